@@ -1,0 +1,182 @@
+// The only file that knows Python. Callers in fxnn pass aligned, C-contiguous arrays in native byte order.
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <bit>
+#include <chrono>
+
+#include "convert.h"
+#include "steps.h"
+
+namespace py = pybind11;
+using namespace fxnn;
+using namespace py::literals;
+
+namespace pybind11::detail {
+
+template <>
+struct type_caster<int128> {
+  PYBIND11_TYPE_CASTER(int128, const_name("int"));
+
+  bool load(handle source, bool) {
+    if (!PyLong_Check(source.ptr())) return false;
+    const int128 high = (source >> int_(64)).cast<int64_t>();
+    value = (high << 64) | PyLong_AsUnsignedLongLongMask(source.ptr());
+    return true;
+  }
+};
+
+// One copy from a numpy array, where the default caster would make a Python object of each element.
+template <class T>
+struct array_to_vector_caster {
+  PYBIND11_TYPE_CASTER(std::vector<T>, const_name("numpy.ndarray"));
+
+  bool load(handle source, bool) {
+    const auto values = array_t<T, array::c_style | array::forcecast>::ensure(source);
+    if (values) value.assign(values.data(), values.data() + values.size());
+    return static_cast<bool>(values);
+  }
+};
+
+template <>
+struct type_caster<std::vector<int16_t>> : array_to_vector_caster<int16_t> {};
+template <>
+struct type_caster<std::vector<int32_t>> : array_to_vector_caster<int32_t> {};
+
+}  // namespace pybind11::detail
+
+namespace {
+
+void require(bool holds, const char* what) {
+  if (!holds) throw py::type_error(what);
+}
+
+const void* data_of(const py::array& array, size_t size) {
+  require(array.flags() & py::array::c_style, "the array is not contiguous");
+  require(static_cast<size_t>(array.size()) == size, "the array has the wrong size");
+  return array.data();
+}
+
+// numpy has no 128-bit integer; such codes travel as 16-byte records.
+Codes codes_of(const py::array& array, size_t size) {
+  const char kind = array.dtype().kind();
+  require(kind == 'i' || kind == 'u' || (kind == 'V' && array.itemsize() == 16), "codes are integers");
+  const int log_bytes = std::countr_zero(static_cast<unsigned>(array.itemsize()));
+  return {const_cast<void*>(data_of(array, size)), static_cast<Type>(2 * log_bytes + (kind == 'u'))};
+}
+
+InputData input_of(const py::array& array, size_t size) {
+  if (array.dtype().char_() == 'f') return static_cast<const float*>(data_of(array, size));
+  if (array.dtype().char_() == 'd') return static_cast<const double*>(data_of(array, size));
+  return codes_of(array, size);
+}
+
+void encode_array(Path path, const py::array& values, const Format& format, const py::array& codes) {
+  const size_t count = values.size();
+  const InputData from = input_of(values, count);
+  const Codes to = codes_of(codes, count);
+  py::gil_scoped_release release;
+  std::visit(
+      [&](auto data) {
+        if constexpr (std::is_same_v<decltype(data), Codes>) {
+          requantize(path, data, count, 0, format, to);
+        } else {
+          encode(path, data, count, format, to);
+        }
+      },
+      from);
+}
+
+void decode_array(Path path, const py::array& codes, int frac_bits, py::array_t<double> values) {
+  const size_t count = values.size();
+  const Codes from = codes_of(codes, count);
+  double* to = values.mutable_data();
+  py::gil_scoped_release release;
+  decode(path, from, count, frac_bits, to);
+}
+
+void requantize_array(Path path, const py::array& codes, int frac_bits, const Format& format,
+                      const py::array& results) {
+  const size_t count = codes.size();
+  const Codes from = codes_of(codes, count), to = codes_of(results, count);
+  py::gil_scoped_release release;
+  requantize(path, from, count, frac_bits, format, to);
+}
+
+void run_program(const Program& program, Path path, size_t threads, size_t samples,
+                 const std::vector<py::array>& inputs, const std::vector<py::array>& outputs) {
+  std::vector<InputData> from;
+  std::vector<Codes> to;
+  for (const Input& input : program.inputs()) {
+    from.push_back(input_of(inputs.at(from.size()), samples * input.buffer.size));
+  }
+  for (const Buffer& output : program.outputs()) {
+    to.push_back(codes_of(outputs.at(to.size()), samples * output.size));
+    require(to.back().type == output.type, "an output has the wrong type");
+  }
+  py::gil_scoped_release release;
+  using Clock = std::chrono::steady_clock;
+  auto last_poll = Clock::now();
+  program.run(path, threads, samples, from, to, [&] {
+    if (Clock::now() - last_poll < std::chrono::milliseconds(100)) return;
+    last_poll = Clock::now();
+    py::gil_scoped_acquire acquire;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  });
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_core, module) {
+  py::enum_<Path>(module, "Path").value("portable", Path::portable).value("avx2", Path::avx2);
+  module.def("has_avx2", has_avx2);
+
+  py::class_<Format>(module, "Format")
+      .def(py::init([](int width, int frac_bits, bool is_signed, int rounding, int overflow) {
+        return Format{width, frac_bits, is_signed, Rounding{rounding}, Overflow{overflow}};
+      }));
+  module.def("encode_array", encode_array);
+  module.def("decode_array", decode_array);
+  module.def("requantize_array", requantize_array);
+
+  py::class_<Buffer>(module, "Buffer").def(py::init([](size_t slot, unsigned element_bytes, size_t size) {
+    return Buffer{slot, static_cast<Type>(2 * std::countr_zero(element_bytes)), size};
+  }));
+  py::class_<Input>(module, "Input").def(py::init<Buffer, Format>());
+  py::class_<Step>(module, "Step");
+  py::class_<Program>(module, "Program")
+      .def(
+          py::init<size_t, std::vector<size_t>, std::vector<Input>, std::vector<Step>, std::vector<Buffer>>())
+      .def("run", run_program);
+
+  using Offsets = std::vector<int32_t>;
+  module.def(
+      "dot",
+      [](Buffer from, Buffer to, size_t tile_samples, Offsets placement, size_t run, size_t padded_size,
+         int planes, int64_t input_offset, Offsets origins, Offsets taps, bool depthwise, size_t groups,
+         size_t group_inputs, size_t channels, std::vector<int16_t> weights, size_t panel_columns, int limbs,
+         int limb_bits, size_t chunk_pairs, std::vector<int128> bias) {
+        return dot(from, to,
+                   {std::move(placement), run, padded_size, planes, input_offset, std::move(origins),
+                    std::move(taps), depthwise, groups, group_inputs, channels, std::move(weights),
+                    panel_columns, limbs, limb_bits, chunk_pairs, std::move(bias)},
+                   tile_samples);
+      },
+      "source"_a, "result"_a, "tile_samples"_a, "placement"_a, "run"_a, "padded_size"_a, "planes"_a,
+      "input_offset"_a, "origins"_a, "taps"_a, "depthwise"_a, "groups"_a, "group_inputs"_a, "channels"_a,
+      "weights"_a, "panel_columns"_a, "limbs"_a, "limb_bits"_a, "chunk_pairs"_a, "bias"_a);
+  module.def("requantize", [](Buffer from, Buffer to, std::vector<int> shifts, int source_bits, Format format,
+                              std::optional<int128> low, std::optional<int128> high) {
+    return requantize(from, to, {std::move(shifts), source_bits, format, low, high});
+  });
+  module.def("add", add);
+  module.def("multiply", multiply);
+  module.def("rectify", rectify);
+  module.def("lookup", lookup);
+  module.def("reduce", reduce);
+  module.def("rearrange", rearrange);
+  module.def("concatenate", concatenate);
+  module.def("softmax", softmax);
+  module.def("argmax", argmax);
+}

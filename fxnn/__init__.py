@@ -1,0 +1,70 @@
+"""From a trained Keras network to an FPGA. The names in `__all__` are the public interface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fxnn.analysis.evaluation import Evaluation, evaluate
+    from fxnn.analysis.sweeping import Sweep, SweepPoint, sweep
+    from fxnn.errors import FxnnError, FxnnWarning
+    from fxnn.exporters.network import export
+    from fxnn.formats.fixed import Fixed
+    from fxnn.formats.notations import parse_format
+    from fxnn.network.model import Model
+    from fxnn.quantizer.config import Config
+    from fxnn.quantizer.network import Network
+    from fxnn.quantizer.quantize import quantize
+    from fxnn.quantizer.storage import load
+    from fxnn.readers.custom import CustomLayer, register_layer
+    from fxnn.readers.loading import load_model
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that the command line starts at once.
+_MODULES = {
+    "analysis.evaluation": ("Evaluation", "evaluate"),
+    "analysis.sweeping": ("Sweep", "SweepPoint", "sweep"),
+    "errors": ("FxnnError", "FxnnWarning"),
+    "exporters.network": ("export",),
+    "formats.fixed": ("Fixed",),
+    "formats.notations": ("parse_format",),
+    "network.model": ("Model",),
+    "quantizer.config": ("Config",),
+    "quantizer.network": ("Network",),
+    "quantizer.quantize": ("quantize",),
+    "quantizer.storage": ("load",),
+    "readers.custom": ("CustomLayer", "register_layer"),
+    "readers.loading": ("load_model",),
+}
+__all__ = [
+    "Config",
+    "CustomLayer",
+    "Evaluation",
+    "Fixed",
+    "FxnnError",
+    "FxnnWarning",
+    "Model",
+    "Network",
+    "Sweep",
+    "SweepPoint",
+    "evaluate",
+    "export",
+    "load",
+    "load_model",
+    "parse_format",
+    "quantize",
+    "register_layer",
+    "sweep",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"fxnn.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'fxnn' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,89 @@
+from collections.abc import Sequence
+from enum import Enum
+
+import numpy as np
+
+class Path(Enum):
+    portable = 0
+    avx2 = 1
+
+class Format:
+    def __init__(self, width: int, frac_bits: int, signed: bool, rounding: int, overflow: int, /) -> None: ...
+
+class Buffer:
+    def __init__(self, slot: int, element_bytes: int, size: int, /) -> None: ...
+
+class Input:
+    def __init__(self, buffer: Buffer, format: Format, /) -> None: ...
+
+class Step: ...
+
+class Program:
+    def __init__(
+        self,
+        tile_samples: int,
+        slot_bytes: Sequence[int],
+        inputs: Sequence[Input],
+        steps: Sequence[Step],
+        outputs: Sequence[Buffer],
+        /,
+    ) -> None: ...
+    def run(
+        self, path: Path, threads: int, samples: int, inputs: list[np.ndarray], outputs: list[np.ndarray], /
+    ) -> None: ...
+
+def has_avx2() -> bool: ...
+def encode_array(path: Path, values: np.ndarray, format: Format, codes: np.ndarray, /) -> None: ...
+def decode_array(path: Path, codes: np.ndarray, frac_bits: int, values: np.ndarray, /) -> None: ...
+def requantize_array(path: Path, codes: np.ndarray, frac_bits: int, format: Format, results: np.ndarray, /) -> None: ...
+def dot(
+    source: Buffer,
+    result: Buffer,
+    tile_samples: int,
+    placement: np.ndarray,
+    run: int,
+    padded_size: int,
+    planes: int,
+    input_offset: int,
+    origins: np.ndarray,
+    taps: np.ndarray,
+    depthwise: bool,
+    groups: int,
+    group_inputs: int,
+    channels: int,
+    weights: np.ndarray,
+    panel_columns: int,
+    limbs: int,
+    limb_bits: int,
+    chunk_pairs: int,
+    bias: Sequence[int],
+) -> Step: ...
+def requantize(
+    source: Buffer,
+    result: Buffer,
+    shifts: np.ndarray,
+    source_bits: int,
+    format: Format,
+    low: int | None,
+    high: int | None,
+    /,
+) -> Step: ...
+def add(sources: Sequence[Buffer], result: Buffer, shifts: Sequence[int], signs: Sequence[int], /) -> Step: ...
+def multiply(left: Buffer, right: Buffer, result: Buffer, /) -> Step: ...
+def rectify(source: Buffer, result: Buffer, slopes: Sequence[int], shift: int, threshold: int, cap: int, /) -> Step: ...
+def lookup(source: Buffer, result: Buffer, table: Sequence[int], first_code: int, /) -> Step: ...
+def reduce(
+    source: Buffer, result: Buffer, maximum: bool, channels: int, starts: np.ndarray, members: np.ndarray, /
+) -> Step: ...
+def rearrange(source: Buffer, result: Buffer, sources: np.ndarray, run: int, /) -> Step: ...
+def concatenate(sources: Sequence[Buffer], result: Buffer, rows: int, /) -> Step: ...
+def softmax(
+    source: Buffer,
+    result: Buffer,
+    classes: int,
+    table: Sequence[int],
+    index_shift: int,
+    reciprocal_bits: int,
+    /,
+) -> Step: ...
+def argmax(source: Buffer, result: Buffer, classes: int, /) -> Step: ...

@@ -1,0 +1,56 @@
+"""The one exception that users catch, and helpers for its messages."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class FxnnError(Exception):
+    """Something a user can cause and mend. The message names the place, the cause and the remedy."""
+
+
+class FxnnWarning(UserWarning):
+    """A result that rests on an assumption the user should know of."""
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Puts a file's or layer's name in front of the errors raised inside."""
+    try:
+        yield
+    except FxnnError as error:
+        error.args = (f"{place}: {error}",)
+        raise
+
+
+@contextmanager
+def reading(place: object, what: str, remedy: str) -> Iterator[None]:
+    """Reports whatever a damaged file makes a parser raise, which no parser documents in full."""
+    with located(place):
+        try:
+            yield
+        except FxnnError:
+            raise
+        except FileNotFoundError as error:
+            raise FxnnError("no such file. Check the path.") from error
+        except PermissionError as error:
+            raise FxnnError("no permission to read it. Check the file's access rights.") from error
+        except Exception as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error) or type(error).__name__
+            raise FxnnError(f"cannot be read as {what} ({cause[:200].strip()}). {remedy}") from error
+
+
+def suggestion(word: object, choices: Iterable[str]) -> str:
+    """A sentence that leads from a misspelt word to the right one."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    close = difflib.get_close_matches(str(word).lower()[:100], by_lower_case, n=1)
+    if close:
+        return f"Did you mean {by_lower_case[close[0]]!r}?"
+    names = list(by_lower_case.values())
+    return f"Choose from: {', '.join(names[:20])}{', ...' if len(names) > 20 else '.'}"
+
+
+def check_choice(what: str, word: object, choices: Iterable[str]) -> None:
+    choices = list(choices)
+    if not isinstance(word, str) or word not in choices:
+        raise FxnnError(f"unknown {what} {word!r}. {suggestion(word, choices)}")

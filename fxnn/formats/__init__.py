@@ -1,0 +1,1 @@
+"""Number formats: what a code means, and how real numbers become codes."""

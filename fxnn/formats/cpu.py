@@ -1,0 +1,32 @@
+"""Which build of the C++ loops runs, and the form in which arrays reach them."""
+
+import os
+
+import numpy as np
+
+from fxnn import _core
+from fxnn.errors import check_choice, located
+
+
+def available_paths() -> list[str]:
+    """The paths that this processor can run, the fastest last."""
+    return ["portable", "avx2"] if _core.has_avx2() else ["portable"]
+
+
+def current_path() -> _core.Path:
+    name = os.environ.get("FXNN_CPU_PATH")
+    if not name:
+        return _core.Path.avx2 if _core.has_avx2() else _core.Path.portable
+    with located("FXNN_CPU_PATH"):
+        check_choice("path for this processor", name, available_paths())
+    return getattr(_core.Path, name)
+
+
+def plain_array(values: np.ndarray) -> np.ndarray:
+    """The same numbers, contiguous, aligned and in a type that C++ has."""
+    dtype = values.dtype.newbyteorder("=")
+    if dtype.kind == "b":
+        dtype = np.dtype(np.uint8)
+    elif dtype == np.float16:
+        dtype = np.dtype(np.float32)
+    return np.require(values, dtype, ["C", "A", "E"])

@@ -1,0 +1,33 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from fxnn.formats.cpu import available_paths
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+
+@pytest.fixture(params=available_paths())
+def cpu_path(request, monkeypatch):
+    monkeypatch.setenv("FXNN_CPU_PATH", request.param)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _without_skips((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _without_skips((yield))
+
+
+def _without_skips(report):
+    if report.skipped and os.environ.get("FXNN_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"FXNN_NO_SKIPS is set: {report.longrepr}"
+    return report
