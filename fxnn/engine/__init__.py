@@ -1,0 +1,1 @@
+"""Plans an integer graph for the C++ engine, and runs it there."""

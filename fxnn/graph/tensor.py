@@ -1,0 +1,126 @@
+"""What flows along the graph, and the constants that it holds."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fxnn.errors import FxnnError
+from fxnn.formats.fixed import MAX_FRAC_BITS, MAX_WIDTH, Fixed, notation
+from fxnn.formats.integers import code_range, extremes, least_width, narrowest_dtype
+from fxnn.geometry import Shape, check_shape
+
+MAX_OPERAND_WIDTH = 32
+MAX_TENSOR_WIDTH = 120  # With room to round, this fits the engine's 128 bits.
+
+
+def _format_text(width: int, frac_bits: Shape, signed: bool) -> str:
+    low, high = min(frac_bits), max(frac_bits)
+    return notation(width, low if low == high else f"{low}..{high}", signed)
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """Codes known to lie from low to high, a range that includes zero."""
+
+    shape: Shape
+    width: int
+    signed: bool
+    frac_bits: Shape  # One for the whole tensor, or one for each channel.
+    low: int
+    high: int
+
+    def __post_init__(self) -> None:
+        check_shape(self.shape)
+        if len(set(self.frac_bits)) == 1:
+            object.__setattr__(self, "frac_bits", self.frac_bits[:1])
+        if self.width > MAX_TENSOR_WIDTH:
+            raise FxnnError(
+                f"an exact result needs {self.width} bits, past the limit of {MAX_TENSOR_WIDTH}. "
+                "Use narrower formats, or binary points that lie closer together."
+            )
+
+    @classmethod
+    def in_format(cls, shape: Shape, format: Fixed) -> "Tensor":
+        return cls(shape, format.width, format.signed, (format.frac_bits,), *code_range(format.width, format.signed))
+
+    @classmethod
+    def exact(cls, shape: Shape, frac_bits: Shape, low: int, high: int) -> "Tensor":
+        """The narrowest signed tensor that holds the range."""
+        return cls(shape, least_width(low, high), True, frac_bits, min(low, 0), max(high, 0))
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def signed_width(self) -> int:
+        return self.width + (not self.signed)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return narrowest_dtype(self.width, self.signed)
+
+    @property
+    def point(self) -> int:
+        """The fraction bits of a tensor whose channels share them."""
+        if len(self.frac_bits) > 1:
+            raise FxnnError("a tensor with a scale for each channel must be requantized first.")
+        return self.frac_bits[0]
+
+    @property
+    def format(self) -> Fixed:
+        return Fixed(self.width, self.point, self.signed)
+
+    @property
+    def format_text(self) -> str:
+        return _format_text(self.width, self.frac_bits, self.signed)
+
+    def values(self, codes: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+        return codes.astype(dtype) * np.ldexp(1.0, -np.array(self.frac_bits)).astype(dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class Parameter:
+    """Constant codes, in the shape that Keras gives them."""
+
+    codes: np.ndarray
+    width: int
+    signed: bool
+    frac_bits: Shape  # One for each output channel.
+    floats: np.ndarray | None = None  # Exported in place of the codes, if the user asked for a float type.
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.width <= MAX_WIDTH or max(map(abs, self.frac_bits)) > 2 * MAX_FRAC_BITS:
+            raise FxnnError(f"parameters cannot have the format {self.format_text}.")
+        low, high = code_range(self.width, self.signed)
+        least, greatest = extremes(self.codes)
+        if self.codes.dtype.kind not in "iuO" or least < low or greatest > high:
+            raise FxnnError(f"parameter codes lie outside their format {self.format_text}.")
+        codes = self.codes.astype(narrowest_dtype(self.width, self.signed), copy=False)
+        codes.flags.writeable = False
+        object.__setattr__(self, "codes", codes)
+
+    @classmethod
+    def in_format(cls, codes: np.ndarray, format: Fixed) -> "Parameter":
+        return cls(codes, format.width, format.signed, (format.frac_bits,))
+
+    @classmethod
+    def narrowest(cls, codes: np.ndarray, frac_bits: Shape) -> "Parameter":
+        return cls(codes, least_width(*extremes(codes)), True, frac_bits)
+
+    def mapped(self, rearrange: Callable[[np.ndarray], np.ndarray]) -> "Parameter":
+        floats = None if self.floats is None else rearrange(self.floats)
+        return replace(self, codes=rearrange(self.codes), floats=floats)
+
+    def reshaped(self, shape: Shape) -> "Parameter":
+        return self.mapped(lambda array: array.reshape(shape))
+
+    @property
+    def bits(self) -> int:
+        return self.codes.size * self.width if self.floats is None else 8 * self.floats.nbytes
+
+    @property
+    def format_text(self) -> str:
+        return _format_text(self.width, self.frac_bits, self.signed) if self.floats is None else self.floats.dtype.name
