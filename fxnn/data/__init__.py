@@ -1,0 +1,1 @@
+"""Users' samples and labels: reading them, fitting them to a model, and serving them in batches."""

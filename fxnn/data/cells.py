@@ -1,0 +1,162 @@
+"""Splits a CSV or TSV file into a header and columns of numbers or text."""
+
+import csv
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fxnn.errors import FxnnError
+
+_LINES_TO_LOOK_AT = 100
+_NUMBER = re.compile(r"[+−-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+−-]?[0-9]+)?|[+-]?(nan|inf)", re.IGNORECASE)
+_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+MISSING = ("", "?", "na", "n/a", "#n/a", "null", "none", "nan", "-")
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    header: list[str] | None
+    numbers: np.ndarray  # NaN where a cell holds no number.
+    text: dict[int, dict[int, str]]  # Those cells, by column and row.
+    lines: list[int]
+
+    def name(self, column: int) -> str:
+        return repr(self.header[column]) if self.header and self.header[column] else str(column)
+
+    def is_text(self, column: int) -> bool:
+        words = sum(cell.lower() not in MISSING for cell in self.text.get(column, {}).values())
+        return words > len(self.lines) / 2
+
+    def is_empty(self, column: int) -> bool:
+        cells = self.text.get(column, {})
+        return len(cells) == len(self.lines) and not any(cells.values())
+
+
+def read_cells(path: Path) -> Cells:
+    with path.open(encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+        head = list(itertools.islice((line for line in file if _has_content(line)), _LINES_TO_LOOK_AT))
+        separator = _separator(head)
+        first_rows = [row for _, row in _rows(head, separator)]
+        if not first_rows:
+            raise FxnnError("it has no rows. Give one sample on each line.")
+        skipped, header = _start_of_data(first_rows)
+        file.seek(0)
+        width = max(Counter(map(_filled_length, first_rows[skipped:])).most_common(1)[0][0], len(header or ()))
+        return _parsed(itertools.islice(_rows(file, separator), skipped, None), header, width, separator)
+
+
+def _has_content(line: str) -> bool:
+    return bool(line.strip(' \t\r\n,;|"\x1a\xa0')) and not line.lower().startswith("sep=")
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    cleaned = (line if _has_content(line) else "" for line in lines)
+    reader = csv.reader(
+        map(str.strip, cleaned) if separator == " " else cleaned, delimiter=separator, skipinitialspace=True
+    )
+    return ((reader.line_num, row) for row in reader if row)
+
+
+def _separator(lines: list[str]) -> str:
+    """The comma comes after the others, since it may be a decimal mark."""
+    body = lines[len(lines) // 2 :]
+    for separator in "\t;|, ":
+        rows = [row for _, row in _rows(body, separator)]
+        split = sum(_filled_length(row) > 1 and _count_numbers(row) > 0 for row in rows)
+        if split > len(rows) / 2:
+            return separator
+    return ","
+
+
+def _count_numbers(row: list[str]) -> int:
+    return sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in row)
+
+
+def _filled_length(row: list[str]) -> int:
+    return max((index + 1 for index, cell in enumerate(row) if cell.strip()), default=0)
+
+
+def _start_of_data(rows: list[list[str]]) -> tuple[int, list[str] | None]:
+    """How many rows of title and header to skip, and the header."""
+    numbers = max(map(_count_numbers, rows[len(rows) // 2 :]))
+    length = Counter(map(_filled_length, rows[len(rows) // 2 :])).most_common(1)[0][0]
+    start = next(i for i, row in enumerate(rows) if _count_numbers(row) > numbers / 2 or not numbers)
+    while _filled_length(rows[start]) <= length / 2 and start + 1 < len(rows):
+        start += 1
+    # A first sample with some bad cells is still a sample, and gets its own message.
+    while start and _count_numbers(rows[start - 1]) and _filled_length(rows[start - 1]) == length:
+        start -= 1
+    first = [cell.strip() for cell in rows[start]]
+    numbered = [cell for cell in first if _NUMBER.fullmatch(cell)]
+    if len(numbered) > 2 and numbered == list(map(str, range(len(numbered)))) and len(rows) > start + 1:
+        start += 1  # The header that pandas gives unnamed columns.
+    for row in reversed(rows[:start]):
+        if _filled_length(row) >= length:
+            return start, [cell.strip() for cell in row[: _filled_length(row)]]
+    return start, None
+
+
+def _parsed(rows: Iterable[tuple[int, list[str]]], header: list[str] | None, width: int, separator: str) -> Cells:
+    numbers: list[np.ndarray] = []
+    lines: list[int] = []
+    text: dict[int, dict[int, str]] = {}
+    marks = _DecimalMarks()
+    for line, row in rows:
+        if row[0].startswith("#") or [cell.strip() for cell in row[:width]] == header:
+            continue
+        if len(row) < width or _filled_length(row) > width:
+            raise FxnnError(f"line {line} has {len(row)} values where the others have {width}. Mend or remove it.")
+        row = row[:width]
+        joined = "\n".join(row)
+        if "," in joined or "." in joined or "−" in joined:
+            row = marks.plain(row, line)
+        try:
+            numbers.append(np.array(row, np.float64))
+        except ValueError:
+            values = np.full(width, np.nan)
+            for column, cell in enumerate(map(str.strip, row)):
+                if _NUMBER.fullmatch(cell):
+                    values[column] = float(cell)
+                else:
+                    text.setdefault(column, {})[len(lines)] = cell
+            numbers.append(values)
+        lines.append(line)
+    marks.check(separator)
+    return Cells(header, np.array(numbers).reshape(-1, width), text, lines)
+
+
+class _DecimalMarks:
+    """Reads either mark as the decimal point, and refuses a file in which one may group thousands."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, tuple[int, str]] = {}
+        self._surely_decimal: set[str] = set()
+
+    def plain(self, row: list[str], line: int) -> list[str]:
+        if self._surely_decimal == {"."} and not re.search("[,−]", "".join(row)):
+            return row
+        return [self._plain_cell(cell, line) for cell in map(str.strip, row)]
+
+    def _plain_cell(self, cell: str, line: int) -> str:
+        if not _NUMBER.fullmatch(cell):
+            return cell
+        for mark in ".,":
+            if mark in cell:
+                self._first.setdefault(mark, (line, cell))
+                if not _GROUPED.fullmatch(cell):
+                    self._surely_decimal.add(mark)
+        return cell.replace(",", ".").replace("−", "-")
+
+    def check(self, separator: str) -> None:
+        unusual = "." if separator == ";" else ","
+        if unusual in self._first and (len(self._first) > 1 or unusual not in self._surely_decimal):
+            line, cell = self._first[unusual]
+            raise FxnnError(
+                f"line {line}: in {cell!r}, {unusual!r} could mark decimals or thousands. "
+                "Save the numbers with one kind of decimal mark and no thousands separator."
+            )

@@ -1,0 +1,193 @@
+"""Samples in the shape that a model takes, served in batches."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fxnn.errors import FxnnError
+from fxnn.geometry import Shape, shape_text
+
+CALIBRATION_SAMPLES = 1000
+_LEAST_SAMPLES_TO_SPLIT = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Scaling and selecting happen batch by batch, so the data is never copied whole."""
+
+    inputs: tuple[np.ndarray, ...]
+    shapes: tuple[Shape, ...]
+    labels: tuple[np.ndarray, ...] | None = None  # One array for each of the model's outputs.
+    scale: float = 1.0
+    offset: float = 0.0
+    rows: np.ndarray | None = None
+    source: str = "the data"
+
+    @classmethod
+    def of(cls, x: Any, shapes: Sequence[Shape], y: Any = None, outputs: int = 1) -> "Dataset":
+        """From an array-like, a list of them for several inputs, or an iterable of batches."""
+        if isinstance(x, Dataset):
+            return x
+        if _is_stream(x, len(shapes), shapes[0]):
+            x, paired = _gathered(x, len(shapes), outputs)
+            y = paired if y is None else y
+        inputs = tuple(_fitted(array, shape) for array, shape in zip(_each(x, len(shapes), "input"), shapes))
+        if isinstance(y, Iterator):
+            y = _gathered(y, outputs, 0)[0]
+        labels = None if y is None else tuple(map(_as_array, _each(y, outputs, "output")))
+        counts = [len(array) for array in inputs + (labels or ())]
+        if len(set(counts)) > 1:
+            what = "the samples and labels" if labels else "the inputs"
+            raise FxnnError(f"{what} differ in number: {', '.join(map(str, counts))}. Give as many of each.")
+        return cls(inputs, tuple(shapes), labels)
+
+    def __len__(self) -> int:
+        return len(self.inputs[0] if self.rows is None else self.rows)
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        return replace(self, rows=rows if self.rows is None else self.rows[rows])
+
+    def split(self, count: int, seed: int) -> tuple["Dataset", "Dataset"]:
+        """A seeded random subset, and the rest. Files are often sorted by class, so the first rows won't do."""
+        if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
+            raise FxnnError(f"the seed is a whole number from 0 up, not {seed!r}.")
+        order = np.random.default_rng(seed).permutation(len(self))
+        return self.take(np.sort(order[:count])), self.take(np.sort(order[count:]))
+
+    def calibration_and_test(self, seed: int) -> tuple["Dataset", "Dataset"]:
+        """Sets a quarter aside to calibrate. A small set serves whole for both, which evaluation reports."""
+        if len(self) < _LEAST_SAMPLES_TO_SPLIT:
+            return self, self
+        return self.split(min(CALIBRATION_SAMPLES, len(self) // 4), seed)
+
+    def spans(self, size: int) -> Iterator[slice | np.ndarray]:
+        """There is always a batch, though it may be empty."""
+        for start in range(0, max(len(self), 1), size):
+            yield slice(start, start + size) if self.rows is None else self.rows[start : start + size]
+
+    def batch(self, span: slice | np.ndarray, finite: bool = False) -> list[np.ndarray]:
+        batch = []
+        for array, shape in zip(self.inputs, self.shapes):
+            x = array[span].reshape(-1, *shape)
+            if self.scale != 1 or self.offset != 0:
+                with np.errstate(all="ignore"):
+                    x = (x.astype(np.float64) * self.scale + self.offset).astype(np.float32)
+            if finite and x.dtype.kind == "f" and not np.isfinite(x).all():
+                row = np.arange(len(array))[span][np.argwhere(~np.isfinite(x))[0][0]]
+                raise FxnnError(
+                    f"{self.source}: sample {row} (counting from 0) holds NaN or infinity. "
+                    "Remove or replace such values."
+                )
+            batch.append(x)
+        return batch
+
+    def batches(self, size: int, finite: bool = False) -> Iterator[list[np.ndarray]]:
+        return (self.batch(span, finite) for span in self.spans(size))
+
+
+def fingerprints(batch: Sequence[np.ndarray]) -> np.ndarray:
+    """A 64-bit hash of each sample, to tell later whether it was used to calibrate."""
+    words = np.hstack([x.astype(np.float32).reshape(len(x), -1).view(np.uint32) for x in batch])
+    factors = np.cumprod(np.full(words.shape[1], 0x9E3779B97F4A7C15, np.uint64))
+    return words.astype(np.uint64) @ factors
+
+
+def joined(batches: Iterable[Sequence[np.ndarray]], count: int, unwrap: bool = True) -> Any:
+    """Batches of results as whole arrays: a list, or the array itself if there is one."""
+    results: list[np.ndarray] = []
+    start = 0
+    for batch in batches:
+        results = results or [np.empty((count, *part.shape[1:]), part.dtype) for part in batch]
+        for result, part in zip(results, batch):
+            result[start : start + len(part)] = part
+        start += len(batch[0])
+    return results[0] if unwrap and len(results) == 1 else results
+
+
+def _each(value: Any, count: int, what: str) -> Sequence[Any]:
+    is_list = isinstance(value, list | tuple)
+    if count == 1:
+        wrapped = what == "output" and is_list and len(value) == 1 and isinstance(value[0], np.ndarray)
+        return value if wrapped and len(value[0]) > 1 else [value]
+    if not is_list or len(value) != count:
+        raise FxnnError(f"the model has {count} {what}s. Give a list of {count} arrays, in the model's order.")
+    return value
+
+
+def _is_stream(x: Any, inputs: int, shape: Shape) -> bool:
+    if not isinstance(x, list | tuple):
+        return not hasattr(x, "__array__") and not isinstance(x, str | bytes | dict) and _is_iterable(x)
+    if not x:
+        return False
+    if isinstance(x[0], list | tuple):
+        return any(np.ndim(part) > 1 for part in x[0][:1] if hasattr(part, "__array__") and _holds_batch(part, shape))
+    return inputs == 1 and hasattr(x[0], "__array__") and _holds_batch(x[0], shape)
+
+
+def _is_iterable(x: Any) -> bool:
+    return isinstance(x, Iterable) or (hasattr(x, "__getitem__") and hasattr(x, "__len__"))
+
+
+def _holds_batch(array: Any, shape: Shape) -> bool:
+    """Whether an item of a list is a batch, rather than one sample."""
+    return np.ndim(array) > 1 and math.prod(np.shape(array)[1:]) == math.prod(shape)
+
+
+def _gathered(stream: Any, inputs: int, outputs: int) -> tuple[Any, Any]:
+    """Joins batches of x, or of (x, y). Calibration and sweeps need more than one pass."""
+    if not isinstance(stream, Iterable):  # A Keras Sequence may never raise IndexError.
+        stream = map(stream.__getitem__, range(len(stream)))
+    xs, ys = [], []
+    for batch in stream:
+        first_is_x = isinstance(batch, list | tuple) and len(batch) == 2 and outputs
+        if first_is_x and (hasattr(batch[0], "__array__") if inputs == 1 else isinstance(batch[0], list | tuple)):
+            batch, y = batch
+            ys.append([_as_array(part) for part in _each(y, outputs, "output")])
+        xs.append([_as_array(part) for part in _each(batch, inputs, "input")])
+    if not xs:
+        raise FxnnError("the iterable gave no batches. A generator can be read only once: make it anew.")
+    try:
+        x, y = ([np.concatenate(parts) for parts in zip(*batches)] for batches in (xs, ys))
+    except ValueError as error:
+        raise FxnnError(f"the batches differ in shape ({error}).") from None
+    return x[0] if inputs == 1 else x, (y[0] if outputs == 1 else y) if ys else None
+
+
+def _as_array(value: Any) -> np.ndarray:
+    try:
+        array = np.asarray(value)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise FxnnError(f"the data does not form an array ({error}).") from None
+    if array.ndim == 0:
+        raise FxnnError(f"expected an array with one row for each sample, not {value!r:.60}.")
+    return array
+
+
+def _fitted(value: Any, shape: Shape) -> np.ndarray:
+    """Checks that samples can be reshaped to `shape` in only one sensible way."""
+    array = _as_array(value)
+    if array.dtype.kind not in "iufb":
+        try:
+            array = array.astype(np.float64, casting="unsafe" if array.dtype == object else "safe")
+        except (TypeError, ValueError):
+            raise FxnnError(f"samples must be real numbers, not of type {array.dtype}. Convert them first.") from None
+    if array.shape == (0,):
+        return array.reshape(0, *shape)
+    given, wanted = ([n for n in lengths if n != 1] for lengths in (array.shape[1:], shape))
+    same_size = math.prod(given) == math.prod(wanted)
+    if given == wanted or (same_size and (len(wanted) == 1 or (len(given) == 1 and len(wanted) == 2))):
+        return array
+    if same_size and len(given) == 1:
+        remedy = "Flat rows could hold the channels first or last: reshape them yourself."
+    elif sorted(given) == sorted(wanted):
+        remedy = "The axes are in another order: transpose the data."
+    elif array.size == math.prod(shape):
+        remedy = "For one sample, add a first axis: x[None]."
+    else:
+        remedy = "Check that the data belongs to this model, with one sample in each row."
+    raise FxnnError(
+        f"samples of shape {shape_text(array.shape[1:])} do not fit the model's input {shape_text(shape)}. {remedy}"
+    )

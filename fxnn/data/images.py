@@ -1,0 +1,70 @@
+"""A folder of images, with a subfolder for each class or none at all."""
+
+import math
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from fxnn.data.archives import MAX_DATA_BYTES, Loaded
+from fxnn.errors import FxnnError, FxnnWarning, reading
+from fxnn.files import check_size
+from fxnn.geometry import Shape, shape_text
+
+_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".bmp": "BMP", ".gif": "GIF", ".webp": "WEBP"}
+_FORMATS |= {".tif": "TIFF", ".tiff": "TIFF", ".pgm": "PPM", ".ppm": "PPM"}
+_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+
+
+def read_image_folder(folder: Path, shapes: list[Shape]) -> Loaded:
+    from PIL import Image
+
+    found = (path.relative_to(folder) for path in folder.rglob("*") if path.suffix.lower() in _FORMATS)
+    files = sorted(path for path in found if not any(part.startswith((".", "__MACOSX")) for part in path.parts))
+    if not files:
+        raise FxnnError("the folder holds no images. Give a folder with a subfolder of images for each class.")
+    loose = [path for path in files if len(path.parts) == 1]
+    if loose and len(loose) < len(files):
+        raise FxnnError(f"{loose[0]} lies outside the class subfolders. Move it into one.")
+    check_size("unpacked, it", len(files) * math.prod(shapes[0]), MAX_DATA_BYTES)
+
+    size, channels, channels_first = _image_layout(shapes[0])
+    images, resized = np.empty((len(files), *shapes[0]), np.uint8), 0
+    for index, file in enumerate(files):
+        with (
+            reading(file, "an image", "Remove or replace it."),
+            Image.open(folder / file, formats=sorted(set(_FORMATS.values()))) as image,
+        ):
+            if image.mode.startswith(("I", "F")):
+                raise FxnnError("it has more than 8 bits a channel. Save the images as one .npz array.")
+            if size is None and image.width * image.height * channels != math.prod(shapes[0]):
+                channels = 3
+            converted = image.convert(_MODES[channels])
+        if size and converted.size != size:
+            converted, resized = converted.resize(size, Image.Resampling.BILINEAR), resized + 1
+        pixels = np.atleast_3d(np.asarray(converted))
+        if pixels.size != images[0].size:
+            raise FxnnError(
+                f"{file} is {shape_text(pixels.shape[:2])}, which does not fill the model's input. Resize it."
+            )
+        images[index] = (np.moveaxis(pixels, -1, 0) if channels_first else pixels).reshape(shapes[0])
+    if resized:
+        warnings.warn(
+            f"{folder}: {resized:,} images were resized to fit the model, bilinearly.",
+            FxnnWarning,
+            stacklevel=2,
+        )
+    return Loaded([images], None if loose else [np.array([path.parts[0] for path in files])])
+
+
+def _image_layout(shape: Shape) -> tuple[tuple[int, int] | None, int, bool]:
+    """The width and height if the model tells them, the channels, and whether those come first."""
+    if len(shape) == 1:
+        return None, 1, False
+    if len(shape) == 2:
+        return (shape[1], shape[0]), 1, False
+    if len(shape) == 3 and shape[2] in _MODES:
+        return (shape[1], shape[0]), shape[2], False
+    if len(shape) == 3 and shape[0] in _MODES:
+        return (shape[2], shape[1]), shape[0], True
+    raise FxnnError(f"the model's input {shape_text(shape)} is not an image. Give the samples as an .npz file.")

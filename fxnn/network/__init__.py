@@ -1,0 +1,1 @@
+"""The float network: one framework-free graph of layers, channels last."""

@@ -1,0 +1,68 @@
+"""Tells what a model file is, by its first bytes, and hands it to its reader."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from fxnn import hdf5
+from fxnn.errors import FxnnError, reading
+from fxnn.files import PathLike, first_bytes
+from fxnn.network.model import Model
+from fxnn.readers import keras_containers as containers
+from fxnn.readers.keras_graph import read_keras
+from fxnn.readers.report import MAX_MODEL_BYTES, Reading
+
+
+def load_model(source: Any, weights: PathLike | None = None) -> Model:
+    """Reads a trained model: a Keras file of any version, a SavedModel folder, an ONNX file or a live Keras model.
+
+    A `.json` architecture takes its HDF5 file as `weights`: by default, the one beside it that fits.
+    """
+    if isinstance(source, Model):
+        return source
+    return read_model(source, weights).supported_model()
+
+
+def read_model(source: Any, weights: PathLike | None = None) -> Reading:
+    """Like load_model, but layers that fxnn cannot run are listed rather than refused."""
+    if not isinstance(source, str | os.PathLike):
+        with reading(
+            f"model {getattr(source, 'name', type(source).__name__)!r}",
+            "a Keras model",
+            "Save it and load the file.",
+        ):
+            return read_keras(containers.from_live_model(source), str(source.name))
+    path = Path(source)
+    with reading(path, "a model", "If it is cut off or damaged, save or download it again."):
+        return _read_path(path, Path(weights) if weights else None)
+
+
+def _read_path(path: Path, weights: Path | None) -> Reading:
+    if path.name == "saved_model.pb" and path.exists():
+        path = path.parent
+    head = b"" if path.is_dir() else first_bytes(path, MAX_MODEL_BYTES)
+    if head.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{"):
+        return containers.read_json(path, weights)
+    if weights:
+        raise FxnnError("a weights file goes only with a .json architecture. Leave it out.")
+    if (path / "saved_model.pb").is_file():
+        from fxnn.readers.saved_model import from_saved_model
+
+        return read_keras(from_saved_model(path), str(path))
+    if (path / "config.json").is_file():
+        return containers.read_json(path / "config.json", None)
+    if not head:
+        raise FxnnError("the folder holds no saved_model.pb. Give the model file itself.")
+    if head.startswith(hdf5.MAGIC):
+        return read_keras(containers.from_hdf5(path), str(path))
+    if head.startswith(b"PK"):
+        return read_keras(containers.from_zip(path), str(path))
+    if head.startswith(b"\x08"):  # The tag of ONNX's first field, its version.
+        from fxnn.readers.onnx_graph import read_onnx
+
+        return read_onnx(path)
+    if head.startswith(b"\x80"):
+        raise FxnnError("it is a pickle, which fxnn never loads. Save the model as .keras, or export it to ONNX.")
+    raise FxnnError(
+        "it is not a model file that fxnn knows. Give a .keras, .h5, .json or .onnx file, or a SavedModel folder."
+    )

@@ -1,0 +1,48 @@
+"""What a reader found: the model or, if some layers cannot be run, all the reasons."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fxnn.errors import FxnnError
+from fxnn.files import GIB
+from fxnn.geometry import Shape
+from fxnn.network.model import Model, SourceLayer
+
+MAX_MODEL_BYTES = 4 * GIB  # Both packed and unpacked.
+MAX_CONFIG_BYTES = GIB // 16
+MAX_NESTING = 16
+
+
+@dataclass(frozen=True)
+class Reading:
+    place: str
+    summary: tuple[SourceLayer, ...]
+    model: Model | None
+
+    def supported_model(self) -> Model:
+        if self.model:
+            return self.model
+        problems = dict.fromkeys(
+            f"  layer {layer.name!r} ({layer.kind}): {layer.problem}" for layer in self.summary if layer.problem
+        )
+        raise FxnnError("\n".join([f"{self.place}: fxnn cannot run this model.", *problems]))
+
+
+def describe(
+    name: str, kind: str, shape: Shape | None, weights: Sequence[np.ndarray], problem: str | None
+) -> SourceLayer:
+    numeric = [array for array in weights if array.size and array.dtype.kind in "iuf"]
+    extent = None
+    if numeric:
+        extent = min(float(array.min()) for array in numeric), max(float(array.max()) for array in numeric)
+    return SourceLayer(name, kind, shape, sum(array.size for array in numeric), extent, problem)
+
+
+def finite_float32(array: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        array = np.asarray(array, np.float32)
+    if not np.isfinite(array).all():
+        raise FxnnError("its weights hold NaN or infinity. Training may have diverged: use an earlier checkpoint.")
+    return array
