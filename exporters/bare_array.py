@@ -1,0 +1,76 @@
+"""Exports one array, with no network: filter taps, a lookup table."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import fxnn
+from fxnn.errors import FxnnError, FxnnWarning, check_choice
+from fxnn.exporters import layout
+from fxnn.exporters.memory import Package, Section
+from fxnn.exporters.names import identifier
+from fxnn.exporters.options import Options
+from fxnn.exporters.writers import FORMATS
+from fxnn.files import PathLike, staged_file
+from fxnn.formats.fixed import Fixed, checked_codes, exact_array
+from fxnn.formats.notations import FLOAT_TYPES, parse_format
+from fxnn.graph.tensor import Parameter
+from fxnn.quantizer.parameters import as_floats, out_of_range
+
+_BY_SUFFIX = {".vhd": "vhdl", ".vhdl": "vhdl", ".h": "c"}
+_NETWORK_OPTIONS = ("order", "banks", "bias_as_weight", "single_image")
+
+
+def export_array(
+    array: ArrayLike,
+    path: PathLike,
+    number_format: str | Fixed,
+    *,
+    file_format: str | None = None,
+    encoded: bool = False,
+    force: bool = False,
+    **options: Any,
+) -> None:
+    """Encodes real numbers and writes them, row after row, in the format that the path's suffix names.
+
+    With `encoded`, the array holds codes already. In a package, `taps.vhd` declares `TAPS_DATA` in `taps_pkg`.
+    The `options` are pack, pad_depth, radix, sfixed, values and flat, as for `fxnn.export`.
+    """
+    path, chosen = Path(path), Options.of(options)
+    if misplaced := set(options) & set(_NETWORK_OPTIONS):
+        raise FxnnError(f"{misplaced.pop()} applies to networks. Transpose or split the array yourself.")
+    file_format = file_format or _BY_SUFFIX.get(path.suffix.lower(), path.suffix.lower()[1:])
+    check_choice("file format", file_format, FORMATS)
+    if os.path.lexists(path) and not force:
+        raise FxnnError(f"{path}: it exists. Choose another name, or pass force=True.")
+    parameter = _parameter(np.atleast_1d(exact_array(array)), number_format, encoded)
+    name = identifier(path.name.split(".")[0], "array").removesuffix("_pkg")
+    grid = layout.Grid.of(parameter, parameter.codes.size, chosen)
+    memory = layout.place(f"{name}_data", grid, chosen, False, parameter.codes.shape)[0].memory
+    if chosen.pad_depth:
+        memory = layout.padded_to_power_of_two(memory)
+    package = Package(name, (f"Written by fxnn {fxnn.__version__}.",), (Section(name, memories=(memory,)),))
+    format = FORMATS[file_format]
+    with staged_file(path) as temporary, temporary.open("wb") as file:
+        file.writelines(format.write(package if format.is_package else memory, chosen))
+
+
+def _parameter(values: np.ndarray, number_format: str | Fixed, encoded: bool) -> Parameter:
+    if not values.size:
+        raise FxnnError("the array is empty, and a memory needs at least one word.")
+    if str(number_format).lower() in FLOAT_TYPES and not encoded:
+        return Parameter(np.zeros(values.shape, np.int8), 1, True, (0,), as_floats(values, str(number_format).lower()))
+    format = parse_format(number_format)
+    if encoded:
+        return Parameter.in_format(checked_codes(values, format).copy(), format)
+    if count := int(out_of_range(values, format).sum()):
+        warnings.warn(
+            f"{count:,} of {values.size:,} values lie outside the range of {format}.",
+            FxnnWarning,
+            stacklevel=3,
+        )
+    return Parameter.in_format(format.encode(values), format)

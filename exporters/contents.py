@@ -1,0 +1,181 @@
+"""Gathers a network's constants into memories, a package and a manifest."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+import fxnn
+from fxnn.errors import FxnnError
+from fxnn.exporters import layout, operations
+from fxnn.exporters.layout import Grid, Placed
+from fxnn.exporters.memory import Memory, Package, Section
+from fxnn.exporters.names import comment_text, distinct_identifiers, identifier
+from fxnn.exporters.options import Options
+from fxnn.graph import primitives as p
+from fxnn.graph.constants import constants_of
+from fxnn.graph.tensor import Parameter
+from fxnn.quantizer.network import Network
+
+# Endings that are also the end of a longer one, and so could make two layers' names meet.
+_SUFFIXES = (
+    *(
+        "_shift",
+        "_bias_shift",
+        "_sum_shift",
+        "_index_shift",
+        "_inner_shift",
+        "_accumulator_shift",
+        "_class_shift",
+    ),
+    *(f"_{kind}{index}_shift" for kind in ("term", "part") for index in range(16)),
+    *("_cap", "_slope_cap"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    package: Package
+    vectors: Package | None
+    manifest: dict[str, Any]
+
+
+def gather(network: Network, options: Options, traces: dict[str, np.ndarray] | None) -> Contents:
+    graph, title = network._graph, comment_text(network.model.name)
+    name, prefixes = identifier(network.model.name, "model"), layer_identifiers(network)
+    constants: dict[str, dict[str, Any]] = {}
+    sections, steps = [], []
+    numbers = {node.result: number for number, node in enumerate(graph.nodes)}
+    for layer, nodes in graph.layers.items():
+        prefix, memories = prefixes[layer], []
+        for node in nodes:
+            for key, entry, placed in _place_constants(node, prefix, options):
+                constants[f"{prefix}_{key}"] = {"layer": layer, "name": key} | entry | _parts(placed)
+                memories += [part.memory for part in placed]
+            steps.append(
+                {
+                    "op": type(node).__name__.lower(),
+                    "layer": layer,
+                    "inputs": [numbers[s] for s in node.sources],
+                }
+                | {"result": operations.tensor_entry(node.result)}
+                | operations.attributes(node)
+                | {"constants": {key: f"{prefix}_{key}" for key in constants_of(node)}}
+            )
+        named = {f"{prefix}_{key}": value for key, value in operations.named_numbers(nodes).items()}
+        sections.append(Section(comment_text(f"{layer}: {operations.summary(nodes)}"), named, tuple(memories)))
+    if options.single_image:
+        sections = _with_one_image(f"{name}_image", sections, constants)
+    if options.pad_depth:
+        sections = [replace(s, memories=tuple(map(layout.padded_to_power_of_two, s.memories))) for s in sections]
+
+    comments = (
+        f"Parameters of {title}, written by fxnn {fxnn.__version__}.",
+        "A code c with f fraction bits stands for c / 2^f. A layer adds its bias to the sum of",
+        "products, shifts right by its shift, and rounds and saturates as its comment says.",
+    )
+    vectors = None
+    if traces:
+        vectors = Package(
+            f"{name}_vectors", (f"Test vectors of {title}.",), _vectors(network, traces, options, constants)
+        )
+    manifest = {
+        "model": network.model.name,
+        "inputs": [numbers[node.result] for node in graph.inputs],
+        "outputs": [numbers[tensor] for tensor in graph.outputs],
+        "operations": steps,
+        "constants": constants,
+    }
+    return Contents(Package(f"{name}_params", comments, tuple(sections)), vectors, manifest)
+
+
+def layer_identifiers(network: Network) -> dict[str, str]:
+    return distinct_identifiers(network._graph.layers, _SUFFIXES)
+
+
+def _entry(parameter: Parameter, options: Options) -> dict[str, Any]:
+    entry: dict[str, Any] = {
+        "shape": parameter.codes.shape,
+        "order": options.order,
+        "format": parameter.format_text,
+    }
+    if parameter.floats is not None:
+        return entry
+    frac_bits = parameter.frac_bits if len(set(parameter.frac_bits)) > 1 else parameter.frac_bits[0]
+    return entry | {"width": parameter.width, "signed": parameter.signed, "frac_bits": frac_bits}
+
+
+def _parts(placed: list[Placed]) -> dict[str, Any]:
+    return {"parts": [{"memory": part.memory.name, "address": 0} | part.layout for part in placed]}
+
+
+def _place_constants(
+    node: p.Primitive, prefix: str, options: Options
+) -> list[tuple[str, dict[str, Any], list[Placed]]]:
+    found, neurons = constants_of(node), node.result.shape[-1]
+    results: list[tuple[str, dict[str, Any], list[Placed]]] = []
+    joins_bias = options.bias_as_weight and "bias" in found
+    for key, parameter in found.items():
+        entry, name, shape = _entry(parameter, options), f"{prefix}_{key}", parameter.codes.shape
+        if key == "bias" and joins_bias:
+            results.append((key, entry | {"last_input_of": f"{prefix}_weights"}, []))
+        elif key == "weights" and isinstance(node, p.Dot):
+            grid = Grid.of(parameter, neurons, options, node.transposed)
+            by_neuron = not (node.transposed and options.order == "keras")
+            if not by_neuron and (joins_bias or options.banks != 1):
+                raise FxnnError(
+                    f"layer {node.layer!r}: in Keras's order, a transposed kernel has no column for each neuron. "
+                    "Use --order neuron."
+                )
+            if not by_neuron:
+                grid = _flat(grid, parameter)
+            if joins_bias:
+                grid = grid.with_row(Grid.of(found["bias"], neurons, options))
+            as_array = shape if options.order == "keras" and not joins_bias else None
+            results.append((key, entry, layout.place(name, grid, options, by_neuron, as_array)))
+        else:
+            by_neuron = key not in ("table", "slopes")
+            grid = Grid.of(parameter, parameter.codes.size, options)
+            results.append((key, entry, layout.place(name, grid, options, by_neuron, shape)))
+    return results
+
+
+def _flat(grid: Grid, parameter: Parameter) -> Grid:
+    """A transposed kernel as one row, in the order that Keras stores it."""
+
+    def stored(matrix: np.ndarray) -> np.ndarray:
+        return matrix.reshape(parameter.codes.swapaxes(-1, -2).shape).swapaxes(-1, -2).reshape(1, -1)
+
+    return replace(grid, codes=stored(grid.codes), reals=None if grid.reals is None else stored(grid.reals))
+
+
+def _with_one_image(name: str, sections: list[Section], constants: dict[str, dict[str, Any]]) -> list[Section]:
+    memories: list[Memory] = [memory for section in sections for memory in section.memories]
+    if not memories:
+        return sections
+    image, addresses = layout.one_image(name, memories)
+    for constant in constants.values():
+        for part in constant["parts"]:
+            part |= {"memory": name, "address": addresses[part["memory"]]}
+    mapped = []
+    for section in sections:
+        numbers = dict(section.numbers)
+        for memory in section.memories:
+            numbers |= {f"{memory.name}_address": addresses[memory.name]} | memory.sizes
+        mapped.append(Section(section.comment, numbers))
+    return [*mapped, Section("The memory image", memories=(image,))]
+
+
+def _vectors(
+    network: Network, traces: dict[str, np.ndarray], options: Options, constants: dict[str, Any]
+) -> tuple[Section, ...]:
+    sections, prefixes = [], layer_identifiers(network)
+    for layer, codes in traces.items():
+        tensor, name = network._graph.layers[layer][-1].result, f"{prefixes[layer]}_vectors"
+        parameter = Parameter(codes, tensor.width, tensor.signed, tensor.frac_bits)
+        placed = layout.place(name, Grid.of(parameter, tensor.size, options), options, False, codes.shape)
+        constants[name] = (
+            {"layer": layer, "name": "vectors"} | _entry(parameter, options) | {"order": "keras"} | _parts(placed)
+        )
+        sections.append(Section(comment_text(f"After {layer}, sample after sample"), memories=(placed[0].memory,)))
+    return tuple(sections)

@@ -1,0 +1,35 @@
+"""Turns users' names into identifiers and file names that are safe everywhere."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_MAX_LENGTH = 48
+
+
+def identifier(name: str, fallback: str = "layer") -> str:
+    """Lower-case letters, digits and single underscores. Callers add a suffix, so it is never a keyword."""
+    letters = unicodedata.normalize("NFKD", name)
+    plain = "".join(letter for letter in letters if not unicodedata.combining(letter)).lower()
+    words = re.sub(r"[^a-z0-9]+", "_", plain)[:_MAX_LENGTH].strip("_")
+    return words if words[:1].isalpha() else f"{fallback}_{words}".rstrip("_")
+
+
+def distinct_identifiers(names: Iterable[str], suffixes: Iterable[str] = ("",)) -> dict[str, str]:
+    """No two results are the same, even with any of the suffixes added. Legal names keep their spelling."""
+    names, endings = list(names), ["", *suffixes]
+    taken: set[str] = set()
+    chosen = {}
+    for name in sorted(names, key=lambda name: identifier(name) != name):
+        candidate, count = identifier(name), 1
+        while any(candidate + ending in taken for ending in endings):
+            count += 1
+            candidate = f"{identifier(name)}_{count}"
+        taken.update(candidate + ending for ending in endings)
+        chosen[name] = candidate
+    return {name: chosen[name] for name in names}
+
+
+def comment_text(text: str) -> str:
+    """Users' text for a comment in any language: ASCII on one line, with nothing that could end or continue it."""
+    return re.sub(r"[^A-Za-z0-9 _.,:;()<>=+/'-]", "_", text.replace("×", "x"))[:200]

@@ -1,0 +1,109 @@
+"""Exports a quantized network."""
+
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fxnn.data.dataset import Dataset
+from fxnn.errors import FxnnError, FxnnWarning, check_choice
+from fxnn.exporters.contents import gather
+from fxnn.exporters.folder import publish
+from fxnn.exporters.options import Options, check_count
+from fxnn.exporters.writers import FORMATS
+from fxnn.files import PathLike
+from fxnn.quantizer.network import Network
+
+MAX_VECTOR_VALUES = 1 << 27
+
+
+def export(
+    network: Network,
+    folder: PathLike,
+    formats: Iterable[str] | str = ("vhdl", "mem"),
+    *,
+    vectors: int = 0,
+    x: Any = None,
+    force: bool = False,
+    **options: Any,
+) -> list[Path]:
+    """Writes everything that a network's result depends on, and returns the paths.
+
+    `vectors` adds each layer's codes for so many samples: the first of `x`, or random ones. The `options`
+    are those of `fxnn export`: order, pack, banks, bias_as_weight, pad_depth, single_image, radix, sfixed,
+    values and flat.
+    """
+    if not isinstance(network, Network):
+        raise FxnnError("export takes a quantized network. Call fxnn.quantize or fxnn.load first.")
+    chosen, names = Options.of(options), format_names(formats)
+    traces = network.trace(sample_inputs(network, x, vectors)) if vectors else None
+    contents = gather(network, chosen, traces)
+    packages = [package for package in (contents.package, contents.vectors) if package]
+    memories = {
+        memory.name: {
+            "depth": memory.depth,
+            "width": memory.width,
+            "signed": memory.signed,
+            "per_word": memory.pack,
+        }
+        for package in packages
+        for memory in package.memories
+    }
+    holders = {
+        part["memory"]: constant for constant in contents.manifest["constants"].values() for part in constant["parts"]
+    }
+    files = {}
+    entries: dict[str, dict[str, Any]] = {}
+    for name in names:
+        format = FORMATS[name]
+        for package in packages:
+            if format.is_package:
+                files[package.name + format.extension] = format.write(package, chosen)
+                entries[package.name + format.extension] = {
+                    "format": name,
+                    "memories": [m.name for m in package.memories],
+                }
+                continue
+            for memory in package.memories:
+                files[memory.name + format.extension] = format.write(memory, chosen)
+                is_image = chosen.single_image and package is contents.package
+                held = {} if is_image else {key: holders[memory.name][key] for key in ("layer", "shape", "order")}
+                entries[memory.name + format.extension] = (
+                    {"format": name, "memory": memory.name} | held | memories[memory.name]
+                )
+    manifest = contents.manifest | {"options": vars(chosen), "memories": memories, "files": entries}
+    return publish(Path(folder), files, manifest, force)
+
+
+def format_names(formats: Iterable[str] | str) -> list[str]:
+    words = formats.split(",") if isinstance(formats, str) else formats
+    names = list(dict.fromkeys(filter(None, (str(word).strip().lower().lstrip(".") for word in words))))
+    for name in names or [""]:
+        check_choice("file format", name, FORMATS)
+    return names
+
+
+def sample_inputs(network: Network, x: Any, count: int) -> Dataset:
+    """The first samples of x; without any, seeded random ones over each input's whole range."""
+    values = sum(nodes[-1].result.size for nodes in network._graph.layers.values())
+    check_count("for this network, the number of test vectors", count, 1, max(MAX_VECTOR_VALUES // values, 1))
+    shapes = network.model.input_shapes
+    if x is None:
+        random = np.random.default_rng(0)
+        inputs = [
+            format.decode(random.integers(format.min_code, format.max_code, (count, *shape), endpoint=True))
+            for format, shape in zip(network.input_formats, shapes)
+        ]
+        x = inputs if len(inputs) > 1 else inputs[0]
+    data = Dataset.of(x, shapes)
+    if not len(data):
+        raise FxnnError(f"{data.source} has no samples to make test vectors from.")
+    if len(data) < count:
+        warnings.warn(
+            f"{data.source} has only {len(data):,} samples, so there are that many test vectors.",
+            FxnnWarning,
+            stacklevel=2,
+        )
+    return data.take(np.arange(min(count, len(data))))

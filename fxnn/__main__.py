@@ -1,0 +1,3 @@
+from fxnn.cli import main
+
+main()

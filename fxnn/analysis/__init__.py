@@ -1,0 +1,1 @@
+"""Measures what quantization costs: evaluation, diagnosis, sweeps and search."""

@@ -1,0 +1,65 @@
+"""The `fxnn` command. Commands import what they need when they run, so that help comes at once."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+import fxnn
+from fxnn.cli import accuracy, models, outputs
+from fxnn.cli.display import printable
+from fxnn.errors import FxnnError, FxnnWarning
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", FxnnWarning)
+            warnings.showwarning = _show_warning
+            try:
+                return super().invoke(ctx)
+            except FxnnError as error:
+                click.echo(f"error: {printable(str(error))}", err=True)
+            except MemoryError:
+                click.echo("error: out of memory. Use fewer samples or a smaller model.", err=True)
+        ctx.exit(2)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    click.echo(f"warning: {printable(str(message))}", err=True)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(fxnn.__version__, prog_name="fxnn")
+def commands() -> None:
+    """Take a trained Keras network to an FPGA, exact to the bit.
+
+    \b
+    Start with:
+      fxnn demo
+      fxnn sweep model.keras --data test.npz --scale 1/255
+      fxnn export model.keras --data test.npz --scale 1/255 --bits 6 -o out
+    """
+
+
+for _command in (
+    outputs.demo,
+    models.inspect,
+    models.quantize,
+    accuracy.evaluate,
+    accuracy.sweep,
+    outputs.export,
+):
+    commands.add_command(_command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+    commands(arguments, prog_name="fxnn")

@@ -1,0 +1,95 @@
+"""Commands that look at a model, or quantize it."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fxnn.cli import options
+from fxnn.cli.display import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from fxnn.quantizer.network import Network
+
+
+@click.command()
+@options.model
+@options.as_json
+def inspect(as_json: bool, **shared: Any) -> None:
+    """List a model's layers, shapes and weight ranges, and what is unsupported.
+
+    \b
+    Example:
+      fxnn inspect model.keras
+    """
+    from fxnn.cli.job import Job
+    from fxnn.geometry import shape_text
+    from fxnn.readers.loading import read_model
+
+    saved = Job(shared).saved
+    layers = saved.model.summary if saved else read_model(shared["model"], shared["weights"]).summary
+    parameters, problems = (
+        sum(layer.parameters for layer in layers),
+        [layer for layer in layers if layer.problem],
+    )
+    if as_json:
+        print_json({"supported": not problems, "parameters": parameters, "layers": [asdict(item) for item in layers]})
+        return
+    rows = [
+        (
+            layer.name,
+            layer.kind + " (unsupported)" * bool(layer.problem),
+            shape_text(layer.shape) if layer.shape else "?",
+            f"{layer.parameters:,}" if layer.parameters else "",
+            "{:.3g} to {:.3g}".format(*layer.weight_range) if layer.weight_range else "",
+        )
+        for layer in layers
+    ]
+    print_table(("layer", "type", "output", "parameters", "range"), rows, text_columns=3)
+    say(f"\n{parameters:,} parameters. {'fxnn cannot run this model:' if problems else 'Every layer is supported.'}")
+    for layer in problems:
+        say(f"  {layer.name}: {layer.problem}")
+    if saved:
+        say()
+        print_formats(saved)
+
+
+def print_formats(network: Network) -> None:
+    from fxnn.analysis.formats import FORMAT_COLUMNS, layer_formats, memory_summary
+
+    print_table(FORMAT_COLUMNS, layer_formats(network), text_columns=len(FORMAT_COLUMNS))
+    say(f"\n{memory_summary(network)}")
+
+
+@click.command()
+@options.network
+@options.destination("FILE", "The .fxnn file to write.", required=True)
+@options.force
+@options.as_json
+def quantize(out: str, force: bool, as_json: bool, **shared: Any) -> None:
+    """Quantize a model, and save it for the other commands.
+
+    \b
+    Example:
+      fxnn quantize model.keras --data test.npz --scale 1/255 --bits 6 -o net.fxnn
+    """
+    from pathlib import Path
+
+    from fxnn.analysis.formats import layer_formats
+    from fxnn.cli.job import Job
+    from fxnn.errors import FxnnError
+    from fxnn.quantizer.storage import is_network_file
+
+    job = Job(shared)
+    if Path(out).is_file() and not is_network_file(Path(out)) and not force:
+        raise FxnnError(f"{out}: it exists, and is not a .fxnn file. Choose another name, or use --force.")
+    job.refuse_to_overwrite_inputs(out)
+    job.network.save(out)
+    if as_json:
+        layers = [row._asdict() for row in layer_formats(job.network)]
+        print_json({"file": out, "parameter_bits": job.network.parameter_bits, "layers": layers})
+    else:
+        print_formats(job.network)
+        say(f"Wrote {out}.")

@@ -1,0 +1,85 @@
+"""The options that commands share."""
+
+import re
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+import click
+
+Decorator = Callable[[Any], Any]
+
+
+class _Number(click.ParamType):
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        try:
+            top, _, bottom = str(value).partition("/")
+            return float(Fraction(float(top)) / Fraction(float(bottom or 1)))
+        except (ValueError, ZeroDivisionError, OverflowError):
+            self.fail(f"{value!r} is not a number. Write it like 0.5 or 1/255.", param, ctx)
+
+
+class Widths(click.ParamType):
+    name = "widths"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> list[int]:
+        widths: set[int] = set()
+        for part in str(value).split(","):
+            match = re.fullmatch(r"\s*([0-9]{1,2})(?:\s*(?:\.\.|-)\s*([0-9]{1,2}))?\s*", part)
+            first, last = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
+            if not 1 <= first <= last <= 32:
+                self.fail(f"{value!r}: give widths from 1 to 32, like 2..16 or 4,6,8.", param, ctx)
+            widths.update(range(first, last + 1))
+        return sorted(widths)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+model = together(
+    click.argument("model"),
+    click.option("--weights", metavar="FILE", help="The weights of a .json model.  [default: the file beside it]"),
+)
+data_file = together(
+    click.option("--data", metavar="FILE", help="Samples: .npz, .npy, HDF5, CSV, IDX or a folder of images."),
+    click.option("--labels", metavar="FILE", help="Labels, if they are not in the data file."),
+    click.option("--label-column", metavar="NAME|N", help="The column of a CSV file that holds the labels."),
+    click.option("--scale", type=_Number(), default=1, help="Multiply the samples by this, as in 1/255."),
+    click.option("--offset", type=_Number(), default=0, help="Then add this."),
+)
+seed = click.option("--seed", type=click.IntRange(min=0), default=0, help="Picks the random samples.  [default: 0]")
+data = together(
+    data_file,
+    click.option("--calibration", metavar="FILE", help="Samples to calibrate on.  [default: part of the data]"),
+    seed,
+    click.option("--threads", type=click.IntRange(1, 1024), metavar="N", help="Emulate on N threads.  [default: all]"),
+)
+settings = together(
+    click.option("--config", metavar="FILE", help="Settings for the model, for types of layer and for layers."),
+    click.option("--method", metavar="compensated|nearest", help="How parameters are rounded, given data."),
+    click.option("--scaling", metavar="channel|tensor", help="One scale for each output channel, or for each layer."),
+    click.option("--output", metavar="scores|logits|class", help="logits drops the softmax; class gives the winner."),
+)
+_WIDTH = click.IntRange(1, 32)
+widths = together(
+    click.option("--bits", type=_WIDTH, metavar="N", help="The width of weights and hidden activations.  [default: 8]"),
+    click.option("--weight-bits", type=_WIDTH, metavar="N", help="The width of weights alone."),
+    click.option("--activation-bits", type=_WIDTH, metavar="N", help="The width of hidden activations alone."),
+    click.option("--precision", metavar="FORMAT", help="One format everywhere, such as s16/10. Needs no data."),
+    click.option("--input-range", metavar="LOW..HIGH", help="The range of the inputs, if there is no data."),
+)
+network = together(model, data, widths, settings)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+force = click.option("--force", is_flag=True, help="Overwrite files that fxnn did not write.")
+
+
+def destination(metavar: str, help: str, **more: Any) -> Decorator:
+    return click.option("-o", "--out", metavar=metavar, help=help, **more)

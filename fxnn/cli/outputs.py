@@ -1,0 +1,115 @@
+"""Commands that write files for a hardware flow."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fxnn.cli import accuracy, options
+from fxnn.cli.display import print_json, print_table, say
+
+
+@click.command()
+@options.network
+@options.destination("DIR", "The folder to write.", required=True)
+@click.option(
+    "--format",
+    "formats",
+    default="vhdl,mem",
+    show_default=True,
+    metavar="LIST",
+    help="Any of vhdl, mem, coe, mif, hex, lattice, sv, c, json and npz.",
+)
+@click.option(
+    "--order",
+    default="neuron",
+    metavar="neuron|keras",
+    help="Each neuron's weights together (the default), or as in Keras.",
+)
+@click.option("--pack", type=int, default=1, metavar="N", help="Put N values in a word, the first in the lowest bits.")
+@click.option(
+    "--banks",
+    default="1",
+    metavar="N|neuron",
+    help="Deal each layer's neurons out to N memories, or to one each.",
+)
+@click.option("--bias-as-weight", is_flag=True, help="Put each bias after its neuron's weights.")
+@click.option("--pad-depth", is_flag=True, help="Fill each memory with zeros up to a power of two.")
+@click.option("--single-image", is_flag=True, help="Put the whole network in one memory, with an address map.")
+@click.option("--radix", default="hex", metavar="hex|binary", help="The digits of words.  [default: hex]")
+@click.option("--sfixed", is_flag=True, help="Use VHDL-2008's sfixed in the package.")
+@click.option(
+    "--values",
+    default="codes",
+    metavar="codes|bits|real",
+    help="What c, json and npz hold.  [default: codes]",
+)
+@click.option("--flat", is_flag=True, help="Flatten the arrays of json and npz.")
+@click.option("--vectors", type=int, default=0, metavar="N", help="Add every layer's codes for N samples.")
+@options.force
+@options.as_json
+def export(out: str, formats: str, banks: str, vectors: int, force: bool, as_json: bool, **shared: Any) -> None:
+    """Write weights, biases, shifts and tables for your own RTL.
+
+    \b
+    Examples:
+      fxnn export model.keras --data test.npz --scale 1/255 --bits 8 -o out
+      fxnn export model.keras --precision s16/10 --format coe --banks 4 -o out
+    """
+    from dataclasses import fields
+
+    from fxnn.analysis.formats import memory_summary
+    from fxnn.cli.job import Job
+    from fxnn.exporters.network import export, format_names
+    from fxnn.exporters.options import Options
+    from fxnn.exporters.writers import FORMATS
+
+    shared["banks"] = int(banks) if banks.isdecimal() else banks
+    layout = {item.name: shared.pop(item.name) for item in fields(Options)}
+    names, job = format_names(formats), Job(shared)
+    Options.of(layout)
+    paths = export(job.network, out, names, vectors=vectors, x=job.data, force=force, **layout)
+    if as_json:
+        print_json({"files": [str(path) for path in paths], "parameter_bits": job.network.parameter_bits})
+        return
+    say(f"Wrote {len(paths)} files to {out}: {memory_summary(job.network)}\n")
+    print_table(("files", "use"), _usage(Path(out), FORMATS), text_columns=2)
+
+
+def _usage(folder: Path, formats: dict[str, Any]) -> list[tuple[str, str]]:
+    from fxnn.exporters.folder import MANIFEST, read_manifest
+
+    by_format: dict[str, list[str]] = {}
+    for file, entry in (read_manifest(folder) or {})["files"].items():
+        by_format.setdefault(entry["format"], []).append(file)
+    rows = [
+        (
+            first + f" and {len(rest)} more" * bool(rest),
+            formats[name].usage.format(package=first.removesuffix(formats[name].extension)),
+        )
+        for name, (first, *rest) in by_format.items()
+    ]
+    return [*rows, (MANIFEST, "each file's format, shape and order, and the arithmetic of each layer")]
+
+
+@click.command()
+@options.destination("DIR", "The folder to write.", default="fxnn-demo", show_default=True)
+@click.pass_context
+def demo(context: click.Context, out: str) -> None:
+    """Run the main job on a bundled model of handwritten digits."""
+    import shlex
+
+    from fxnn.demo import DATA, MODEL
+
+    for command, arguments in (
+        (accuracy.sweep, ["--bits", "2..10", "-o", out]),
+        (export, ["--bits", "6", "-o", os.path.join(out, "parameters")]),
+    ):
+        say(f"$ fxnn {command.name} {MODEL.name} --data {DATA.name} --scale 1/16 {shlex.join(arguments)}\n")
+        with command.make_context(
+            command.name, [str(MODEL), "--data", str(DATA), "--scale", "1/16", *arguments], context
+        ) as inner:
+            command.invoke(inner)
+        say()
+    say(f"The model and its data are in {MODEL.parent}")

@@ -1,0 +1,131 @@
+"""Settings at three levels: the model, a type of layer, and a layer by name."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from fxnn.errors import FxnnError, check_choice, located, suggestion
+from fxnn.network.model import Layer, Model
+from fxnn.quantizer.settings import PARSERS, Settings, parse_setting
+
+FORMAT_VERSION = 1
+_SECTIONS = ("model", "types", "layers")
+
+
+class Config:
+    """Settings for the whole `model`, for `types` of layer and for `layers` by name; the most specific wins.
+
+    All three are dicts that can be edited in place. They are checked when used.
+
+    >>> config = Config(model={"weights": 6})
+    >>> config.layers["fc1"]["weights"] = "s4/3"
+    >>> config.to_dict()
+    {'version': 1, 'model': {'weights': 6}, 'layers': {'fc1': {'weights': 's4/3'}}}
+    """
+
+    def __init__(
+        self,
+        model: Mapping[str, Any] | None = None,
+        types: Mapping[str, Mapping[str, Any]] | None = None,
+        layers: Mapping[str, Mapping[str, Any]] | None = None,
+    ) -> None:
+        self.model: dict[str, Any] = _mapping(model, "model")
+        self.types: dict[str, dict[str, Any]] = _sections(types, "types")
+        self.layers: dict[str, dict[str, Any]] = _sections(layers, "layers")
+        self._source = "configuration"
+
+    def __repr__(self) -> str:
+        return f"fxnn.Config(model={self.model}, types={dict(self.types)}, layers={dict(self.layers)})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Config) and self.to_dict() == other.to_dict()
+
+    def to_dict(self) -> dict[str, Any]:
+        """A copy in the form of the YAML file."""
+        named = [{name: dict(entry) for name, entry in part.items() if entry} for part in (self.types, self.layers)]
+        sections = zip(_SECTIONS, [dict(self.model), *named])
+        return {"version": FORMAT_VERSION} | {name: section for name, section in sections if section}
+
+
+def as_config(source: Any) -> Config:
+    """A copy that can be changed freely."""
+    if isinstance(source, Config):
+        config = Config(source.model, source.types, source.layers)
+        config._source = source._source
+        return config
+    with located("configuration"):
+        return from_document(source)
+
+
+def from_document(document: Any) -> Config:
+    sections = {key.lower(): value for key, value in _mapping(document, "the top level").items()}
+    version = sections.pop("version", FORMAT_VERSION)
+    if version != FORMAT_VERSION:
+        raise FxnnError(f"its format version is {version!r}, and this fxnn reads {FORMAT_VERSION}. Upgrade fxnn.")
+    for key in sections:
+        if key in PARSERS:
+            raise FxnnError(f"{key!r} is a setting. Put it under 'model', or under a type or layer.")
+        check_choice("section", key, _SECTIONS)
+    return Config(**sections)
+
+
+def resolve(config: Config, model: Model) -> dict[str, Settings]:
+    """The settings of each of the model's layers."""
+    origins = [(layer.name, layer.kind) for layer in model.summary]
+    origins += [(name, layer.kind) for layer in model.layers for name in (layer.name, *dict(layer.origins))]
+    with located(config._source):
+        shared = _parsed(config.model, "model")
+        types = _parsed_sections(config.types, "types", "layer type", [kind for _, kind in origins])
+        layers = _parsed_sections(config.layers, "layers", "layer", [name for name, _ in origins])
+    return {layer.name: _settings_of(layer, shared, types, layers) for layer in model.layers}
+
+
+def _settings_of(layer: Layer, shared: dict, types: dict[str, dict], layers: dict[str, dict]) -> Settings:
+    names, kinds = zip(*layer.origins)
+    specific: dict[str, Any] = {}
+    for sections, keys in ((types, kinds), (layers, (*names, layer.name))):
+        # Of layers merged into one, the last sets the activations and the first sets the rest.
+        for key in reversed(keys):
+            specific |= sections.get(key, {})
+        for key in keys:
+            specific |= {name: value for name, value in sections.get(key, {}).items() if name == "activations"}
+    if layer.name not in names:
+        specific |= layers.get(layer.name, {})
+    return Settings(**(shared | specific), specific=frozenset(specific))
+
+
+def _parsed_sections(sections: Mapping[str, Any], where: str, what: str, known: list[str]) -> dict[str, dict]:
+    parsed = {}
+    for name, entries in sections.items():
+        matches = {name} if name in known else {other for other in known if other.lower() == str(name).lower()}
+        if len(matches) != 1:
+            if not entries:
+                continue
+            raise FxnnError(f"{where}: the model has no {what} {name!r}. {suggestion(name, known)}")
+        parsed[matches.pop()] = _parsed(entries, f"{where}: {name}")
+    return parsed
+
+
+def _parsed(entries: Any, where: str) -> dict[str, Any]:
+    parsed = {}
+    for key, value in _mapping(entries, where).items():
+        key = key.lower()
+        with located(where):
+            check_choice("setting", key, PARSERS)
+            if key == "output" and where != "model":
+                raise FxnnError("'output' is a setting of the whole model. Move it under 'model'.")
+            with located(key):
+                parsed[key] = parse_setting(key, value)
+    return parsed
+
+
+def _mapping(value: Any, where: str) -> dict[str, Any]:
+    if value is not None and not isinstance(value, Mapping):
+        raise FxnnError(f"{where} must hold `key: value` entries, not a {type(value).__name__}.")
+    return {str(key): item for key, item in (value or {}).items()}
+
+
+def _sections(value: Any, where: str) -> dict[str, dict[str, Any]]:
+    return defaultdict(
+        dict, {name: _mapping(item, f"{where}: {name}") for name, item in _mapping(value, where).items()}
+    )

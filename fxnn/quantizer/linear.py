@@ -1,0 +1,54 @@
+"""Lowers dense layers, convolutions and scales."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fxnn.formats.notations import FormatRequest
+from fxnn.graph import primitives as p
+from fxnn.graph.tensor import Tensor
+from fxnn.network.operations import Linear, Scale
+from fxnn.quantizer.parameters import clipping_note, round_bias, round_columns
+from fxnn.quantizer.ranges import choose_format
+from fxnn.quantizer.stage import Stage
+
+# A scale has one weight for each channel, so its error never averages out, and more bits cost little.
+_LEAST_SCALE_BITS = 12
+
+
+def lower_linear(stage: Stage, linear: Linear) -> Tensor:
+    (x,), settings = stage.sources, stage.settings
+    weights_request = _for_parameters(stage, stage.widened("weights", _LEAST_SCALE_BITS * isinstance(linear, Scale)))
+    bias_request = settings.bias and _for_parameters(stage, settings.bias)
+    if linear.spread:
+        x = stage.emit(p.Rearrange, x, selection=linear.spread)
+
+    weights = round_columns(linear.matrix, weights_request, settings.scaling == "channel")
+    bias = None
+    if linear.bias is not None:
+        bias = round_bias(linear.bias, bias_request, np.array(weights.frac_bits) + x.point)
+    for values, request, what in (
+        (linear.kernel, weights_request, "weights"),
+        (linear.bias, bias_request, "bias"),
+    ):
+        if values is not None and (note := clipping_note(values, request, what)):
+            stage.notes.append(note)
+
+    sums = stage.emit(
+        p.Dot,
+        x,
+        weights=weights.mapped(linear.as_kernel),
+        bias=bias,
+        window=linear.window,
+        groups=linear.groups,
+        transposed=linear.spread is not None,
+    )
+    if settings.accumulator:
+        request = stage.with_rules(replace(settings.accumulator, signed=settings.accumulator.signed is not False))
+        sums = stage.emit(p.Requantize, sums, format=choose_format(request, stage.observed.before), role="accumulator")
+    return sums
+
+
+def _for_parameters(stage: Stage, request: FormatRequest) -> FormatRequest:
+    """The `rounding` and `overflow` settings reach parameters only in a format that is spelt out."""
+    return stage.with_rules(request) if request.complete else request

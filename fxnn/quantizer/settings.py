@@ -1,0 +1,102 @@
+"""What can be set for a layer, and how a written value becomes a checked one."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from fxnn.errors import FxnnError, check_choice
+from fxnn.formats.fixed import MAX_WIDTH, OVERFLOWS, ROUNDINGS
+from fxnn.formats.notations import FLOAT_TYPES, FormatRequest, parse_request
+from fxnn.graph.tensor import MAX_OPERAND_WIDTH
+
+DEFAULT_BITS = 8
+LEAST_INPUT_BITS = 8
+LEAST_OUTPUT_BITS = 16
+MAX_TABLE_SIZE = 1 << 16
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One layer's settings. None means that fxnn decides."""
+
+    input: FormatRequest | None = None
+    weights: FormatRequest = FormatRequest(DEFAULT_BITS)  # noqa: RUF009
+    bias: FormatRequest | None = None
+    accumulator: FormatRequest | None = None
+    activations: FormatRequest = FormatRequest(DEFAULT_BITS)  # noqa: RUF009
+    rounding: str | None = None
+    overflow: str | None = None
+    scaling: str = "channel"
+    method: str = "compensated"
+    table_size: int | None = None
+    input_range: tuple[float, float] | None = None
+    output: str = "scores"
+    # The keys that were set for this layer or its type, rather than for the whole model.
+    specific: frozenset[str] = frozenset()
+
+
+def _operand(value: Any) -> FormatRequest:
+    request = parse_request(value)
+    if request.width > MAX_OPERAND_WIDTH:
+        raise FxnnError(f"{request.width} bits is past the limit of {MAX_OPERAND_WIDTH} for operands. Use fewer.")
+    return request
+
+
+def _or_float(parse: Callable[[Any], FormatRequest], width: int) -> Callable[[Any], FormatRequest]:
+    """A float type is emulated in fixed point of the given width."""
+
+    def parse_either(value: Any) -> FormatRequest:
+        name = str(value).strip().lower()
+        return FormatRequest(width, signed=True, float_type=name) if name in FLOAT_TYPES else parse(value)
+
+    return parse_either
+
+
+def _choice(what: str, *choices: str) -> Callable[[Any], str]:
+    def parse(value: Any) -> str:
+        word = str(value).strip().lower()
+        check_choice(what, word, choices)
+        return word
+
+    return parse
+
+
+def _table_size(value: Any) -> int:
+    sizes = {str(1 << bits): 1 << bits for bits in range(2, MAX_TABLE_SIZE.bit_length())}
+    if str(value) not in sizes:
+        raise FxnnError(f"{value!r} is not a power of two from 4 to {MAX_TABLE_SIZE}. Try 1024.")
+    return sizes[str(value)]
+
+
+def _input_range(value: Any) -> tuple[float, float]:
+    try:
+        low, high = map(float, value.split("..") if isinstance(value, str) else value)
+    except (TypeError, ValueError, OverflowError):
+        low = high = math.nan
+    if not -1e30 < low < high < 1e30:
+        raise FxnnError(f"{value!r} is not a range. Give the least and the greatest input, as in 0..255.")
+    return low, high
+
+
+PARSERS: dict[str, Callable[[Any], Any]] = {
+    "input": _operand,
+    "weights": _or_float(_operand, MAX_OPERAND_WIDTH),
+    "bias": _or_float(parse_request, MAX_WIDTH),
+    "accumulator": parse_request,
+    "activations": _operand,
+    "rounding": _choice("rounding", *ROUNDINGS),
+    "overflow": _choice("overflow rule", *OVERFLOWS),
+    "scaling": _choice("scaling", "channel", "tensor"),
+    "method": _choice("method", "compensated", "nearest"),
+    "table_size": _table_size,
+    "input_range": _input_range,
+    "output": _choice("output", "scores", "logits", "class"),
+}
+
+
+def parse_setting(key: str, value: Any) -> Any:
+    """`auto` takes back what a less specific level set."""
+    if value is None or str(value).strip().lower() in ("auto", "exact"):
+        return getattr(Settings(), key)
+    return PARSERS[key](value)

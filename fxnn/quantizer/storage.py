@@ -1,0 +1,121 @@
+"""The .fxnn file: HDF5 holding a JSON description and its arrays, all with checksums."""
+
+import json
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from fxnn import hdf5
+from fxnn.errors import FxnnError, reading
+from fxnn.files import PathLike, first_bytes, staged_file
+from fxnn.formats.fixed import Fixed
+from fxnn.geometry import Selection, Window
+from fxnn.graph.graph import Graph
+from fxnn.graph.primitives import PRIMITIVES
+from fxnn.graph.tensor import Parameter, Tensor
+from fxnn.network.activations import Curve, Rectifier, SampledCurve
+from fxnn.network.model import Layer, Model, SourceLayer
+from fxnn.network.operations import OPERATIONS
+from fxnn.quantizer.network import Network
+from fxnn.readers.report import MAX_MODEL_BYTES
+
+FORMAT_VERSION = 1
+_VERSION_KEY = "fxnn_format_version"
+_MAX_BYTES = 2 * MAX_MODEL_BYTES
+
+# The only classes that a file can name. Their names and fields are the format: renaming one needs a migration.
+_CLASSES: dict[str, type] = {
+    **{cls.__name__: cls for cls in (Network, Model, Layer, SourceLayer, Graph, Parameter, Fixed)},
+    **{cls.__name__: cls for cls in (Window, Selection, Curve, SampledCurve, Rectifier)},
+    **{f"float.{cls.__name__}": cls for cls in OPERATIONS},
+    **{f"integer.{cls.__name__}": cls for cls in PRIMITIVES},
+}
+_NAMES = {cls: name for name, cls in _CLASSES.items()}
+
+
+def save(network: Network, path: PathLike) -> None:
+    arrays: list[np.ndarray] = []
+    node_numbers = {node.result: number for number, node in enumerate(network._graph.nodes)}
+
+    def described(value: Any) -> Any:
+        if isinstance(value, Tensor):
+            return {"result_of": node_numbers[value]}
+        if isinstance(value, np.ndarray):
+            arrays.append(value)
+            return {"array": len(arrays) - 1}
+        if is_dataclass(value):
+            entries = {item.name.lstrip("_"): getattr(value, item.name) for item in fields(value) if item.init}
+            return {"class": _NAMES[type(value)]} | entries
+        return value.item()
+
+    description = json.dumps(network, default=described).encode()
+    with (
+        staged_file(path) as temporary,
+        temporary.open("w+b") as stream,
+        h5py.File(stream, "w", libver="v110") as file,
+    ):
+        file.attrs[_VERSION_KEY] = FORMAT_VERSION
+        named = {"description": np.frombuffer(description, np.uint8)}
+        for name, array in (named | {f"arrays/{n}": array for n, array in enumerate(arrays)}).items():
+            file.create_dataset(name, data=array, fletcher32=array.size > 0, track_times=False)
+
+
+def is_network_file(path: Path) -> bool:
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            return _VERSION_KEY in file.attrs
+    except (OSError, KeyError, RuntimeError):
+        return path.suffix.lower() == ".fxnn"
+
+
+def load(path: PathLike) -> Network:
+    """Opens a .fxnn file that this or an earlier release saved."""
+    with reading(path, "a .fxnn file", "If it is cut off or damaged, quantize the model again."):
+        first_bytes(Path(path), _MAX_BYTES)
+        with hdf5.open_hdf5(Path(path), _MAX_BYTES) as file:
+            if _VERSION_KEY not in file.attrs:
+                raise FxnnError("it is not a quantized network. For a Keras model, use fxnn.load_model.")
+            version = file.attrs[_VERSION_KEY]
+            if version != FORMAT_VERSION:
+                raise FxnnError(f"its format version is {version}, and this fxnn reads {FORMAT_VERSION}. Upgrade fxnn.")
+            network = _rebuilt(file)
+        _check_consistent(network)
+        return network
+
+
+def _rebuilt(file: h5py.File) -> Network:
+    results: list[Tensor] = []
+
+    def build(entries: dict[str, Any]) -> Any:
+        if "result_of" in entries:
+            return results[entries["result_of"]]
+        if "array" in entries:
+            return file[f"arrays/{entries['array']}"][()]
+        cls = _CLASSES[entries.pop("class")]
+        names = {item.name.lstrip("_"): item.name for item in fields(cls)}
+        # Constructors derive every range again, so the engine never trusts one from a file.
+        built = cls(**{names[key]: _tuples(value) for key, value in entries.items()})
+        if cls in PRIMITIVES:
+            results.append(built.result)
+        return built
+
+    network: Network = json.loads(file["description"][()].tobytes(), object_hook=build)
+    return network
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value
+
+
+def _check_consistent(network: Network) -> None:
+    model, graph = network.model, network._graph
+    shapes_fit = all(
+        layer.shape == layer.operation.output_shape(*(model.by_name[name].shape for name in layer.inputs))
+        for layer in model.layers
+        if layer.inputs
+    )
+    if not shapes_fit or model.input_shapes != [node.shape for node in graph.inputs]:
+        raise ValueError("its parts do not fit together")
