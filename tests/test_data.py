@@ -106,6 +106,8 @@ def test_tables_as_people_save_them(tmp_path, text):
     [
         (ROWS.replace("3.0", ""), "line 2, column 1: the value is missing"),
         ("a,b,c,kind\n" + ROWS.replace("3.5", "n/a"), "line 2, column 'b': 'n/a' is not a number"),
+        (ROWS.replace("4.9", "#DIV/0!"), "line 2, column 0: '#DIV/0!' is not a number"),
+        ("a,b,c,kind\n", "no rows of numbers"),
         (ROWS.replace("3.0,", ""), "line 2 has 3 values"),
         (ROWS.replace("1400.5", '"1,400"'), "decimals or thousands"),
         ("1.400;2;3;0\n5;6;7;1\n", "decimals or thousands"),
@@ -197,3 +199,50 @@ def test_memory_stays_flat_on_ten_times_the_data(tmp_path):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.2 * peaks[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("NO,NO2,O3,label\n1.5,2,3,0\n2.5,3,4,1\n", [0, 1]),
+        ("a,b,smoker,label\n1.5,2,True,0\n2.5,3,FALSE,1\n", [0, 1]),
+        ("400,410,420,target\n1.5,2,3,7\n2.5,3,4,8\n", [7, 8]),
+        (",0,1,2,3\n0,1.5,2,3,1\n1,2.5,3,4,0\n", [1, 0]),
+        ("0,1,2,cat\n2,3,4,cat\n", ["cat", "cat"]),
+    ],
+)
+def test_the_label_column_is_found(tmp_path, text, labels):
+    assert table(tmp_path, text).labels[0].reshape(-1).tolist() == labels
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("x,y,z,temp\n1.5,2.5,3,4.5\n2.5,3.5,4,5.5\n", {}, "--label-column"),
+        ("sex,age,bmi,cost\n0,20,3.5,4.5\n1,30,4.5,5.5\n", {"classifies": False}, "--label-column"),
+        ("a,b,label\n1.5,2,0\n2.5,3,1\n", {}, "'label' would be taken for one of the model's 3 inputs"),
+        (",0,1,2,3\n0,1.5,2,3,1\n1,2.5,3,4,0\n", {"label_column": "3"}, "give -1"),
+    ],
+)
+def test_a_doubtful_label_column_is_refused(tmp_path, text, options, message):
+    with pytest.raises(fxnn.FxnnError, match=message):
+        table(tmp_path, text, **options)
+
+
+def test_labels_belong_to_the_samples_split(tmp_path):
+    np.savez(tmp_path / "s.npz", x_train=X, y_train=Y, x_test=X[::-1], y_test=Y[::-1])
+    assert figures(f"{tmp_path}/s.npz:x_train", "--labels", tmp_path / "s.npz")[2] > 0.9
+
+
+def test_train_and_test_are_not_classes(tmp_path):
+    for part in ("train", "test"):
+        (tmp_path / part / "0").mkdir(parents=True)
+        Image.new("L", (8, 8)).save(tmp_path / part / "0" / "a.png")
+    assert "not classes" in cli("eval", MODEL, "--data", tmp_path, code=2).stderr
+
+
+def test_one_logit_is_a_classifier(tmp_path):
+    x = np.random.default_rng(0).normal(size=(300, 1))
+    assert fxnn.evaluate(quantize(model_of(tmp_path, (1,), dense([[3]])), x), x, x > 0).float_accuracy == 1
+    with pytest.raises(fxnn.FxnnError, match="from 0 to 1"):
+        fxnn.evaluate(quantize(model_of(tmp_path, (1,), dense([[3]], activation="sigmoid")), x), x, 1 + (x > 0))

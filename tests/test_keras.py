@@ -63,12 +63,12 @@ def test_random_models_in_every_container(keras, kind, round, tmp_path):
 
 
 def test_every_activation(keras):
-    names = [name for name in (*CURVES, *RECTIFIERS, *SYNONYMS) if hasattr(keras.activations, name)]
+    names = [name for name in (*CURVES, *RECTIFIERS, *SYNONYMS, "log_softmax") if hasattr(keras.activations, name)]
     x = np.linspace(-9, 9, 2001, dtype=np.float32)[None]
     start = keras.Input((x.size,))
     model = keras.Model(start, [keras.layers.Activation(name)(start) for name in names])
     assert_matches(model, [model], x)
-    not_elementwise = {"softmax", "log_softmax", "sparsemax", "glu", "threshold", "linear"}
+    not_elementwise = {"softmax", "sparsemax", "glu", "threshold", "linear"}
     public = {name for name in dir(keras.activations) if not name.startswith("_")}
     assert public - {"get", "serialize", "deserialize"} - not_elementwise <= set(names)
 
@@ -93,6 +93,19 @@ def test_layer_as_activation_and_dict_inputs(keras, tmp_path):
     x = random_inputs(model, 0)
     for source in saved_forms(model, tmp_path):
         assert np.allclose(fxnn.load_model(source).predict(x), model(dict(zip("ab", x))), atol=1e-5)
+
+
+def test_nested_models_called_more_than_once(keras, tmp_path):
+    def block(*names):
+        inputs = [keras.Input((3,), name=name) for name in names]
+        joined = keras.layers.Concatenate()(inputs) if len(inputs) > 1 else inputs[0]
+        return keras.Model(inputs if len(inputs) > 1 else inputs[0], keras.layers.Dense(3)(joined))
+
+    a, b, one, two = keras.Input((3,)), keras.Input((3,)), block("i"), block("z", "y")
+    first, second = one(a), one(b)
+    outputs = [first, keras.layers.Subtract()([first, second]), one(second), two({"y": a, "z": b})]
+    model = keras.Model([a, b], outputs)
+    assert_matches(model, saved_forms(model, tmp_path), [x := random_inputs(model, 0)[0], x[::-1]])
 
 
 def test_everything_unsupported_is_listed_at_once(keras, tmp_path):

@@ -51,7 +51,7 @@ def test_hard_sigmoid_follows_the_keras_version(tmp_path, version, expected):
     ("unsupported", "words"),
     [
         (dense(np.eye(2), name="a", lora_rank=4), "'a'.*lora_rank=4"),
-        (dense(np.eye(2), name="a", activation="log_softmax"), "'a'.*log_softmax"),
+        (dense(np.eye(2), name="a", activation="sparsemax"), "'a'.*sparsemax"),
         (dense(np.eye(2), name="a", dtype="int8_from_float32"), "'a'.*dtype"),
         (dense(np.eye(2), name="a", an_option_of_the_future=True), "'a'.*an_option_of_the_future"),
         (layer("BatchNormalization", name="a", renorm=True), "'a'.*renorm"),
@@ -191,6 +191,13 @@ def test_the_manual_lists_exactly_what_is_supported():
         return set(re.findall(r"`(\w+)`", " ".join(rows)))
 
     assert listed("Keras layers") == {*keras_lowerings.LOWERINGS, *keras_lowerings.TRAINING_ONLY}
-    names = {*keras_lowerings.CURVES, *keras_lowerings.RECTIFIERS, *keras_lowerings.SYNONYMS, "softmax", "linear"}
+    names = {
+        *keras_lowerings.CURVES,
+        *keras_lowerings.RECTIFIERS,
+        *keras_lowerings.SYNONYMS,
+        "softmax",
+        "log_softmax",
+        "linear",
+    }
     assert listed("Activations") == names
     assert listed("ONNX operators") == set(onnx_lowerings.LOWERINGS)

@@ -53,6 +53,9 @@ GRAPHS = [
     "a = LeakyRelu<alpha=0.2>(x) b = PRelu(a, S) y = ThresholdedRelu<alpha=0.1>(b)",
     "l = Constant<value_float=0.0>() h = Constant<value_float=1.5>() a = Clip(x, l, h) b = Clip(x, , h) y = Add(a, b)",
     'y = Gelu<approximate="tanh">(x)',
+    "a = Flatten(x) b = Gemm(a, M, V) y = LogSoftmax(b)",
+    "y = LogSoftmax<axis=1>(x)",
+    "i = Constant<value_int=-1>() k = Constant<value_ints=[2,0]>() a = Gather<axis=2>(x, i) y = Gather<axis=1>(a, k)",
     *(
         f"y = {name}(x)"
         for name in [
@@ -124,7 +127,7 @@ def test_weights_in_a_file_beside_the_model(tmp_path):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("a = Sin(x) y = LogSoftmax(a)", r"(?s)\(Sin\).*\(LogSoftmax\)"),
+        ("a = Sin(x) y = Hardmax(a)", r"(?s)\(Sin\).*\(Hardmax\)"),
         ("s = Constant<value_ints=[-1,6]>() y = Reshape(x, s)", "batch axis"),
         ("y = Transpose<perm=[1,0,2,3]>(x)", "batch axis"),
         ('s = Constant<value_floats=[1.0,1.0,2.0,2.0]>() y = Resize<mode="linear">(x, , s)', "mode='linear'"),

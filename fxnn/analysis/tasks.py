@@ -18,6 +18,7 @@ class Task:
     classes: int = 0  # Zero for regression.
     targets: np.ndarray | None = None  # Class numbers or real values, for every row of the data.
     reconstructs: bool = False  # An autoencoder: the target is the input.
+    gives_logit: bool = False  # One number, whose sign is the class.
 
 
 def task_of(model: Model, data: Dataset, index: int) -> Task:
@@ -33,6 +34,14 @@ def task_of(model: Model, data: Dataset, index: int) -> Task:
     is_text = labels.dtype.kind not in "iufb"
     if not is_text and not np.isfinite(labels).all():
         raise FxnnError(f"{data.source}: the labels hold NaN or infinity. Remove those samples.")
+    if shape == (1,) and size == 1 and not is_text:
+        if head == "sigmoid" and (labels.min() < 0 or labels.max() > 1):
+            raise FxnnError(
+                f"{data.source}: the labels run from {labels.min():g} to {labels.max():g}, but the model ends in a "
+                "sigmoid. Give labels from 0 to 1."
+            )
+        if head is None and np.array_equal(np.unique(labels), (0, 1)) and _strays_below_zero(model, data, index):
+            return Task(2, labels.reshape(-1).astype(np.int32), gives_logit=True)
     if size == math.prod(shape) and not is_text:
         return _task_with_target_for_each_output(labels.reshape(-1, *shape), shape, head)
     if like_input and (len(shape) > 1 or len(np.unique(labels)) < shape[0] / 2):
@@ -50,6 +59,12 @@ def task_of(model: Model, data: Dataset, index: int) -> Task:
             f"are the whole numbers 0 to {classes - 1}. {remedy}"
         )
     return Task(classes, numbers.astype(np.int32).reshape(-1, *shape[:-1]))
+
+
+def _strays_below_zero(model: Model, data: Dataset, index: int) -> bool:
+    """Tells a logit from an output that was regressed on 0 and 1."""
+    some = data.split(256, seed=0)[0]
+    return any((model.run(batch)[index] < -1).any() for batch in some.batches(model.batch_size, finite=True))
 
 
 def _task_with_target_for_each_output(targets: np.ndarray, shape: Shape, head: str | None) -> Task:

@@ -20,8 +20,8 @@ MAX_DATA_BYTES = 16 * GIB  # Both packed and unpacked.
 
 # In order of preference.
 _SAMPLE_NAMES = ("x", "images", "image", "inputs", "input", "features", "samples", "data", "arr0")
-LABEL_NAMES = ("y", "labels", "label", "targets", "target", "class", "classes", "outputs", "output", "arr1")
-_SPLITS = ("test", "val", "valid", "validation", "", "train")
+_LABEL_NAMES = ("y", "labels", "label", "targets", "target", "class", "classes", "outputs", "output", "arr1")
+SPLITS = ("test", "val", "valid", "validation", "", "train")
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _PICKLE_REFUSAL = "it holds Python objects, which fxnn never unpickles. Save plain arrays of numbers or text."
 
@@ -29,6 +29,7 @@ _PICKLE_REFUSAL = "it holds Python objects, which fxnn never unpickles. Save pla
 class Loaded(NamedTuple):
     inputs: list[np.ndarray]
     labels: list[np.ndarray] | None = None
+    split: str = ""  # As in x_test; labels from another file must be of the same one.
 
 
 def read_npy(path: Path) -> np.ndarray:
@@ -96,23 +97,23 @@ def read_archive(
             for name in chosen:
                 check_choice("array", name, names)
             x, y = chosen[: len(inputs)], chosen[len(inputs) :]
-            split = next((s for s in _SPLITS if _find(x, _SAMPLE_NAMES, s, len(inputs))), "none")
+            split = next((s for s in SPLITS if _find(x, _SAMPLE_NAMES, s, len(inputs))), "none")
         elif set(inputs) <= set(names):
             x, y = inputs, []
         elif len(names) == 1:
             x, y = names, []
         else:
-            split = next((s for s in _SPLITS if _find(names, _SAMPLE_NAMES, s, len(inputs))), "")
+            split = next((s for s in SPLITS if _find(names, _SAMPLE_NAMES, s, len(inputs))), "")
             x, y = _find(names, _SAMPLE_NAMES, split, len(inputs)), []
         if not x:
             raise FxnnError(_which(path, names, "samples", len(inputs)))
-        y = y or _find([name for name in names if name not in x], LABEL_NAMES, split, outputs)
-        return Loaded([read(name) for name in x], [read(name) for name in y] if y and with_labels else None)
+        y = y or _find([name for name in names if name not in x], _LABEL_NAMES, split, outputs)
+        return Loaded([read(name) for name in x], [read(name) for name in y] if y and with_labels else None, split)
 
 
-def read_archive_labels(path: Path, kind: str, chosen: list[str], outputs: int) -> list[np.ndarray]:
+def read_archive_labels(path: Path, kind: str, chosen: list[str], outputs: int, split: str) -> list[np.ndarray]:
     with _opened(path, kind) as (names, read):
-        found = (_find(names, LABEL_NAMES, split, outputs) for split in _SPLITS)
+        found = (_find(names, _LABEL_NAMES, part, outputs) for part in ((split, "") if split else SPLITS))
         y = chosen or (names if len(names) == 1 else next(filter(None, found), []))
         if not y:
             raise FxnnError(_which(path, names, "labels", outputs))

@@ -15,6 +15,8 @@ from fxnn.errors import FxnnError
 _LINES_TO_LOOK_AT = 100
 _NUMBER = re.compile(r"[+−-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+−-]?[0-9]+)?|[+-]?(nan|inf)", re.IGNORECASE)
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_TRUTHS = {"true": "1", "false": "0"}
+LABEL_HEADERS = ("label", "labels", "target", "targets", "class", "classes")
 MISSING = ("", "?", "na", "n/a", "#n/a", "null", "none", "nan", "-")
 
 
@@ -74,7 +76,7 @@ def _separator(lines: list[str]) -> str:
 
 
 def _count_numbers(row: list[str]) -> int:
-    return sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in row)
+    return sum(bool(_NUMBER.fullmatch(cell)) or cell.lower() in _TRUTHS for cell in map(str.strip, row))
 
 
 def _filled_length(row: list[str]) -> int:
@@ -91,14 +93,22 @@ def _start_of_data(rows: list[list[str]]) -> tuple[int, list[str] | None]:
     # A first sample with some bad cells is still a sample, and gets its own message.
     while start and _count_numbers(rows[start - 1]) and _filled_length(rows[start - 1]) == length:
         start -= 1
-    first = [cell.strip() for cell in rows[start]]
-    numbered = [cell for cell in first if _NUMBER.fullmatch(cell)]
-    if len(numbered) > 2 and numbered == list(map(str, range(len(numbered)))) and len(rows) > start + 1:
-        start += 1  # The header that pandas gives unnamed columns.
+    start += _is_header_with_numbers([cell.strip() for cell in rows[start]], rows[start + 1 :])
     for row in reversed(rows[:start]):
         if _filled_length(row) >= length:
             return start, [cell.strip() for cell in row[: _filled_length(row)]]
     return start, None
+
+
+def _is_header_with_numbers(first: list[str], rest: list[list[str]]) -> bool:
+    """Such as `400,410,420,target`, or the `0,1,2` that pandas gives unnamed columns."""
+    words = {index: cell for index, cell in enumerate(first[: _filled_length(first)]) if not _count_numbers([cell])}
+    if not rest or any(row[i : i + 1] == [word] for i, word in words.items() for row in rest):
+        return False
+    numbers = [cell for cell in first if _NUMBER.fullmatch(cell)]
+    unlike_the_rest = len(numbers) > 2 or words.get(0) == "" or all(re.search("[.,]", "".join(row)) for row in rest)
+    counts_up = bool(numbers) and numbers == list(map(str, range(len(numbers))))
+    return (counts_up and unlike_the_rest) or any(word.lower() in LABEL_HEADERS for word in words.values())
 
 
 def _parsed(rows: Iterable[tuple[int, list[str]]], header: list[str] | None, width: int, separator: str) -> Cells:
@@ -107,7 +117,8 @@ def _parsed(rows: Iterable[tuple[int, list[str]]], header: list[str] | None, wid
     text: dict[int, dict[int, str]] = {}
     marks = _DecimalMarks()
     for line, row in rows:
-        if row[0].startswith("#") or [cell.strip() for cell in row[:width]] == header:
+        is_comment = row[0].startswith("#") and (_filled_length(row) < width or row[0].strip("#")[:1].isspace())
+        if is_comment or [cell.strip() for cell in row[:width]] == header:
             continue
         if len(row) < width or _filled_length(row) > width:
             raise FxnnError(f"line {line} has {len(row)} values where the others have {width}. Mend or remove it.")
@@ -120,7 +131,7 @@ def _parsed(rows: Iterable[tuple[int, list[str]]], header: list[str] | None, wid
         except ValueError:
             values = np.full(width, np.nan)
             for column, cell in enumerate(map(str.strip, row)):
-                if _NUMBER.fullmatch(cell):
+                if _NUMBER.fullmatch(cell := _TRUTHS.get(cell.lower(), cell)):
                     values[column] = float(cell)
                 else:
                     text.setdefault(column, {})[len(lines)] = cell

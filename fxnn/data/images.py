@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fxnn.data.archives import MAX_DATA_BYTES, Loaded
+from fxnn.data.archives import MAX_DATA_BYTES, SPLITS, Loaded
 from fxnn.errors import FxnnError, FxnnWarning, reading
 from fxnn.files import check_size
 from fxnn.geometry import Shape, shape_text
@@ -19,10 +19,14 @@ _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 def read_image_folder(folder: Path, shapes: list[Shape]) -> Loaded:
     from PIL import Image
 
-    found = (path.relative_to(folder) for path in folder.rglob("*") if path.suffix.lower() in _FORMATS)
+    # Searching each subfolder on its own follows those that are links.
+    paths = (path for top in folder.iterdir() for path in (top.rglob("*") if top.is_dir() else [top]))
+    found = (path.relative_to(folder) for path in paths if path.suffix.lower() in _FORMATS)
     files = sorted(path for path in found if not any(part.startswith((".", "__MACOSX")) for part in path.parts))
     if not files:
         raise FxnnError("the folder holds no images. Give a folder with a subfolder of images for each class.")
+    if all(path.parts[0].lower().removesuffix("ing") in SPLITS for path in files):
+        raise FxnnError(f"its subfolders are parts of a data set, not classes. Give one: {folder / files[0].parts[0]}")
     loose = [path for path in files if len(path.parts) == 1]
     if loose and len(loose) < len(files):
         raise FxnnError(f"{loose[0]} lies outside the class subfolders. Move it into one.")

@@ -28,6 +28,7 @@ def load_data(
     label_column: str | None = None,
     scale: float = 1.0,
     offset: float = 0.0,
+    classifies: bool = True,
 ) -> Dataset:
     """`source` and `labels` are paths, which may end in `:name,name` to pick arrays from an archive."""
     path, names = _split_names(source)
@@ -38,14 +39,14 @@ def load_data(
         if kind == "folder":
             loaded = read_image_folder(path, list(inputs.values()))
         elif kind == "text":
-            loaded = read_table(path, list(inputs.values()), output_shapes, label_column)
+            loaded = read_table(path, list(inputs.values()), output_shapes, label_column, classifies)
         elif kind in ("npy", "idx"):
             loaded = Loaded([archives.read_npy(path) if kind == "npy" else archives.read_idx(path)])
         else:
             loaded = archives.read_archive(path, kind, names, list(inputs), len(output_shapes), labels is None)
     if labels is None and kind == "idx":
         labels = archives.idx_labels_beside(path)
-    y = _load_labels(labels, len(output_shapes)) if labels else loaded.labels
+    y = _load_labels(labels, len(output_shapes), loaded.split) if labels else loaded.labels
     with located(f"{path} with {labels}" if labels else path):
         if len(loaded.inputs) != len(inputs):
             raise FxnnError(f"the model has {len(inputs)} inputs. Give an .npz file with an array named after each.")
@@ -54,14 +55,16 @@ def load_data(
     return replace(data, scale=scale, offset=offset, source=str(path))
 
 
-def _load_labels(source: str, outputs: int) -> list[np.ndarray]:
+def _load_labels(source: str, outputs: int, split: str) -> list[np.ndarray]:
     path, names = _split_names(source)
     with reading(path, "labels", _REMEDY):
         kind = _kind_of(path)
         if kind == "folder":
             raise FxnnError("it is a folder. Give a file of labels.")
         readers = {"text": read_label_table, "npy": archives.read_npy, "idx": archives.read_idx}
-        return [readers[kind](path)] if kind in readers else archives.read_archive_labels(path, kind, names, outputs)
+        if kind in readers:
+            return [readers[kind](path)]
+        return archives.read_archive_labels(path, kind, names, outputs, split)
 
 
 def _split_names(source: str) -> tuple[Path, list[str]]:

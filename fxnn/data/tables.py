@@ -1,32 +1,42 @@
 """Decides which columns of a table are a model's inputs, and which its labels."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from fxnn.data.archives import LABEL_NAMES, Loaded
-from fxnn.data.cells import MISSING, Cells, read_cells
-from fxnn.errors import FxnnError, suggestion
+from fxnn.data.archives import Loaded
+from fxnn.data.cells import LABEL_HEADERS, MISSING, Cells, read_cells
+from fxnn.errors import FxnnError, FxnnWarning, suggestion
 from fxnn.geometry import Shape
 
 _INDEX_NAMES = ("", "id", "index", "unnamed: 0", "#", "no", "row")
 
 
-def read_table(path: Path, shapes: list[Shape], output_shapes: Sequence[Shape], label_column: str | None) -> Loaded:
+def read_table(
+    path: Path, shapes: list[Shape], output_shapes: Sequence[Shape], label_column: str | None, classifies: bool
+) -> Loaded:
     cells = read_cells(path)
+    if np.isnan(cells.numbers).all():
+        raise FxnnError("it has no rows of numbers. Give one sample on each line.")
     sizes = [math.prod(shape) for shape in shapes]
     columns = _useful_columns(cells, sum(sizes))
     if label_column is not None:
         labels = [_column_called(cells, name.strip()) for name in label_column.split(",")]
     else:
-        labels = _label_columns(cells, columns, len(columns) - sum(sizes), output_shapes[0][-1])
+        labels = _label_columns(cells, columns, len(columns) - sum(sizes), output_shapes[0][-1], classifies)
     features = [column for column in columns if column not in labels]
     if len(features) != sum(sizes):
         raise FxnnError(
             f"it has {len(features)} columns{' beside the labels' * bool(labels)}, but the model takes {sum(sizes)} "
             "values. Keep only the model's inputs and the labels, which --label-column names."
+        )
+    if label_column is None and (misplaced := _called(cells, features, LABEL_HEADERS)):
+        raise FxnnError(
+            f"its column {cells.name(misplaced[0])} would be taken for one of the model's {sum(sizes)} inputs. "
+            "Add the input that is missing, or rename that column."
         )
     x = np.split(_numbers(cells, features), np.cumsum(sizes)[:-1], axis=1)
     if len(output_shapes) > 1 and len(labels) == len(output_shapes):
@@ -45,14 +55,25 @@ def read_label_table(path: Path) -> np.ndarray:
 
 def _useful_columns(cells: Cells, needed: int) -> list[int]:
     columns = [column for column in range(cells.numbers.shape[1]) if not cells.is_empty(column)]
-    if cells.header and len(columns) > needed and cells.header[columns[0]].lower() in _INDEX_NAMES:
-        return columns[1:]
+    if len(columns) > needed and _called(cells, columns[:1], _INDEX_NAMES):
+        first = cells.numbers[:, columns[0]]
+        if cells.is_text(columns[0]) or not (first % 1).any():  # A column NO may hold nitric oxide.
+            return columns[1:]
     return columns
+
+
+def _called(cells: Cells, columns: list[int], names: Sequence[str]) -> list[int]:
+    return [column for column in columns if cells.header and cells.header[column].lower() in names]
 
 
 def _column_called(cells: Cells, name: str) -> int:
     header, width = [cell.lower() for cell in cells.header or []], cells.numbers.shape[1]
     if name.removeprefix("-").isdecimal() and -width <= int(name) < width:
+        if name in header and header.index(name) != int(name):
+            raise FxnnError(
+                f"{name} could be a column's header or its number. "
+                f"For the column with that header, give {header.index(name) - width}."
+            )
         return int(name) % width
     if header.count(name.lower()) == 1:
         return header.index(name.lower())
@@ -60,7 +81,7 @@ def _column_called(cells: Cells, name: str) -> int:
     raise FxnnError(f"it has no single column {name!r}. {hint} Columns are numbered 0 to {width - 1}.")
 
 
-def _label_columns(cells: Cells, columns: list[int], spare: int, classes: int) -> list[int]:
+def _label_columns(cells: Cells, columns: list[int], spare: int, classes: int, classifies: bool) -> list[int]:
     if spare != 1:
         last = cells.numbers[:, columns[-classes:]]
         one_hot = spare == classes and np.isin(last, (0, 1)).all() and (last.sum(axis=1) == 1).all()
@@ -68,15 +89,17 @@ def _label_columns(cells: Cells, columns: list[int], spare: int, classes: int) -
 
     def holds_classes(column: int) -> bool:
         values = np.unique(cells.numbers[:, column])
-        return len(values) > 1 and bool(np.isin(values, range(max(classes, 2) + 1)).all())
+        return classifies and len(values) > 1 and bool(np.isin(values, range(max(classes, 2) + 1)).all())
 
-    for found in (
-        [column for column in columns if cells.is_text(column)],
-        [column for column in columns if cells.header and cells.header[column].lower() in LABEL_NAMES],
-        [column for column in (columns[0], columns[-1]) if holds_classes(column)],
-    ):
+    is_coordinate = _called(cells, columns, ("x", "z"))
+    named = _called(cells, columns, LABEL_HEADERS) or _called(cells, columns, () if is_coordinate else ("y", "output"))
+    for found in (named, [column for column in columns if cells.is_text(column)]):
         if len(found) == 1:
             return found
+    if len(found := [column for column in (columns[0], columns[-1]) if holds_classes(column)]) == 1:
+        message = f"column {cells.name(found[0])} is taken for the labels. If that is wrong, use --label-column."
+        warnings.warn(message, FxnnWarning, stacklevel=2)
+        return found
     raise FxnnError(
         "it has one column more than the model takes, and it is not clear which holds the labels. "
         "Name it with --label-column: by its header, or by its number (0 is the first, -1 the last)."

@@ -45,6 +45,7 @@ FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
     "hard_sigmoid": _hard_sigmoid,
     "hard_silu": lambda x: x * _hard_sigmoid(x),
     "hard_tanh": lambda x: np.clip(x, -1, 1),
+    "log": lambda x, least: np.log(np.maximum(x, least)),
     "log_sigmoid": lambda x: -_softplus(-x),
     "mish": lambda x: x * np.tanh(_softplus(x)),
     "selu": lambda x, alpha=1.6732632423543772, scale=1.0507009873554805: scale * _elu(x, alpha),

@@ -13,7 +13,7 @@ import numpy as np
 from fxnn.errors import FxnnError
 from fxnn.geometry import Selection, Shape, Window, check_shape, shape_text
 from fxnn.network import operations as ops
-from fxnn.network.activations import Activation, Rectifier
+from fxnn.network.activations import Activation, Curve, Rectifier
 from fxnn.network.folding import folded
 from fxnn.network.model import Layer, Model, SourceLayer
 
@@ -117,6 +117,17 @@ class Builder:
     def softmax(self, x: Value, axis: int) -> Value:
         suffix = self._suffix_if_inline(x, "softmax")
         return self._add(ops.Softmax(), [self._settled(x.moved(axis, -1))], suffix).moved(-1, axis)
+
+    def log_softmax(self, x: Value, axis: int) -> Value:
+        """x - max(x) + log(max(softmax(x))). That probability is at least 1/n, so a table serves for its log."""
+        x = x.moved(axis, -1)
+        classes, peaks = x.shape[-1], []
+        for scores in (x, self._add(ops.Softmax(), [self._settled(x)], "_softmax")):
+            column = self._settled(self.reshape(scores, (-1, 1), "_column"))
+            peak = self._add(ops.Pool(Window((classes,), (classes,), (1,), ((0, 0),)), True), [column], "_max")
+            peaks.append(self.reshape(peak, (*x.shape[:-1], 1), "_peak"))
+        logarithm = self.activation(peaks[1], Curve("log", (1 / classes,)))
+        return self.merge([x, peaks[0], logarithm], ops.Sum((1, -1, 1))).moved(-1, axis)
 
     def pool(self, x: Value, window: Window, maximum: bool) -> Value:
         return self._add(ops.Pool(window, maximum), [self._settled(x)])

@@ -1,7 +1,7 @@
 """The float model."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -90,20 +90,28 @@ class Model:
                 sizes.append(math.prod(layer.shape[:-1]) * len(layer.operation.matrix) // 2)
         return max(1, _BATCH_VALUES // max(sizes))
 
-    def walk(self, inputs: Sequence[np.ndarray]) -> Iterator[tuple[Layer, np.ndarray, np.ndarray]]:
-        """Runs one batch, yielding each layer with its values before and after the activation."""
+    def walk(
+        self, inputs: Sequence[np.ndarray], known: Mapping[str, np.ndarray] | None = None
+    ) -> Iterator[tuple[Layer, np.ndarray, np.ndarray]]:
+        """Runs one batch, yielding each layer with its values before and after the activation.
+
+        The outputs of `known` layers are taken as given.
+        """
         live = {layer.name: x.astype(np.float32, copy=False) for layer, x in zip(self.inputs, inputs)}
         for layer in self.layers:
-            with np.errstate(all="ignore"):
-                before = layer.operation(*(live[name] for name in layer.inputs or [layer.name]))
-                live[layer.name] = layer.activation(before) if layer.activation else before
+            if known and layer.name in known:
+                before = live[layer.name] = known[layer.name]
+            else:
+                with np.errstate(all="ignore"):
+                    before = layer.operation(*(live[name] for name in layer.inputs or [layer.name]))
+                    live[layer.name] = layer.activation(before) if layer.activation else before
             yield layer, before, live[layer.name]
             for name in set(layer.inputs):
                 if self.consumers[name][-1] is layer:
                     del live[name]
 
-    def run(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-        results = {layer.name: after for layer, _, after in self.walk(inputs) if layer.name in self.outputs}
+    def run(self, inputs: Sequence[np.ndarray], known: Mapping[str, np.ndarray] | None = None) -> list[np.ndarray]:
+        results = {layer.name: after for layer, _, after in self.walk(inputs, known) if layer.name in self.outputs}
         return [results[name] for name in self.outputs]
 
     def predict(self, x: Any) -> Any:

@@ -97,6 +97,9 @@ def _copy_weights(layer: KerasLayer, live: Any) -> None:
     if not layer.is_model:
         layer.weights = [np.array(array) for array in live.get_weights()]
         return
+    calls = getattr(live, "_layers", []) if layer.kind == "Sequential" else []
+    if len({id(child) for child in calls}) < len(calls):
+        raise FxnnError(f"{layer.name!r} uses a layer twice, which Keras does not record. Make it a functional model.")
     by_name = {child.name: child for child in live.layers}
     for child in layer.children:
         if child.name in by_name:

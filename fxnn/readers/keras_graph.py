@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from graphlib import TopologicalSorter
 from typing import Any, NamedTuple
 
@@ -65,7 +65,7 @@ class _Walker:
     def _run_functional(self, model: KerasLayer, inputs: list[Operand] | None) -> list[Operand]:
         layers = {layer.name: layer for layer in model.children}
         calls = {
-            (layer.name, index): _arguments(node)
+            (layer.name, index): _arguments(node, _listed_inputs(layer))
             for layer in model.children
             for index, node in enumerate(layer.inbound_nodes)
         }
@@ -75,7 +75,10 @@ class _Walker:
             inputs = [self._input(name, layers[name].config) for name in input_names]
         results = {(name, 0): [value] for name, value in zip(input_names, inputs, strict=True)}
 
-        # Some versions count a nested model's own construction as its first call.
+        if self.keras.major_version >= 3:  # Its list of outputs counts a nested model's construction as a call.
+            nested = {name for name, layer in layers.items() if layer.is_model and layer.kind != "Sequential"}
+            outputs = [item._replace(node=max(item.node - (item.layer in nested), 0)) for item in outputs]
+        # Keras 2 mostly does so everywhere.
         nodes = defaultdict(list)
         for reference in [*outputs, *(item for operands, _ in calls.values() for item in operands)]:
             if isinstance(reference, _Reference):
@@ -139,8 +142,13 @@ def _references(structure: Any) -> Iterator[_Reference]:
     return (item for item in _operands(structure) if isinstance(item, _Reference))
 
 
-def _operands(structure: Any) -> Iterator[_Reference | float]:
-    """The tensors and numbers in any of Keras's nestings, in order."""
+def _listed_inputs(layer: KerasLayer) -> list[str]:
+    inputs = layer.config.get("input_layers") if layer.is_model else None
+    return [reference.layer for reference in _references(inputs)] if isinstance(inputs, list) else []
+
+
+def _operands(structure: Any, names: Sequence[str] = ()) -> Iterator[_Reference | float]:
+    """The tensors and numbers in any of Keras's nestings. A dict with `names` as keys goes in their order."""
     if _is_reference(structure):
         yield float(structure[2]) if structure[0] == "_CONSTANT_VALUE" else _Reference(*structure[:3])
     elif isinstance(structure, dict) and structure.get("class_name") == "__keras_tensor__":
@@ -148,16 +156,16 @@ def _operands(structure: Any) -> Iterator[_Reference | float]:
     elif isinstance(structure, dict) and structure.get("class_name") in ("__tensor__", "__numpy__"):
         yield float("nan")  # A constant array, which no supported layer takes.
     elif isinstance(structure, dict):
-        for key in sorted(structure):
+        for key in names if set(names) == set(structure) else sorted(structure):
             yield from _operands(structure[key])
     elif isinstance(structure, list):
         for item in structure:
-            yield from _operands(item)
+            yield from _operands(item, names)
     elif isinstance(structure, int | float):
         yield float(structure)
 
 
-def _arguments(node: Any) -> tuple[list[_Reference | float], dict[str, Any]]:
+def _arguments(node: Any, input_names: list[str]) -> tuple[list[_Reference | float], dict[str, Any]]:
     """A call's operands, and its other keyword arguments."""
     if isinstance(node, dict) and "args" in node:
         positional, keywords = node["args"], dict(node.get("kwargs") or {})
@@ -167,4 +175,4 @@ def _arguments(node: Any) -> tuple[list[_Reference | float], dict[str, Any]]:
             first = next(iter(first.values())) if isinstance(first, dict) else first[0]
         keywords = dict(first[3] or {}) if len(first) == 4 else {}
     named = [keywords.pop(key) for key in ("inputs", "x", "y", "x1", "x2") if key in keywords]
-    return list(_operands([positional, named])), keywords
+    return list(_operands([positional, named], input_names)), keywords

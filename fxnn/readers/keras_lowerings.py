@@ -39,7 +39,7 @@ RECTIFIERS = {
     "leaky_relu": Rectifier(np.array([0.2])),
 }
 SYNONYMS = {"swish": "silu", "hard_swish": "hard_silu"}
-CURVES = tuple(name for name in FUNCTIONS if name not in ("clip", "erf", "gelu_tanh"))
+CURVES = tuple(name for name in FUNCTIONS if name not in ("clip", "erf", "gelu_tanh", "log"))
 
 
 def _activation_name(call: Call) -> Any:
@@ -54,7 +54,7 @@ def activation_layer(call: Call) -> Call | None:
     name = _activation_name(call)
     if isinstance(name, dict) and isinstance(name.get("config"), dict):
         return replace(call, layer=parse_layer(name))
-    if name not in ("linear", "softmax", *RECTIFIERS, *SYNONYMS, *CURVES):
+    if name not in ("linear", "softmax", "log_softmax", *RECTIFIERS, *SYNONYMS, *CURVES):
         shown = name.get("config") if isinstance(name, dict) else name
         raise FxnnError(
             f"activation={shown!r} is not supported. Use softmax or one of Keras's elementwise activations."
@@ -71,6 +71,8 @@ def _activated(call: Call, x: Value) -> Value:
         return x
     if name == "softmax":
         return call.builder.softmax(x, x.rank - 1)
+    if name == "log_softmax":
+        return call.builder.log_softmax(x, x.rank - 1)
     function: Activation = RECTIFIERS.get(name) or Curve(SYNONYMS.get(name, name))
     if name == "hard_sigmoid" and call.keras.major_version < 3:
         function = Curve(name, (0.2,))

@@ -214,14 +214,22 @@ def _curve(node: Node, x: Value) -> Value:
     return node.builder.activation(x, Curve(name, tuple(node.get(*entry) for entry in defaults.items())))
 
 
-@lowers("Softmax", "axis")
+@lowers("Softmax LogSoftmax", "axis")
 def _softmax(node: Node, x: Value) -> Value:
     axis = x.axis(node.get("axis", -1 if node.opset >= 13 else 1))
+    normalize = node.builder.softmax if node.kind == "Softmax" else node.builder.log_softmax
     if node.opset >= 13:
-        return node.builder.softmax(x, axis)
+        return normalize(x, axis)
     # Until then, the axis and all after it formed one.
     flat = node.builder.reshape(x, (*x.shape[:axis], -1), "_flatten")
-    return node.builder.reshape(node.builder.softmax(flat, axis), x.shape, "_reshape")
+    return node.builder.reshape(normalize(flat, axis), x.shape, "_reshape")
+
+
+@lowers("Gather", "axis")
+def _gather(node: Node, x: Value, indices: np.ndarray) -> Value:
+    axis = x.axis(node.get("axis", 0))
+    picked = node.builder.pick(x, {axis: np.arange(x.shape[axis])[indices.reshape(-1)].tolist()})
+    return node.builder.reshape(picked, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]) or (1,), "_reshape")
 
 
 @lowers("Flatten", axis=(0, 1))
