@@ -3,12 +3,12 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard cpp/*)
 
-.PHONY: demo test lint hdl-tools clean
+.PHONY: demo test lint test-tools clean
 
 demo: $(VENV)/.installed
 	$(BIN)/fxnn demo
 
-test: $(VENV)/.dev hdl-tools
+test: $(VENV)/.dev test-tools
 	$(BIN)/pytest -n 2
 
 lint: $(VENV)/.dev
@@ -16,8 +16,8 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/python tools/typecheck.py
 
-hdl-tools:
-	@sh tools/install-hdl-tools.sh
+test-tools:
+	@sh tools/install-test-tools.sh
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fxnn.analysis.evaluation import Evaluation, evaluate
+    from fxnn.analysis.searching import Search, search
     from fxnn.analysis.sweeping import Sweep, SweepPoint, sweep
     from fxnn.errors import FxnnError, FxnnWarning
     from fxnn.exporters.network import export
@@ -23,6 +24,7 @@ __version__ = "0.1.0"
 # Imported on first use, so that the command line starts at once.
 _MODULES = {
     "analysis.evaluation": ("Evaluation", "evaluate"),
+    "analysis.searching": ("Search", "search"),
     "analysis.sweeping": ("Sweep", "SweepPoint", "sweep"),
     "errors": ("FxnnError", "FxnnWarning"),
     "exporters.network": ("export",),
@@ -45,6 +47,7 @@ __all__ = [
     "FxnnWarning",
     "Model",
     "Network",
+    "Search",
     "Sweep",
     "SweepPoint",
     "evaluate",
@@ -54,6 +57,7 @@ __all__ = [
     "parse_format",
     "quantize",
     "register_layer",
+    "search",
     "sweep",
 ]
 

@@ -9,6 +9,10 @@ class FxnnError(Exception):
     """Something a user can cause and mend. The message names the place, the cause and the remedy."""
 
 
+class CheckError(FxnnError):
+    """The input was fine, but what was asked to hold does not."""
+
+
 class FxnnWarning(UserWarning):
     """A result that rests on an assumption the user should know of."""
 

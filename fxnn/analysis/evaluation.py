@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from fxnn.analysis.blame import Finding, find_faults
+from fxnn.analysis.diagnosis import LayerReport, decibels, diagnose, overflow_notes
 from fxnn.analysis.tasks import Task, task_of, winners
 from fxnn.data.dataset import Dataset, fingerprints
 from fxnn.errors import FxnnError
@@ -18,6 +20,7 @@ from fxnn.quantizer.network import Network
 _BATCH_VALUES = 1 << 20
 _KEPT_VALUES = 1 << 23  # Float outputs up to this many are computed once for all networks.
 _Z_95 = 1.96
+_LOSS_WORTH_EXPLAINING = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,8 +28,10 @@ class Evaluation:
     """Figures for a network's first output; those that do not apply are None.
 
     `loss` is in percentage points: of accuracy, or without labels of agreement with the float model's class.
-    `loss_interval` is its 95% confidence interval. `snr_db` sets the outputs against the float model's, and
+    For regression it is the rise in RMSE, in percent. `loss_interval` is its 95% confidence interval.
+    `snr_db` sets the outputs against the float model's, and
     `rmse` against the targets. `calibration_samples` counts the samples that were also used to calibrate.
+    `evaluate` adds a report on each of the `layers` and, if accuracy dropped, `findings` on the cause.
     """
 
     samples: int
@@ -40,10 +45,20 @@ class Evaluation:
     float_rmse: float | None = None
     snr_db: float | None = None
     parameter_bits: int = 0
+    bit_operations: int = 0
     notes: tuple[str, ...] = ()
     other_outputs: tuple["Evaluation", ...] = ()
 
+    layers: tuple[LayerReport, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def worst_loss(self) -> float:
+        """The greatest loss of any output."""
+        return max(output.loss or 0.0 for output in (self, *self.other_outputs))
+
     def to_dict(self) -> dict[str, Any]:
+        """Plain values, as `--json` prints them."""
         return asdict(self)
 
 
@@ -53,12 +68,7 @@ def evaluate(network: Network, x: Any, y: Any = None, *, threads: int | None = N
         raise FxnnError("evaluate takes a quantized network. Call fxnn.quantize or fxnn.load first.")
     model = network.model
     data = Dataset.of(x, model.input_shapes, y, len(model.outputs))
-    return Evaluator(model, data, network._output).measure(network, threads)
-
-
-def decibels(signal: float, noise: float) -> float:
-    """Limited to ±300, so that an exact result is still a JSON number."""
-    return 300.0 if noise == 0 else max(-300.0, min(300.0, 10 * math.log10(max(signal, 1e-300) / noise)))
+    return Evaluator(model, data, network._output).examine(network, threads)
 
 
 class Evaluator:
@@ -67,12 +77,12 @@ class Evaluator:
     def __init__(self, model: Model, data: Dataset, output: str) -> None:
         if not len(data):
             raise FxnnError(f"{data.source} has no samples to evaluate on.")
-        self.data, self._output = data, output
+        self.data, self.output = data, output
         self.float_model = model if output == "scores" else without_heads(model)
         self.tasks = [task_of(model, data, index) for index in range(len(model.outputs))]
         output_values = sum(map(math.prod, model.output_shapes))
         self._batch_size = max(1, _BATCH_VALUES // (output_values + sum(map(math.prod, model.input_shapes))))
-        self._fingerprints = np.concatenate([fingerprints(x) for x in data.batches(self._batch_size, finite=True)])
+        self.fingerprints = np.concatenate([fingerprints(x) for x in data.batches(self._batch_size, finite=True)])
         self._kept = list(self._float_outputs()) if len(data) * output_values <= _KEPT_VALUES else None
 
     def _float_outputs(self) -> Iterator[list[np.ndarray]]:
@@ -82,6 +92,15 @@ class Evaluator:
             if not all(np.isfinite(output).all() for output in outputs):
                 raise FxnnError(f"the float model overflows on {self.data.source}. Check the data's scale.")
             yield outputs
+
+    def examine(self, network: Network, threads: int | None = None) -> Evaluation:
+        """Measures, and looks inside."""
+        result = self.measure(network, threads)
+        layers = diagnose(network, self.float_model, self.data, threads)
+        dropped = result.worst_loss > _LOSS_WORTH_EXPLAINING
+        findings = find_faults(network, self.float_model, self.data, layers) if dropped else []
+        notes = (*result.notes, *overflow_notes(network, layers))
+        return replace(result, layers=tuple(layers), findings=tuple(findings), notes=notes)
 
     def measure(self, network: Network, threads: int | None = None) -> Evaluation:
         tensors = network._graph.outputs
@@ -93,12 +112,13 @@ class Evaluator:
                 if task.reconstructs:
                     targets = self.data.batch(span)[0]
                 total.update(self._sums(task, expected.astype(np.float64), tensor.values(actual), targets))
-        seen = int(np.isin(self._fingerprints, network._fingerprints).sum())
+        seen = int(np.isin(self.fingerprints, network._fingerprints).sum())
         first, *others = (
             Evaluation(
                 samples=len(self.data),
                 calibration_samples=seen,
                 parameter_bits=network.parameter_bits,
+                bit_operations=network._graph.bit_operations,
                 **_figures(total),
             )
             for total in totals
@@ -107,12 +127,12 @@ class Evaluator:
 
     def _sums(self, task: Task, expected: np.ndarray, actual: np.ndarray, targets: np.ndarray | None) -> dict[str, Any]:
         sums: dict[str, Any] = {}
-        if self._output != "class":
+        if self.output != "class":
             sums |= {"signal": np.sum(expected**2), "noise": np.sum((actual - expected) ** 2)}
         if task.classes:
-            threshold = 0.5 if self._output == "scores" else 0.0
+            threshold = 0.5 if self.output == "scores" and not task.gives_logit else 0.0
             theirs = winners(expected, threshold)
-            ours = actual[..., 0] if self._output == "class" else winners(actual, threshold)
+            ours = actual[..., 0] if self.output == "class" else winners(actual, threshold)
             sums |= {"decisions": ours.size, "agreed": np.sum(ours == theirs)}
             if targets is not None:
                 right, float_right = ours == targets, theirs == targets
@@ -121,7 +141,7 @@ class Evaluator:
                     "float_right": float_right.sum(),
                     "changed": np.sum(right != float_right),
                 }
-        elif targets is not None and self._output == "scores":
+        elif targets is not None and self.output == "scores":
             errors = {
                 "error": np.sum((actual - targets) ** 2),
                 "float_error": np.sum((expected - targets) ** 2),
@@ -135,6 +155,8 @@ class Evaluator:
                 f"{result.calibration_samples:,} of these {result.samples:,} samples were also used to calibrate, "
                 "so the figures may be a little optimistic."
             )
+        if self.tasks[0].reconstructs:
+            yield "the output has the shape of the input, so it is measured as an autoencoder's: against the input."
         yield from self._scale_hint(result.float_accuracy)
 
     def _scale_hint(self, float_accuracy: float | None) -> Iterator[str]:
@@ -153,9 +175,12 @@ def _figures(total: Counter[str]) -> dict[str, Any]:
     figures: dict[str, Any] = {}
     if "signal" in total:
         figures["snr_db"] = decibels(total["signal"], total["noise"])
+        figures["loss"] = 100 * 10 ** (-figures["snr_db"] / 20)
     if "values" in total:
         figures["rmse"] = math.sqrt(total["error"] / total["values"])
         figures["float_rmse"] = math.sqrt(total["float_error"] / total["values"])
+        if figures["float_rmse"]:
+            figures["loss"] = 100 * (figures["rmse"] / figures["float_rmse"] - 1)
     count = int(total["decisions"])
     if count and "right" in total:
         lost = int(total["float_right"] - total["right"])

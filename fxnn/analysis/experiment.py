@@ -1,8 +1,11 @@
 """One model, its data and its calibration, on which many configurations are tried."""
 
-from dataclasses import dataclass
+import hashlib
+import pickle
+from dataclasses import dataclass, replace
 from typing import Any
 
+import fxnn
 from fxnn.analysis.evaluation import Evaluation, Evaluator
 from fxnn.data.dataset import Dataset
 from fxnn.network.model import Model
@@ -31,6 +34,20 @@ class Experiment:
     ) -> "Experiment":
         evaluator = Evaluator(model, testing, output_kind(model, config))
         return cls(model, calibrate_for(model, config, calibrating, seed), evaluator, threads)
+
+    def tested_on(self, testing: Dataset) -> "Experiment":
+        return replace(self, evaluator=Evaluator(self.model, testing, self.evaluator.output))
+
+    def digest(self) -> str:
+        """Changes whenever a result might: with the model, the samples, the labels, the seed or the release."""
+        parts: list[Any] = [self.calibration.fingerprints, self.evaluator.fingerprints]
+        parts += [task.targets for task in self.evaluator.tasks]
+        parts += [(seen.before.sample, seen.after.sample) for seen in self.calibration.layers.values()]
+        digest = hashlib.sha256(fxnn.__version__.encode())
+        digest.update(
+            pickle.dumps((parts, [(layer.name, layer.operation, layer.activation) for layer in self.model.layers]))
+        )
+        return digest.hexdigest()
 
     def network(self, config: Config) -> Network:
         return build_network(self.model, config, self.calibration)

@@ -22,10 +22,10 @@ FORMAT_COLUMNS = LayerFormats._fields
 def layer_formats(network: Network) -> list[LayerFormats]:
     """Layers that only reshape are left out."""
     layers = network._graph.layers.items()
-    return [_formats(name, nodes) for name, nodes in layers if not all(isinstance(n, p.Reshape) for n in nodes)]
+    return [formats_of(name, nodes) for name, nodes in layers if not all(isinstance(n, p.Reshape) for n in nodes)]
 
 
-def _formats(name: str, nodes: list[p.Primitive]) -> LayerFormats:
+def formats_of(name: str, nodes: list[p.Primitive]) -> LayerFormats:
     weights = bias = accumulator = table = ""
     for node in nodes:
         if isinstance(node, p.Dot):

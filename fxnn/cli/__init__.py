@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 import fxnn
-from fxnn.cli import accuracy, models, outputs
+from fxnn.cli import accuracy, configuring, models, outputs
 from fxnn.cli.display import printable
-from fxnn.errors import FxnnError, FxnnWarning
+from fxnn.errors import CheckError, FxnnError, FxnnWarning
 
 
 class _Commands(click.Group):
@@ -25,6 +25,7 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
             except FxnnError as error:
                 click.echo(f"error: {printable(str(error))}", err=True)
+                ctx.exit(1 if isinstance(error, CheckError) else 2)
             except MemoryError:
                 click.echo("error: out of memory. Use fewer samples or a smaller model.", err=True)
         ctx.exit(2)
@@ -50,9 +51,11 @@ def commands() -> None:
 for _command in (
     outputs.demo,
     models.inspect,
+    configuring.config,
     models.quantize,
     accuracy.evaluate,
     accuracy.sweep,
+    accuracy.search,
     outputs.export,
 ):
     commands.add_command(_command)

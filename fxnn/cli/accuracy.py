@@ -1,56 +1,210 @@
 """Commands that measure accuracy."""
 
-from typing import Any
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from fxnn.cli import options
 from fxnn.cli.display import print_json, print_table, progress, say, warn_of
 
+if TYPE_CHECKING:
+    from fxnn.analysis.sweeping import Sweep, SweepPoint
+
+_CHECKPOINT = ".sweep-checkpoint.json"
+_max_loss = click.option(
+    "--max-loss",
+    type=options.Number(least=0),
+    default=0.5,
+    show_default=True,
+    metavar="POINTS",
+    help="The loss that is acceptable.",
+)
+_scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler.")
+
 
 @click.command("eval")
 @options.network
 @options.as_json
 def evaluate(as_json: bool, **shared: Any) -> None:
-    """Measure the accuracy lost."""
-    from fxnn.analysis.evaluation import evaluate
+    """Measure the accuracy lost, and show where it is lost.
+
+    \b
+    Examples:
+      fxnn eval model.keras --data test.npz --scale 1/255 --bits 4
+      fxnn eval model.h5 --data test.csv --label-column species --precision s16/10
+    """
+    from fxnn.analysis import evaluation, wording
+    from fxnn.analysis.formats import memory_summary
     from fxnn.cli.job import Job
 
     job = Job(shared)
     data = job.required_data()
-    result = evaluate(job.network, job.calibration_and_test[1] if job.quantizes else data, threads=job.threads)
+    result = evaluation.evaluate(
+        job.network, job.calibration_and_test[1] if job.quantizes else data, threads=job.threads
+    )
     warn_of(result.notes)
-    print_json(result.to_dict()) if as_json else say(str(result))
+    if as_json:
+        print_json(result.to_dict())
+        return
+    print_table(*wording.layer_table(result.layers))
+    tables = [f"{report.layer} has a table of {report.table}." for report in result.layers if report.table]
+    for line in ["", *tables, memory_summary(job.network), "", *wording.figure_lines(result)]:
+        say(line)
+    if result.findings:
+        say("\nWhat to change in a --config file, the worst first:")
+    for finding in result.findings:
+        say(f"  {finding}")
 
 
 @click.command()
 @options.together(options.model, options.data, options.settings)
 @click.option("--bits", "widths", type=options.Widths(), default="2..16", show_default=True, help="The widths to try.")
-@options.destination("DIR", "Write sweep.csv and sweep.png here.")
-@options.as_json
-def sweep(widths: list[int], out: str | None, as_json: bool, **shared: Any) -> None:
-    """Measure accuracy at each bit width."""
-    from fxnn.analysis.sweeping import sweep
+@click.option("--weight-bits", "weight_widths", type=options.Widths(), help="Sweep a grid with these weight widths.")
+@click.option("--activation-bits", "activation_widths", type=options.Widths(), help="And these activation widths.")
+@click.option("--per-layer", is_flag=True, help="Narrow one layer at a time, with the others at 16 bits.")
+@options.together(_max_loss, _scheduler)
+@options.destination("DIR", "Write sweep.csv, sweep.png and report.html here; an interrupted sweep resumes.")
+@options.together(options.force, options.as_json)
+def sweep(
+    widths: list[int],
+    weight_widths: list[int] | None,
+    activation_widths: list[int] | None,
+    per_layer: bool,
+    max_loss: float,
+    scheduler: str | None,
+    out: str | None,
+    force: bool,
+    as_json: bool,
+    **shared: Any,
+) -> None:
+    """Measure accuracy at each bit width, and name the narrowest that will do.
+
+    \b
+    Examples:
+      fxnn sweep model.keras --data test.npz --scale 1/255 --bits 2..16 -o sweep
+      fxnn sweep model.keras --data test.npz --weight-bits 2..6 --activation-bits 4,8
+    """
+    from fxnn.analysis import sweeping, wording
+    from fxnn.analysis.runner import dask_client
+    from fxnn.analysis.sweep_files import SWEEP_FILES, check_replaceable
     from fxnn.cli.job import Job
 
     job = Job(shared)
-    with progress("sweep", len(widths)) as advance:
-        result = sweep(
-            job.model,
-            job.required_data(),
+    for name in SWEEP_FILES if out and not force else ():
+        check_replaceable(Path(str(out), name))
+    checkpoint = Path(out, _CHECKPOINT) if out else None
+    count = len(sweeping.plan_trials(job.model, widths, weight_widths, activation_widths, per_layer))
+    experiment = job.experiment_arguments()
+    with dask_client(scheduler) as client, progress("sweep", count) as advance:
+        result = sweeping.sweep(
             bits=widths,
-            calibration=job.calibration_file,
-            config=job.config,
-            seed=job.seed,
-            threads=job.threads,
-            progress=lambda point: advance(f"{point.bits} bits"),
+            weight_bits=weight_widths,
+            activation_bits=activation_widths,
+            per_layer=per_layer,
+            executor=client,
+            checkpoint=checkpoint,
+            progress=lambda point: advance(_name_of(point)),
+            **experiment,
         )
-    if out:
-        result.save(out)
+    if checkpoint:
+        result.save(checkpoint.parent, max_loss, force)
+        checkpoint.unlink()
+    warn_of(note for point in result for note in point.notes)
     if as_json:
-        print_json({"points": [point.to_dict() for point in result]})
-    else:
-        print_table(
-            ("bits", "accuracy", "loss", "agreement", "parameter bits"),
-            [(p.bits, p.accuracy, p.loss, p.agreement, p.parameter_bits) for p in result],
+        narrowest = result.narrowest(max_loss)
+        print_json({"points": [point.to_dict() for point in result], "narrowest": narrowest and narrowest.to_dict()})
+        return
+    print_table(*wording.sweep_table(result.points))
+    say(f"\n{wording.float_line(result[0])}\n{wording.WIDTH_RULES}\n")
+    _say_narrowest(result, max_loss)
+    say(f"Wrote {', '.join(SWEEP_FILES)} to {out}." if out else "Add -o DIR for a CSV file, a plot and a report.")
+
+
+def _name_of(point: SweepPoint) -> str:
+    widths = f"{point.weight_bits}-bit weights, {point.activation_bits}-bit activations"
+    return f"{point.layer} at " * bool(point.layer) + (
+        widths if point.bits != point.activation_bits else f"{point.bits} bits"
+    )
+
+
+def _say_narrowest(result: Sweep, max_loss: float) -> None:
+    for layer in dict.fromkeys(point.layer for point in result):
+        point = result.narrowest(max_loss, layer)
+        if point is None:
+            say(f"No width{f' of {layer}' * bool(layer)} keeps the loss within {max_loss:g}. fxnn eval shows why.")
+            continue
+        unsure = point.loss_interval and point.loss_interval[1] > max_loss
+        caveat = ", though its interval reaches past that" if unsure else ""
+        say(f"Narrowest with a loss within {max_loss:g}: {_name_of(point)}{caveat}.")
+
+
+@click.command()
+@options.together(options.model, options.data, options.settings, _max_loss)
+@click.option(
+    "--objective", default="parameter-bits", metavar="parameter-bits|bit-operations", help="What to minimize."
+)
+@_scheduler
+@options.destination("FILE", "The configuration to write.")
+@click.option("--report", metavar="FILE", help="Write an HTML report too.")
+@options.together(options.force, options.as_json)
+def search(
+    max_loss: float,
+    objective: str,
+    scheduler: str | None,
+    out: str | None,
+    report: str | None,
+    force: bool,
+    as_json: bool,
+    **shared: Any,
+) -> None:
+    """Find each layer's narrowest widths within a loss budget.
+
+    \b
+    Example:
+      fxnn search model.keras --data test.npz --scale 1/255 --max-loss 0.5 -o config.yaml
+      fxnn export model.keras --data test.npz --scale 1/255 --config config.yaml -o out
+    """
+    from fxnn.analysis import searching, wording
+    from fxnn.analysis.runner import dask_client
+    from fxnn.analysis.sweep_files import check_replaceable
+    from fxnn.cli.job import Job
+    from fxnn.cli.models import print_formats
+    from fxnn.errors import FxnnError
+    from fxnn.quantizer import config_file
+
+    job, objective, found_by = Job(shared), objective.replace("-", "_"), "Found by fxnn search"
+    if out and not force and Path(out).is_file() and found_by not in config_file.read_text(Path(out)):
+        raise FxnnError(f"{out}: it exists, and no search wrote it. Choose another name, or use --force.")
+    if report and not force:
+        check_replaceable(Path(report))
+    for path in filter(None, (out, report)):
+        job.refuse_to_overwrite_inputs(path)
+    experiment, unit = job.experiment_arguments(), objective.replace("_", " ")
+    with dask_client(scheduler) as client, progress("search", None) as advance:
+        result = searching.search(
+            max_loss=max_loss,
+            objective=objective,
+            executor=client,
+            progress=lambda tried: advance(f"{getattr(tried, objective):,} {unit}, loss {tried.worst_loss:z.2f}"),
+            **experiment,
         )
+    if report:
+        result.save_report(report, force)
+    if out:
+        comment = f"{found_by} with --max-loss {max_loss:g} --seed {job.seed}. Use it with the same data and seed."
+        config_file.write_text(Path(out), config_file.yaml_text(result.config.to_dict(), comment))
+    warn_of(result.notes)
+    if as_json:
+        print_json(result.to_dict())
+        return
+    print_formats(result.network)
+    cost, uniform = getattr(result, objective), getattr(result, f"uniform_{objective}")
+    saving = 1 - cost / max(uniform, 1)
+    say(f"{saving:.0%} fewer {unit} than the {uniform:,} of {result.uniform_bits} bits throughout.")
+    say("\nOn samples that the search did not use:")
+    for line in wording.figure_lines(result):
+        say(f"  {line}")
+    say(f"\nWrote {out}." if out else "\nAdd -o FILE to keep these widths as a configuration.")

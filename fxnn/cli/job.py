@@ -8,10 +8,12 @@ from fxnn.cli.display import warn_of
 from fxnn.data.dataset import Dataset
 from fxnn.data.loading import load_data
 from fxnn.errors import FxnnError
+from fxnn.network.heads import head_of
 from fxnn.network.model import Model
+from fxnn.quantizer.calibration import Calibration
 from fxnn.quantizer.config import Config, resolve
 from fxnn.quantizer.network import Network
-from fxnn.quantizer.quantize import build_network, calibrate_for, with_arguments
+from fxnn.quantizer.quantize import build_network, calibrate_for, output_kind, with_arguments
 from fxnn.quantizer.storage import is_network_file, load
 from fxnn.readers.loading import load_model
 
@@ -33,6 +35,7 @@ class Job:
         self.seed: int = options.get("seed", 0)
         self.threads: int | None = options.get("threads")
         self._settings = {key: options[key] for key in _SETTINGS if options.get(key) is not None}
+        self._calibrations: dict[str, Calibration] = {}
 
     @cached_property
     def saved(self) -> Network | None:
@@ -77,16 +80,22 @@ class Job:
             return self.calibration_file, self.data
         return self.data.calibration_and_test(self.seed)
 
+    def experiment_arguments(self) -> dict[str, Any]:
+        """What a sweep or a search takes from the shared options."""
+        arguments = {"model": self.model, "config": self.config, "x": self.required_data()}
+        return arguments | {"calibration": self.calibration_file, "seed": self.seed, "threads": self.threads}
+
+    def quantized(self, config: Config) -> Network:
+        samples, output = self.calibration_and_test[0], output_kind(self.model, config)
+        if samples is None and (self._options["scale"], self._options["offset"]) != (1, 0):
+            raise FxnnError("--scale and --offset apply to samples. Give some with --data, or use --input-range.")
+        if samples is not None and output not in self._calibrations:
+            self._calibrations[output] = calibrate_for(self.model, config, samples, self.seed)
+        return build_network(self.model, config, self._calibrations.get(output))
+
     @cached_property
     def network(self) -> Network:
-        if self.saved and not self.quantizes:
-            network = self.saved
-        else:
-            config, samples = self.config, self.calibration_and_test[0]
-            if samples is None and (self._options["scale"], self._options["offset"]) != (1, 0):
-                raise FxnnError("--scale and --offset apply to samples. Give some with --data, or use --input-range.")
-            calibration = None if samples is None else calibrate_for(self.model, config, samples, self.seed)
-            network = build_network(self.model, config, calibration)
+        network = self.saved if self.saved and not self.quantizes else self.quantized(self.config)
         warn_of(network.notes)
         return network
 
@@ -104,4 +113,6 @@ class Job:
             if source == options["data"] or Path(source).suffix == Path(options["data"] or source).suffix
             else None
         )
-        return load_data(source, inputs, model.output_shapes, labels, column, options["scale"], options["offset"])
+        classifies = model.output_shapes[0][-1] > 1 or head_of(model, model.outputs[0]) is not None
+        scaling = options["scale"], options["offset"]
+        return load_data(source, inputs, model.output_shapes, labels, column, *scaling, classifies)

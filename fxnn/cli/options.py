@@ -1,5 +1,6 @@
 """The options that commands share."""
 
+import math
 import re
 from collections.abc import Callable
 from fractions import Fraction
@@ -10,15 +11,21 @@ import click
 Decorator = Callable[[Any], Any]
 
 
-class _Number(click.ParamType):
+class Number(click.ParamType):
     name = "number"
+
+    def __init__(self, least: float = -math.inf) -> None:
+        self._least = least
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         try:
             top, _, bottom = str(value).partition("/")
-            return float(Fraction(float(top)) / Fraction(float(bottom or 1)))
+            number = float(Fraction(float(top)) / Fraction(float(bottom or 1)))
         except (ValueError, ZeroDivisionError, OverflowError):
             self.fail(f"{value!r} is not a number. Write it like 0.5 or 1/255.", param, ctx)
+        if number < self._least:
+            self.fail(f"{value} is less than {self._least:g}.", param, ctx)
+        return number
 
 
 class Widths(click.ParamType):
@@ -52,8 +59,8 @@ data_file = together(
     click.option("--data", metavar="FILE", help="Samples: .npz, .npy, HDF5, CSV, IDX or a folder of images."),
     click.option("--labels", metavar="FILE", help="Labels, if they are not in the data file."),
     click.option("--label-column", metavar="NAME|N", help="The column of a CSV file that holds the labels."),
-    click.option("--scale", type=_Number(), default=1, help="Multiply the samples by this, as in 1/255."),
-    click.option("--offset", type=_Number(), default=0, help="Then add this."),
+    click.option("--scale", type=Number(), default=1, help="Multiply the samples by this, as in 1/255."),
+    click.option("--offset", type=Number(), default=0, help="Then add this."),
 )
 seed = click.option("--seed", type=click.IntRange(min=0), default=0, help="Picks the random samples.  [default: 0]")
 data = together(

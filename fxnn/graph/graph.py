@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fxnn.graph.primitives import Input, Primitive
+from fxnn.graph.primitives import Dot, Input, Primitive
 from fxnn.graph.tensor import Tensor
 
 
@@ -40,6 +40,12 @@ class Graph:
         for node in self.nodes:
             layers.setdefault(node.layer, []).append(node)
         return layers
+
+    @property
+    def bit_operations(self) -> int:
+        """For each product in one sample, the width of one factor times that of the other."""
+        dots = (node for node in self.nodes if isinstance(node, Dot))
+        return sum(dot.result.size * len(dot.matrix) * dot.weights.width * dot.sources[0].width for dot in dots)
 
     def run(self, inputs: Sequence[np.ndarray], wanted: Sequence[Tensor]) -> list[np.ndarray]:
         """The reference result for one batch of input codes."""

@@ -138,15 +138,15 @@ class Requantize(Primitive):
         low = result.low if self.low is None else max(result.low, self.low)
         return replace(result, low=low, high=result.high if self.high is None else min(result.high, self.high))
 
-    def before_overflow(self, codes: np.ndarray) -> np.ndarray:
-        rounded = reference.shift_and_round(codes, self.shifts, self.format.rounding)
+    def before_overflow(self, codes: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+        rounded = reference.shift_and_round(codes, shifts, self.format.rounding)
         if least_width(self.low or 0, self.high or 0) > 64:
             rounded = rounded.astype(object)
         rounded = rounded if self.low is None else np.maximum(rounded, self.low)
         return rounded if self.high is None else np.minimum(rounded, self.high)
 
     def run(self, *codes: np.ndarray) -> np.ndarray:
-        return reference.handle_overflow(self.before_overflow(codes[0]), self.format)
+        return reference.handle_overflow(self.before_overflow(codes[0], self.shifts), self.format)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ import numpy as np
 
 from fxnn.data.dataset import CALIBRATION_SAMPLES, Dataset, fingerprints
 from fxnn.errors import FxnnError
+from fxnn.formats.fixed import Fixed
 from fxnn.network.activations import Activation, Rectifier
 from fxnn.network.model import Layer, Model
 from fxnn.network.operations import Interval, Linear
@@ -15,9 +16,17 @@ from fxnn.network.operations import Interval, Linear
 # One tensor's codes are held for all calibration samples at once, so large models take fewer samples.
 _MAX_TENSOR_VALUES = 1 << 27
 _FITTING_ROWS = 1 << 15
-_FITTING_VALUES = 1 << 21
+_FITTING_OUTPUTS = 1 << 21
+_FITTING_INPUTS = 1 << 24
 _RANGE_VALUES = 1 << 16
 _LARGEST = 1e30
+
+
+def squared_errors(values: np.ndarray, steps: np.ndarray | float, format: Fixed) -> np.ndarray:
+    """The mean squared error of each column, rounded to multiples of its step within the format's codes."""
+    scaled = values * np.asarray(1 / steps, np.float32 if format.width < 20 else np.float64)
+    errors = np.clip(np.rint(scaled), format.min_code, format.max_code) - scaled
+    return np.einsum("rc,rc->c", errors, errors) * np.square(steps) / len(values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +38,20 @@ class Spread:
     sample: np.ndarray | None = None
     count: int = 0  # The rows that the sample was drawn from.
 
+    def squared_errors(self, steps: np.ndarray | float, format: Fixed) -> np.ndarray:
+        """Each channel's mean squared error. The extremes count too, since the sample may have missed them."""
+        assert self.sample is not None
+        ends = np.array([self.low, self.high])
+        return squared_errors(self.sample, steps, format) + squared_errors(ends, steps, format) * 2 / self.count
+
     def scaled(self, gain: np.ndarray | None) -> "Spread":
         if gain is None:
             return self
         return Spread(
-            self.low * gain, self.high * gain, None if self.sample is None else self.sample * gain, self.count
+            self.low * gain,
+            self.high * gain,
+            None if self.sample is None else self.sample * gain.astype(np.float32),
+            self.count,
         )
 
 
@@ -82,7 +100,9 @@ def _choose_rows(layer: Layer, samples: int, random: np.random.Generator) -> np.
     total, channels = samples * math.prod(layer.shape[:-1]), layer.shape[-1]
     wanted = max(_RANGE_VALUES // channels, 64)
     if isinstance(layer.operation, Linear):
-        wanted = max(min(_FITTING_ROWS, _FITTING_VALUES // channels), CALIBRATION_SAMPLES)
+        inputs = len(layer.operation.matrix) * layer.operation.groups
+        wanted = min(_FITTING_ROWS, _FITTING_OUTPUTS // channels, _FITTING_INPUTS // inputs)
+        wanted = max(wanted, CALIBRATION_SAMPLES)
     return np.arange(total) if total <= wanted else np.sort(random.choice(total, wanted, replace=False))
 
 

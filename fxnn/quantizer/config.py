@@ -1,12 +1,18 @@
 """Settings at three levels: the model, a type of layer, and a layer by name."""
 
+import os
+import reprlib
 from collections import defaultdict
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from fxnn.errors import FxnnError, check_choice, located, suggestion
+from fxnn.errors import FxnnError, check_choice, located, reading, suggestion
+from fxnn.files import PathLike
 from fxnn.network.model import Layer, Model
+from fxnn.quantizer import config_file, hls4ml
 from fxnn.quantizer.settings import PARSERS, Settings, parse_setting
+from fxnn.readers.keras_lowerings import LOWERINGS
 
 FORMAT_VERSION = 1
 _SECTIONS = ("model", "types", "layers")
@@ -29,7 +35,7 @@ class Config:
         types: Mapping[str, Mapping[str, Any]] | None = None,
         layers: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> None:
-        self.model: dict[str, Any] = _mapping(model, "model")
+        self.model: dict[str, Any] = _lower_keys(model, "model")
         self.types: dict[str, dict[str, Any]] = _sections(types, "types")
         self.layers: dict[str, dict[str, Any]] = _sections(layers, "layers")
         self._source = "configuration"
@@ -39,6 +45,17 @@ class Config:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Config) and self.to_dict() == other.to_dict()
+
+    @staticmethod
+    def load(path: PathLike) -> "Config":
+        """Reads a YAML or JSON file: ours, or one for hls4ml."""
+        with reading(path, "a configuration", "Write one with fxnn config."):
+            text = config_file.read_text(Path(path))
+        return from_text(text, str(path))
+
+    def save(self, path: PathLike) -> None:
+        """Writes a YAML file."""
+        config_file.write_text(Path(path), config_file.yaml_text(self.to_dict()))
 
     def to_dict(self) -> dict[str, Any]:
         """A copy in the form of the YAML file."""
@@ -53,15 +70,29 @@ def as_config(source: Any) -> Config:
         config = Config(source.model, source.types, source.layers)
         config._source = source._source
         return config
+    if isinstance(source, str | os.PathLike):
+        return Config.load(source)
     with located("configuration"):
         return from_document(source)
 
 
+def from_text(text: str, source: str) -> Config:
+    with located(source):
+        config = from_document(config_file.parse_yaml(text))
+    config._source = source
+    return config
+
+
 def from_document(document: Any) -> Config:
-    sections = {key.lower(): value for key, value in _mapping(document, "the top level").items()}
+    document = _mapping(document, "the top level")
+    if hls4ml.is_hls4ml(document):
+        document = hls4ml.translated(document)
+    sections = _lower_keys(document, "the top level")
     version = sections.pop("version", FORMAT_VERSION)
     if version != FORMAT_VERSION:
-        raise FxnnError(f"its format version is {version!r}, and this fxnn reads {FORMAT_VERSION}. Upgrade fxnn.")
+        raise FxnnError(
+            f"its format version is {reprlib.repr(version)}, and this fxnn reads {FORMAT_VERSION}. Upgrade fxnn."
+        )
     for key in sections:
         if key in PARSERS:
             raise FxnnError(f"{key!r} is a setting. Put it under 'model', or under a type or layer.")
@@ -73,25 +104,40 @@ def resolve(config: Config, model: Model) -> dict[str, Settings]:
     """The settings of each of the model's layers."""
     origins = [(layer.name, layer.kind) for layer in model.summary]
     origins += [(name, layer.kind) for layer in model.layers for name in (layer.name, *dict(layer.origins))]
+    taken = {name for name, _ in origins}
+    # As in hls4ml, `fc_relu` names the activation of `fc`.
+    origins += [(_activation_name(layer), layer.kind) for layer in model.layers]
     with located(config._source):
         shared = _parsed(config.model, "model")
-        types = _parsed_sections(config.types, "types", "layer type", [kind for _, kind in origins])
+        types = _parsed_sections(config.types, "types", "layer type", [*(kind for _, kind in origins), *LOWERINGS])
         layers = _parsed_sections(config.layers, "layers", "layer", [name for name, _ in origins])
-    return {layer.name: _settings_of(layer, shared, types, layers) for layer in model.layers}
+    return {layer.name: _settings_of(layer, shared, types, layers, taken) for layer in model.layers}
 
 
-def _settings_of(layer: Layer, shared: dict, types: dict[str, dict], layers: dict[str, dict]) -> Settings:
+def _activation_name(layer: Layer) -> str:
+    return f"{layer.name}_{layer.activation.name if layer.activation else 'linear'}"
+
+
+def _settings_of(
+    layer: Layer, shared: dict, types: dict[str, dict], layers: dict[str, dict], taken: set[str]
+) -> Settings:
     names, kinds = zip(*layer.origins)
     specific: dict[str, Any] = {}
-    for sections, keys in ((types, kinds), (layers, (*names, layer.name))):
+    for sections, keys in ((types, kinds), (layers, names)):
         # Of layers merged into one, the last sets the activations and the first sets the rest.
         for key in reversed(keys):
             specific |= sections.get(key, {})
         for key in keys:
-            specific |= {name: value for name, value in sections.get(key, {}).items() if name == "activations"}
+            specific |= _activations_in(sections.get(key, {}))
     if layer.name not in names:
         specific |= layers.get(layer.name, {})
+    if _activation_name(layer) not in taken:
+        specific |= _activations_in(layers.get(_activation_name(layer), {}))
     return Settings(**(shared | specific), specific=frozenset(specific))
+
+
+def _activations_in(entries: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in entries.items() if key == "activations"}
 
 
 def _parsed_sections(sections: Mapping[str, Any], where: str, what: str, known: list[str]) -> dict[str, dict]:
@@ -108,8 +154,7 @@ def _parsed_sections(sections: Mapping[str, Any], where: str, what: str, known: 
 
 def _parsed(entries: Any, where: str) -> dict[str, Any]:
     parsed = {}
-    for key, value in _mapping(entries, where).items():
-        key = key.lower()
+    for key, value in _lower_keys(entries, where).items():
         with located(where):
             check_choice("setting", key, PARSERS)
             if key == "output" and where != "model":
@@ -117,6 +162,16 @@ def _parsed(entries: Any, where: str) -> dict[str, Any]:
             with located(key):
                 parsed[key] = parse_setting(key, value)
     return parsed
+
+
+def _lower_keys(value: Any, where: str) -> dict[str, Any]:
+    entries: dict[str, Any] = {}
+    for key, item in _mapping(value, where).items():
+        word = key.strip().lower().replace("-", "_")
+        if word in entries:
+            raise FxnnError(f"{where}: {word!r} appears twice. Merge the two entries.")
+        entries[word] = item
+    return entries
 
 
 def _mapping(value: Any, where: str) -> dict[str, Any]:
@@ -127,5 +182,5 @@ def _mapping(value: Any, where: str) -> dict[str, Any]:
 
 def _sections(value: Any, where: str) -> dict[str, dict[str, Any]]:
     return defaultdict(
-        dict, {name: _mapping(item, f"{where}: {name}") for name, item in _mapping(value, where).items()}
+        dict, {name: _lower_keys(item, f"{where}: {name}") for name, item in _mapping(value, where).items()}
     )

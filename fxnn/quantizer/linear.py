@@ -8,8 +8,10 @@ from fxnn.formats.notations import FormatRequest
 from fxnn.graph import primitives as p
 from fxnn.graph.tensor import Tensor
 from fxnn.network.operations import Linear, Scale
+from fxnn.quantizer.fitting import fit_linear
 from fxnn.quantizer.parameters import clipping_note, round_bias, round_columns
 from fxnn.quantizer.ranges import choose_format
+from fxnn.quantizer.settings import PLAIN_ROUNDING_BITS
 from fxnn.quantizer.stage import Stage
 
 # A scale has one weight for each channel, so its error never averages out, and more bits cost little.
@@ -23,10 +25,13 @@ def lower_linear(stage: Stage, linear: Linear) -> Tensor:
     if linear.spread:
         x = stage.emit(p.Rearrange, x, selection=linear.spread)
 
-    weights = round_columns(linear.matrix, weights_request, settings.scaling == "channel")
-    bias = None
-    if linear.bias is not None:
-        bias = round_bias(linear.bias, bias_request, np.array(weights.frac_bits) + x.point)
+    values = linear.bias
+    if _is_worth_fitting(stage, weights_request):
+        corrects_bias = values is not None and not settings.has_fixed_bias
+        weights, values, stage.gains = fit_linear(stage, linear, weights_request, corrects_bias)
+    else:
+        weights = round_columns(linear.matrix, weights_request, settings.scaling == "channel")
+    bias = None if values is None else round_bias(values, bias_request, np.array(weights.frac_bits) + x.point)
     for values, request, what in (
         (linear.kernel, weights_request, "weights"),
         (linear.bias, bias_request, "bias"),
@@ -47,6 +52,12 @@ def lower_linear(stage: Stage, linear: Linear) -> Tensor:
         request = stage.with_rules(replace(settings.accumulator, signed=settings.accumulator.signed is not False))
         sums = stage.emit(p.Requantize, sums, format=choose_format(request, stage.observed.before), role="accumulator")
     return sums
+
+
+def _is_worth_fitting(stage: Stage, request: FormatRequest) -> bool:
+    is_narrow = min(request.width, stage.sources[0].width, stage.activations.width) < PLAIN_ROUNDING_BITS
+    has_gains = stage.gains is not None or stage.source_gains[0] is not None
+    return bool(stage.source_codes) and stage.settings.is_fitted and (is_narrow or has_gains)
 
 
 def _for_parameters(stage: Stage, request: FormatRequest) -> FormatRequest:

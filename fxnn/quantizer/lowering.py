@@ -32,9 +32,13 @@ def input_request(settings: Settings) -> FormatRequest:
 
 def lower(stage: Stage) -> Tensor:
     operation, sources = stage.layer.operation, stage.sources
+    if sources and not isinstance(operation, ops.Linear) and (gains := stage.source_gains[0]) is not None:
+        stage.gains = np.resize(gains, stage.layer.shape[-1])
     match operation:
         case ops.Identity() if not sources:
-            format = choose_format(stage.with_rules(input_request(stage.settings)), stage.observed.after)
+            format = choose_format(
+                stage.with_rules(input_request(stage.settings)), stage.observed.after, may_clip=stage.may_clip
+            )
             return stage.emit(p.Input, shape=stage.layer.shape, format=format)
         case ops.Softmax():
             return _softmax(stage)
@@ -68,7 +72,7 @@ def _move(stage: Stage) -> Tensor:
             return stage.emit(p.Rearrange, *sources, selection=operation.selection)
         case ops.Concatenate():
             if len({x.format for x in sources}) > 1 or "activations" in stage.settings.specific:
-                format = choose_format(stage.activations, stage.observed.before)
+                format = choose_format(stage.activations, stage.observed.before, may_clip=stage.may_clip)
                 plain = Tensor.in_format((1,), format).format
                 sources = [x if x.format == plain else stage.emit(p.Requantize, x, format=format) for x in sources]
             return stage.emit(p.Concatenate, *sources, axis=operation.axis)

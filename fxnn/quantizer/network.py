@@ -33,6 +33,7 @@ class Network:
     _output: str = "scores"
     notes: tuple[str, ...] = ()
     _fingerprints: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))
+    _gains: tuple[tuple[str, np.ndarray], ...] = ()  # By layer; see fxnn.quantizer.equalization.
 
     def __repr__(self) -> str:
         return f"<fxnn.Network {self.model.name!r}: {self.parameter_bits:,} parameter bits>"

@@ -5,21 +5,20 @@ from dataclasses import replace
 from typing import Any
 
 from fxnn.data.dataset import Dataset
-from fxnn.errors import FxnnError, FxnnWarning, located
+from fxnn.errors import FxnnError, FxnnWarning
 from fxnn.formats.fixed import Fixed
 from fxnn.formats.notations import parse_format
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph
 from fxnn.graph.tensor import Tensor
-from fxnn.network import operations as ops
 from fxnn.network.heads import head_of, without_heads
 from fxnn.network.model import Model
 from fxnn.quantizer.calibration import Calibration, analyse_intervals, calibrate
 from fxnn.quantizer.config import Config, as_config, resolve
-from fxnn.quantizer.lowering import input_request, lower, only_moves_values
+from fxnn.quantizer.lowering import input_request
 from fxnn.quantizer.network import Network
+from fxnn.quantizer.sequence import lower_layers
 from fxnn.quantizer.settings import Settings, parse_setting
-from fxnn.quantizer.stage import Stage
 from fxnn.readers.loading import load_model
 
 _ASSUMED_INPUT_RANGE = (-1.0, 1.0)
@@ -103,31 +102,17 @@ def build_network(model: Model, config: Config, calibration: Calibration | None)
     notes: list[str] = []
     if calibration is None:
         calibration, notes = _without_data(lowered, settings)
-    last = _last_layers(lowered)
-    tensors: dict[str, Tensor] = {}
-    nodes: list[p.Primitive] = []
-    for layer in lowered.layers:
-        sources = [tensors[name] for name in layer.inputs]
-        stage = Stage(layer, settings[layer.name], calibration.layers[layer.name], sources, layer.name in last)
-        with located(f"layer {layer.name!r}"):
-            tensors[layer.name] = lower(stage)
-        nodes += stage.nodes
-        notes += [f"layer {layer.name!r}: {note}" for note in stage.notes]
+    stages = list(lower_layers(lowered, settings, calibration))
+    nodes = [node for stage in stages for node in stage.nodes]
+    notes += [f"layer {stage.name!r}: {note}" for stage in stages for note in stage.notes]
+    tensors = {stage.name: stage.result for stage in stages}
     outputs = [tensors[name] for name in model.outputs]
     if output == "class":
         deciders = [_decider(model, name, tensors[name]) for name in model.outputs]
         nodes, outputs = nodes + deciders, [node.result for node in deciders]
     graph = Graph(tuple(nodes), tuple(outputs))
-    return Network(model, graph, output, tuple(notes), calibration.fingerprints)
-
-
-def _last_layers(model: Model) -> set[str]:
-    last = set(model.outputs)
-    for layer in reversed(model.layers):
-        passes_on = only_moves_values(layer.operation) or isinstance(layer.operation, ops.Softmax)
-        if layer.name in last and passes_on:
-            last.update(layer.inputs)
-    return last
+    gains = tuple((stage.name, stage.gains) for stage in stages if stage.gains is not None)
+    return Network(model, graph, output, tuple(notes), calibration.fingerprints, gains)
 
 
 def _decider(model: Model, output: str, scores: Tensor) -> p.Primitive:

@@ -1,5 +1,7 @@
 """Places binary points."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -35,11 +37,17 @@ def holding_format(request: FormatRequest, low: float, high: float) -> Fixed:
     return request.resolve(request.width - signed if np.isinf(frac_bits) else int(frac_bits), signed)
 
 
-def choose_format(request: FormatRequest, spread: Spread, limits: tuple[float, float] = (-np.inf, np.inf)) -> Fixed:
-    """A format for activations, which can never pass `limits`."""
+def choose_format(
+    request: FormatRequest, spread: Spread, limits: tuple[float, float] = (-np.inf, np.inf), may_clip: bool = False
+) -> Fixed:
+    """A format for activations, which can never pass `limits`. If it may clip, it has the least squared error."""
     if request.complete:
         return request.resolve()
     low, high = float(spread.low.min()), float(spread.high.max())
     if spread.sample is not None and request.width >= SPARE_BIT_WIDTH:
-        low, high = min(low, max(2 * low, limits[0])), max(high, min(2 * high, limits[1]))
-    return holding_format(request, low, high)
+        return holding_format(request, min(low, max(2 * low, limits[0])), max(high, min(2 * high, limits[1])))
+    holding = holding_format(request, low, high)
+    if spread.sample is None or not may_clip or request.overflow in ("wrap", "zero"):
+        return holding
+    errors = [spread.squared_errors(2.0 ** -(holding.frac_bits + finer), holding).sum() for finer in range(5)]
+    return replace(holding, frac_bits=holding.frac_bits + int(np.argmin(errors)))

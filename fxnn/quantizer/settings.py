@@ -13,6 +13,7 @@ from fxnn.graph.tensor import MAX_OPERAND_WIDTH
 DEFAULT_BITS = 8
 LEAST_INPUT_BITS = 8
 LEAST_OUTPUT_BITS = 16
+PLAIN_ROUNDING_BITS = 13  # From this width on, fitting gains nothing that a sweep could show.
 MAX_TABLE_SIZE = 1 << 16
 
 
@@ -34,6 +35,15 @@ class Settings:
     output: str = "scores"
     # The keys that were set for this layer or its type, rather than for the whole model.
     specific: frozenset[str] = frozenset()
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether the weights may be refitted. A format that is spelt out is obeyed to the letter."""
+        return self.method == "compensated" and not self.weights.complete and not self.weights.float_type
+
+    @property
+    def has_fixed_bias(self) -> bool:
+        return bool(self.bias and (self.bias.complete or self.bias.float_type))
 
 
 def _operand(value: Any) -> FormatRequest:
@@ -95,8 +105,27 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
 }
 
 
+HELP = {
+    "input": "auto: as activations, but at least 8 bits",
+    "weights": "a format, float16 or float32",
+    "bias": "auto: at the accumulator's binary point",
+    "accumulator": "auto: exact, so that it cannot overflow",
+    "activations": "the last layer's outputs get at least 16 bits",
+    "rounding": "auto: half_up; half_even where a format is spelt out",
+    "overflow": "auto: saturate; or wrap, symmetric, zero",
+    "scaling": "a power-of-two scale per channel, or per tensor",
+    "method": "compensated, which needs data, or nearest",
+    "table_size": "entries in an activation's table",
+    "input_range": "like 0..255; used only without data",
+    "output": "scores, logits or class",
+}
+
+
 def parse_setting(key: str, value: Any) -> Any:
     """`auto` takes back what a less specific level set."""
+    parts = value if key == "input_range" and isinstance(value, list | tuple) else [value]
+    if any(isinstance(part, list | tuple | dict) for part in parts):
+        raise FxnnError(f"it takes one value, not a list or entries: {HELP[key]}.")
     if value is None or str(value).strip().lower() in ("auto", "exact"):
         return getattr(Settings(), key)
     return PARSERS[key](value)

@@ -25,6 +25,11 @@ class Stage:
     observed: Observed
     sources: list[Tensor]
     is_last: bool  # Nothing but moving values or a softmax follows.
+    source_codes: list[np.ndarray]  # For the calibration samples, if later layers are fitted to them.
+    source_gains: list[np.ndarray | None]
+    gains: np.ndarray | None  # Each channel of the result is the float model's times this.
+    may_adjust_gains: bool
+    format: Fixed | None = None  # Of the result, once it is settled.
     nodes: list[p.Primitive] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -48,13 +53,20 @@ class Stage:
     def activations(self) -> FormatRequest:
         return self.with_rules(self.widened("activations", LEAST_OUTPUT_BITS if self.is_last else 1))
 
+    @property
+    def may_clip(self) -> bool:
+        """Clipped scores would tie, so the last layer always holds its range."""
+        return self.settings.method == "compensated" and not self.is_last
+
     def result_format(self) -> Fixed:
+        if self.format:
+            return self.format
         limits = (-math.inf, math.inf)
-        if self.layer.activation:
+        if self.layer.activation and self.gains is None:
             reach = 2 * max(-self.observed.before.low.min(), self.observed.before.high.max())
             low, high = activation_bounds(self.layer.activation, (np.array([-reach]), np.array([reach])))
             limits = float(low.min()), float(high.max())
-        return choose_format(self.activations, self.observed.after, limits)
+        return choose_format(self.activations, self.observed.after.scaled(self.gains), limits, self.may_clip)
 
     def finish(self, x: Tensor) -> Tensor:
         """Applies the activation to an exact result, and narrows it to the layer's format."""
@@ -76,7 +88,9 @@ class Stage:
     def _rectify(self, x: Tensor, function: Rectifier, result: Fixed) -> Tensor:
         width = min(max(result.width + 4, 16), MAX_OPERAND_WIDTH)
         if len(x.frac_bits) > 1 or x.width > MAX_OPERAND_WIDTH:
-            x = self.emit(p.Requantize, x, format=self._inner_format(width, self.observed.before), role="inner")
+            x = self.emit(
+                p.Requantize, x, format=self._inner_format(width, self.observed.before.scaled(self.gains)), role="inner"
+            )
         slopes = holding_format(FormatRequest(width, signed=True), function.slopes.min(), function.slopes.max())
         slopes = replace(slopes, frac_bits=min(max(slopes.frac_bits, 0), width))
         codes = slopes.encode(function.slopes)
