@@ -1,0 +1,140 @@
+"""Runs an exported network from its manifest and .mem files alone, by docs/export.md. It uses no fxnn code."""
+
+import itertools
+import json
+import math
+
+import numpy as np
+
+
+class Rebuilt:
+    def __init__(self, folder, integers=object):
+        self.folder, self.integers = folder, integers
+        self.manifest = json.loads((folder / "manifest.json").read_text())
+
+    def memory(self, name):
+        about, radix = self.manifest["memories"][name], {"hex": 16, "binary": 2}[self.manifest["options"]["radix"]]
+        words = [int(line, radix) for line in (self.folder / f"{name}.mem").read_text().splitlines()]
+        assert len(words) == about["depth"]
+        width = about["width"]
+        values = np.array(
+            [[w >> (width * i) & (2**width - 1) for i in range(about["per_word"])] for w in words], object
+        )
+        return values - (values >> (width - 1) << width) if about["signed"] else values
+
+    def matrix(self, name):
+        """A constant as (values of one neuron, neurons), padding neurons included."""
+        constant = self.manifest["constants"][name]
+        if "last_input_of" in constant:
+            return self.matrix(constant["last_input_of"])[-1:]
+        banks = []
+        for part in constant["parts"]:
+            words = self.memory(part["memory"])[part["address"] :][: part["rows"] * part["row_words"]]
+            rows = words.reshape(part["rows"], -1)[:, : part["row_length"]]
+            banks.append(rows.T if part["a_row_is"] == "neuron" else rows)
+        return np.stack(banks, axis=-1).reshape(len(banks[0]), -1)
+
+    def constant(self, step, key):
+        if key not in step["constants"]:
+            return step.get(key, 0)
+        name = step["constants"][key]
+        about = self.manifest["constants"][name]
+        shape, size = about["shape"], math.prod(about["shape"])
+        if key != "weights" or (step["transposed"] and about["order"] == "keras"):
+            return self.matrix(name)[0, :size].reshape(shape).astype(self.integers)
+        neurons = step["result"]["shape"][-1]
+        matrix = self.matrix(name)[: size // neurons, :neurons].astype(self.integers)
+        if step["transposed"]:
+            return matrix.reshape(*shape[:-2], shape[-1], shape[-2]).swapaxes(-1, -2)
+        return matrix.reshape(shape)
+
+    def run(self, inputs):
+        results = {number: np.asarray(x).astype(self.integers) for number, x in zip(self.manifest["inputs"], inputs)}
+        for number, step in enumerate(self.manifest["operations"]):
+            if step["op"] != "input":
+                result = getattr(self, step["op"])(step, *(results[source] for source in step["inputs"]))
+                results[number] = result.reshape(len(result), *step["result"]["shape"]).astype(self.integers)
+        return [results[number] for number in self.manifest["outputs"]]
+
+    def windows(self, step, x):
+        """Each output position, with the taps that fall inside the input and what they see."""
+        window = step["window"]
+        for position in np.ndindex(*step["result"]["shape"][:-1]):
+            if window is None:
+                yield position, [(0, x[:, *position])]
+                continue
+            axes = zip(position, window["size"], window["strides"], window["dilation"], window["padding"])
+            places = itertools.product(*([p * s + t * d - pad[0] for t in range(n)] for p, n, s, d, pad in axes))
+            inside = [(t, at) for t, at in enumerate(places) if all(0 <= i < n for i, n in zip(at, x.shape[1:]))]
+            yield position, [(tap, x[:, *at]) for tap, at in inside]
+
+    def dot(self, step, x):
+        kernel, neurons, groups = self.constant(step, "weights"), step["result"]["shape"][-1], step["groups"]
+        if step["transposed"]:
+            kernel = np.flip(kernel, tuple(range(kernel.ndim - 2))).swapaxes(-1, -2)
+        kernel = kernel.reshape(-1, x.shape[-1] // groups, groups, neurons // groups).swapaxes(1, 2)
+        sums = np.zeros((len(x), *step["result"]["shape"]), self.integers)
+        for position, taps in self.windows(step, x):
+            for tap, seen in taps:
+                sums[:, *position] += (seen.reshape(len(x), groups, 1, -1) @ kernel[tap]).reshape(len(x), -1)
+        bias = self.constant(step, "bias") << self.constant(step, "bias_shift")
+        return (sums << self.constant(step, "sum_shift")) + bias
+
+    def requantize(self, step, x):
+        shift = np.asarray(self.constant(step, "shift")).astype(self.integers)
+        dropped = np.maximum(shift, 0)
+        floor = (x << np.maximum(-shift, 0)) >> dropped
+        twice_rest, unit = 2 * (x - (x >> dropped << dropped)), np.ones_like(x) << dropped
+        on_tie = {"up": True, "down": False, "even": floor % 2 == 1, "away": x > 0, "to_zero": x < 0}
+        if step["rounding"].startswith("half_"):
+            up = (twice_rest > unit) | ((twice_rest == unit) & on_tie[step["rounding"].removeprefix("half_")])
+        else:
+            up = (twice_rest > 0) & {"floor": False, "ceil": True, "to_zero": x < 0}[step["rounding"]]
+        y = floor + up.astype(int).astype(self.integers)
+        y = y if step["low"] is None else np.maximum(y, step["low"])
+        y = y if step["high"] is None else np.minimum(y, step["high"])
+        width, signed = step["result"]["width"], step["result"]["signed"]
+        least, most = -(2 ** (width - 1)) * signed, 2 ** (width - signed) - 1
+        if step["overflow"] == "wrap":
+            return (y - least) % 2**width + least
+        if step["overflow"] == "zero":
+            return np.where((least <= y) & (y <= most), y, 0)
+        return np.minimum(np.maximum(y, -most * signed if step["overflow"] == "symmetric" else least), most)
+
+    def reduce(self, step, x):
+        combine = np.max if step["maximum"] else np.sum
+        return np.stack([combine([seen for _, seen in taps], axis=0) for _, taps in self.windows(step, x)], axis=1)
+
+    def add(self, step, *terms):
+        return sum(sign * (x << shift) for x, sign, shift in zip(terms, step["signs"], step["shifts"]))
+
+    def multiply(self, step, left, right):
+        return left * right
+
+    def rectify(self, step, x):
+        below = self.constant(step, "slopes") * (x - step["threshold"])
+        return np.where(x > step["threshold"], np.minimum(x, step["cap"]) << step["shift"], below)
+
+    def lookup(self, step, x):
+        return self.constant(step, "table")[(x - step["first_code"]).astype(int)]
+
+    def softmax(self, step, x):
+        table, unit = self.constant(step, "table"), 2 ** step["index_shift"]
+        index = (x.max(axis=-1, keepdims=True) - x + unit - 1) // unit
+        powers = table[np.minimum(index, len(table) - 1).astype(int)]
+        return powers * (2 ** step["reciprocal_bits"] // powers.sum(axis=-1, keepdims=True))
+
+    def argmax(self, step, x):
+        return x.argmax(axis=-1)
+
+    def reshape(self, step, x):
+        return x
+
+    def rearrange(self, step, x):
+        x = x.transpose(0, *(axis + 1 for axis in step["order"]))
+        with_zeros = np.zeros([n + 1 for n in x.shape], self.integers)
+        with_zeros[tuple(map(slice, x.shape))] = x
+        return with_zeros[np.ix_(range(len(x)), *step["picks"])]
+
+    def concatenate(self, step, *parts):
+        return np.concatenate(parts, step["axis"] + 1)
