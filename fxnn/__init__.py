@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from fxnn.exporters.network import export
     from fxnn.formats.fixed import Fixed
     from fxnn.formats.notations import parse_format
+    from fxnn.hardware.estimates import Estimate
     from fxnn.network.model import Model
     from fxnn.quantizer.config import Config
     from fxnn.quantizer.network import Network
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from fxnn.quantizer.storage import load
     from fxnn.readers.custom import CustomLayer, register_layer
     from fxnn.readers.loading import load_model
+    from fxnn.vhdl_gen.generation import generate
 
 __version__ = "0.1.0"
 
@@ -30,6 +32,7 @@ _MODULES = {
     "exporters.network": ("export",),
     "formats.fixed": ("Fixed",),
     "formats.notations": ("parse_format",),
+    "hardware.estimates": ("Estimate",),
     "network.model": ("Model",),
     "quantizer.config": ("Config",),
     "quantizer.network": ("Network",),
@@ -37,10 +40,12 @@ _MODULES = {
     "quantizer.storage": ("load",),
     "readers.custom": ("CustomLayer", "register_layer"),
     "readers.loading": ("load_model",),
+    "vhdl_gen.generation": ("generate",),
 }
 __all__ = [
     "Config",
     "CustomLayer",
+    "Estimate",
     "Evaluation",
     "Fixed",
     "FxnnError",
@@ -52,6 +57,7 @@ __all__ = [
     "SweepPoint",
     "evaluate",
     "export",
+    "generate",
     "load",
     "load_model",
     "parse_format",

@@ -9,6 +9,7 @@ from fxnn.analysis.evaluation import Evaluation
 from fxnn.analysis.experiment import Experiment
 from fxnn.errors import FxnnError
 from fxnn.files import staged_file
+from fxnn.hardware.estimates import Estimate
 from fxnn.quantizer.config import Config
 
 _SIGNATURE = "fxnn_sweep_checkpoint"
@@ -42,5 +43,9 @@ class Checkpoint:
 
 def _evaluation(entry: dict[str, Any]) -> Evaluation:
     entry["other_outputs"] = list(map(_evaluation, entry["other_outputs"]))
+    if hardware := entry["hardware"]:
+        entry["hardware"] = Estimate(
+            **(hardware | {"layers": tuple(Estimate(**(part | {"layers": ()})) for part in hardware["layers"])})
+        )
     fields: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in entry.items()}
     return Evaluation(**fields)

@@ -13,6 +13,7 @@ from fxnn.analysis.diagnosis import LayerReport, decibels, diagnose, overflow_no
 from fxnn.analysis.tasks import Task, task_of, winners
 from fxnn.data.dataset import Dataset, fingerprints
 from fxnn.errors import FxnnError
+from fxnn.hardware.estimates import Estimate
 from fxnn.network.heads import without_heads
 from fxnn.network.model import Model
 from fxnn.quantizer.network import Network
@@ -32,6 +33,7 @@ class Evaluation:
     `snr_db` sets the outputs against the float model's, and
     `rmse` against the targets. `calibration_samples` counts the samples that were also used to calibrate.
     `evaluate` adds a report on each of the `layers` and, if accuracy dropped, `findings` on the cause.
+    A sweep adds an estimate of the `hardware` that `generate` would write.
     """
 
     samples: int
@@ -51,6 +53,7 @@ class Evaluation:
 
     layers: tuple[LayerReport, ...] = ()
     findings: tuple[Finding, ...] = ()
+    hardware: Estimate | None = None
 
     @property
     def worst_loss(self) -> float:

@@ -8,6 +8,8 @@ from typing import Any
 import fxnn
 from fxnn.analysis.evaluation import Evaluation, Evaluator
 from fxnn.data.dataset import Dataset
+from fxnn.hardware.estimates import estimate
+from fxnn.hardware.planning import fits_on_chip, plan
 from fxnn.network.model import Model
 from fxnn.quantizer.calibration import Calibration
 from fxnn.quantizer.config import Config
@@ -21,6 +23,8 @@ class Experiment:
     calibration: Calibration
     evaluator: Evaluator
     threads: int | None
+    estimates: bool = False
+    multipliers: Any = None
 
     @classmethod
     def of(
@@ -40,7 +44,7 @@ class Experiment:
 
     def digest(self) -> str:
         """Changes whenever a result might: with the model, the samples, the labels, the seed or the release."""
-        parts: list[Any] = [self.calibration.fingerprints, self.evaluator.fingerprints]
+        parts: list[Any] = [self.calibration.fingerprints, self.evaluator.fingerprints, self.multipliers]
         parts += [task.targets for task in self.evaluator.tasks]
         parts += [(seen.before.sample, seen.after.sample) for seen in self.calibration.layers.values()]
         digest = hashlib.sha256(fxnn.__version__.encode())
@@ -53,7 +57,11 @@ class Experiment:
         return build_network(self.model, config, self.calibration)
 
     def measure(self, config: Config) -> Evaluation:
-        return self.evaluator.measure(self.network(config), self.threads)
+        network = self.network(config)
+        result = self.evaluator.measure(network, self.threads)
+        if self.estimates and fits_on_chip(network):
+            return replace(result, hardware=estimate(plan(network, self.multipliers)))
+        return result
 
 
 def divide(model: Model, x: Any, y: Any, calibration: Any, seed: int) -> tuple[Dataset, Dataset]:

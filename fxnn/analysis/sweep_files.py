@@ -19,6 +19,7 @@ _SIGNATURES = (b"bits,weight_bits,activation_bits,", b"Software\0fxnn", b'<meta 
 _COLUMNS = (
     *("bits", "weight_bits", "activation_bits", "layer", "accuracy", "float_accuracy", "loss", "loss_low", "loss_high"),
     *("agreement", "rmse", "float_rmse", "snr_db", "parameter_bits", "bit_operations", "samples"),
+    *("latency_cycles", "interval_cycles", "multipliers", "dsp", "memory_bits", "bram"),
 )
 
 
@@ -46,7 +47,7 @@ def save_sweep(sweep: Sweep, folder: Path, max_loss: float, force: bool) -> None
         front = plots.png(plots.size_against_accuracy(name, sweep.points, chosen))
     page = render(sweep._experiment, sweep.network(shown), summary, sweep.points, curve, front)
     rows = list(map(_row, sweep))
-    columns = [column for column in _COLUMNS if rows[0][column] is not None]
+    columns = [column for column in _COLUMNS if rows[0].get(column) is not None]
     with staged(folder) as staging:
         with (staging / "sweep.csv").open("w", newline="", encoding="utf-8") as file:
             csv.writer(file).writerows([columns, *([row[column] for column in columns] for row in rows)])
@@ -58,7 +59,11 @@ def _row(point: SweepPoint) -> dict[str, Any]:
     low, high = point.loss_interval or (None, None)
     # A spreadsheet would run a name that starts like a formula.
     layer = point.layer and ("" if point.layer[0].isalnum() else "'") + "".join(filter(str.isprintable, point.layer))
-    row = vars(point) | {"loss_low": low, "loss_high": high, "layer": layer}
+    row = (
+        (vars(point.hardware) if point.hardware else {})
+        | vars(point)
+        | {"loss_low": low, "loss_high": high, "layer": layer}
+    )
     return {key: float(f"{value:.7g}") if isinstance(value, float) else value for key, value in row.items()}
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -92,6 +92,7 @@ def sweep(
     weight_bits: Iterable[int] | int | None = None,
     activation_bits: Iterable[int] | int | None = None,
     per_layer: bool = False,
+    multipliers: Any = None,
     calibration: Any = None,
     config: Any = None,
     method: str | None = None,
@@ -106,11 +107,13 @@ def sweep(
     `weight_bits` or `activation_bits` make a grid, in which `bits` stands for the one not given. `per_layer`
     narrows one layer at a time, with the others at 16 bits. `executor` is any `concurrent.futures` executor or
     a Dask client. Finished points are kept in the file `checkpoint`, and passed to `progress`.
+    `multipliers` is as for `generate`, and shapes each point's `hardware` estimate.
     """
     model, base = float_model_of(model), with_arguments(config, method=method)
     trials = plan_trials(model, bits, weight_bits, activation_bits, per_layer)
     configs = [trial.config(base) for trial in trials]
     experiment = Experiment.of(model, base, *divide(model, x, y, calibration, seed), seed, threads)
+    experiment = replace(experiment, estimates=True, multipliers=multipliers)
     kept = Checkpoint(Path(checkpoint), experiment) if checkpoint else None
     points: dict[int, SweepPoint] = {}
 

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 from fxnn.analysis.diagnosis import LayerReport
 from fxnn.analysis.evaluation import Evaluation
 from fxnn.analysis.sweeping import SweepPoint
+from fxnn.hardware.estimates import Estimate
 
 WIDTH_RULES = (
     "Unless set otherwise, the input has at least 8 bits, the last layer's outputs at least 16, and biases sit\n"
-    "at the accumulator's binary point. Parameter bits count weights, biases and shifts."
+    "at the accumulator's binary point. Parameter bits count weights, biases and shifts. Hardware figures are\n"
+    "estimates for fxnn generate, in cycles and 7-series cells."
 )
 
 
@@ -55,6 +57,10 @@ def sweep_table(points: Sequence[SweepPoint]) -> Table:
         "agreement": lambda point: _shown(point.agreement, ".2%"),
         "SNR, dB": lambda point: point.accuracy is None and _shown(point.snr_db, ".1f"),
         "parameter bits": lambda point: f"{point.parameter_bits:,}",
+        "DSP": lambda point: point.hardware and f"{point.hardware.dsp:,}",
+        "block RAM": lambda point: point.hardware and f"{point.hardware.bram:g}",
+        "latency": lambda point: point.hardware and f"{point.hardware.latency_cycles:,}",
+        "interval": lambda point: point.hardware and f"{point.hardware.interval_cycles:,}",
     }
     return _table(points, columns, 1)
 
@@ -74,6 +80,19 @@ def layer_table(reports: Sequence[LayerReport]) -> Table:
         "SNR, dB": lambda report: "exact" if report.snr_db == 300 else f"{report.snr_db:.1f}",
     }
     return _table(reports, columns, 5)
+
+
+def hardware_table(total: Estimate) -> Table:
+    columns: dict[str, Callable[[Estimate], Any]] = {
+        "layer": lambda part: part.layer or "in all",
+        "done in cycle": lambda part: f"{part.latency_cycles:,}",
+        "busy cycles": lambda part: f"{part.interval_cycles:,}",
+        "multipliers": lambda part: part.multipliers and f"{part.multipliers:,}",
+        "DSP": lambda part: part.dsp and f"{part.dsp:,}",
+        "memory bits": lambda part: part.memory_bits and f"{part.memory_bits:,}",
+        "block RAM": lambda part: part.bram and f"{part.bram:g}",
+    }
+    return _table([*total.layers, total], columns, 1)
 
 
 def float_line(result: Evaluation) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import fxnn
-from fxnn.cli import accuracy, configuring, models, outputs
+from fxnn.cli import accuracy, configuring, hardware, models, outputs
 from fxnn.cli.display import printable
 from fxnn.errors import CheckError, FxnnError, FxnnWarning
 
@@ -57,6 +57,9 @@ for _command in (
     accuracy.sweep,
     accuracy.search,
     outputs.export,
+    hardware.generate,
+    hardware.verify,
+    hardware.synth,
 ):
     commands.add_command(_command)
 

@@ -65,7 +65,7 @@ def evaluate(as_json: bool, **shared: Any) -> None:
 @click.option("--weight-bits", "weight_widths", type=options.Widths(), help="Sweep a grid with these weight widths.")
 @click.option("--activation-bits", "activation_widths", type=options.Widths(), help="And these activation widths.")
 @click.option("--per-layer", is_flag=True, help="Narrow one layer at a time, with the others at 16 bits.")
-@options.together(_max_loss, _scheduler)
+@options.together(options.multipliers, _max_loss, _scheduler)
 @options.destination("DIR", "Write sweep.csv, sweep.png and report.html here; an interrupted sweep resumes.")
 @options.together(options.force, options.as_json)
 def sweep(
@@ -104,6 +104,7 @@ def sweep(
             weight_bits=weight_widths,
             activation_bits=activation_widths,
             per_layer=per_layer,
+            multipliers=shared["multipliers"],
             executor=client,
             checkpoint=checkpoint,
             progress=lambda point: advance(_name_of(point)),

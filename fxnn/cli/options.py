@@ -84,6 +84,7 @@ widths = together(
     click.option("--input-range", metavar="LOW..HIGH", help="The range of the inputs, if there is no data."),
 )
 network = together(model, data, widths, settings)
+multipliers = click.option("--multipliers", metavar="N|full", help="A budget to spread over the layers.  [default: 16]")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 force = click.option("--force", is_flag=True, help="Overwrite files that fxnn did not write.")
 

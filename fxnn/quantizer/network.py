@@ -34,6 +34,8 @@ class Network:
     notes: tuple[str, ...] = ()
     _fingerprints: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))
     _gains: tuple[tuple[str, np.ndarray], ...] = ()  # By layer; see fxnn.quantizer.equalization.
+    # Each layer's setting, and whether it was made for that layer or its type.
+    _multipliers: tuple[tuple[str, int | str, bool], ...] = ()
 
     def __repr__(self) -> str:
         return f"<fxnn.Network {self.model.name!r}: {self.parameter_bits:,} parameter bits>"

@@ -112,7 +112,10 @@ def build_network(model: Model, config: Config, calibration: Calibration | None)
         nodes, outputs = nodes + deciders, [node.result for node in deciders]
     graph = Graph(tuple(nodes), tuple(outputs))
     gains = tuple((stage.name, stage.gains) for stage in stages if stage.gains is not None)
-    return Network(model, graph, output, tuple(notes), calibration.fingerprints, gains)
+    multipliers = tuple(
+        (name, own.multipliers, "multipliers" in own.specific) for name, own in settings.items() if own.multipliers
+    )
+    return Network(model, graph, output, tuple(notes), calibration.fingerprints, gains, multipliers)
 
 
 def _decider(model: Model, output: str, scores: Tensor) -> p.Primitive:

@@ -33,6 +33,7 @@ class Settings:
     table_size: int | None = None
     input_range: tuple[float, float] | None = None
     output: str = "scores"
+    multipliers: int | str | None = None
     # The keys that were set for this layer or its type, rather than for the whole model.
     specific: frozenset[str] = frozenset()
 
@@ -79,6 +80,13 @@ def _table_size(value: Any) -> int:
     return sizes[str(value)]
 
 
+def _multipliers(value: Any) -> int | str:
+    word = str(value).strip().lower()
+    if word != "full" and not (word.isdecimal() and len(word) < 10 and int(word)):
+        raise FxnnError(f"{value!r} is neither a whole number from 1 up, nor `full`.")
+    return word if word == "full" else int(word)
+
+
 def _input_range(value: Any) -> tuple[float, float]:
     try:
         low, high = map(float, value.split("..") if isinstance(value, str) else value)
@@ -102,6 +110,7 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "table_size": _table_size,
     "input_range": _input_range,
     "output": _choice("output", "scores", "logits", "class"),
+    "multipliers": _multipliers,
 }
 
 
@@ -118,6 +127,7 @@ HELP = {
     "table_size": "entries in an activation's table",
     "input_range": "like 0..255; used only without data",
     "output": "scores, logits or class",
+    "multipliers": "in each layer's hardware: a number, or full",
 }
 
 

@@ -3,7 +3,7 @@
 import json
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import h5py
 import numpy as np
@@ -37,6 +37,11 @@ _NAMES = {cls: name for name, cls in _CLASSES.items()}
 
 
 def save(network: Network, path: PathLike) -> None:
+    with staged_file(path) as temporary, temporary.open("w+b") as stream:
+        write(network, stream)
+
+
+def write(network: Network, stream: BinaryIO) -> None:
     arrays: list[np.ndarray] = []
     node_numbers = {node.result: number for number, node in enumerate(network._graph.nodes)}
 
@@ -52,15 +57,20 @@ def save(network: Network, path: PathLike) -> None:
         return value.item()
 
     description = json.dumps(network, default=described).encode()
-    with (
-        staged_file(path) as temporary,
-        temporary.open("w+b") as stream,
-        h5py.File(stream, "w", libver="v110") as file,
-    ):
+    with _new_file(stream) as file:
         file.attrs[_VERSION_KEY] = FORMAT_VERSION
         named = {"description": np.frombuffer(description, np.uint8)}
-        for name, array in (named | {f"arrays/{n}": array for n, array in enumerate(arrays)}).items():
+        for name, array in (named | {f"array_{n}": array for n, array in enumerate(arrays)}).items():
             file.create_dataset(name, data=array, fletcher32=array.size > 0, track_times=False)
+
+
+def _new_file(stream: BinaryIO) -> h5py.File:
+    """With checksums on its structure, and no time stamp, so that the same network gives the same bytes."""
+    creation, access = h5py.h5p.create(h5py.h5p.FILE_CREATE), h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    creation.set_obj_track_times(False)
+    access.set_libver_bounds(h5py.h5f.LIBVER_V110, h5py.h5f.LIBVER_V110)
+    access.set_fileobj_driver(h5py.h5fd.fileobj_driver, stream)
+    return h5py.File(h5py.h5f.create(repr(stream).encode(), fcpl=creation, fapl=access))
 
 
 def is_network_file(path: Path) -> bool:
@@ -93,7 +103,7 @@ def _rebuilt(file: h5py.File) -> Network:
         if "result_of" in entries:
             return results[entries["result_of"]]
         if "array" in entries:
-            return file[f"arrays/{entries['array']}"][()]
+            return file[f"array_{entries['array']}"][()]
         cls = _CLASSES[entries.pop("class")]
         names = {item.name.lstrip("_"): item.name for item in fields(cls)}
         # Constructors derive every range again, so the engine never trusts one from a file.

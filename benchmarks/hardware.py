@@ -1,0 +1,45 @@
+"""The long hardware runs: simulation against the emulator, and estimates against Yosys. Name some, or run all."""
+
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+from typing import Any
+
+from common import load
+
+import fxnn
+from fxnn.data.dataset import Dataset
+from fxnn.vhdl_gen.synthesis import synthesize
+from fxnn.vhdl_gen.verification import verify
+
+# The model, its multipliers, and then a simulator with its samples, or Yosys.
+RUNS: dict[str, tuple[str, Any, str, int]] = {
+    "mlp-ghdl": ("fashion_mlp", 32, "ghdl", 4),
+    "cnn-ghdl": ("fashion_cnn", 16, "ghdl", 4),
+    "digits-ghdl": ("fpga_digit_detector", 32, "ghdl", 4),
+    "digits-verilator": ("fpga_digit_detector", 64, "verilator", 10_000),
+    "resnet-verilator": ("mlperf_resnet8", 64, "verilator", 6),
+    "kws-verilator": ("mlperf_kws_dscnn", 64, "verilator", 6),
+    "mlp-yosys": ("fashion_mlp", 32, "yosys", 0),
+    "cnn-yosys": ("fashion_cnn", 16, "yosys", 0),
+    "digits-yosys": ("fpga_digit_detector", 32, "yosys", 0),
+}
+
+
+def run(name: str, multipliers: Any, tool: str, samples: int, config: Any = None) -> str:
+    model, x, _ = load(name)
+    with tempfile.TemporaryDirectory() as folder:
+        estimate = fxnn.generate(fxnn.quantize(model, x[:250], config=config), folder, multipliers=multipliers)
+        if tool == "yosys":
+            return f"estimated {estimate.dsp} DSP and {estimate.bram} block RAM; {synthesize(Path(folder))}"
+        result = verify(Path(folder), samples, Dataset.of(x, model.input_shapes), tool)
+        return f"estimated latency {estimate.latency_cycles} and interval {estimate.interval_cycles}; {result}"
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", fxnn.FxnnWarning)
+    for label in sys.argv[1:] or RUNS:
+        start = time.perf_counter()
+        print(f"{label}: {run(*RUNS[label])}; {time.perf_counter() - start:.0f} s", flush=True)

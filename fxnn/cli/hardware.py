@@ -1,0 +1,113 @@
+"""Commands that write an accelerator, and prove and measure it."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fxnn.cli import options
+from fxnn.cli.display import print_json, print_table, say
+from fxnn.errors import CheckError
+
+
+@click.command()
+@options.network
+@options.destination("DIR", "The folder to write.", required=True)
+@options.multipliers
+@click.option(
+    "--memory", default="package", metavar="package|mem", help="Keep weights in the package, or in .mem files."
+)
+@click.option("--reloadable", is_flag=True, help="Let a host rewrite the weights over AXI4-Lite.")
+@click.option("--part", default="xc7a100tcsg324-1", show_default=True, help="The part in the Vivado script.")
+@click.option("--clock-mhz", type=options.Number(), default=100, show_default=True, help="The clock constraint.")
+@options.together(options.force, options.as_json)
+def generate(out: str, as_json: bool, **shared: Any) -> None:
+    """Write a complete accelerator in VHDL, with its testbench.
+
+    \b
+    Examples:
+      fxnn generate model.keras --data test.npz --scale 1/255 --multipliers 32 -o rtl
+      fxnn generate net.fxnn --multipliers full --output logits -o rtl
+    """
+    from fxnn.analysis import wording
+    from fxnn.cli.job import Job
+    from fxnn.vhdl_gen import generation
+
+    chosen = {key: shared.pop(key) for key in ("multipliers", "memory", "reloadable", "part", "clock_mhz", "force")}
+    job = Job(shared)
+    figures = generation.generate(job.network, out, x=job.data, **chosen)
+    if as_json:
+        print_json(asdict(figures))
+        return
+    print_table(*wording.hardware_table(figures))
+    rate = chosen["clock_mhz"] * 1e6 / figures.interval_cycles
+    say(
+        f"\nLatency {figures.latency_cycles:,} cycles, interval {figures.interval_cycles:,}: "
+        f"{rate:,.0f} samples a second at {chosen['clock_mhz']:g} MHz.\n"
+        "DSP and block RAM are estimates for 7-series parts."
+    )
+    say(f"Wrote {out}; its README.md describes the ports. Prove it with: fxnn verify {out}")
+
+
+@click.command()
+@click.argument("folder", metavar="DIR")
+@click.option("--samples", type=click.IntRange(1, 10**6), metavar="N", help="How many.  [default: all there are]")
+@click.option("--simulator", default="ghdl", metavar="ghdl|verilator", help="verilator runs the netlist, much faster.")
+@options.together(options.data_file, options.seed, options.as_json)
+def verify(folder: str, samples: int | None, simulator: str, as_json: bool, **shared: Any) -> None:
+    """Simulate a generated design under stalls, and compare it with the emulator.
+
+    \b
+    Examples:
+      fxnn verify rtl
+      fxnn verify rtl --simulator verilator --data test.npz --scale 1/255
+    """
+    from fxnn.cli.job import Job
+    from fxnn.vhdl_gen import verification
+    from fxnn.vhdl_gen.generation import NETWORK_FILE
+
+    job = Job(shared | {"model": str(Path(folder, NETWORK_FILE)), "weights": None})
+    click.echo(f"Simulating in {'Verilator' if simulator == 'verilator' else 'GHDL'}...", err=True)
+    result = verification.verify(Path(folder), samples, job.data, simulator, job.seed)
+    failed = result.mismatches or result.first_difference
+    if as_json:
+        print_json(asdict(result))
+    elif not failed:
+        say(f"All {result.samples:,} samples equal the emulator's, bit for bit.")
+        for name, cycles in (("Latency", result.latency_cycles), ("Interval", result.interval_cycles)):
+            if cycles is not None:
+                say(f"{name}: {cycles:,} cycles.")
+    if failed:
+        count = f"{result.mismatches:,} of {result.samples:,} samples differ from the emulator's."
+        raise CheckError(f"{folder}: {count} {result.first_difference or ''}".rstrip())
+
+
+@click.command()
+@click.argument("folder", metavar="DIR")
+@click.option("--family", default="xc7", show_default=True, metavar="xc7|ice40", help="The cells to map to.")
+@click.option("--route", is_flag=True, help="Place and route on an iCE40 HX8K too, and give the clock rate.")
+@options.as_json
+def synth(folder: str, family: str, route: bool, as_json: bool) -> None:
+    """Synthesize a generated design with GHDL and Yosys.
+
+    \b
+    Example:
+      fxnn synth rtl --family ice40 --route
+    """
+    from fxnn.vhdl_gen.synthesis import synthesize
+
+    click.echo("Synthesizing; a large design takes minutes...", err=True)
+    result = synthesize(Path(folder), family, route)
+    if as_json:
+        print_json(asdict(result))
+    else:
+        counts = (f"{count:,g}" for count in (result.lut, result.ff, result.dsp, result.bram, result.latches))
+        print_table(("LUTs", "flip-flops", "DSP", "block RAM", "latches"), [list(counts)])
+        say(f"\nBy Yosys, for {family}; a vendor's tool will differ.")
+        if result.clock_mhz:
+            say(f"Routed on an iCE40 HX8K at {result.clock_mhz:.1f} MHz.")
+    if result.latches:
+        raise CheckError(f"{folder}: the design has {result.latches} latches. Assign every signal in every branch.")

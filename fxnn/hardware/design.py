@@ -1,0 +1,99 @@
+"""Blocks, and the streams between them."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fxnn.graph.graph import Graph
+
+
+@dataclass(frozen=True, eq=False)
+class Timing:
+    """A block takes `steps` for each sample, at most one in a cycle. Arrays hold a step for each beat.
+
+    In place of an array, None means that beat n goes with step n.
+    """
+
+    steps: int
+    delay: int | np.ndarray = 0  # Cycles from a step to the beat that it gives.
+    gives: np.ndarray | None = None
+    needs: tuple[np.ndarray | None, ...] = (None,)  # For each input; never falling.
+    frees: np.ndarray | None = None  # Only in a ring buffer, which holds each beat until then.
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    """A tensor's values in Keras's order, `lanes` of them in each beat."""
+
+    size: int
+    lanes: int
+    width: int
+    signed: bool
+
+    @property
+    def beats(self) -> int:
+        return self.size // self.lanes
+
+    @property
+    def bits(self) -> int:
+        return self.lanes * self.width
+
+
+@dataclass(frozen=True, eq=False)
+class Constant:
+    """Values for a generic. Each row is a word, or a neuron."""
+
+    rows: np.ndarray
+    width: int
+    description: str
+
+
+class Memory(NamedTuple):
+    depth: int
+    width: int
+    writable: bool
+
+
+class Multipliers(NamedTuple):
+    number: int
+    left_bits: int
+    right_bits: int
+    by_constants: bool = False
+
+
+class Word(str):
+    """A generic's value that VHDL spells as a bare name."""
+
+
+@dataclass(eq=False)
+class Block:
+    """One instance of the entity `fxnn_<kind>`."""
+
+    kind: str
+    layer: str
+    about: str
+    generics: dict[str, Any]
+    inputs: list[Stream]
+    output: Stream
+    timing: Timing
+    memories: list[Memory] = field(default_factory=list)
+    multipliers: Multipliers | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    graph: Graph
+    blocks: list[Block]  # Each after those that it reads.
+    layer_outputs: dict[str, Stream]
+    layer_latencies: dict[str, int]  # The cycle in which each is done with a first sample.
+    latency: int
+    interval: int
+
+    def of_kind(self, kind: str) -> list[Block]:
+        return [block for block in self.blocks if block.kind == kind]
+
+
+def levels(count: int, base: int = 2) -> int:
+    """How often count must be divided by base, rounding up, to reach 1."""
+    return 0 if count <= 1 else 1 + levels(-(-count // base), base)

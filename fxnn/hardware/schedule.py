@@ -1,0 +1,165 @@
+"""Finds latency and interval, and the buffers with which the hardware meets them exactly.
+
+No block ever acts later for having had its inputs, or room for its outputs, sooner. So the hardware is no faster
+than it would be with endless buffers, and no slower than any timetable in which nothing stalls. We find two such
+timetables that are as fast as endless buffers, for one sample alone and for a steady flow, and size the buffers
+for both. Since a timetable exists, no pattern of stalls can deadlock the design.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fxnn.hardware.buffers import fifo
+from fxnn.hardware.design import Block, Stream
+
+_NEVER = 1 << 60
+_RING_LEAD, _FIFO_LEAD = 1, 2
+
+
+class _Times(NamedTuple):
+    """Event n happens in cycle n + lag, with the lag of the last mark up to n."""
+
+    marks: np.ndarray
+    lags: np.ndarray
+
+    @classmethod
+    def of(cls, cycles: np.ndarray) -> "_Times":
+        return cls(np.arange(len(cycles)), cycles - np.arange(len(cycles)))
+
+    def at(self, events: np.ndarray) -> np.ndarray:
+        return events + self.lags[np.searchsorted(self.marks, events, "right") - 1]
+
+
+class _Deadlines(NamedTuple):
+    """Event n is due in cycle n + lag, with the lag of the first mark from n on."""
+
+    marks: np.ndarray
+    lags: np.ndarray
+
+    def at(self, events: np.ndarray) -> np.ndarray:
+        return events + self.lags[np.searchsorted(self.marks, events)]
+
+
+class _Timetable(NamedTuple):
+    steps: dict[Block, _Times]
+    beats: dict[Stream, _Times]
+    period: int | None
+
+
+_Port = tuple[Block, int]
+
+
+def add_buffers(blocks: list[Block]) -> tuple[list[Block], dict[Block, int], int]:
+    """The blocks with FIFOs among them and every ring's DEPTH set; when each sends its last beat; the interval."""
+    interval = max(block.timing.steps for block in blocks)
+    ports = [(block, port) for block in blocks for port in range(len(block.inputs))]
+    # The cycles from a beat's arrival until a step can use it.
+    leads = {port: _RING_LEAD if port[0].timing.frees is not None else 0 for port in ports}
+    while True:
+        tables = [_timetable(blocks, leads, period) for period in (None, interval)]
+        waiting = [port for port in ports if not leads[port] and any(_waits(*port, table) for table in tables)]
+        if not waiting:
+            break
+        leads |= dict.fromkeys(waiting, _FIFO_LEAD)
+    ends = {block: int(tables[0].beats[block.output].at(np.array(block.output.beats - 1))) for block in blocks}
+    extended = []
+    for block in blocks:
+        for port, (stream, needs) in enumerate(zip(block.inputs, block.timing.needs)):
+            if block.timing.frees is not None:
+                block.generics["DEPTH"] = _depth(stream, block, block.timing.frees, 0, tables)
+            elif leads[block, port]:
+                extended.append(fifo(block.layer, stream))
+                frees = np.arange(stream.beats) if needs is None else needs
+                extended[-1].generics["DEPTH"] = _depth(stream, block, frees, 1, tables)
+                block.inputs[port] = extended[-1].output
+        extended.append(block)
+    return extended, ends, interval
+
+
+def _timetable(blocks: Sequence[Block], leads: dict[_Port, int], period: int | None) -> _Timetable:
+    """Inputs come as late as they can without delaying an output, and all else as soon as it can."""
+    inputs = {block: np.arange(block.timing.steps) for block in blocks if not block.inputs}
+    return _forward(blocks, leads, _latest_inputs(blocks, leads, _forward(blocks, leads, inputs, period)), period)
+
+
+def _forward(
+    blocks: Sequence[Block], leads: dict[_Port, int], inputs: dict[Block, np.ndarray], period: int | None
+) -> _Timetable:
+    table = _Timetable({}, {}, period)
+    for block in blocks:
+        timing = block.timing
+        bounds = [_Times(np.zeros(1, int), np.array([-_NEVER if period else 0]))]
+        bounds += [_Times.of(inputs[block])] if block in inputs else []
+        for port, (stream, needs) in enumerate(zip(block.inputs, timing.needs)):
+            arrivals, lead = table.beats[stream], leads[block, port]
+            if needs is None:
+                bounds.append(_Times(arrivals.marks, arrivals.lags + lead))
+            else:
+                bounds.append(_Times(needs, arrivals.at(np.arange(stream.beats)) + lead - needs))
+        marks, lags = _in_order(bounds)
+        lags = np.maximum.accumulate(lags)
+        if period:  # The first step follows the last of the sample before.
+            lags = np.maximum(lags, lags[-1] + timing.steps - period)
+        changes = np.diff(lags, prepend=-2 * _NEVER) > 0
+        steps = table.steps[block] = _Times(marks[changes], lags[changes])
+        if timing.gives is None:
+            table.beats[block.output] = _Times(steps.marks, steps.lags + timing.delay)
+        else:
+            table.beats[block.output] = _Times.of(steps.at(timing.gives) + timing.delay)
+    return table
+
+
+def _latest_inputs(blocks: Sequence[Block], leads: dict[_Port, int], soonest: _Timetable) -> dict[Block, np.ndarray]:
+    due: dict[Stream, list[_Deadlines]] = defaultdict(list)
+    inputs = {}
+    for block in reversed(blocks):
+        timing, beats = block.timing, np.arange(block.output.beats if block.timing.gives is not None else 0)
+        bounds = [_Deadlines(np.array([timing.steps - 1]), np.array([_NEVER]))]
+        if block.kind == "axis_output":
+            bounds.append(_Deadlines(*_Times.of(soonest.steps[block].at(np.arange(timing.steps)))))
+        for wanted in due[block.output]:
+            if timing.gives is None:
+                bounds.append(_Deadlines(wanted.marks, wanted.lags - timing.delay))
+            else:
+                bounds.append(_Deadlines(timing.gives, wanted.at(beats) - timing.delay - timing.gives))
+        marks, lags = _in_order(bounds)
+        lags = np.minimum.accumulate(lags[::-1])[::-1]
+        if soonest.period:
+            lags = np.minimum(lags, lags[0] + soonest.period - timing.steps)
+        steps = _Deadlines(marks, lags)
+        for port, (stream, needs) in enumerate(zip(block.inputs, timing.needs)):
+            cycles = _Times(marks, lags) if needs is None else _Times.of(steps.at(needs))
+            least = np.minimum.accumulate(cycles.lags[::-1])[::-1]
+            due[stream].append(_Deadlines(cycles.marks, least - leads[block, port]))
+        if not block.inputs:
+            events = np.arange(timing.steps)
+            lags = steps.at(events) - events
+            # Beats that no output waits for just follow the others.
+            inputs[block] = events + np.maximum.accumulate(np.where(lags > _NEVER // 2, 0, lags))
+    return inputs
+
+
+def _in_order(bounds: Sequence[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    marks, lags = (np.concatenate(parts) for parts in zip(*bounds))
+    order = np.argsort(marks, kind="stable")
+    return marks[order], lags[order]
+
+
+def _waits(block: Block, port: int, table: _Timetable) -> bool:
+    stream, needs, steps = block.inputs[port], block.timing.needs[port], table.steps[block]
+    beats = np.union1d(steps.marks, table.beats[stream].marks) if needs is None else np.arange(stream.beats)
+    return bool((steps.at(beats if needs is None else needs) != table.beats[stream].at(beats)).any())
+
+
+def _depth(stream: Stream, reader: Block, frees: np.ndarray, cycles_early: int, tables: list[_Timetable]) -> int:
+    """The power of two that holds the most beats that are ever there at once."""
+    beats, held = np.arange(stream.beats), 2
+    for table in tables:
+        freed, before = table.steps[reader].at(frees) - cycles_early, table.beats[stream].at(beats) - 1
+        laps = (before - freed[0]) // table.period if table.period else 0
+        gone = laps * stream.beats + np.searchsorted(freed, before - laps * (table.period or 0), "right")
+        held = max(held, int((beats + 1 - gone).max()))
+    return 1 << (held - 1).bit_length()

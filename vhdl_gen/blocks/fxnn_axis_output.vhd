@@ -1,0 +1,60 @@
+-- An AXI4-Stream master. Each value is extended to a slot of whole bytes, and tlast ends each sample.
+-- A stalled beat waits in a spare register, so that tready reaches no further into the design.
+
+library ieee;
+use ieee.std_logic_1164.all;
+use ieee.numeric_std.all;
+
+use work.fxnn_pkg.all;
+
+entity fxnn_axis_output is
+  generic (
+    BEATS      : positive;
+    LANES      : positive;
+    WIDTH      : positive;
+    IS_SIGNED  : boolean;
+    SLOT_WIDTH : positive
+  );
+  port (
+    clk      : in  std_logic;
+    rst      : in  std_logic;
+    in_valid : in  std_logic;
+    in_ready : out std_logic;
+    in_data  : in  std_logic_vector(LANES * WIDTH - 1 downto 0);
+    tvalid   : out std_logic;
+    tready   : in  std_logic;
+    tdata    : out std_logic_vector(LANES * SLOT_WIDTH - 1 downto 0);
+    tlast    : out std_logic
+  );
+end entity fxnn_axis_output;
+
+architecture rtl of fxnn_axis_output is
+  signal beat        : natural range 0 to BEATS - 1 := 0;
+  signal stalled     : std_logic                    := '0';
+  signal valid       : std_logic;
+  signal spare, data : std_logic_vector(in_data'range);
+begin
+  valid    <= (in_valid or stalled) and not rst;
+  data     <= spare when stalled = '1' else in_data;
+  in_ready <= not stalled;
+  tvalid   <= valid;
+  tlast    <= to_logic(beat = BEATS - 1);
+
+  each_lane : for lane in 0 to LANES - 1 generate
+    tdata((lane + 1) * SLOT_WIDTH - 1 downto lane * SLOT_WIDTH) <=
+      std_logic_vector(wrapped(lane_of(data, lane, WIDTH, IS_SIGNED), SLOT_WIDTH));
+  end generate each_lane;
+
+  count : process (clk)
+  begin
+    if rising_edge(clk) then
+      spare   <= data;
+      stalled <= valid and not tready;
+      if rst = '1' then
+        beat <= 0;
+      elsif valid = '1' and tready = '1' then
+        beat <= next_count(beat, BEATS);
+      end if;
+    end if;
+  end process count;
+end architecture rtl;

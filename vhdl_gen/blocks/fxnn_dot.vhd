@@ -1,0 +1,245 @@
+-- Sums of products with a bias, on shared multipliers: a dense layer, or a convolution behind a line buffer.
+--
+-- In each pass, STEPS beats of IN_LANES inputs make AT_ONCE sums. All NEURONS take several passes, for which the
+-- block in front sends the inputs again. With GROUPS > 1, each share of the sums reads its own share of the lanes.
+
+library ieee;
+use ieee.std_logic_1164.all;
+use ieee.numeric_std.all;
+
+use work.fxnn_pkg.all;
+
+entity fxnn_dot is
+  generic (
+    NEURONS      : positive;
+    AT_ONCE      : positive;
+    STEPS        : positive;
+    GROUPS       : positive := 1;
+    IN_LANES     : positive;
+    IN_WIDTH     : positive;
+    IN_SIGNED    : boolean;
+    OUT_LANES    : positive;
+    OUT_WIDTH    : positive;
+    WEIGHT_WIDTH : positive;
+    WEIGHTS      : integer_array := (0 => 0);  -- By pass, step, sum and lane
+    WEIGHTS_FILE : string := "";
+    BIAS_WIDTH   : positive;
+    BIAS         : integer_array := (0 => 0);
+    BIAS_FILE    : string := "";
+    RELOADABLE   : boolean := false;
+    WEIGHTS_BASE : natural := 0;
+    BIAS_BASE    : natural := 0
+  );
+  port (
+    clk       : in  std_logic;
+    rst       : in  std_logic;
+    in_valid  : in  std_logic;
+    in_ready  : out std_logic;
+    in_data   : in  std_logic_vector(IN_LANES * IN_WIDTH - 1 downto 0);
+    out_valid : out std_logic;
+    out_ready : in  std_logic;
+    out_data  : out std_logic_vector(OUT_LANES * OUT_WIDTH - 1 downto 0);
+    load      : in  load_bus := NO_LOAD
+  );
+end entity fxnn_dot;
+
+architecture rtl of fxnn_dot is
+  constant TERMS         : positive := IN_LANES / GROUPS;
+  constant WORDS         : positive := STEPS * ((NEURONS + AT_ONCE - 1) / AT_ONCE);
+  constant OUT_BEATS     : positive := NEURONS / OUT_LANES;
+  constant PRODUCT_WIDTH : positive := choose(IN_SIGNED, IN_WIDTH, IN_WIDTH + 1) + WEIGHT_WIDTH;
+  constant TREE_STAGES   : natural  := levels(TERMS, 4);
+
+  signal advance                  : std_logic_vector(1 to 3 + TREE_STAGES);
+  signal word                     : natural range 0 to WORDS - 1 := 0;
+  signal waiting_inputs, inputs   : std_logic_vector(in_data'range);
+  signal stored_weights, factors  : std_logic_vector(AT_ONCE * TERMS * WEIGHT_WIDTH - 1 downto 0);
+  signal step_valid, step_ready   : std_logic;
+  signal sums_valid, sums_ready   : std_logic;
+  signal step_data, sums_data     : std_logic_vector(AT_ONCE * OUT_WIDTH - 1 downto 0);
+  signal plain_valid, plain_ready : std_logic;
+  signal plain_data, waiting_sums : std_logic_vector(out_data'range);
+  signal advance_bias             : std_logic_vector(1 to 2);
+  signal beat                     : natural range 0 to OUT_BEATS - 1 := 0;
+  signal biases                   : std_logic_vector(OUT_LANES * BIAS_WIDTH - 1 downto 0);
+begin
+  control : entity work.fxnn_pipeline
+    generic map (
+      STAGES => advance'length
+    )
+    port map (
+      clk       => clk,
+      rst       => rst,
+      in_valid  => in_valid,
+      in_ready  => in_ready,
+      out_valid => step_valid,
+      out_ready => step_ready,
+      advance   => advance
+    );
+
+  weight_memory : entity work.fxnn_memory
+    generic map (
+      DEPTH     => WORDS,
+      LANES     => AT_ONCE * TERMS,
+      WIDTH     => WEIGHT_WIDTH,
+      VALUES    => WEIGHTS,
+      FILE_NAME => WEIGHTS_FILE,
+      WRITABLE  => RELOADABLE,
+      BASE      => WEIGHTS_BASE
+    )
+    port map (
+      clk     => clk,
+      enable  => advance(1),
+      address => word,
+      data    => stored_weights,
+      load    => load
+    );
+
+  fetch : process (clk)
+  begin
+    if rising_edge(clk) then
+      if advance(1) = '1' then
+        waiting_inputs <= in_data;
+        word           <= next_count(word, WORDS);
+      end if;
+      if advance(2) = '1' then
+        inputs  <= waiting_inputs;
+        factors <= stored_weights;
+      end if;
+      if rst = '1' then
+        word <= 0;
+      end if;
+    end if;
+  end process fetch;
+
+  each_sum : for neuron in 0 to AT_ONCE - 1 generate
+    constant FIRST_LANE : natural := neuron / (AT_ONCE / GROUPS) * TERMS;
+
+    signal products : std_logic_vector(TERMS * PRODUCT_WIDTH - 1 downto 0);
+    signal total    : signed(OUT_WIDTH - 1 downto 0);
+  begin
+    multiply : process (clk)
+    begin
+      if rising_edge(clk) then
+        if advance(3) = '1' then
+          for term in 0 to TERMS - 1 loop
+            products((term + 1) * PRODUCT_WIDTH - 1 downto term * PRODUCT_WIDTH) <= std_logic_vector(
+              lane_of(inputs, FIRST_LANE + term, IN_WIDTH, IN_SIGNED) *
+              lane_of(factors, neuron * TERMS + term, WEIGHT_WIDTH));
+          end loop;
+        end if;
+      end if;
+    end process multiply;
+
+    one_term : if TERMS = 1 generate
+      total <= wrapped(signed(products), OUT_WIDTH);
+    end generate one_term;
+
+    several_terms : if TERMS > 1 generate
+      tree : entity work.fxnn_adder_tree
+        generic map (
+          TERMS     => TERMS,
+          WIDTH     => PRODUCT_WIDTH,
+          SUM_WIDTH => OUT_WIDTH,
+          STAGES    => TREE_STAGES
+        )
+        port map (
+          clk     => clk,
+          advance => advance(4 to advance'high),
+          addends => products,
+          sum     => total
+        );
+    end generate several_terms;
+
+    step_data((neuron + 1) * OUT_WIDTH - 1 downto neuron * OUT_WIDTH) <= std_logic_vector(total);
+  end generate each_sum;
+
+  accumulators : entity work.fxnn_reduce
+    generic map (
+      MAXIMUM   => false,
+      TAPS      => STEPS,
+      WORDS     => 1,
+      LANES     => AT_ONCE,
+      IN_WIDTH  => OUT_WIDTH,
+      IN_SIGNED => true,
+      OUT_WIDTH => OUT_WIDTH
+    )
+    port map (
+      clk       => clk,
+      rst       => rst,
+      in_valid  => step_valid,
+      in_ready  => step_ready,
+      in_data   => step_data,
+      out_valid => sums_valid,
+      out_ready => sums_ready,
+      out_data  => sums_data
+    );
+
+  serializer : entity work.fxnn_serializer
+    generic map (
+      PARTS => AT_ONCE / OUT_LANES,
+      TOTAL => OUT_BEATS,
+      WIDTH => OUT_LANES * OUT_WIDTH
+    )
+    port map (
+      clk       => clk,
+      rst       => rst,
+      in_valid  => sums_valid,
+      in_ready  => sums_ready,
+      in_data   => sums_data,
+      out_valid => plain_valid,
+      out_ready => plain_ready,
+      out_data  => plain_data
+    );
+
+  bias_control : entity work.fxnn_pipeline
+    generic map (
+      STAGES => 2
+    )
+    port map (
+      clk       => clk,
+      rst       => rst,
+      in_valid  => plain_valid,
+      in_ready  => plain_ready,
+      out_valid => out_valid,
+      out_ready => out_ready,
+      advance   => advance_bias
+    );
+
+  bias_memory : entity work.fxnn_memory
+    generic map (
+      DEPTH     => OUT_BEATS,
+      LANES     => OUT_LANES,
+      WIDTH     => BIAS_WIDTH,
+      VALUES    => BIAS,
+      FILE_NAME => BIAS_FILE,
+      WRITABLE  => RELOADABLE,
+      BASE      => BIAS_BASE
+    )
+    port map (
+      clk     => clk,
+      enable  => advance_bias(1),
+      address => beat,
+      data    => biases,
+      load    => load
+    );
+
+  add_bias : process (clk)
+  begin
+    if rising_edge(clk) then
+      if advance_bias(1) = '1' then
+        waiting_sums <= plain_data;
+        beat         <= next_count(beat, OUT_BEATS);
+      end if;
+      if advance_bias(2) = '1' then
+        for lane in 0 to OUT_LANES - 1 loop
+          out_data((lane + 1) * OUT_WIDTH - 1 downto lane * OUT_WIDTH) <= std_logic_vector(
+            lane_of(waiting_sums, lane, OUT_WIDTH) + wrapped(lane_of(biases, lane, BIAS_WIDTH), OUT_WIDTH));
+        end loop;
+      end if;
+      if rst = '1' then
+        beat <= 0;
+      end if;
+    end if;
+  end process add_bias;
+end architecture rtl;

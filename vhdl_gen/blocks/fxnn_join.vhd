@@ -1,0 +1,59 @@
+-- Puts a beat of each input side by side, with a's lowest.
+
+library ieee;
+use ieee.std_logic_1164.all;
+use ieee.numeric_std.all;
+
+use work.fxnn_pkg.all;
+
+entity fxnn_join is
+  generic (
+    A_WIDTH : positive;
+    B_WIDTH : positive
+  );
+  port (
+    clk       : in  std_logic;
+    rst       : in  std_logic;
+    a_valid   : in  std_logic;
+    a_ready   : out std_logic;
+    a_data    : in  std_logic_vector(A_WIDTH - 1 downto 0);
+    b_valid   : in  std_logic;
+    b_ready   : out std_logic;
+    b_data    : in  std_logic_vector(B_WIDTH - 1 downto 0);
+    out_valid : out std_logic;
+    out_ready : in  std_logic;
+    out_data  : out std_logic_vector(A_WIDTH + B_WIDTH - 1 downto 0)
+  );
+end entity fxnn_join;
+
+architecture rtl of fxnn_join is
+  signal offered, has_room : std_logic;
+  signal advance           : std_logic_vector(1 to 1);
+begin
+  offered <= a_valid and b_valid;
+  a_ready <= has_room and b_valid;
+  b_ready <= has_room and a_valid;
+
+  control : entity work.fxnn_pipeline
+    generic map (
+      STAGES => 1
+    )
+    port map (
+      clk       => clk,
+      rst       => rst,
+      in_valid  => offered,
+      in_ready  => has_room,
+      out_valid => out_valid,
+      out_ready => out_ready,
+      advance   => advance
+    );
+
+  hold : process (clk)
+  begin
+    if rising_edge(clk) then
+      if advance(1) = '1' then
+        out_data <= b_data & a_data;
+      end if;
+    end if;
+  end process hold;
+end architecture rtl;

@@ -1,0 +1,205 @@
+-- Holds as much of an image as a sliding window needs, and sends each window tap by tap.
+--
+-- A pixel takes WORDS beats. For each window position, and each of the GROUPS of its channels, the taps are sent
+-- REPEATS times. Taps outside the image give zero, or with PAD_LEAST the least signed value.
+
+library ieee;
+use ieee.std_logic_1164.all;
+use ieee.numeric_std.all;
+
+use work.fxnn_pkg.all;
+
+entity fxnn_line_buffer is
+  generic (
+    ROWS        : positive;
+    COLUMNS     : positive;
+    OUT_ROWS    : positive;
+    OUT_COLUMNS : positive;
+    KERNEL      : integer_array(0 to 1);  -- Each pair is for rows, then columns
+    STRIDE      : integer_array(0 to 1);
+    DILATION    : integer_array(0 to 1);
+    PAD_BEFORE  : integer_array(0 to 1);
+    PAD_LEAST   : boolean := false;
+    WORDS       : positive;
+    GROUPS      : positive := 1;
+    REPEATS     : positive := 1;
+    LANES       : positive;
+    WIDTH       : positive;
+    DEPTH       : positive  -- A power of two
+  );
+  port (
+    clk       : in  std_logic;
+    rst       : in  std_logic;
+    in_valid  : in  std_logic;
+    in_ready  : out std_logic;
+    in_data   : in  std_logic_vector(LANES * WIDTH - 1 downto 0);
+    out_valid : out std_logic;
+    out_ready : in  std_logic;
+    out_data  : out std_logic_vector(LANES * WIDTH - 1 downto 0)
+  );
+end entity fxnn_line_buffer;
+
+architecture rtl of fxnn_line_buffer is
+  constant ROW_WORDS : positive := COLUMNS * WORDS;
+  constant SIZE      : positive := ROWS * ROW_WORDS;
+
+  -- The nested loops, innermost first: word, tap column, tap row, repeat, group, window column, window row.
+  subtype per_loop is integer_array(0 to 6);
+  constant COUNTS : per_loop := (WORDS / GROUPS, KERNEL(1), KERNEL(0), REPEATS, GROUPS, OUT_COLUMNS, OUT_ROWS);
+
+  signal at_end                       : std_logic_vector(per_loop'range);
+  signal advance                      : std_logic_vector(1 to 1);
+  signal address, row, column         : integer;
+  signal top_address, left_address    : integer;
+  signal request_valid, request_ready : std_logic;
+  signal request_address              : natural range 0 to SIZE - 1;
+  signal request_keep                 : natural range 0 to SIZE;
+  signal request_last, request_blank  : boolean;
+  signal padding                      : std_logic_vector(LANES * WIDTH - 1 downto 0);
+begin
+  loops : entity work.fxnn_loops
+    generic map (
+      COUNTS => COUNTS
+    )
+    port map (
+      clk     => clk,
+      rst     => rst,
+      step    => advance(1),
+      at_end  => at_end,
+      indices => open
+    );
+
+  track_address : entity work.fxnn_tracker
+    generic map (
+      COUNTS  => COUNTS,
+      STRIDES => (1, DILATION(1) * WORDS, DILATION(0) * ROW_WORDS, 0, WORDS / GROUPS,
+                  STRIDE(1) * WORDS, STRIDE(0) * ROW_WORDS),
+      START   => -PAD_BEFORE(0) * ROW_WORDS - PAD_BEFORE(1) * WORDS
+    )
+    port map (
+      clk    => clk,
+      rst    => rst,
+      step   => advance(1),
+      at_end => at_end,
+      value  => address
+    );
+
+  track_row : entity work.fxnn_tracker
+    generic map (
+      COUNTS  => COUNTS,
+      STRIDES => (0, 0, DILATION(0), 0, 0, 0, STRIDE(0)),
+      START   => -PAD_BEFORE(0)
+    )
+    port map (
+      clk    => clk,
+      rst    => rst,
+      step   => advance(1),
+      at_end => at_end,
+      value  => row
+    );
+
+  track_column : entity work.fxnn_tracker
+    generic map (
+      COUNTS  => COUNTS,
+      STRIDES => (0, DILATION(1), 0, 0, 0, STRIDE(1), 0),
+      START   => -PAD_BEFORE(1)
+    )
+    port map (
+      clk    => clk,
+      rst    => rst,
+      step   => advance(1),
+      at_end => at_end,
+      value  => column
+    );
+
+  track_top : entity work.fxnn_tracker
+    generic map (
+      COUNTS  => COUNTS,
+      STRIDES => (0, 0, 0, 0, 0, 0, STRIDE(0) * ROW_WORDS),
+      START   => -PAD_BEFORE(0) * ROW_WORDS
+    )
+    port map (
+      clk    => clk,
+      rst    => rst,
+      step   => advance(1),
+      at_end => at_end,
+      value  => top_address
+    );
+
+  track_left : entity work.fxnn_tracker
+    generic map (
+      COUNTS  => COUNTS,
+      STRIDES => (0, 0, 0, 0, 0, STRIDE(1) * WORDS, 0),
+      START   => -PAD_BEFORE(1) * WORDS
+    )
+    port map (
+      clk    => clk,
+      rst    => rst,
+      step   => advance(1),
+      at_end => at_end,
+      value  => left_address
+    );
+
+  control : entity work.fxnn_pipeline
+    generic map (
+      STAGES => 1
+    )
+    port map (
+      clk       => clk,
+      rst       => rst,
+      in_valid  => '1',
+      in_ready  => open,
+      out_valid => request_valid,
+      out_ready => request_ready,
+      advance   => advance
+    );
+
+  request : process (clk)
+    variable inside_image : boolean;
+  begin
+    if rising_edge(clk) then
+      if advance(1) = '1' then
+        inside_image    := row >= 0 and row < ROWS and column >= 0 and column < COLUMNS;
+        request_blank   <= not inside_image;
+        request_address <= choose(inside_image, address, 0);
+        request_last    <= at_end = (at_end'range => '1');
+        -- While the window hangs over the top, the next row of windows needs the image from its start again.
+        if top_address < 0 then
+          request_keep <= 0;
+        elsif top_address >= SIZE then
+          request_keep <= SIZE;
+        else
+          request_keep <= top_address + smaller(larger(left_address, 0), ROW_WORDS);
+        end if;
+      end if;
+    end if;
+  end process request;
+
+  each_bit : for place in padding'range generate
+    padding(place) <= to_logic(PAD_LEAST and place mod WIDTH = WIDTH - 1);
+  end generate each_bit;
+
+  ring : entity work.fxnn_ring
+    generic map (
+      SIZE  => SIZE,
+      DEPTH => DEPTH,
+      WIDTH => LANES * WIDTH
+    )
+    port map (
+      clk             => clk,
+      rst             => rst,
+      in_valid        => in_valid,
+      in_ready        => in_ready,
+      in_data         => in_data,
+      request_valid   => request_valid,
+      request_ready   => request_ready,
+      request_address => request_address,
+      request_keep    => request_keep,
+      request_last    => request_last,
+      request_blank   => request_blank,
+      padding         => padding,
+      out_valid       => out_valid,
+      out_ready       => out_ready,
+      out_data        => out_data
+    );
+end architecture rtl;

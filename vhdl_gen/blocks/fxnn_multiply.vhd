@@ -1,0 +1,86 @@
+-- The exact product of two streams, lane by lane.
+
+library ieee;
+use ieee.std_logic_1164.all;
+use ieee.numeric_std.all;
+
+use work.fxnn_pkg.all;
+
+entity fxnn_multiply is
+  generic (
+    LANES     : positive;
+    A_WIDTH   : positive;
+    A_SIGNED  : boolean;
+    B_WIDTH   : positive;
+    B_SIGNED  : boolean;
+    OUT_WIDTH : positive
+  );
+  port (
+    clk       : in  std_logic;
+    rst       : in  std_logic;
+    a_valid   : in  std_logic;
+    a_ready   : out std_logic;
+    a_data    : in  std_logic_vector(LANES * A_WIDTH - 1 downto 0);
+    b_valid   : in  std_logic;
+    b_ready   : out std_logic;
+    b_data    : in  std_logic_vector(LANES * B_WIDTH - 1 downto 0);
+    out_valid : out std_logic;
+    out_ready : in  std_logic;
+    out_data  : out std_logic_vector(LANES * OUT_WIDTH - 1 downto 0)
+  );
+end entity fxnn_multiply;
+
+architecture rtl of fxnn_multiply is
+  signal pair_valid, pair_ready : std_logic;
+  signal pair_data              : std_logic_vector(LANES * (A_WIDTH + B_WIDTH) - 1 downto 0);
+  signal advance                : std_logic_vector(1 to 1);
+begin
+  pairing : entity work.fxnn_join
+    generic map (
+      A_WIDTH => LANES * A_WIDTH,
+      B_WIDTH => LANES * B_WIDTH
+    )
+    port map (
+      clk       => clk,
+      rst       => rst,
+      a_valid   => a_valid,
+      a_ready   => a_ready,
+      a_data    => a_data,
+      b_valid   => b_valid,
+      b_ready   => b_ready,
+      b_data    => b_data,
+      out_valid => pair_valid,
+      out_ready => pair_ready,
+      out_data  => pair_data
+    );
+
+  control : entity work.fxnn_pipeline
+    generic map (
+      STAGES => 1
+    )
+    port map (
+      clk       => clk,
+      rst       => rst,
+      in_valid  => pair_valid,
+      in_ready  => pair_ready,
+      out_valid => out_valid,
+      out_ready => out_ready,
+      advance   => advance
+    );
+
+  multiply : process (clk)
+    variable a : signed(choose(A_SIGNED, A_WIDTH - 1, A_WIDTH) downto 0);
+    variable b : signed(choose(B_SIGNED, B_WIDTH - 1, B_WIDTH) downto 0);
+  begin
+    if rising_edge(clk) then
+      if advance(1) = '1' then
+        for lane in 0 to LANES - 1 loop
+          a := lane_of(pair_data, lane, A_WIDTH, A_SIGNED);
+          b := lane_of(pair_data(pair_data'high downto LANES * A_WIDTH), lane, B_WIDTH, B_SIGNED);
+          out_data((lane + 1) * OUT_WIDTH - 1 downto lane * OUT_WIDTH) <=
+            std_logic_vector(wrapped(a * b, OUT_WIDTH));
+        end loop;
+      end if;
+    end if;
+  end process multiply;
+end architecture rtl;

@@ -1,0 +1,131 @@
+-- Sums of products with a bias, all in one beat. The weights are wired in, so a zero costs nothing.
+-- The input holds TAPS pixels of CHANNELS values; with GROUPS > 1, each share of the neurons reads its own channels.
+
+library ieee;
+use ieee.std_logic_1164.all;
+use ieee.numeric_std.all;
+
+use work.fxnn_pkg.all;
+
+entity fxnn_parallel_dot is
+  generic (
+    NEURONS      : positive;
+    TAPS         : positive := 1;
+    CHANNELS     : positive;
+    GROUPS       : positive := 1;
+    IN_WIDTH     : positive;
+    IN_SIGNED    : boolean;
+    OUT_WIDTH    : positive;
+    WEIGHT_WIDTH : positive;
+    WEIGHTS      : integer_array;  -- Neuron after neuron
+    BIAS_WIDTH   : positive;
+    BIAS         : integer_array
+  );
+  port (
+    clk       : in  std_logic;
+    rst       : in  std_logic;
+    in_valid  : in  std_logic;
+    in_ready  : out std_logic;
+    in_data   : in  std_logic_vector(TAPS * CHANNELS * IN_WIDTH - 1 downto 0);
+    out_valid : out std_logic;
+    out_ready : in  std_logic;
+    out_data  : out std_logic_vector(NEURONS * OUT_WIDTH - 1 downto 0)
+  );
+end entity fxnn_parallel_dot;
+
+architecture rtl of fxnn_parallel_dot is
+  constant GROUP_CHANNELS : positive := CHANNELS / GROUPS;
+  constant TERMS          : positive := TAPS * GROUP_CHANNELS;
+  constant TREE_STAGES    : positive := larger(levels(TERMS, 4), 1);
+  constant PRODUCT_WIDTH  : positive := choose(IN_SIGNED, IN_WIDTH, IN_WIDTH + 1) + WEIGHT_WIDTH;
+
+  subtype product_type is signed(PRODUCT_WIDTH - 1 downto 0);
+
+  -- With digits of -1, 0 and 1, a weight of up to 8 bits has at most four that are not zero.
+  function by_shifts (x : signed; weight : integer) return product_type is
+    type four_terms is array (0 to 3) of product_type;
+    variable shifted : four_terms := (others => (others => '0'));
+    variable found   : natural    := 0;
+    variable rest    : integer    := weight;
+  begin
+    for place in 0 to WEIGHT_WIDTH - 1 loop
+      if rest mod 4 = 1 then
+        shifted(found) := shift_left(resize(x, PRODUCT_WIDTH), place);
+      elsif rest mod 4 = 3 then
+        shifted(found) := shift_left(resize(-resize(x, x'length + 1), PRODUCT_WIDTH), place);
+        rest           := rest + 2;
+      end if;
+      found := found + rest mod 2;
+      rest  := (rest - rest mod 2) / 2;
+    end loop;
+    return (shifted(0) + shifted(1)) + (shifted(2) + shifted(3));
+  end function by_shifts;
+
+  function product (x : signed; index : natural) return product_type is
+    constant WEIGHT : signed(WEIGHT_WIDTH downto 0) := resize(value_of(WEIGHTS, index, WEIGHT_WIDTH), WEIGHT_WIDTH + 1);
+  begin
+    if WEIGHT_WIDTH <= 8 then
+      return by_shifts(x, WEIGHTS(WEIGHTS'low + index));
+    elsif WEIGHT(WEIGHT_WIDTH) = '1' then
+      -- GHDL's synthesis does not extend the sign of a wide constant.
+      return -wrapped(x * (-WEIGHT), PRODUCT_WIDTH);
+    end if;
+    return wrapped(x * WEIGHT, PRODUCT_WIDTH);
+  end function product;
+
+  signal advance : std_logic_vector(1 to 1 + TREE_STAGES);
+begin
+  control : entity work.fxnn_pipeline
+    generic map (
+      STAGES => advance'length
+    )
+    port map (
+      clk       => clk,
+      rst       => rst,
+      in_valid  => in_valid,
+      in_ready  => in_ready,
+      out_valid => out_valid,
+      out_ready => out_ready,
+      advance   => advance
+    );
+
+  each_neuron : for neuron in 0 to NEURONS - 1 generate
+    constant FIRST_CHANNEL : natural := neuron / (NEURONS / GROUPS) * GROUP_CHANNELS;
+
+    signal products      : std_logic_vector(TERMS * PRODUCT_WIDTH - 1 downto 0);
+    signal offset, total : signed(OUT_WIDTH - 1 downto 0);
+  begin
+    multiply : process (clk)
+    begin
+      if rising_edge(clk) then
+        if advance(1) = '1' then
+          for term in 0 to TERMS - 1 loop
+            products((term + 1) * PRODUCT_WIDTH - 1 downto term * PRODUCT_WIDTH) <= std_logic_vector(product(
+              lane_of(in_data, term / GROUP_CHANNELS * CHANNELS + FIRST_CHANNEL + term mod GROUP_CHANNELS,
+                      IN_WIDTH, IN_SIGNED),
+              neuron * TERMS + term));
+          end loop;
+        end if;
+      end if;
+    end process multiply;
+
+    offset <= wrapped(value_of(BIAS, neuron, BIAS_WIDTH), OUT_WIDTH);
+
+    tree : entity work.fxnn_adder_tree
+      generic map (
+        TERMS     => TERMS,
+        WIDTH     => PRODUCT_WIDTH,
+        SUM_WIDTH => OUT_WIDTH,
+        STAGES    => TREE_STAGES
+      )
+      port map (
+        clk     => clk,
+        advance => advance(2 to advance'high),
+        addends => products,
+        offset  => offset,
+        sum     => total
+      );
+
+    out_data((neuron + 1) * OUT_WIDTH - 1 downto neuron * OUT_WIDTH) <= std_logic_vector(total);
+  end generate each_neuron;
+end architecture rtl;

@@ -1,0 +1,117 @@
+-- Types and functions that the blocks share.
+--
+-- A stream moves one beat in each cycle in which valid and ready are both high. A beat holds one or more
+-- values side by side, called lanes, with the first in the lowest bits.
+
+library ieee;
+use ieee.std_logic_1164.all;
+use ieee.numeric_std.all;
+
+package fxnn_pkg is
+  type integer_array is array (natural range <>) of integer;
+  type rounding_rule is (floor, ceil, to_zero, half_up, half_down, half_even, half_away, half_to_zero);
+  type overflow_rule is (saturate, wrap, symmetric, zero);
+
+  -- One 32-bit write to a reloadable memory. The address counts 32-bit words.
+  type load_bus is record
+    valid   : std_logic;
+    address : unsigned(29 downto 0);
+    data    : std_logic_vector(31 downto 0);
+  end record load_bus;
+  constant NO_LOAD : load_bus := ('0', (others => '0'), (others => '0'));
+
+  function larger (a, b : integer) return integer;
+  function smaller (a, b : integer) return integer;
+  function choose (condition : boolean; if_true, if_false : integer) return integer;
+  function to_logic (condition : boolean) return std_logic;
+
+  -- How often count must be divided by base, rounding up, to reach 1.
+  function levels (count : positive; base : positive := 2) return natural;
+
+  -- Counts from 0 to limit - 1, and round again.
+  function next_count (count : natural; limit : positive) return natural;
+
+  -- Extends the sign, or keeps the low bits.
+  function wrapped (value : signed; width : positive) return signed;
+
+  -- One lane as a number. An unsigned one gains a sign bit.
+  function lane_of (data : std_logic_vector; lane : natural; width : positive; is_signed : boolean := true)
+    return signed;
+
+  -- One value of a constant. Values of over 31 bits are each listed as 16-bit parts, the lowest first.
+  function value_of (values : integer_array; index : natural; width : positive) return signed;
+end package fxnn_pkg;
+
+package body fxnn_pkg is
+  function choose (condition : boolean; if_true, if_false : integer) return integer is
+  begin
+    if condition then
+      return if_true;
+    end if;
+    return if_false;
+  end function choose;
+
+  function larger (a, b : integer) return integer is
+  begin
+    return choose(a > b, a, b);
+  end function larger;
+
+  function smaller (a, b : integer) return integer is
+  begin
+    return choose(a < b, a, b);
+  end function smaller;
+
+  function to_logic (condition : boolean) return std_logic is
+  begin
+    if condition then
+      return '1';
+    end if;
+    return '0';
+  end function to_logic;
+
+  function levels (count : positive; base : positive := 2) return natural is
+    variable rest   : positive := count;
+    variable result : natural  := 0;
+  begin
+    while rest > 1 loop
+      rest   := (rest + base - 1) / base;
+      result := result + 1;
+    end loop;
+    return result;
+  end function levels;
+
+  function next_count (count : natural; limit : positive) return natural is
+  begin
+    if limit = 1 or count = limit - 1 then
+      return 0;
+    end if;
+    return count + 1;
+  end function next_count;
+
+  function wrapped (value : signed; width : positive) return signed is
+    constant WIDE : signed(larger(width, value'length) - 1 downto 0) := resize(value, larger(width, value'length));
+  begin
+    return WIDE(width - 1 downto 0);
+  end function wrapped;
+
+  function lane_of (data : std_logic_vector; lane : natural; width : positive; is_signed : boolean := true)
+    return signed is
+    variable result : signed(choose(is_signed, width - 1, width) downto 0) := (others => '0');
+  begin
+    result(width - 1 downto 0) := signed(data(data'low + (lane + 1) * width - 1 downto data'low + lane * width));
+    return result;
+  end function lane_of;
+
+  function value_of (values : integer_array; index : natural; width : positive) return signed is
+    constant PARTS  : positive := (width + 15) / 16;
+    variable result : signed(16 * PARTS - 1 downto 0);
+  begin
+    if width <= 31 then
+      return wrapped(to_signed(values(values'low + index), 32), width);
+    end if;
+    for part in 0 to PARTS - 1 loop
+      result(16 * part + 15 downto 16 * part) := signed(to_unsigned(values(values'low + index * PARTS + part), 16));
+    end loop;
+    return result(width - 1 downto 0);
+  end function value_of;
+end package body fxnn_pkg;

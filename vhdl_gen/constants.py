@@ -1,0 +1,74 @@
+"""A design's constants, as a VHDL package or as files."""
+
+import hashlib
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fxnn.exporters.memory import Memory
+from fxnn.exporters.options import Options
+from fxnn.exporters.writers.memory_files import write_mem
+from fxnn.hardware.design import Constant
+
+_MAX_INTEGER_WIDTH = 31  # As in value_of, in fxnn_pkg.vhd.
+_LINE_CHARACTERS = 112
+
+
+def integers(constant: Constant) -> np.ndarray:
+    if constant.width <= _MAX_INTEGER_WIDTH:
+        return constant.rows.astype(np.int64)
+    parts = constant.rows.astype(object)[..., None] >> np.arange(0, constant.width, 16).astype(object)
+    return (parts & 0xFFFF).astype(np.int64).reshape(len(parts), -1)
+
+
+def aggregate(values: list[int] | tuple[int, ...]) -> str:
+    return f"(0 => {values[0]})" if len(values) == 1 else f"({', '.join(map(str, values))})"
+
+
+def digest(content: bytes) -> str:
+    """Of the numbers in a file of parameters, whatever becomes of its comments and layout."""
+    return hashlib.sha256(b" ".join(re.findall(rb"-?\d+", re.sub(rb"--.*", b"", content)))).hexdigest()
+
+
+def memory_file(constant: Constant) -> Iterator[bytes]:
+    """In binary, which VHDL-93 can read."""
+    rows, width = constant.rows, constant.width
+    if width <= 64:
+        return write_mem(Memory("", rows.astype(np.int64), width, True, None), Options(radix="binary"))
+    words = ("".join(f"{value % (1 << width):0{width}b}" for value in row[::-1]) for row in rows.tolist())
+    return (f"{word}\n".encode() for word in words)
+
+
+@dataclass
+class Package:
+    constants: dict[str, Constant] = field(default_factory=dict)
+
+    @property
+    def largest_bits(self) -> int:
+        return max((32 * integers(constant).size for constant in self.constants.values()), default=0)
+
+    def declarations(self) -> Iterator[str]:
+        for name, constant in self.constants.items():
+            rows = integers(constant)
+            parts = ", each as 16-bit parts" * (constant.width > _MAX_INTEGER_WIDTH)
+            comment = textwrap.fill(
+                f"{constant.description}{parts}", 114, initial_indent="  -- ", subsequent_indent="  -- "
+            )
+            body = ",\n".join(_lines(rows))
+            yield f"{comment}\n  constant {name} : integer_array(0 to {rows.size - 1}) := (\n{body}\n  );"
+
+
+def _lines(rows: np.ndarray) -> Iterator[str]:
+    """Aligned columns. A row starts a line, unless several fit on one."""
+    digits = max(len(str(rows.min())), len(str(rows.max())))
+    per_line = _LINE_CHARACTERS // (digits + 2)
+    if rows.shape[1] <= per_line:
+        per_line, rows = per_line // rows.shape[1] * rows.shape[1], rows.reshape(1, -1)
+    else:
+        per_line = 1 << per_line.bit_length() - 1
+    for row in rows.tolist():
+        for start in range(0, len(row), per_line):
+            yield "    " + ", ".join(f"{value:{digits}}" for value in row[start : start + per_line])

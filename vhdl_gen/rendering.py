@@ -1,0 +1,47 @@
+"""Templates, and the hand-written blocks that a design needs."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+import fxnn
+
+BLOCKS = Path(__file__).parent / "blocks"
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.globals["version"] = fxnn.__version__
+    return environment
+
+
+def render(template: str, **values: Any) -> bytes:
+    """Templates escape nothing: users' text must come through `identifier` or `comment_text`."""
+    return _environment().get_template(f"{template}.j2").render(values).encode()
+
+
+def block_files(entities: Iterable[str]) -> dict[str, bytes]:
+    """The entities' files and all that they use, in the order of analysis."""
+    files: dict[str, bytes] = {}
+
+    def include(unit: str) -> None:
+        if f"{unit}.vhd" not in files:
+            text = (BLOCKS / f"{unit}.vhd").read_text(encoding="ascii")
+            for used in re.findall(r"\bwork\.(fxnn_\w+)", text):
+                include(used)
+            files[f"{unit}.vhd"] = text.encode()
+
+    for entity in entities:
+        include(entity)
+    return files
