@@ -64,7 +64,7 @@ def test_those_networks_use_every_primitive_and_block():
     assert {type(node) for design in planned for node in design.graph.nodes} >= set(PRIMITIVES)
     used = {f"fxnn_{block.kind}" for design in planned for block in design.blocks} | {"fxnn_fork", "fxnn_axi_lite"}
     used |= {name for path in BLOCKS.iterdir() for name in re.findall(r"work\.(\w+)", path.read_text())}
-    assert {path.stem for path in BLOCKS.iterdir() if "bench" not in path.stem} <= used
+    assert {path.stem for path in BLOCKS.iterdir() if "_tb_" not in path.stem} <= used
 
 
 @pytest.mark.filterwarnings("ignore:the design has")
@@ -92,7 +92,7 @@ def test_a_budget_is_spread_evenly_and_the_vhdl_is_short(tmp_path):
     model, x, _ = shared_model("fashion_mlp")
     estimate = fxnn.generate(quantize(model, x, method="nearest"), tmp_path, multipliers=32)
     assert estimate.multipliers <= 32 and estimate.interval_cycles <= 1.15 * (784 * 128 + 128 * 64 + 64 * 10) / 32
-    files = [path for path in tmp_path.glob("*.vhd") if not path.name.endswith("_params_pkg.vhd")]
+    files = [tmp_path / name for name in (tmp_path / "files.txt").read_text().split() if "_params_" not in name]
     assert sum(len(path.read_text().splitlines()) for path in files) < 2000
 
 

@@ -8,16 +8,40 @@ from fxnn.errors import CheckError
 from fxnn.vhdl_gen.tools import last_lines, run
 
 NETLIST = "netlist.v"
+# The last two let older habits pass in the user's own blocks, such as std_logic_arith.
+VHDL_2008 = ("--std=08", "-frelaxed", "-fsynopsys")
 _LITERAL_BITS = 4096  # Verilog tools refuse very long literals.
 
 
 def write_netlist(folder: Path, hardware: dict[str, Any]) -> None:
-    options = ["--std=08", "--out=verilog", "--no-formal"]
+    options = [*VHDL_2008, "--out=verilog", "--no-formal"]
     text = run(folder, "ghdl", "--synth", *options, *hardware["sources"], "-e", hardware["top"])
     start = re.search(r"^module ", text, re.MULTILINE)
     if not start:
         raise CheckError(f"ghdl wrote no netlist:\n{last_lines(text)}")
-    (folder / NETLIST).write_text(mended(text[start.start() :]), encoding="utf-8")
+    modules = re.split(r"(?m)^(?=module )", text[start.start() :])
+    verilog = _with_memories_in_files(mended("".join(map(_without_dead_copies, modules))), folder)
+    (folder / NETLIST).write_text(verilog, encoding="utf-8")
+
+
+def _without_dead_copies(module: str) -> str:
+    """A ROM in a signal is also written as one huge constant, which nothing reads."""
+    for copy in list(re.finditer(r"always @\*\s+(\w+) = \S{1000,}.*\s+initial\s+\1 <= .*", module)):
+        if len(re.findall(rf"\b{copy[1]}\b", module)) == 3:
+            module = re.sub(rf"reg \[\d+:0\] {copy[1]};", "", module.replace(copy[0], ""))
+    return module
+
+
+def _with_memories_in_files(verilog: str, folder: Path) -> str:
+    """Yosys takes minutes over a long list of assignments."""
+
+    def loaded(block: re.Match[str]) -> str:
+        words = {int(index): bits for index, bits in re.findall(r"\[(\d+)\] = \d+'b(\w+);", block[0])}
+        name = f"netlist_{block.start()}.bits"
+        (folder / name).write_text("".join(f"{words[index]}\n" for index in range(len(words))), encoding="ascii")
+        return f'initial $readmemb("{name}", {block[1]});'
+
+    return re.sub(r"initial begin(?:\s+(\w+)\[\d+\] = \d+'b\w+;){16,}\s+end", loaded, verilog)
 
 
 def mended(verilog: str) -> str:

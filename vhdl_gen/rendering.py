@@ -9,8 +9,10 @@ from typing import Any
 import jinja2
 
 import fxnn
+from fxnn.exporters.folder import publish
 
 BLOCKS = Path(__file__).parent / "blocks"
+DEFAULT_PART = "xc7a100tcsg324-1"
 
 
 @cache
@@ -45,3 +47,23 @@ def block_files(entities: Iterable[str]) -> dict[str, bytes]:
     for entity in entities:
         include(entity)
     return files
+
+
+def publish_design(
+    folder: Path,
+    files: dict[str, bytes],
+    hardware: dict[str, Any],
+    force: bool,
+    part: str = DEFAULT_PART,
+    clock_mhz: float = 100,
+) -> None:
+    """Adds a file list and the Vivado scripts. `hardware` tells `verify` and `synth` what is what."""
+    top = files[hardware["sources"][-1]].decode("latin-1")
+    clock = re.search(r"(?i)\b\w*(clk|clock)\w*(?=[\w\s,]*:\s*in\b)", top)
+    context = (
+        {"largest_bits": 0} | hardware | {"part": part, "clock_mhz": clock_mhz, "clock": clock[0] if clock else "clk"}
+    )
+    context["memory_files"] = [file for file in files if file.endswith(".mem")]
+    files = files | {file: render(file, **context) for file in ("vivado.tcl", "clock.xdc", "files.txt")}
+    manifest = {"hardware": hardware, "files": {file: {} for file in files}}
+    publish(folder, {file: [content] for file, content in files.items()}, manifest, force)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fxnn.engine.program import usable_cores
-from fxnn.vhdl_gen.netlist import NETLIST, write_netlist
+from fxnn.vhdl_gen.netlist import NETLIST, VHDL_2008, write_netlist
 from fxnn.vhdl_gen.rendering import render
 from fxnn.vhdl_gen.tools import need, run
 
@@ -13,7 +13,7 @@ from fxnn.vhdl_gen.tools import need, run
 def run_ghdl(folder: Path, hardware: dict[str, Any], generics: dict[str, int], is_long: bool) -> str:
     # The LLVM back end runs some three times as fast, but takes seconds to compile.
     backend = {"GHDL_BACKEND": "llvm"} if is_long and shutil.which("ghdl-llvm") else None
-    options = ["--std=08", *["-O2"] * bool(backend)]
+    options = [*VHDL_2008, *["-O2"] * bool(backend)]
     for earlier in folder.glob("*.cf"):
         earlier.unlink()
     run(folder, "ghdl", "-a", *options, *hardware["sources"], *hardware["bench"], environment=backend)

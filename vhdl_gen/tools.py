@@ -61,7 +61,7 @@ def working_copy(folder: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
                 *hardware["sources"],
                 *hardware["bench"],
                 hardware["top"],
-                hardware["testbench"],
+                *filter(None, [hardware["testbench"]]),
             ]
             names += [port["name"] for port in hardware.get("ports", [])]
             for name in names + [probe["signal"] for probe in hardware.get("probes", {}).values()]:

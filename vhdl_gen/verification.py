@@ -13,8 +13,8 @@ from fxnn.errors import CheckError, FxnnError, check_choice
 from fxnn.exporters.network import sample_inputs
 from fxnn.quantizer import storage
 from fxnn.quantizer.network import Network
+from fxnn.vhdl_gen.accelerator import NETWORK_FILE
 from fxnn.vhdl_gen.constants import digest
-from fxnn.vhdl_gen.generation import NETWORK_FILE
 from fxnn.vhdl_gen.rendering import render
 from fxnn.vhdl_gen.simulators import run_ghdl, run_verilator
 from fxnn.vhdl_gen.tools import last_lines, working_copy
@@ -41,8 +41,12 @@ def verify(
     check_choice("simulator", simulator, ("ghdl", "verilator"))
     with working_copy(folder) as (scratch, hardware):
         if "ports" not in hardware:
-            if simulator != "ghdl" or samples:
-                raise FxnnError(f"{folder}: its testbench runs whole, in GHDL. Leave out --simulator and --samples.")
+            if not hardware["testbench"]:
+                raise FxnnError(f"{folder}: it has no testbench. Name one under `testbench` in the block library.")
+            if simulator != "ghdl" or data is not None:
+                raise FxnnError(
+                    f"{folder}: its testbench runs its own vectors, in GHDL. Leave out --simulator and --data."
+                )
             return _result(run_ghdl(scratch, hardware, {}, False), hardware["samples"])[0]
         network = storage.load(folder / NETWORK_FILE)
         chosen = _samples(network, scratch, hardware, samples, data)

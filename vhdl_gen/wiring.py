@@ -1,5 +1,6 @@
 """Names a design's instances and signals, and connects them."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -77,7 +78,9 @@ class Wiring:
 
     @property
     def entities(self) -> list[str]:
-        return [instance.entity for section in self.sections for instance in section.instances]
+        """Those that are ours."""
+        own = {block.substitute.entity for block in self._design.blocks if block.substitute}
+        return [item.entity for section in self.sections for item in section.instances if item.entity not in own]
 
     def _name(self, wanted: str) -> str:
         name, count = wanted, 1
@@ -99,8 +102,13 @@ class Wiring:
             ports |= _handshake("out", label) | {"out_data": f"{label}_data"}
         if block.generics.get("RELOADABLE"):
             ports["load"] = "load"
-        generics = self._generics(block, section)
-        section.instances.append(Instance(label, f"fxnn_{block.kind}", comment_text(block.about), generics, ports))
+        entity, generics = f"fxnn_{block.kind}", self._generics(block, section)
+        if own := block.substitute:
+            actuals = (
+                re.sub(r"\{(\w+)\}", lambda name: ports.get(name[1], name[0]), text) for text in own.ports.values()
+            )
+            entity, generics, ports = own.entity, own.generics, dict(zip(own.ports, actuals))
+        section.instances.append(Instance(label, entity, comment_text(block.about), generics, ports))
         if block.kind != "axis_output":
             self.signals[block.output] = label
             section.handshakes.append(label)

@@ -60,6 +60,7 @@ for _command in (
     hardware.generate,
     hardware.verify,
     hardware.synth,
+    hardware.blocks,
 ):
     commands.add_command(_command)
 

@@ -21,6 +21,7 @@ from fxnn.errors import CheckError
     "--memory", default="package", metavar="package|mem", help="Keep weights in the package, or in .mem files."
 )
 @click.option("--reloadable", is_flag=True, help="Let a host rewrite the weights over AXI4-Lite.")
+@click.option("--blocks", metavar="DIR", help="A library of your own entities; see fxnn blocks init.")
 @click.option("--part", default="xc7a100tcsg324-1", show_default=True, help="The part in the Vivado script.")
 @click.option("--clock-mhz", type=options.Number(), default=100, show_default=True, help="The clock constraint.")
 @options.together(options.force, options.as_json)
@@ -34,13 +35,18 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
     """
     from fxnn.analysis import wording
     from fxnn.cli.job import Job
-    from fxnn.vhdl_gen import generation
+    from fxnn.vhdl_gen import block_config, generation
 
     chosen = {key: shared.pop(key) for key in ("multipliers", "memory", "reloadable", "part", "clock_mhz", "force")}
     job = Job(shared)
-    figures = generation.generate(job.network, out, x=job.data, **chosen)
+    if shared["blocks"] and job.quantizes:
+        job.config = block_config(shared["blocks"], job.model, job.config)
+    figures = generation.generate(job.network, out, blocks=shared["blocks"], x=job.data, **chosen)
     if as_json:
-        print_json(asdict(figures))
+        print_json(asdict(figures) if figures else {})
+        return
+    if not figures:
+        say(f"Wrote {out}; files.txt lists its sources. Prove it, and measure its cycles, with: fxnn verify {out}")
         return
     print_table(*wording.hardware_table(figures))
     rate = chosen["clock_mhz"] * 1e6 / figures.interval_cycles
@@ -67,7 +73,7 @@ def verify(folder: str, samples: int | None, simulator: str, as_json: bool, **sh
     """
     from fxnn.cli.job import Job
     from fxnn.vhdl_gen import verification
-    from fxnn.vhdl_gen.generation import NETWORK_FILE
+    from fxnn.vhdl_gen.accelerator import NETWORK_FILE
 
     job = Job(shared | {"model": str(Path(folder, NETWORK_FILE)), "weights": None})
     click.echo(f"Simulating in {'Verilator' if simulator == 'verilator' else 'GHDL'}...", err=True)
@@ -111,3 +117,27 @@ def synth(folder: str, family: str, route: bool, as_json: bool) -> None:
             say(f"Routed on an iCE40 HX8K at {result.clock_mhz:.1f} MHz.")
     if result.latches:
         raise CheckError(f"{folder}: the design has {result.latches} latches. Assign every signal in every branch.")
+
+
+@click.group()
+def blocks() -> None:
+    """Work with a library of your own VHDL blocks."""
+
+
+@blocks.command()
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@options.destination("DIR", "The library's folder.", required=True)
+@options.force
+def init(files: tuple[str, ...], out: str, force: bool) -> None:
+    """Draft blocks.yaml and a top-level template from existing entities and their packages.
+
+    \b
+    Example:
+      fxnn blocks init layer_pkg.vhd layer_relu.vhd -o my_blocks
+    """
+    from fxnn.vhdl_gen.libraries.drafting import draft_library
+
+    written, undecided = draft_library(list(map(Path, files)), Path(out), force)
+    say(f"Wrote {', '.join(written)} to {out}.")
+    say(f"Check the guesses and formats in blocks.yaml{f', and replace its {undecided} TODOs' * bool(undecided)}.")
+    say(f"Then: fxnn generate MODEL --blocks {out} -o rtl")

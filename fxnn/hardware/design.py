@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fxnn.graph.graph import Graph
+from fxnn.graph.primitives import Primitive
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,22 @@ class Word(str):
     """A generic's value that VHDL spells as a bare name."""
 
 
+@dataclass(frozen=True, eq=False)
+class Substitute:
+    """The user's entity in place of some nodes. Its port map has fields such as {in_valid} and {out_data}."""
+
+    nodes: tuple[Primitive, ...]
+    entity: str
+    generics: dict[str, str]
+    ports: dict[str, str]
+    in_lanes: int
+    out_lanes: int
+
+    @property
+    def cycles(self) -> int:
+        return self.nodes[0].sources[0].size // self.in_lanes + self.nodes[-1].result.size // self.out_lanes
+
+
 @dataclass(eq=False)
 class Block:
     """One instance of the entity `fxnn_<kind>`."""
@@ -79,6 +96,7 @@ class Block:
     timing: Timing
     memories: list[Memory] = field(default_factory=list)
     multipliers: Multipliers | None = None
+    substitute: Substitute | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -103,15 +103,15 @@ def _dot_foldings(dot: p.Dot) -> Iterator[Folding]:
 
 
 def choose_foldings(
-    graph: Graph, budget: int | None, by_layer: Mapping[str, int | str]
+    graph: Graph, budget: int | None, by_layer: Mapping[str, int | str], settled: Mapping[p.Primitive, Folding]
 ) -> tuple[dict[p.Primitive, Folding], int]:
     """The cheapest foldings for the shortest interval that the budget allows, and that interval.
 
     The dots of the layers in `by_layer` are as fast as their own number allows, and count toward the budget.
     """
-    options = {node: sorted(foldings_of(node)) for node in graph.nodes}
+    options = {node: [settled[node]] if node in settled else sorted(foldings_of(node)) for node in graph.nodes}
     for node, foldings in options.items():
-        if isinstance(node, p.Dot) and (own := by_layer.get(node.layer)):
+        if isinstance(node, p.Dot) and node not in settled and (own := by_layer.get(node.layer)):
             parallel = [folding for folding in foldings if folding.parallel and own == FULL]
             allowed = parallel or [item for item in foldings if own == FULL or item.multipliers <= int(own)]
             options[node] = [min(allowed, key=lambda folding: folding.cycles)]

@@ -1,16 +1,18 @@
 """From a quantized network to a design."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from fxnn.errors import FxnnError, check_choice, located
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph
 from fxnn.graph.tensor import Tensor
-from fxnn.hardware.buffers import regroup
-from fxnn.hardware.design import Block, Design, Stream, Timing
+from fxnn.hardware.buffers import fifo, regroup
+from fxnn.hardware.design import Block, Design, Stream, Substitute, Timing
 from fxnn.hardware.dots import dot_blocks
 from fxnn.hardware.folding import FULL, Folding, choose_foldings, divisors, foldings_of
 from fxnn.hardware.operators import operator_blocks
@@ -28,18 +30,27 @@ def fits_on_chip(network: Network) -> bool:
     return sum(node.matrix.size for node in network._graph.nodes if isinstance(node, p.Dot)) <= MAX_WEIGHTS
 
 
-def plan(network: Network, multipliers: Any = None, reloadable: bool = False) -> Design:
+def plan(
+    network: Network, multipliers: Any = None, reloadable: bool = False, substitutes: Sequence[Substitute] = ()
+) -> Design:
     graph = network._graph
     if reloadable:
         weighted = {layer.name for layer in network.model.layers if isinstance(layer.operation, Linear)}
         graph = with_reloadable_dots(graph, weighted)
-    foldings, interval = choose_foldings(graph, *_budget(network, multipliers))
+    settled = {node: Folding(0, item.in_lanes, item.cycles) for item in substitutes for node in item.nodes}
+    foldings, interval = choose_foldings(graph, *_budget(network, multipliers), settled)
     wiring = _Wiring(graph, foldings, interval)
+    by_last_node = {item.nodes[-1]: item for item in substitutes}
     for node in graph.nodes:
-        wiring.add(node)
+        if node in by_last_node:
+            wiring.add_substitute(by_last_node[node])
+        elif node not in settled:
+            wiring.add(node)
     for tensor in graph.outputs:
         wiring.add_output(tensor)
-    layer_outputs = {name: wiring.streams[nodes[-1].result] for name, nodes in graph.layers.items()}
+    layer_outputs = {
+        name: stream for name, nodes in graph.layers.items() if (stream := wiring.streams.get(nodes[-1].result))
+    }
     blocks, ends, interval = add_buffers(wiring.blocks)
     latency = max(end for block, end in ends.items() if block.kind == "axis_output")
     return Design(graph, blocks, layer_outputs, {block.layer: end for block, end in ends.items()}, latency, interval)
@@ -96,6 +107,17 @@ class _Wiring:
         else:
             self.blocks += operator_blocks(node, sources, folding)
         self.streams[tensor] = self.blocks[-1].output
+
+    def add_substitute(self, substitute: Substitute) -> None:
+        """Its timing is unknown, so it counts as reading a whole sample first. Among branches a FIFO makes that so."""
+        layer, tensor = substitute.nodes[0].layer, substitute.nodes[-1].result
+        source = self._with_lanes(layer, self.streams[substitute.nodes[0].sources[0]], substitute.in_lanes)
+        if any(len(node.sources) > 1 for node in self._graph.nodes):
+            self.blocks.append(fifo(layer, source, source.beats))
+            source = self.blocks[-1].output
+        result = self.streams[tensor] = Stream(tensor.size, substitute.out_lanes, tensor.width, tensor.signed)
+        timing = Timing(substitute.cycles, 1, source.beats + np.arange(result.beats), (np.arange(source.beats),))
+        self.blocks.append(Block("block", layer, "your own block", {}, [source], result, timing, substitute=substitute))
 
     def add_output(self, tensor: Tensor) -> None:
         layer, stream = self._graph.producers[tensor].layer, self.streams[tensor]

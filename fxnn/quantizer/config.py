@@ -35,7 +35,7 @@ class Config:
         types: Mapping[str, Mapping[str, Any]] | None = None,
         layers: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> None:
-        self.model: dict[str, Any] = _lower_keys(model, "model")
+        self.model: dict[str, Any] = lower_keys(model, "model")
         self.types: dict[str, dict[str, Any]] = _sections(types, "types")
         self.layers: dict[str, dict[str, Any]] = _sections(layers, "layers")
         self._source = "configuration"
@@ -84,10 +84,10 @@ def from_text(text: str, source: str) -> Config:
 
 
 def from_document(document: Any) -> Config:
-    document = _mapping(document, "the top level")
+    document = mapping(document, "the top level")
     if hls4ml.is_hls4ml(document):
         document = hls4ml.translated(document)
-    sections = _lower_keys(document, "the top level")
+    sections = lower_keys(document, "the top level")
     version = sections.pop("version", FORMAT_VERSION)
     if version != FORMAT_VERSION:
         raise FxnnError(
@@ -108,7 +108,7 @@ def resolve(config: Config, model: Model) -> dict[str, Settings]:
     # As in hls4ml, `fc_relu` names the activation of `fc`.
     origins += [(_activation_name(layer), layer.kind) for layer in model.layers]
     with located(config._source):
-        shared = _parsed(config.model, "model")
+        shared = parsed_settings(config.model, "model")
         types = _parsed_sections(config.types, "types", "layer type", [*(kind for _, kind in origins), *LOWERINGS])
         layers = _parsed_sections(config.layers, "layers", "layer", [name for name, _ in origins])
     return {layer.name: _settings_of(layer, shared, types, layers, taken) for layer in model.layers}
@@ -148,13 +148,13 @@ def _parsed_sections(sections: Mapping[str, Any], where: str, what: str, known: 
             if not entries:
                 continue
             raise FxnnError(f"{where}: the model has no {what} {name!r}. {suggestion(name, known)}")
-        parsed[matches.pop()] = _parsed(entries, f"{where}: {name}")
+        parsed[matches.pop()] = parsed_settings(entries, f"{where}: {name}")
     return parsed
 
 
-def _parsed(entries: Any, where: str) -> dict[str, Any]:
+def parsed_settings(entries: Any, where: str) -> dict[str, Any]:
     parsed = {}
-    for key, value in _lower_keys(entries, where).items():
+    for key, value in lower_keys(entries, where).items():
         with located(where):
             check_choice("setting", key, PARSERS)
             if key == "output" and where != "model":
@@ -164,9 +164,9 @@ def _parsed(entries: Any, where: str) -> dict[str, Any]:
     return parsed
 
 
-def _lower_keys(value: Any, where: str) -> dict[str, Any]:
+def lower_keys(value: Any, where: str) -> dict[str, Any]:
     entries: dict[str, Any] = {}
-    for key, item in _mapping(value, where).items():
+    for key, item in mapping(value, where).items():
         word = key.strip().lower().replace("-", "_")
         if word in entries:
             raise FxnnError(f"{where}: {word!r} appears twice. Merge the two entries.")
@@ -174,7 +174,7 @@ def _lower_keys(value: Any, where: str) -> dict[str, Any]:
     return entries
 
 
-def _mapping(value: Any, where: str) -> dict[str, Any]:
+def mapping(value: Any, where: str) -> dict[str, Any]:
     if value is not None and not isinstance(value, Mapping):
         raise FxnnError(f"{where} must hold `key: value` entries, not a {type(value).__name__}.")
     return {str(key): item for key, item in (value or {}).items()}
@@ -182,5 +182,5 @@ def _mapping(value: Any, where: str) -> dict[str, Any]:
 
 def _sections(value: Any, where: str) -> dict[str, dict[str, Any]]:
     return defaultdict(
-        dict, {name: _lower_keys(item, f"{where}: {name}") for name, item in _mapping(value, where).items()}
+        dict, {name: lower_keys(item, f"{where}: {name}") for name, item in mapping(value, where).items()}
     )

@@ -7,9 +7,9 @@ use ieee.numeric_std.all;
 use std.textio.all;
 
 use work.fxnn_pkg.all;
-use work.fxnn_bench_pkg.all;
+use work.fxnn_tb_pkg.all;
 
-entity fxnn_bench_sink is
+entity fxnn_tb_sink is
   generic (
     FILE_NAME     : string;  -- A beat in binary on each line
     WIDTH         : positive;
@@ -29,9 +29,9 @@ entity fxnn_bench_sink is
     received     : out natural := 0;  -- Whole samples
     failed       : out boolean := false
   );
-end entity fxnn_bench_sink;
+end entity fxnn_tb_sink;
 
-architecture simulation of fxnn_bench_sink is
+architecture simulation of fxnn_tb_sink is
 begin
   check : process (clk)
     file     source   : text;

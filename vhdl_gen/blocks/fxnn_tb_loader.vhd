@@ -5,9 +5,9 @@ use ieee.std_logic_1164.all;
 use ieee.numeric_std.all;
 use std.textio.all;
 
-use work.fxnn_bench_pkg.all;
+use work.fxnn_tb_pkg.all;
 
-entity fxnn_bench_loader is
+entity fxnn_tb_loader is
   generic (
     FILE_NAME     : string;
     ADDRESS_WIDTH : positive
@@ -27,9 +27,9 @@ entity fxnn_bench_loader is
     bvalid  : in  std_logic;
     bready  : out std_logic := '1'
   );
-end entity fxnn_bench_loader;
+end entity fxnn_tb_loader;
 
-architecture simulation of fxnn_bench_loader is
+architecture simulation of fxnn_tb_loader is
 begin
   write_all : process
     file     source : text open read_mode is FILE_NAME;

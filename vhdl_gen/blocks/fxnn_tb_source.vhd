@@ -6,9 +6,9 @@ use ieee.numeric_std.all;
 use std.textio.all;
 
 use work.fxnn_pkg.all;
-use work.fxnn_bench_pkg.all;
+use work.fxnn_tb_pkg.all;
 
-entity fxnn_bench_source is
+entity fxnn_tb_source is
   generic (
     FILE_NAME     : string;  -- A beat in binary on each line
     WIDTH         : positive;
@@ -26,9 +26,9 @@ entity fxnn_bench_source is
     tdata        : out std_logic_vector(WIDTH - 1 downto 0) := (others => '0');
     tlast        : out std_logic := '0'
   );
-end entity fxnn_bench_source;
+end entity fxnn_tb_source;
 
-architecture simulation of fxnn_bench_source is
+architecture simulation of fxnn_tb_source is
 begin
   send : process (clk)
     file     source  : text;

@@ -5,7 +5,7 @@ use ieee.std_logic_1164.all;
 use ieee.math_real.all;
 use std.textio.all;
 
-package fxnn_bench_pkg is
+package fxnn_tb_pkg is
   type dice_type is array (0 to 1) of positive;
 
   procedure say (message : in string);
@@ -13,9 +13,9 @@ package fxnn_bench_pkg is
 
   -- Cycles to wait after a beat: often a few, and about once in three samples up to the longest, which fills buffers.
   procedure draw_stall (dice : inout dice_type; beats, longest : in positive; stall : out natural);
-end package fxnn_bench_pkg;
+end package fxnn_tb_pkg;
 
-package body fxnn_bench_pkg is
+package body fxnn_tb_pkg is
   procedure say (message : in string) is
     variable text_line : line;
   begin
@@ -45,4 +45,4 @@ package body fxnn_bench_pkg is
       stall := 0;
     end if;
   end procedure draw_stall;
-end package body fxnn_bench_pkg;
+end package body fxnn_tb_pkg;

@@ -1,0 +1,41 @@
+library ieee;
+use ieee.std_logic_1164.all;
+use ieee.numeric_std.all;
+
+package layer_pkg is
+  constant FRACTION : natural  := 10;
+  constant WIDEST   : positive := 32;  -- The most inputs or neurons of any layer
+
+  subtype word is signed(15 downto 0);
+  subtype sum is signed(39 downto 0);
+  type word_array is array (natural range <>) of word;
+  type power_array is array (natural range <>) of unsigned(15 downto 0);
+
+  -- One layer's done is the next one's start. The values stay until the layer is started again.
+  type layer_link is record
+    done   : std_logic;
+    values : word_array(0 to WIDEST - 1);
+  end record layer_link;
+
+  type load_port is record
+    enable  : std_logic;
+    address : natural range 0 to 65535;
+    data    : word;
+  end record load_port;
+
+  -- Drops bits, rounding halves up, and saturates at the limits.
+  function narrowed (value : sum; bits : positive; least, most : integer) return word;
+end package layer_pkg;
+
+package body layer_pkg is
+  function narrowed (value : sum; bits : positive; least, most : integer) return word is
+    constant WHOLE : sum := resize(value(sum'high downto bits), sum'length) + ('0' & value(bits - 1));
+  begin
+    if WHOLE < to_signed(least, sum'length) then
+      return to_signed(least, word'length);
+    elsif WHOLE > to_signed(most, sum'length) then
+      return to_signed(most, word'length);
+    end if;
+    return WHOLE(word'range);
+  end function narrowed;
+end package body layer_pkg;

@@ -1,0 +1,27 @@
+-- A dense layer with ReLU.
+
+library ieee;
+use ieee.std_logic_1164.all;
+use ieee.numeric_std.all;
+
+use work.layer_pkg.all;
+
+entity layer_relu is
+  generic (
+    NUMOFX, NUMOFN : positive;
+    BASE           : natural
+  );
+  port (
+    clk      : in  std_logic;
+    load     : in  load_port;
+    link_in  : in  layer_link;
+    link_out : out layer_link := ('0', (others => (others => '0')))
+  );
+end entity layer_relu;
+
+architecture rtl of layer_relu is
+begin
+  neurons : entity work.neuron_bank
+    generic map (NUMOFX => NUMOFX, NUMOFN => NUMOFN, BASE => BASE, LEAST => 0)
+    port map (clk => clk, load => load, link_in => link_in, link_out => link_out);
+end architecture rtl;

@@ -1,0 +1,1 @@
+"""Reads, edits and fills in the user's VHDL."""
