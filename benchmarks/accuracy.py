@@ -38,6 +38,17 @@ def main(seed: int) -> None:
             f"{found.uniform_parameter_bits:,}: {1 - found.parameter_bits / found.uniform_parameter_bits:.0%} fewer; "
             f"held-out loss {found.loss:.2f} points"
         )
+    for name in ("iris_sigmoid_k2", "fashion_mlp", "fashion_cnn", "mnist_cnn_k3"):
+        print(f"{name}: points lost with {', '.join(shift_add_losses(name))}")
+
+
+def shift_add_losses(name: str) -> list[str]:
+    model, x, y = load(name)
+    start, losses = 1000 if len(x) > 1000 else 0, []
+    for weights, bias in (("lv20", "sv24"), ("lv8", "sv24"), (8, None)):
+        network = fxnn.quantize(model, x[:1000], config={"model": {"weights": weights, "bias": bias}})
+        losses.append(f"{weights}: {fxnn.evaluate(network, x[start:], y[start:]).loss:.2f}")
+    return losses
 
 
 if __name__ == "__main__":

@@ -14,8 +14,12 @@ from fxnn.data.dataset import Dataset
 from fxnn.vhdl_gen.synthesis import synthesize
 from fxnn.vhdl_gen.verification import verify
 
+LOGITS = {"model": {"output": "logits"}}
+SHIFT_ADD = {"model": {"output": "logits", "weights": "lv20", "bias": "sv24"}}
+NARROW_SHIFT_ADD = {"model": SHIFT_ADD["model"] | {"weights": "lv8"}}
+
 # The model, its multipliers, and then a simulator with its samples, or Yosys.
-RUNS: dict[str, tuple[str, Any, str, int]] = {
+RUNS: dict[str, tuple[Any, ...]] = {
     "mlp-ghdl": ("fashion_mlp", 32, "ghdl", 4),
     "cnn-ghdl": ("fashion_cnn", 16, "ghdl", 4),
     "digits-ghdl": ("fpga_digit_detector", 32, "ghdl", 4),
@@ -25,6 +29,14 @@ RUNS: dict[str, tuple[str, Any, str, int]] = {
     "mlp-yosys": ("fashion_mlp", 32, "yosys", 0),
     "cnn-yosys": ("fashion_cnn", 16, "yosys", 0),
     "digits-yosys": ("fpga_digit_detector", 32, "yosys", 0),
+    "lv-iris-ghdl": ("iris_sigmoid_k2", 16, "ghdl", 150, SHIFT_ADD),
+    "lv-mlp-ghdl": ("fashion_mlp", 16, "ghdl", 4, SHIFT_ADD),
+    "lv-cnn-ghdl": ("fashion_cnn", 16, "ghdl", 4, SHIFT_ADD),
+    "lv-iris-yosys": ("iris_sigmoid_k2", 16, "yosys", 0, SHIFT_ADD),
+    "lv-mlp-yosys": ("fashion_mlp", 16, "yosys", 0, SHIFT_ADD),
+    "lv-cnn-yosys": ("fashion_cnn", 16, "yosys", 0, SHIFT_ADD),
+    "lv8-cnn-yosys": ("fashion_cnn", 16, "yosys", 0, NARROW_SHIFT_ADD),
+    "logits-cnn-yosys": ("fashion_cnn", 16, "yosys", 0, LOGITS),
 }
 
 

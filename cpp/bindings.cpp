@@ -7,6 +7,7 @@
 #include <chrono>
 
 #include "convert.h"
+#include "shift_add.h"
 #include "steps.h"
 
 namespace py = pybind11;
@@ -104,6 +105,39 @@ void requantize_array(Path path, const py::array& codes, int frac_bits, const Fo
   requantize(path, from, count, frac_bits, format, to);
 }
 
+template <class T>
+using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
+
+// A new flat array, filled by `fill` while other Python threads run.
+template <class T, class Fill>
+Array<T> computed(size_t count, Fill fill) {
+  Array<T> results(count);
+  T* data = results.mutable_data();
+  {
+    py::gil_scoped_release release;
+    fill(data);
+  }
+  return results;
+}
+
+void bind_shift_add(py::module_& module) {
+  module.def("shift_add", [](Path path, int function, Array<int64_t> x, Array<int64_t> y, int frac_bits) {
+    require(x.size() == y.size(), "the arrays differ in size");
+    return computed<int64_t>(x.size(), [&](int64_t* results) {
+      shift_add(path, ShiftAdd{function}, x.data(), y.data(), x.size(), frac_bits, results);
+    });
+  });
+  module.def("encode_logarithms", [](Array<double> x, int frac_bits) {
+    return computed<int64_t>(x.size(),
+                             [&](int64_t* codes) { encode_logarithms(x.data(), x.size(), frac_bits, codes); });
+  });
+  module.def("log_dot", [](Buffer from, Buffer to, std::vector<int32_t> members, size_t taps, size_t inputs,
+                           size_t groups, std::vector<int32_t> weights, int log_frac_bits, std::vector<int128> bias) {
+    return log_dot(from, to,
+                   {std::move(members), taps, inputs, groups, std::move(weights), log_frac_bits, std::move(bias)});
+  });
+}
+
 void run_program(const Program& program, Path path, size_t threads, size_t samples,
                  const std::vector<py::array>& inputs, const std::vector<py::array>& outputs) {
   std::vector<InputData> from;
@@ -146,26 +180,25 @@ PYBIND11_MODULE(_core, module) {
   py::class_<Input>(module, "Input").def(py::init<Buffer, Format>());
   py::class_<Step>(module, "Step");
   py::class_<Program>(module, "Program")
-      .def(
-          py::init<size_t, std::vector<size_t>, std::vector<Input>, std::vector<Step>, std::vector<Buffer>>())
+      .def(py::init<size_t, std::vector<size_t>, std::vector<Input>, std::vector<Step>, std::vector<Buffer>>())
       .def("run", run_program);
 
   using Offsets = std::vector<int32_t>;
   module.def(
       "dot",
-      [](Buffer from, Buffer to, size_t tile_samples, Offsets placement, size_t run, size_t padded_size,
-         int planes, int64_t input_offset, Offsets origins, Offsets taps, bool depthwise, size_t groups,
-         size_t group_inputs, size_t channels, std::vector<int16_t> weights, size_t panel_columns, int limbs,
-         int limb_bits, size_t chunk_pairs, std::vector<int128> bias) {
+      [](Buffer from, Buffer to, size_t tile_samples, Offsets placement, size_t run, size_t padded_size, int planes,
+         int64_t input_offset, Offsets origins, Offsets taps, bool depthwise, size_t groups, size_t group_inputs,
+         size_t channels, std::vector<int16_t> weights, size_t panel_columns, int limbs, int limb_bits,
+         size_t chunk_pairs, std::vector<int128> bias) {
         return dot(from, to,
-                   {std::move(placement), run, padded_size, planes, input_offset, std::move(origins),
-                    std::move(taps), depthwise, groups, group_inputs, channels, std::move(weights),
-                    panel_columns, limbs, limb_bits, chunk_pairs, std::move(bias)},
+                   {std::move(placement), run, padded_size, planes, input_offset, std::move(origins), std::move(taps),
+                    depthwise, groups, group_inputs, channels, std::move(weights), panel_columns, limbs, limb_bits,
+                    chunk_pairs, std::move(bias)},
                    tile_samples);
       },
-      "source"_a, "result"_a, "tile_samples"_a, "placement"_a, "run"_a, "padded_size"_a, "planes"_a,
-      "input_offset"_a, "origins"_a, "taps"_a, "depthwise"_a, "groups"_a, "group_inputs"_a, "channels"_a,
-      "weights"_a, "panel_columns"_a, "limbs"_a, "limb_bits"_a, "chunk_pairs"_a, "bias"_a);
+      "source"_a, "result"_a, "tile_samples"_a, "placement"_a, "run"_a, "padded_size"_a, "planes"_a, "input_offset"_a,
+      "origins"_a, "taps"_a, "depthwise"_a, "groups"_a, "group_inputs"_a, "channels"_a, "weights"_a, "panel_columns"_a,
+      "limbs"_a, "limb_bits"_a, "chunk_pairs"_a, "bias"_a);
   module.def("requantize", [](Buffer from, Buffer to, std::vector<int> shifts, int source_bits, Format format,
                               std::optional<int128> low, std::optional<int128> high) {
     return requantize(from, to, {std::move(shifts), source_bits, format, low, high});
@@ -179,4 +212,5 @@ PYBIND11_MODULE(_core, module) {
   module.def("concatenate", concatenate);
   module.def("softmax", softmax);
   module.def("argmax", argmax);
+  bind_shift_add(module);
 }

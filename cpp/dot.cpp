@@ -112,8 +112,7 @@ class Dot {
       for (int limb = 0; limb < plan_.limbs; ++limb) {
         const int shift = 16 * plane + plan_.limb_bits * limb;
         for_each_block(pairs_, plan_.chunk_pairs, [&](size_t first_pair, size_t pairs) {
-          multiply(tile.path, planes + plane * plane_size(tile), row, row_count, limb, first_pair, pairs,
-                   part);
+          multiply(tile.path, planes + plane * plane_size(tile), row, row_count, limb, first_pair, pairs, part);
           run_on(tile.path, [=] {
             const size_t length = count;
             for (size_t i = 0; i < length; ++i) sums[i] += static_cast<Sum>(part[i]) << shift;

@@ -10,9 +10,7 @@
 namespace fxnn {
 namespace {
 
-FXNN_AVX2 inline __m256i load_vector(const void* from) {
-  return _mm256_loadu_si256(static_cast<const __m256i*>(from));
-}
+FXNN_AVX2 inline __m256i load_vector(const void* from) { return _mm256_loadu_si256(static_cast<const __m256i*>(from)); }
 
 FXNN_AVX2 inline void accumulate(__m256i& sum, __m256i inputs, __m256i weights) {
   sum = _mm256_add_epi32(sum, _mm256_madd_epi16(inputs, weights));

@@ -56,8 +56,7 @@ Step multiply(Buffer left, Buffer right, Buffer to) {
   });
 }
 
-Step rectify(Buffer from, Buffer to, const std::vector<int64_t>& slopes, int shift, int64_t threshold,
-             int64_t cap) {
+Step rectify(Buffer from, Buffer to, const std::vector<int64_t>& slopes, int shift, int64_t threshold, int64_t cap) {
   return in_type_of(to, [&]<class T>(T) {
     return [=, block = repeat_to_block<T>(slopes)](Tile& tile) {
       for_each_block(tile.count(to), block.size(), [&](size_t start, size_t length) {

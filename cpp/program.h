@@ -57,8 +57,8 @@ using InputData = std::variant<const float*, const double*, Codes>;
 
 class Program {
  public:
-  Program(size_t tile_samples, std::vector<size_t> slot_bytes, std::vector<Input> inputs,
-          std::vector<Step> steps, std::vector<Buffer> outputs);
+  Program(size_t tile_samples, std::vector<size_t> slot_bytes, std::vector<Input> inputs, std::vector<Step> steps,
+          std::vector<Buffer> outputs);
 
   // `poll` is called on the calling thread between tiles, and may throw to stop the run.
   void run(Path path, size_t threads, size_t samples, const std::vector<InputData>& inputs,

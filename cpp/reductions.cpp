@@ -28,11 +28,9 @@ Step reduce_as(Buffer from, Buffer to, size_t channels, const std::vector<int32_
       for (size_t sample = 0; sample < tile.samples; ++sample) {
         const In* x = tile[from].as<In>() + sample * from.size;
         for (size_t position = 0; position + 1 < starts.size(); ++position, out += channels) {
-          const int32_t *first = members.data() + starts[position],
-                        *end = members.data() + starts[position + 1];
+          const int32_t *first = members.data() + starts[position], *end = members.data() + starts[position + 1];
           size_t c = 0;
-          for (; c + 8 <= channels; c += 8)
-            reduce_channels<8, kMaximum>(x + c, first, end, channels, out + c);
+          for (; c + 8 <= channels; c += 8) reduce_channels<8, kMaximum>(x + c, first, end, channels, out + c);
           for (; c < channels; ++c) reduce_channels<1, kMaximum>(x + c, first, end, channels, out + c);
         }
       }
@@ -43,8 +41,7 @@ Step reduce_as(Buffer from, Buffer to, size_t channels, const std::vector<int32_
 template <class Action>
 Step for_each_row(Buffer from, Buffer to, size_t classes, size_t results_per_row, Action action) {
   return {[=](Tile& tile) {
-    const int64_t* x =
-        load(tile.path, tile[from], tile.count(from), tile.scratch<int64_t>(0, tile.count(from)));
+    const int64_t* x = load(tile.path, tile[from], tile.count(from), tile.scratch<int64_t>(0, tile.count(from)));
     int64_t* results = tile.scratch<int64_t>(1, tile.count(to));
     for (size_t row = 0; row < tile.count(from) / classes; ++row) {
       action(x + row * classes, results + row * results_per_row);
@@ -66,8 +63,7 @@ Step reduce(Buffer from, Buffer to, bool maximum, size_t channels, std::vector<i
   });
 }
 
-Step softmax(Buffer from, Buffer to, size_t classes, std::vector<int64_t> table, int index_shift,
-             int reciprocal_bits) {
+Step softmax(Buffer from, Buffer to, size_t classes, std::vector<int64_t> table, int index_shift, int reciprocal_bits) {
   return for_each_row(from, to, classes, classes, [=](const int64_t* x, int64_t* out) {
     const int64_t largest = *std::max_element(x, x + classes), last = static_cast<int64_t>(table.size()) - 1;
     int64_t total = 0;

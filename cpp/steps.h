@@ -31,11 +31,21 @@ struct DotPlan {
 
 Step dot(Buffer from, Buffer to, DotPlan plan, size_t tile_samples);
 
+// A dot product by adding logarithms.
+struct LogDotPlan {
+  std::vector<int32_t> members;  // For each output position and tap, the input position; -1 on padding.
+  size_t taps, inputs, groups;
+  std::vector<int32_t> weights;  // [tap][input][channel]: what to add to the bits of an input as a float.
+  int log_frac_bits;
+  std::vector<int128> bias;
+};
+
+Step log_dot(Buffer from, Buffer to, LogDotPlan plan);
+
 Step requantize(Buffer from, Buffer to, const Rescaling& rescaling);
 Step add(std::vector<Buffer> from, Buffer to, std::vector<int> shifts, std::vector<int> signs);
 Step multiply(Buffer left, Buffer right, Buffer to);
-Step rectify(Buffer from, Buffer to, const std::vector<int64_t>& slopes, int shift, int64_t threshold,
-             int64_t cap);
+Step rectify(Buffer from, Buffer to, const std::vector<int64_t>& slopes, int shift, int64_t threshold, int64_t cap);
 Step lookup(Buffer from, Buffer to, std::vector<int64_t> table, int32_t first_code);
 
 // Output position p covers the input positions members[starts[p]] to members[starts[p + 1] - 1].
@@ -45,8 +55,7 @@ Step reduce(Buffer from, Buffer to, bool maximum, size_t channels, std::vector<i
 Step rearrange(Buffer from, Buffer to, std::vector<int32_t> sources, size_t run);
 Step concatenate(std::vector<Buffer> from, Buffer to, size_t rows);
 
-Step softmax(Buffer from, Buffer to, size_t classes, std::vector<int64_t> table, int index_shift,
-             int reciprocal_bits);
+Step softmax(Buffer from, Buffer to, size_t classes, std::vector<int64_t> table, int index_shift, int reciprocal_bits);
 Step argmax(Buffer from, Buffer to, size_t classes);
 
 }  // namespace fxnn

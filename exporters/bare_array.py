@@ -28,7 +28,7 @@ _NETWORK_OPTIONS = ("order", "banks", "bias_as_weight", "single_image")
 def export_array(
     array: ArrayLike,
     path: PathLike,
-    number_format: str | Fixed,
+    number_format: Any,
     *,
     file_format: str | None = None,
     encoded: bool = False,
@@ -59,12 +59,17 @@ def export_array(
         file.writelines(format.write(package if format.is_package else memory, chosen))
 
 
-def _parameter(values: np.ndarray, number_format: str | Fixed, encoded: bool) -> Parameter:
+def _parameter(values: np.ndarray, number_format: Any, encoded: bool) -> Parameter:
     if not values.size:
         raise FxnnError("the array is empty, and a memory needs at least one word.")
     if str(number_format).lower() in FLOAT_TYPES and not encoded:
         return Parameter(np.zeros(values.shape, np.int8), 1, True, (0,), as_floats(values, str(number_format).lower()))
     format = parse_format(number_format)
+    if not isinstance(format, Fixed):
+        codes = checked_codes(values, Fixed(format.width, 0, False)).copy() if encoded else format.encode(values)
+        if not encoded and np.abs(values).max() > 1.001 * (limit := format.decode(format.encode(np.inf))):
+            warnings.warn(f"values past {limit:g} saturate in {format}.", FxnnWarning, stacklevel=3)
+        return Parameter(codes, format.width, False, (0 if format.kind == "lv" else format.frac_bits,), None, format)
     if encoded:
         return Parameter.in_format(checked_codes(values, format).copy(), format)
     if count := int(out_of_range(values, format).sum()):

@@ -29,7 +29,7 @@ _SUFFIXES = (
         "_class_shift",
     ),
     *(f"_{kind}{index}_shift" for kind in ("term", "part") for index in range(16)),
-    *("_cap", "_slope_cap"),
+    *("_cap", "_slope_cap", "_scale", "_input_scale", "_log_shift"),
 )
 
 
@@ -60,7 +60,12 @@ def gather(network: Network, options: Options, traces: dict[str, np.ndarray] | N
                 }
                 | {"result": operations.tensor_entry(node.result)}
                 | operations.attributes(node)
-                | {"constants": {key: f"{prefix}_{key}" for key in constants_of(node)}}
+                | {
+                    "constants": {
+                        "shift" if isinstance(node, p.Requantize) else key: f"{prefix}_{key}"
+                        for key in constants_of(node)
+                    }
+                }
             )
         named = {f"{prefix}_{key}": value for key, value in operations.named_numbers(nodes).items()}
         sections.append(Section(comment_text(f"{layer}: {operations.summary(nodes)}"), named, tuple(memories)))
@@ -102,6 +107,7 @@ def _entry(parameter: Parameter, options: Options) -> dict[str, Any]:
     if parameter.floats is not None:
         return entry
     frac_bits = parameter.frac_bits if len(set(parameter.frac_bits)) > 1 else parameter.frac_bits[0]
+    entry |= {"sign_magnitude": True} if parameter.system else {}
     return entry | {"width": parameter.width, "signed": parameter.signed, "frac_bits": frac_bits}
 
 

@@ -24,6 +24,7 @@ class Grid:
     frac_bits: int | None
     reals: np.ndarray | None
     is_float: bool = False
+    kind: str = ""  # Its format, unless that is fixed point.
 
     @classmethod
     def of(cls, parameter: Parameter, neurons: int, options: Options, transposed: bool = False) -> "Grid":
@@ -34,9 +35,9 @@ class Grid:
             size = parameter.floats.itemsize
             return cls(as_matrix(parameter.floats).view(f"u{size}"), 8 * size, False, None, None, True)
         codes, frac_bits = as_matrix(parameter.codes), np.array(parameter.frac_bits)
-        reals = np.ldexp(codes.astype(np.float64), -frac_bits) if options.values == "real" else None
-        shared = parameter.frac_bits[0] if len(set(parameter.frac_bits)) == 1 else None
-        return cls(codes, parameter.width, parameter.signed, shared, reals)
+        reals = np.ldexp(as_matrix(parameter.unscaled), -frac_bits) if options.values == "real" else None
+        shared = parameter.frac_bits[0] if len(set(parameter.frac_bits)) == 1 and not parameter.system else None
+        return cls(codes, parameter.width, parameter.signed, shared, reals, False, str(parameter.system or ""))
 
     def with_row(self, bias: "Grid") -> "Grid":
         width, signed = _common_format([self, bias], "the bias beside its weights")
@@ -76,7 +77,7 @@ def place(name: str, grid: Grid, options: Options, by_neuron: bool, shape: tuple
         "a_row_is": "neuron" if neuron_major else "input" if by_neuron and rows > 1 else "part",
         "banks": banks,
     }
-    kind = (
+    kind = grid.kind or (
         f"float{grid.width}"
         if grid.is_float
         else notation(grid.width, grid.frac_bits, grid.signed).removesuffix("/None")

@@ -27,6 +27,9 @@ def attributes(node: p.Primitive) -> dict[str, Any]:
             return {"rounding": node.format.rounding, "overflow": node.format.overflow}
         case p.Dot():
             shifts = _shared("sum_shift", node.sum_shifts) | _shared("bias_shift", node.bias_shifts)
+            if node.logarithms:
+                shifts |= {"log_frac_bits": node.logarithms.frac_bits, "log_shift": node.log_shift}
+                shifts["input_scale"] = node.sources[0].point - node.input_magnitude_bits
             window = node.window and asdict(node.window)
             return {"window": window, "groups": node.groups, "transposed": node.transposed} | shifts
         case p.Requantize():
@@ -66,6 +69,7 @@ def named_numbers(nodes: list[p.Primitive]) -> dict[str, int]:
                     "sum_width": node.result.width,
                 }
                 numbers |= {key: found[key] for key in ("sum_shift", "bias_shift") if found.get(key)}
+                numbers |= {key: found[key] for key in ("input_scale", "log_shift") if key in found}
             case p.Requantize():
                 is_part = any(isinstance(later, p.Concatenate) for later in nodes[nodes.index(node) :])
                 role = f"part{nodes.index(node)}_" if is_part else "" if node.role == "activations" else f"{node.role}_"

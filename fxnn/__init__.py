@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from fxnn.exporters.network import export
     from fxnn.formats.fixed import Fixed
     from fxnn.formats.notations import parse_format
+    from fxnn.formats.sign_magnitude import SignMagnitude, lv20, sv24
     from fxnn.hardware.estimates import Estimate
     from fxnn.network.model import Model
     from fxnn.quantizer.config import Config
@@ -32,6 +33,7 @@ _MODULES = {
     "exporters.network": ("export",),
     "formats.fixed": ("Fixed",),
     "formats.notations": ("parse_format",),
+    "formats.sign_magnitude": ("SignMagnitude", "lv20", "sv24"),
     "hardware.estimates": ("Estimate",),
     "network.model": ("Model",),
     "quantizer.config": ("Config",),
@@ -53,6 +55,7 @@ __all__ = [
     "Model",
     "Network",
     "Search",
+    "SignMagnitude",
     "Sweep",
     "SweepPoint",
     "evaluate",
@@ -60,10 +63,12 @@ __all__ = [
     "generate",
     "load",
     "load_model",
+    "lv20",
     "parse_format",
     "quantize",
     "register_layer",
     "search",
+    "sv24",
     "sweep",
 ]
 
@@ -73,6 +78,8 @@ def __getattr__(name: str) -> Any:
         if name in names:
             globals()[name] = getattr(import_module(f"fxnn.{module}"), name)
             return globals()[name]
+    if name in ("exporters", "learning", "shift_add", "vhdl_gen"):
+        return import_module(f"fxnn.{name}")
     raise AttributeError(f"module 'fxnn' has no attribute {name!r}")
 
 

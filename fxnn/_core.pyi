@@ -87,3 +87,17 @@ def softmax(
     /,
 ) -> Step: ...
 def argmax(source: Buffer, result: Buffer, classes: int, /) -> Step: ...
+def shift_add(path: Path, function: int, x: np.ndarray, y: np.ndarray, frac_bits: int, /) -> np.ndarray: ...
+def encode_logarithms(magnitudes: np.ndarray, frac_bits: int, /) -> np.ndarray: ...
+def log_dot(
+    source: Buffer,
+    result: Buffer,
+    members: np.ndarray,
+    taps: int,
+    inputs: int,
+    groups: int,
+    weights: np.ndarray,
+    log_frac_bits: int,
+    bias: Sequence[int],
+    /,
+) -> Step: ...

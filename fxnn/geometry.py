@@ -3,8 +3,9 @@
 Shapes leave out the batch axis and have channels last; arrays have the batch axis first.
 """
 
+import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -123,10 +124,16 @@ def grouped_rows(patches: np.ndarray, taps: int, groups: int) -> np.ndarray:
     return np.moveaxis(split, 2, 0).reshape(groups, -1, taps * channels)
 
 
-def dot(x: np.ndarray, matrix: np.ndarray, window: Window | None, groups: int) -> np.ndarray:
-    """A dense layer on the last axis, or a convolution, in the arrays' own type."""
+def dot(
+    x: np.ndarray,
+    matrix: np.ndarray,
+    window: Window | None,
+    groups: int,
+    product: Callable[..., np.ndarray] | None = None,
+) -> np.ndarray:
+    """A dense layer on the last axis, or a convolution, in the arrays' own type, or with another `product`."""
     shape = (len(x), *dot_shape(x.shape[1:], matrix.shape, window, groups))
-    if groups == x.shape[-1] == shape[-1]:
+    if groups == x.shape[-1] == shape[-1] and not product:
         taps = window.taps(x) if window else iter([x])
         sums = next(taps) * matrix[0]
         for tap, weights in zip(taps, matrix[1:]):
@@ -134,6 +141,9 @@ def dot(x: np.ndarray, matrix: np.ndarray, window: Window | None, groups: int) -
         return sums
     rows = grouped_rows(window.patches(x) if window else x, math.prod(window.size) if window else 1, groups)
     by_group = matrix.reshape(len(matrix), groups, -1).swapaxes(0, 1)
+    if product:
+        terms = (product(rows[..., [index]], by_group[:, [index]]) for index in range(len(matrix)))
+        return functools.reduce(np.add, terms).swapaxes(0, 1).reshape(shape)
     return (rows @ by_group).swapaxes(0, 1).reshape(shape)
 
 

@@ -87,7 +87,7 @@ def random_model(random, widest=20, longest=7):
     return builder.model("random", [x, values[0]] if len(values) > 2 and random.random() < 0.3 else [x], ())
 
 
-def random_network(seed, most_bits=32, **sizes):
+def random_network(seed, most_bits=32, shift_add=False, **sizes):
     """A network, and inputs that include both extremes."""
     random = np.random.default_rng(seed)
     model = random_model(random, **sizes)
@@ -103,6 +103,9 @@ def random_network(seed, most_bits=32, **sizes):
         extras = {"rounding": pick(random, ROUNDINGS), "overflow": pick(random, OVERFLOWS), "scaling": "tensor"}
         extras |= {"bias": format(), "accumulator": f"s{random.integers(4, 2 * most_bits + 1)}", "table_size": 64}
         layers[layer.name] = settings | {key: value for key, value in extras.items() if random.random() < 0.25}
+    for settings in layers.values() if shift_add else ():
+        settings["weights"] = pick(random, ("lv20", "lv8", "lv2", "lv32", "lv12/3", 8))
+        settings |= {"bias": pick(random, ("sv24", "sv19", "sv36", None)), "curves": "shift-add"}
     output = (
         pick(random, ("scores",) * 5 + ("class",)) if model.output_shapes[0][-1] > 1 == len(model.outputs) else "scores"
     )

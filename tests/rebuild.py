@@ -3,8 +3,17 @@
 import itertools
 import json
 import math
+from fractions import Fraction
 
 import numpy as np
+
+
+def shift_add_product(step, x, weight):
+    if not x or not weight:
+        return 0
+    unit, whole = 2 ** step["log_frac_bits"], abs(x).bit_length() - 1
+    log = whole + Fraction(math.floor((Fraction(abs(x), 2**whole) - 1) * unit) + abs(weight), unit)
+    return int((1 + log % 1) * Fraction(2) ** (int(log) - step["log_shift"])) * (1 if x * weight > 0 else -1)
 
 
 class Rebuilt:
@@ -38,6 +47,14 @@ class Rebuilt:
         if key not in step["constants"]:
             return step.get(key, 0)
         name = step["constants"][key]
+        about = self.manifest["constants"][name]
+        if about.get("sign_magnitude"):
+            top = 2 ** (about["width"] - 1)
+            patterns = self.arranged(step, key, name)
+            return np.where(patterns >= top, top - patterns, patterns)
+        return self.arranged(step, key, name)
+
+    def arranged(self, step, key, name):
         about = self.manifest["constants"][name]
         shape, size = about["shape"], math.prod(about["shape"])
         if key != "weights" or (step["transposed"] and about["order"] == "keras"):
@@ -76,7 +93,12 @@ class Rebuilt:
         sums = np.zeros((len(x), *step["result"]["shape"]), self.integers)
         for position, taps in self.windows(step, x):
             for tap, seen in taps:
-                sums[:, *position] += (seen.reshape(len(x), groups, 1, -1) @ kernel[tap]).reshape(len(x), -1)
+                if "log_shift" in step:
+                    product = np.frompyfunc(lambda a, b: shift_add_product(step, a, b), 2, 1)
+                    terms = product(seen.reshape(len(x), groups, -1, 1), kernel[tap]).sum(axis=2)
+                else:
+                    terms = seen.reshape(len(x), groups, 1, -1) @ kernel[tap]
+                sums[:, *position] += terms.reshape(len(x), -1)
         bias = self.constant(step, "bias") << self.constant(step, "bias_shift")
         return (sums << self.constant(step, "sum_shift")) + bias
 

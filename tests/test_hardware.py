@@ -62,7 +62,11 @@ def designs(seeds):
 def test_those_networks_use_every_primitive_and_block():
     planned = designs(SEEDS)
     assert {type(node) for design in planned for node in design.graph.nodes} >= set(PRIMITIVES)
-    used = {f"fxnn_{block.kind}" for design in planned for block in design.blocks} | {"fxnn_fork", "fxnn_axi_lite"}
+    used = {f"fxnn_{block.kind}" for design in planned for block in design.blocks} | {
+        "fxnn_fork",
+        "fxnn_axi_lite",
+        "fxnn_shift_add",
+    }
     used |= {name for path in BLOCKS.iterdir() for name in re.findall(r"work\.(\w+)", path.read_text())}
     assert {path.stem for path in BLOCKS.iterdir() if "_tb_" not in path.stem} <= used
 

@@ -134,9 +134,11 @@ def _parameter_finding(
 ) -> Finding:
     """Tells a wrong bias from wrong weights. Parameters that were fitted can only be too coarse."""
     name, weights = dot.layer, dot.weights
+    if dot.logarithms:
+        return Finding(name, "weights", share, f"{report.weights} gives shift-add products, up to 11% off", 8)
     frac_bits, source = np.array(weights.frac_bits), dot.sources[0]
     if dot.bias and linear.bias is not None and dot.bias.floats is None and name not in dict(network._gains):
-        bias_errors = np.ldexp(dot.bias.codes.astype(np.float64), -np.array(dot.bias.frac_bits)) - linear.bias
+        bias_errors = np.ldexp(dot.bias.unscaled, -np.array(dot.bias.frac_bits)) - linear.bias
         weight_noise = len(dot.matrix) * energy(np.ldexp(1.0, -frac_bits)) / 12
         if not network._gains:
             weight_noise = energy(np.ldexp(dot.matrix.astype(np.float64), -frac_bits) - linear.matrix)

@@ -53,7 +53,11 @@ def accuracy_against_bits(name: str, points: Sequence[SweepPoint], chosen: Sweep
     figure, axes = _figure(name, axis.replace("_", " ") if is_grid else "bits", points[0])
     series: dict[str, list[SweepPoint]] = {}
     for point in points:
-        parts = [point.layer, is_grid and f"{getattr(point, other)}-bit {other.removesuffix('_bits')}s"]
+        parts = [
+            point.layer,
+            point.arithmetic != "fixed" and point.arithmetic,
+            is_grid and f"{getattr(point, other)}-bit {other.removesuffix('_bits')}s",
+        ]
         series.setdefault(", ".join(part[:40] for part in parts if part) or "fixed point", []).append(point)
     for index, (label, line) in enumerate(series.items()):
         widths = [getattr(point, axis) for point in line]

@@ -17,7 +17,18 @@ if TYPE_CHECKING:
 SWEEP_FILES = ("sweep.csv", "sweep.png", "report.html")
 _SIGNATURES = (b"bits,weight_bits,activation_bits,", b"Software\0fxnn", b'<meta name="generator" content="fxnn')
 _COLUMNS = (
-    *("bits", "weight_bits", "activation_bits", "layer", "accuracy", "float_accuracy", "loss", "loss_low", "loss_high"),
+    *(
+        "bits",
+        "weight_bits",
+        "activation_bits",
+        "layer",
+        "arithmetic",
+        "accuracy",
+        "float_accuracy",
+        "loss",
+        "loss_low",
+        "loss_high",
+    ),
     *("agreement", "rmse", "float_rmse", "snr_db", "parameter_bits", "bit_operations", "samples"),
     *("latency_cycles", "interval_cycles", "multipliers", "dsp", "memory_bits", "bram"),
 )

@@ -10,7 +10,7 @@ from fxnn.analysis.checkpoint import Checkpoint
 from fxnn.analysis.evaluation import Evaluation
 from fxnn.analysis.experiment import Experiment, divide
 from fxnn.analysis.runner import Runner
-from fxnn.errors import FxnnError
+from fxnn.errors import FxnnError, check_choice
 from fxnn.files import PathLike
 from fxnn.network.model import Model
 from fxnn.network.operations import Linear
@@ -18,6 +18,7 @@ from fxnn.quantizer.config import Config
 from fxnn.quantizer.network import Network
 from fxnn.quantizer.quantize import float_model_of, with_arguments
 
+ARITHMETICS = ("fixed", "shift-add")
 OTHER_LAYERS_BITS = 16
 DEFAULT_MAX_LOSS = 0.5
 
@@ -30,18 +31,22 @@ class SweepPoint(Evaluation):
     weight_bits: int
     activation_bits: int
     layer: str | None = None
+    arithmetic: str = "fixed"
 
 
 class Trial(NamedTuple):
     weight_bits: int
     activation_bits: int
     layer: str | None
+    arithmetic: str = "fixed"
 
     def config(self, base: Config) -> Config:
-        if self.layer is None:
-            return with_arguments(base, None, self.weight_bits, self.activation_bits)
         config = with_arguments(base, OTHER_LAYERS_BITS)
-        config.layers[self.layer] |= {"weights": self.weight_bits, "activations": self.activation_bits}
+        level = config.model if self.layer is None else config.layers[self.layer]
+        level |= {"weights": self.weight_bits, "activations": self.activation_bits}
+        if self.arithmetic == "shift-add":
+            level["weights"] = f"lv{self.weight_bits}"
+            level["bias"] = level.get("bias") or "sv24"
         return config
 
     def point(self, result: Evaluation) -> SweepPoint:
@@ -73,7 +78,7 @@ class Sweep:
     def network(self, point: SweepPoint) -> Network:
         """The very network that a point measured."""
         return self._experiment.network(
-            Trial(point.weight_bits, point.activation_bits, point.layer).config(self._config)
+            Trial(point.weight_bits, point.activation_bits, point.layer, point.arithmetic).config(self._config)
         )
 
     def save(self, folder: PathLike, max_loss: float = DEFAULT_MAX_LOSS, force: bool = False) -> None:
@@ -92,6 +97,7 @@ def sweep(
     weight_bits: Iterable[int] | int | None = None,
     activation_bits: Iterable[int] | int | None = None,
     per_layer: bool = False,
+    arithmetic: str = "fixed",
     multipliers: Any = None,
     calibration: Any = None,
     config: Any = None,
@@ -107,10 +113,11 @@ def sweep(
     `weight_bits` or `activation_bits` make a grid, in which `bits` stands for the one not given. `per_layer`
     narrows one layer at a time, with the others at 16 bits. `executor` is any `concurrent.futures` executor or
     a Dask client. Finished points are kept in the file `checkpoint`, and passed to `progress`.
+    `arithmetic` is "fixed", "shift-add" (lv weights of each width) or "both".
     `multipliers` is as for `generate`, and shapes each point's `hardware` estimate.
     """
     model, base = float_model_of(model), with_arguments(config, method=method)
-    trials = plan_trials(model, bits, weight_bits, activation_bits, per_layer)
+    trials = plan_trials(model, bits, weight_bits, activation_bits, per_layer, arithmetic)
     configs = [trial.config(base) for trial in trials]
     experiment = Experiment.of(model, base, *divide(model, x, y, calibration, seed), seed, threads)
     experiment = replace(experiment, estimates=True, multipliers=multipliers)
@@ -133,14 +140,19 @@ def sweep(
     return Sweep(tuple(points[index] for index in range(len(trials))), experiment, base)
 
 
-def plan_trials(model: Model, bits: Any, weight_bits: Any, activation_bits: Any, per_layer: bool) -> list[Trial]:
+def plan_trials(
+    model: Model, bits: Any, weight_bits: Any, activation_bits: Any, per_layer: bool, arithmetic: str
+) -> list[Trial]:
+    check_choice("arithmetic", arithmetic, (*ARITHMETICS, "both"))
     shared = _widths(bits)
     pairs = list(zip(shared, shared))
     if weight_bits is not None or activation_bits is not None:
         axes = (shared if given is None else _widths(given) for given in (weight_bits, activation_bits))
         pairs = [(weights, activations) for weights, activations in itertools.product(*axes)]
     weighted = [layer.name for layer in model.layers if isinstance(layer.operation, Linear)]
-    trials = [Trial(*pair, layer) for layer in (weighted if per_layer else [None]) for pair in pairs]
+    kinds = ARITHMETICS if arithmetic == "both" else [arithmetic]
+    layers: list[str | None] = [*weighted] if per_layer else [None]
+    trials = [Trial(*pair, layer, kind) for kind in kinds for layer in layers for pair in pairs]
     if not trials:
         raise FxnnError("there is nothing to sweep. Give at least one width, and a model with weights.")
     return trials

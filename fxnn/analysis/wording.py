@@ -44,9 +44,11 @@ def _share(fraction: float | None) -> str:
 
 def sweep_table(points: Sequence[SweepPoint]) -> Table:
     is_grid = any(point.weight_bits != point.activation_bits for point in points)
+    has_shift_add = any(point.arithmetic != "fixed" for point in points)
     classifies = points[0].agreement is not None
     columns: dict[str, Callable[[SweepPoint], Any]] = {
         "layer": lambda point: point.layer,
+        "arithmetic": lambda point: has_shift_add and point.arithmetic,
         "weight bits" if is_grid else "bits": lambda point: str(point.bits),
         "activation bits": lambda point: is_grid and str(point.activation_bits),
         "accuracy": lambda point: _shown(point.accuracy, ".2%"),
@@ -62,7 +64,7 @@ def sweep_table(points: Sequence[SweepPoint]) -> Table:
         "latency": lambda point: point.hardware and f"{point.hardware.latency_cycles:,}",
         "interval": lambda point: point.hardware and f"{point.hardware.interval_cycles:,}",
     }
-    return _table(points, columns, 1)
+    return _table(points, columns, 2)
 
 
 def layer_table(reports: Sequence[LayerReport]) -> Table:

@@ -65,6 +65,7 @@ def evaluate(as_json: bool, **shared: Any) -> None:
 @click.option("--weight-bits", "weight_widths", type=options.Widths(), help="Sweep a grid with these weight widths.")
 @click.option("--activation-bits", "activation_widths", type=options.Widths(), help="And these activation widths.")
 @click.option("--per-layer", is_flag=True, help="Narrow one layer at a time, with the others at 16 bits.")
+@click.option("--arithmetic", default="fixed", metavar="fixed|shift-add|both", help="shift-add has lv weights.")
 @options.together(options.multipliers, _max_loss, _scheduler)
 @options.destination("DIR", "Write sweep.csv, sweep.png and report.html here; an interrupted sweep resumes.")
 @options.together(options.force, options.as_json)
@@ -73,6 +74,7 @@ def sweep(
     weight_widths: list[int] | None,
     activation_widths: list[int] | None,
     per_layer: bool,
+    arithmetic: str,
     max_loss: float,
     scheduler: str | None,
     out: str | None,
@@ -96,7 +98,7 @@ def sweep(
     for name in SWEEP_FILES if out and not force else ():
         check_replaceable(Path(str(out), name))
     checkpoint = Path(out, _CHECKPOINT) if out else None
-    count = len(sweeping.plan_trials(job.model, widths, weight_widths, activation_widths, per_layer))
+    count = len(sweeping.plan_trials(job.model, widths, weight_widths, activation_widths, per_layer, arithmetic))
     experiment = job.experiment_arguments()
     with dask_client(scheduler) as client, progress("sweep", count) as advance:
         result = sweeping.sweep(
@@ -104,6 +106,7 @@ def sweep(
             weight_bits=weight_widths,
             activation_bits=activation_widths,
             per_layer=per_layer,
+            arithmetic=arithmetic,
             multipliers=shared["multipliers"],
             executor=client,
             checkpoint=checkpoint,
@@ -126,8 +129,10 @@ def sweep(
 
 def _name_of(point: SweepPoint) -> str:
     widths = f"{point.weight_bits}-bit weights, {point.activation_bits}-bit activations"
-    return f"{point.layer} at " * bool(point.layer) + (
-        widths if point.bits != point.activation_bits else f"{point.bits} bits"
+    return (
+        "shift-add, " * (point.arithmetic != "fixed")
+        + f"{point.layer} at " * bool(point.layer)
+        + (widths if point.bits != point.activation_bits else f"{point.bits} bits")
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fxnn.formats.integers import exact_dtype, extremes, least_width
+from fxnn.formats.sign_magnitude import SignMagnitude
 from fxnn.geometry import Window
 from fxnn.graph.primitives import Dot
 
@@ -55,6 +56,18 @@ def plan_dot(dot: Dot, source_bytes: int) -> tuple[dict[str, Any], int]:
     }
     longest_shift = 16 * (planes - 1) + limb_bits * (limbs - 1)
     return plan, 32 if in_one_pass else max(64, dot.result.width, longest_shift + 1)
+
+
+def plan_log_dot(dot: Dot, format: SignMagnitude) -> tuple[Any, ...]:
+    """The fields of a LogDotPlan."""
+    source, vanishing = dot.sources[0], -60 << 23  # That takes any input below 1.
+    members = (
+        dot.window.members(source.shape[:-1]) if dot.window else np.arange(source.size // source.shape[-1])[:, None]
+    )
+    steps = (np.abs(dot.matrix) << 23 - format.frac_bits) - (dot.log_shift << 23)
+    steps = np.where(dot.matrix, np.maximum(steps, vanishing), vanishing) + ((dot.matrix < 0).astype(np.int64) << 31)
+    sizes = members.shape[1], source.shape[-1], dot.groups
+    return members, *sizes, steps.astype(np.int32), format.frac_bits, dot.aligned_bias.tolist()
 
 
 def _input_layout(dot: Dot, depthwise: bool, in_place: bool) -> tuple[dict[str, Any], np.ndarray]:

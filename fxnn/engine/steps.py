@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fxnn import _core
-from fxnn.engine.dot_plan import plan_dot
+from fxnn.engine.dot_plan import plan_dot, plan_log_dot
 from fxnn.formats.fixed import core_format
 from fxnn.formats.integers import least_width
 from fxnn.graph import primitives as p
@@ -34,6 +34,8 @@ def make_step(node: p.Primitive, sources: list[Placed], allocate: Allocate, tile
     source, first = node.sources[0], buffers[0]
     source_bits, result_bits = 8 * sources[0].element_bytes, node.result.signed_width
     match node:
+        case p.Dot() if node.logarithms:
+            return _core.log_dot(first, allocate(max(result_bits, 32)), *plan_log_dot(node, node.logarithms))
         case p.Dot():
             plan, bits = plan_dot(node, sources[0].element_bytes)
             return _core.dot(first, allocate(bits), tile_samples, **plan)

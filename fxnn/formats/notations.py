@@ -3,9 +3,11 @@
 import re
 import warnings
 from dataclasses import dataclass, replace
+from typing import Any
 
 from fxnn.errors import FxnnError, FxnnWarning, located, suggestion
 from fxnn.formats.fixed import AP_ROUNDINGS, OVERFLOWS, ROUNDINGS, AlwaysZero, Fixed
+from fxnn.formats.sign_magnitude import SignMagnitude
 
 _AP_OVERFLOWS = {"wrap": "wrap", "sat": "saturate", "sat_sym": "symmetric", "sat_zero": "zero"}
 FLOAT_TYPES = ("float16", "float32")
@@ -22,6 +24,11 @@ class FormatRequest:
     rounding: str | None = None
     overflow: str | None = None
     float_type: str | None = None  # Parameters are rounded to this, and exported in it.
+    system: tuple[str, int | None] | None = None  # A kind of shift-add format, with any fraction bits given.
+
+    @property
+    def sign_magnitude(self) -> SignMagnitude | None:
+        return SignMagnitude.of(self.system[0], self.width, self.system[1]) if self.system else None
 
     @property
     def complete(self) -> bool:
@@ -41,13 +48,17 @@ class FormatRequest:
         )
 
 
-def parse_format(text: "str | Fixed") -> Fixed:
-    """Reads a format such as `s16/10`, `u8/8:floor:wrap`, `ap_fixed<8,4>` or `Q4.4`.
+def parse_format(text: object) -> Any:
+    """Reads a format such as `s16/10`, `u8/8:floor:wrap`, `ap_fixed<8,4>` or `Q4.4`, as a `Fixed`.
+
+    The likes of `lv20` and `sv24/14` give a `SignMagnitude`.
 
     >>> str(parse_format("ap_fixed<8,3,AP_RND,AP_SAT>"))
     's8/5:half_up'
     """
     request = _parse(text)
+    if request.system:
+        return parse_request(text).sign_magnitude
     if (request.width, request.signed, request.overflow) == (1, True, "symmetric") and "<" in str(text):
         warnings.warn(f"{text} holds only 0.", FxnnWarning, stacklevel=2)
         return AlwaysZero(1, request.frac_bits or 0, True, str(request.rounding), "symmetric")
@@ -61,6 +72,8 @@ def parse_request(text: object) -> FormatRequest:
     """Like parse_format, but `s8`, `u8` and `8` are allowed too."""
     request = _parse(text)
     with located(f"format {str(text)!r}"):
+        if request.sign_magnitude and (request.rounding or request.overflow):
+            raise FxnnError("it always rounds to nearest and saturates. Leave out the rules.")
         request.resolve(signed=False)
     return request
 
@@ -87,6 +100,8 @@ def _parse(text: object) -> FormatRequest:
 def _parse_notation(text: str) -> FormatRequest:
     if match := re.fullmatch(r"([su])?([0-9]{1,6})", text):
         return FormatRequest(int(match[2]), signed=match[1] == "s" if match[1] else None)
+    if match := re.fullmatch(r"([fls]v)([0-9]{1,6})(?:/([0-9]{1,6}))?", text):
+        return FormatRequest(int(match[2]), system=(match[1], int(match[3]) if match[3] else None))
     if match := re.fullmatch(rf"(?:fxp-)?([su]){_NUMBER}/{_NUMBER}", text):
         return FormatRequest(int(match[2]), int(match[3]), match[1] == "s")
     if match := re.fullmatch(rf"(?:ap_)?(u?)fixed<{_NUMBER},{_NUMBER}((?:,\w+)*)>", text):

@@ -14,9 +14,12 @@ def constants_of(node: p.Primitive) -> dict[str, Parameter]:
     match node:
         case p.Dot():
             bias = {"bias": node.bias} | _shifts("bias_shift", node.bias_shifts) if node.bias else {}
-            return {"weights": node.weights} | bias | _shifts("sum_shift", node.sum_shifts)
+            scale = Parameter.narrowest(np.array(node.weights.frac_bits), (0,))
+            more = {"scale": scale} if node.logarithms else _shifts("sum_shift", node.sum_shifts)
+            return {"weights": node.weights} | bias | more
         case p.Requantize():
-            return _shifts("shift", node.shifts)
+            # A layer's last narrowing comes after these, and has a shift too.
+            return _shifts(f"{node.role}_shift" if node.role in ("accumulator", "inner") else "shift", node.shifts)
         case p.Lookup() | p.Softmax():
             return {"table": node.table}
         case p.Rectify():

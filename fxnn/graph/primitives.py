@@ -9,9 +9,10 @@ import numpy as np
 
 from fxnn import geometry
 from fxnn.errors import FxnnError
-from fxnn.formats import reference
+from fxnn.formats import reference, shift_add_reference
 from fxnn.formats.fixed import Fixed
 from fxnn.formats.integers import code_range, exact_dtype, extremes, least_width
+from fxnn.formats.sign_magnitude import SignMagnitude
 from fxnn.geometry import Selection, Shape, Window
 from fxnn.graph.tensor import MAX_OPERAND_WIDTH, Parameter, Tensor
 
@@ -57,6 +58,8 @@ class Dot(Primitive):
     """Exact sums of products: a dense layer on the last axis or, with a window, a convolution.
 
     Sum and bias are shifted left to the finer of their two binary points, channel by channel.
+    With weights in an lv format, the input counts as a fraction of its range, and each product is a shift-add
+    product that is cut to `product_bits` fraction bits.
     """
 
     weights: Parameter
@@ -64,14 +67,33 @@ class Dot(Primitive):
     window: Window | None = None
     groups: int = 1
     transposed: bool = False  # The weights have the layout of a Keras transposed convolution.
+    product_bits: int = 0
+
+    @property
+    def logarithms(self) -> SignMagnitude | None:
+        return self.weights.system if self.product_bits else None
+
+    @property
+    def input_magnitude_bits(self) -> int:
+        return self.sources[0].width - self.sources[0].signed
+
+    @property
+    def log_shift(self) -> int:
+        """From EXP of an input code's and a weight's logarithms to the product's code."""
+        return (self.logarithms.grid if self.logarithms else 0) + self.input_magnitude_bits - self.product_bits
+
+    def _log_products(self, x: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        assert self.logarithms
+        return shift_add_reference.weighted(x, weights, self.logarithms.frac_bits, self.log_shift)
 
     @cached_property
     def matrix(self) -> np.ndarray:
-        return geometry.kernel_matrix(self.weights.codes, len(self.weights.frac_bits), self.transposed)
+        return geometry.kernel_matrix(self.weights.integers, len(self.weights.frac_bits), self.transposed)
 
     @cached_property
     def product_frac_bits(self) -> np.ndarray:
-        return np.array(self.weights.frac_bits) + self.sources[0].point
+        from_input = self.product_bits - self.input_magnitude_bits if self.logarithms else 0
+        return np.array(self.weights.frac_bits) + self.sources[0].point + from_input
 
     @cached_property
     def sum_shifts(self) -> np.ndarray:
@@ -85,13 +107,17 @@ class Dot(Primitive):
 
     @cached_property
     def aligned_bias(self) -> np.ndarray:
-        codes = self.bias.codes if self.bias else np.zeros(self.matrix.shape[1], int)
+        codes = self.bias.integers if self.bias else np.zeros(self.matrix.shape[1], int)
         return codes.astype(object) << self.bias_shifts.astype(object)
 
     @cached_property
     def channel_ranges(self) -> tuple[np.ndarray, np.ndarray]:
         """The least and greatest result of each channel, over all inputs in range."""
         source, shifts = self.sources[0], self.sum_shifts.astype(object)
+        if self.logarithms:
+            ends = [self._log_products(np.array(end), self.matrix) for end in (source.low, source.high)]
+            low, high = (bound(*ends).sum(axis=0).astype(object) for bound in (np.minimum, np.maximum))
+            return low + self.aligned_bias, high + self.aligned_bias
         positive = np.maximum(self.matrix, 0).sum(axis=0, dtype=np.int64).astype(object)
         negative = self.matrix.sum(axis=0, dtype=np.int64).astype(object) - positive
         low = (positive * source.low + negative * source.high) << shifts
@@ -103,12 +129,22 @@ class Dot(Primitive):
         _require(self.weights.width <= MAX_OPERAND_WIDTH and source.signed_width <= 63, "operands are too wide")
         channels = len(self.weights.frac_bits)
         _require(not self.bias or self.bias.codes.shape == (channels,), "there is one bias for each channel")
+        kind = self.weights.system.kind if self.weights.system else None
+        _require(kind == ("lv" if self.product_bits else None), "lv weights and shift-add products go together")
+        if self.logarithms:
+            fits = 0 < self.product_bits <= 30 and source.width <= MAX_OPERAND_WIDTH and not self.sum_shifts.any()
+            _require(
+                fits and abs(self.matrix).max() < self.logarithms.grid << self.logarithms.frac_bits, "products fit"
+            )
         shape = geometry.dot_shape(source.shape, self.matrix.shape, self.window, self.groups)
         low, high = self.channel_ranges
         frac_bits = tuple((self.product_frac_bits + self.sum_shifts).tolist())
         return Tensor.exact(shape, frac_bits, low.min(), high.max())
 
     def run(self, *codes: np.ndarray) -> np.ndarray:
+        if self.logarithms:
+            sums = geometry.dot(codes[0].astype(np.int64), self.matrix, self.window, self.groups, self._log_products)
+            return self._widened(sums) + self._widened(self.aligned_bias)
         x = self._widened(codes[0])
         sums = geometry.dot(x, self.matrix.astype(x.dtype), self.window, self.groups)
         return (sums << self.sum_shifts.astype(x.dtype)) + self.aligned_bias.astype(x.dtype)

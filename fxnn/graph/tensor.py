@@ -9,6 +9,7 @@ import numpy as np
 from fxnn.errors import FxnnError
 from fxnn.formats.fixed import MAX_FRAC_BITS, MAX_WIDTH, Fixed, notation
 from fxnn.formats.integers import code_range, extremes, least_width, narrowest_dtype
+from fxnn.formats.sign_magnitude import SignMagnitude
 from fxnn.geometry import Shape, check_shape
 
 MAX_OPERAND_WIDTH = 32
@@ -90,6 +91,7 @@ class Parameter:
     signed: bool
     frac_bits: Shape  # One for each output channel.
     floats: np.ndarray | None = None  # Exported in place of the codes, if the user asked for a float type.
+    system: SignMagnitude | None = None  # If set, the codes are its bit patterns, and `frac_bits` their scale.
 
     def __post_init__(self) -> None:
         if not 1 <= self.width <= MAX_WIDTH or max(map(abs, self.frac_bits)) > 2 * MAX_FRAC_BITS:
@@ -118,9 +120,22 @@ class Parameter:
         return self.mapped(lambda array: array.reshape(shape))
 
     @property
+    def integers(self) -> np.ndarray:
+        """The codes as numbers with a sign: for lv, signed logarithms."""
+        return self.system._integers(self.codes) if self.system else self.codes
+
+    @property
+    def unscaled(self) -> np.ndarray:
+        """The real values times 2^frac_bits."""
+        is_logarithm = self.system and self.system.kind == "lv"
+        return self.system.decode(self.codes) if self.system and is_logarithm else self.integers.astype(np.float64)
+
+    @property
     def bits(self) -> int:
         return self.codes.size * self.width if self.floats is None else 8 * self.floats.nbytes
 
     @property
     def format_text(self) -> str:
+        if self.system:
+            return str(self.system)
         return _format_text(self.width, self.frac_bits, self.signed) if self.floats is None else self.floats.dtype.name

@@ -61,6 +61,7 @@ class Multipliers(NamedTuple):
     left_bits: int
     right_bits: int
     by_constants: bool = False
+    by_logarithms: bool = False
 
 
 class Word(str):

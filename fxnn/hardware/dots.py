@@ -8,7 +8,7 @@ import numpy as np
 from fxnn.formats.integers import exact_dtype, extremes, least_width
 from fxnn.graph.primitives import Dot
 from fxnn.hardware import buffers
-from fxnn.hardware.design import Block, Constant, Memory, Multipliers, Stream, Timing, levels
+from fxnn.hardware.design import Block, Constant, Memory, Multipliers, Stream, Timing, Word, levels
 from fxnn.hardware.folding import Folding, has_window
 from fxnn.hardware.reloading import ReloadableDot
 
@@ -40,6 +40,9 @@ def _parameters(dot: Dot) -> tuple[np.ndarray, int, np.ndarray, int]:
     """Weights and bias at the sum's binary point, each with its signed width."""
     width = dot.weights.width + (not dot.weights.signed) + int(dot.sum_shifts.max())
     weights, bias = dot.matrix, dot.aligned_bias
+    if dot.logarithms:
+        patterns = np.where(weights < 0, (1 << dot.weights.width - 1) - weights, weights)
+        return patterns, dot.weights.width, bias, least_width(*extremes(bias))
     if dot.sum_shifts.any():
         weights = weights.astype(exact_dtype(width)) << dot.sum_shifts.astype(exact_dtype(width))
     if isinstance(dot, ReloadableDot):
@@ -48,7 +51,12 @@ def _parameters(dot: Dot) -> tuple[np.ndarray, int, np.ndarray, int]:
 
 
 def _operands(dot: Dot, source: Stream) -> dict[str, Any]:
-    return {"IN_WIDTH": source.width, "IN_SIGNED": source.signed, "OUT_WIDTH": dot.result.width}
+    generics: dict[str, Any] = {"IN_WIDTH": source.width, "IN_SIGNED": source.signed, "OUT_WIDTH": dot.result.width}
+    if format := dot.logarithms:
+        generics["SHIFT_ADD"] = Word(
+            f"(frac_bits => {format.frac_bits}, shift => {dot.log_shift}, width => {dot.product_bits + 2})"
+        )
+    return generics
 
 
 def _parallel(dot: Dot, source: Stream) -> Block:
@@ -64,7 +72,7 @@ def _parallel(dot: Dot, source: Stream) -> Block:
     result = Stream(dot.result.size, neurons, dot.result.width, True)
     timing = Timing(source.beats, 1 + max(levels(inputs, 4), 1))
     count = int(np.count_nonzero(weights))
-    multipliers = Multipliers(count, source.width + (not source.signed), weight_width, by_constants=True)
+    multipliers = Multipliers(count, source.width + (not source.signed), weight_width, True, bool(dot.logarithms))
     about = f"{count:,} products by constants, all at once"
     return Block("parallel_dot", dot.layer, about, generics, [source], result, timing, [], multipliers)
 
@@ -96,6 +104,8 @@ def _folded(dot: Dot, source: Stream, folding: Folding) -> Block:
         Memory(len(words), folding.multipliers * weight_width, reloadable),
         Memory(neurons // out_lanes, out_lanes * bias_width, reloadable),
     ]
-    multipliers = Multipliers(folding.multipliers, source.width + (not source.signed), weight_width)
+    multipliers = Multipliers(
+        folding.multipliers, source.width + (not source.signed), weight_width, False, bool(dot.logarithms)
+    )
     about = f"{inputs} products for each of {neurons} neurons, {folding.multipliers} at a time"
     return Block("dot", dot.layer, about, generics, [source], result, timing, memories, multipliers)

@@ -66,7 +66,7 @@ def _dsp_each(multipliers: Multipliers) -> int:
     """A DSP48E1 multiplies 25 by 18 bits; wider operands are cut into pieces of 17."""
     narrow, wide = sorted((multipliers.left_bits, multipliers.right_bits))
     by_shifts = multipliers.by_constants and multipliers.right_bits <= _MAX_SHIFT_ADD_WEIGHT_WIDTH
-    if by_shifts or narrow < 2 or narrow + wide < 9:
+    if by_shifts or multipliers.by_logarithms or narrow < 2 or narrow + wide < 9:
         return 0
     return (1 + math.ceil(max(wide - 25, 0) / 17)) * (1 + math.ceil(max(narrow - 18, 0) / 17))
 

@@ -40,6 +40,8 @@ def with_reloadable_dots(graph: Graph, layers: Collection[str]) -> Graph:
         sources = tuple(widened[source] for source in node.sources)
         rebuilt: p.Primitive
         if isinstance(node, p.Dot) and node.layer in layers:
+            if node.weights.system or (node.bias and node.bias.system):
+                raise FxnnError(f"layer {node.layer!r}: only fixed-point parameters can be reloaded. Use those.")
             rebuilt = ReloadableDot(
                 node.layer, sources, node.weights, node.bias, node.window, node.groups, node.transposed
             )

@@ -33,6 +33,12 @@ def _hard_sigmoid(x: np.ndarray, slope: float = 1 / 6, centre: float = 0.5) -> n
     return np.clip(slope * x + centre, 0, 1)
 
 
+def _s(x: np.ndarray) -> np.ndarray:
+    """Shift-add arithmetic's stand-in for tanh(x/2)."""
+    fraction, whole = np.modf(np.abs(x))
+    return np.sign(x) * (1 - 2**-whole * (1 - fraction / 2))
+
+
 FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
     "celu": lambda x, alpha=1.0: alpha * _elu(x / alpha),
     "clip": lambda x, low, high: np.clip(x, low, high),
@@ -50,6 +56,7 @@ FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
     "mish": lambda x: x * np.tanh(_softplus(x)),
     "selu": lambda x, alpha=1.6732632423543772, scale=1.0507009873554805: scale * _elu(x, alpha),
     "sigmoid": _sigmoid,
+    "sigmoid_by_s": lambda x: (1 + _s(x)) / 2,
     "silu": lambda x: x * _sigmoid(x),
     "soft_shrink": lambda x, limit=0.5: x - np.clip(x, -limit, limit),
     "softplus": _softplus,
@@ -58,6 +65,7 @@ FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
     "sparse_sigmoid": lambda x: _hard_sigmoid(x, 0.5),
     "squareplus": lambda x, b=4.0: (x + np.hypot(x, math.sqrt(b))) / 2,
     "tanh": np.tanh,
+    "tanh_by_s": lambda x: _s(2 * x),
     "tanh_shrink": lambda x: x - np.tanh(x),
 }
 

@@ -30,9 +30,9 @@ def fit_linear(stage: Stage, linear: Linear, request: FormatRequest, corrects_bi
     if source_gains is not None:
         matrix = matrix / linear.spread_over_matrix(source_gains).astype(np.float32)
     format = request.resolve(signed=bool(matrix.min() < 0))
-    x, targets = _input_rows(stage, linear), stage.observed.before.sample
+    x, targets = input_rows(stage, linear), stage.observed.before.sample
     assert targets is not None
-    targets = _by_group(targets if linear.bias is None else targets - linear.bias, linear.groups)
+    targets = by_group(targets if linear.bias is None else targets - linear.bias, linear.groups)
     x_mean, target_mean = (rows.mean(axis=1, keepdims=True, dtype=np.float64) * corrects_bias for rows in (x, targets))
     x -= x_mean
 
@@ -46,7 +46,7 @@ def fit_linear(stage: Stage, linear: Linear, request: FormatRequest, corrects_bi
     grouped_steps = steps.reshape(len(steps), linear.groups, -1).swapaxes(0, 1).reshape(linear.groups, -1)
     limits = format.min_code, format.max_code
     centred = (targets - target_mean).astype(np.float32)
-    rounded = round_compensating(x, centred, _by_group(matrix, linear.groups), grouped_steps, limits, format.dtype)
+    rounded = round_compensating(x, centred, by_group(matrix, linear.groups), grouped_steps, limits, format.dtype)
 
     errors = _by_try(rounded.errors[:, None], len(steps))[:, 0]
     if gains is not None and stage.may_adjust_gains:
@@ -56,14 +56,14 @@ def fit_linear(stage: Stage, linear: Linear, request: FormatRequest, corrects_bi
     codes = codes[0] if len(steps) == 1 else np.take_along_axis(codes, best[None, None], 0)[0]
     bias, chosen_gains = linear.bias, None if gains is None else gains[best, columns]
     if bias is not None:
-        sums = np.einsum("gk,gkn->gn", x_mean[:, 0], _by_group(codes, linear.groups)).reshape(-1)
+        sums = np.einsum("gk,gkn->gn", x_mean[:, 0], by_group(codes, linear.groups)).reshape(-1)
         bias = (bias + target_mean.reshape(-1) - sums * steps[best, columns]) * (1 if gains is None else chosen_gains)
     return Fit(
         Parameter(codes, format.width, format.signed, tuple(frac_bits[best, columns].tolist())), bias, chosen_gains
     )
 
 
-def _by_group(matrix: np.ndarray, groups: int) -> np.ndarray:
+def by_group(matrix: np.ndarray, groups: int) -> np.ndarray:
     return matrix.reshape(len(matrix), groups, -1).swapaxes(0, 1)
 
 
@@ -80,7 +80,7 @@ def _best(stage: Stage, errors: np.ndarray) -> np.ndarray:
     return np.full(errors.shape[1], errors.sum(axis=1).argmin())
 
 
-def _input_rows(stage: Stage, linear: Linear) -> np.ndarray:
+def input_rows(stage: Stage, linear: Linear) -> np.ndarray:
     """The quantized inputs behind each observed output row, as (groups, rows, inputs)."""
     codes, rows = stage.source_codes[0], stage.observed.rows
     assert rows is not None

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from fxnn.errors import FxnnError
 from fxnn.formats.notations import FormatRequest
 from fxnn.graph import primitives as p
 from fxnn.graph.tensor import Tensor
 from fxnn.network.operations import Linear, Scale
 from fxnn.quantizer.fitting import fit_linear
+from fxnn.quantizer.logarithmic import logarithmic_dot
 from fxnn.quantizer.parameters import clipping_note, round_bias, round_columns
 from fxnn.quantizer.ranges import choose_format
 from fxnn.quantizer.settings import PLAIN_ROUNDING_BITS
@@ -19,12 +21,27 @@ _LEAST_SCALE_BITS = 12
 
 
 def lower_linear(stage: Stage, linear: Linear) -> Tensor:
-    (x,), settings = stage.sources, stage.settings
-    weights_request = _for_parameters(stage, stage.widened("weights", _LEAST_SCALE_BITS * isinstance(linear, Scale)))
-    bias_request = settings.bias and _for_parameters(stage, settings.bias)
+    (x,), accumulator = stage.sources, stage.settings.accumulator
+    request = _for_parameters(stage, stage.widened("weights", _LEAST_SCALE_BITS * isinstance(linear, Scale)))
     if linear.spread:
         x = stage.emit(p.Rearrange, x, selection=linear.spread)
+    if format := request.sign_magnitude:
+        stage.nodes.append(logarithmic_dot(stage, linear, x, format))
+        sums = stage.nodes[-1].result
+    else:
+        sums = _exact_dot(stage, linear, x, request)
+    if accumulator and accumulator.system:
+        if sums.width > accumulator.width:
+            raise FxnnError(f"its sums can need {sums.width} bits. Widen its accumulator, or leave that exact.")
+    elif accumulator:
+        request = stage.with_rules(replace(accumulator, signed=accumulator.signed is not False))
+        sums = stage.emit(p.Requantize, sums, format=choose_format(request, stage.observed.before), role="accumulator")
+    return sums
 
+
+def _exact_dot(stage: Stage, linear: Linear, x: Tensor, weights_request: FormatRequest) -> Tensor:
+    settings = stage.settings
+    bias_request = settings.bias and _for_parameters(stage, settings.bias)
     values = linear.bias
     if _is_worth_fitting(stage, weights_request):
         corrects_bias = values is not None and not settings.has_fixed_bias
@@ -39,7 +56,7 @@ def lower_linear(stage: Stage, linear: Linear) -> Tensor:
         if values is not None and (note := clipping_note(values, request, what)):
             stage.notes.append(note)
 
-    sums = stage.emit(
+    return stage.emit(
         p.Dot,
         x,
         weights=weights.mapped(linear.as_kernel),
@@ -48,10 +65,6 @@ def lower_linear(stage: Stage, linear: Linear) -> Tensor:
         groups=linear.groups,
         transposed=linear.spread is not None,
     )
-    if settings.accumulator:
-        request = stage.with_rules(replace(settings.accumulator, signed=settings.accumulator.signed is not False))
-        sums = stage.emit(p.Requantize, sums, format=choose_format(request, stage.observed.before), role="accumulator")
-    return sums
 
 
 def _is_worth_fitting(stage: Stage, request: FormatRequest) -> bool:

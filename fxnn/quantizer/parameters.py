@@ -49,6 +49,8 @@ def round_bias(bias: np.ndarray, request: FormatRequest | None, product_frac_bit
     if request and request.float_type:
         floats = as_floats(bias, request.float_type)
         return replace(round_bias(floats, None, product_frac_bits), floats=floats)
+    if request and (system := request.sign_magnitude):
+        return Parameter(system.encode(bias), system.width, False, (system.frac_bits,) * len(bias), None, system)
     if request and request.complete:
         return round_columns(bias[None], request, False).reshaped(bias.shape)
     format = (request or FormatRequest(MAX_WIDTH)).resolve()
@@ -68,6 +70,8 @@ def clipping_note(values: np.ndarray, request: FormatRequest | None, what: str) 
     """A warning for parameters that the format given by the user does not serve as they might expect."""
     if request and request.float_type:
         return f"its {what} will be exported as {request.float_type}, but emulated in wide fixed point, not in float."
+    if request and (system := request.sign_magnitude):
+        request = FormatRequest(system.width, system.frac_bits, True, overflow="symmetric")
     if not request or not (request.complete or request.signed is False):
         return None
     low, high = float(values.min()), float(values.max())

@@ -70,7 +70,8 @@ def with_arguments(
         if width is not None and precision is not None:
             raise FxnnError(f"precision sets every width, so it cannot go with {name}. Give one or the other.")
     if precision is not None:
-        parse_format(precision)
+        if not isinstance(parse_format(precision), Fixed):
+            raise FxnnError(f"precision is a fixed-point format. Give {precision} in a configuration.")
         settings |= dict.fromkeys(("input", "weights", "bias", "activations"), precision)
     elif weights := weight_bits or bits:
         settings["weights"] = int(weights)

@@ -30,7 +30,10 @@ class Lowered(NamedTuple):
 def lower_layers(model: Model, settings: dict[str, Settings], calibration: Calibration) -> Iterator[Lowered]:
     last, data = last_layers(model), calibration.data
     fitted = [
-        layer for layer in model.layers if isinstance(layer.operation, ops.Linear) and settings[layer.name].is_fitted
+        layer
+        for layer in model.layers
+        if isinstance(layer.operation, ops.Linear)
+        and (settings[layer.name].is_fitted or settings[layer.name].weights.system)
     ]
     runs = data is not None and bool(fitted)
     planned = plan_gains(model, settings, calibration) if runs else {}

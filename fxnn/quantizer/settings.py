@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from fxnn.errors import FxnnError, check_choice
@@ -31,6 +32,7 @@ class Settings:
     scaling: str = "channel"
     method: str = "compensated"
     table_size: int | None = None
+    curves: str = "exact"
     input_range: tuple[float, float] | None = None
     output: str = "scores"
     multipliers: int | str | None = None
@@ -40,15 +42,27 @@ class Settings:
     @property
     def is_fitted(self) -> bool:
         """Whether the weights may be refitted. A format that is spelt out is obeyed to the letter."""
-        return self.method == "compensated" and not self.weights.complete and not self.weights.float_type
+        return self.method == "compensated" and not (
+            self.weights.complete or self.weights.float_type or self.weights.system
+        )
 
     @property
     def has_fixed_bias(self) -> bool:
-        return bool(self.bias and (self.bias.complete or self.bias.float_type))
+        return bool(self.bias and (self.bias.complete or self.bias.float_type or self.bias.system))
 
 
-def _operand(value: Any) -> FormatRequest:
+def _format(value: Any, kind: str) -> FormatRequest:
     request = parse_request(value)
+    if request.system and request.system[0] != kind:
+        raise FxnnError(
+            f"{value} does not serve here. Use lv for weights, sv for bias and accumulator, fv for the rest."
+        )
+    # An fv value is scaled into (-1, 1), as an automatic binary point does too.
+    return FormatRequest(request.width, None, True, None, "symmetric") if request.system and kind == "fv" else request
+
+
+def _operand(value: Any, kind: str = "fv") -> FormatRequest:
+    request = _format(value, kind)
     if request.width > MAX_OPERAND_WIDTH:
         raise FxnnError(f"{request.width} bits is past the limit of {MAX_OPERAND_WIDTH} for operands. Use fewer.")
     return request
@@ -99,15 +113,16 @@ def _input_range(value: Any) -> tuple[float, float]:
 
 PARSERS: dict[str, Callable[[Any], Any]] = {
     "input": _operand,
-    "weights": _or_float(_operand, MAX_OPERAND_WIDTH),
-    "bias": _or_float(parse_request, MAX_WIDTH),
-    "accumulator": parse_request,
+    "weights": _or_float(partial(_operand, kind="lv"), MAX_OPERAND_WIDTH),
+    "bias": _or_float(partial(_format, kind="sv"), MAX_WIDTH),
+    "accumulator": partial(_format, kind="sv"),
     "activations": _operand,
     "rounding": _choice("rounding", *ROUNDINGS),
     "overflow": _choice("overflow rule", *OVERFLOWS),
     "scaling": _choice("scaling", "channel", "tensor"),
     "method": _choice("method", "compensated", "nearest"),
     "table_size": _table_size,
+    "curves": _choice("kind of curves", "exact", "shift-add"),
     "input_range": _input_range,
     "output": _choice("output", "scores", "logits", "class"),
     "multipliers": _multipliers,
@@ -116,7 +131,7 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
 
 HELP = {
     "input": "auto: as activations, but at least 8 bits",
-    "weights": "a format, float16 or float32",
+    "weights": "a format, lv20 for shift-add, or a float type",
     "bias": "auto: at the accumulator's binary point",
     "accumulator": "auto: exact, so that it cannot overflow",
     "activations": "the last layer's outputs get at least 16 bits",
@@ -125,6 +140,7 @@ HELP = {
     "scaling": "a power-of-two scale per channel, or per tensor",
     "method": "compensated, which needs data, or nearest",
     "table_size": "entries in an activation's table",
+    "curves": "exact, or shift-add: S stands in for sigmoid and tanh",
     "input_range": "like 0..255; used only without data",
     "output": "scores, logits or class",
     "multipliers": "in each layer's hardware: a number, or full",

@@ -74,6 +74,8 @@ class Stage:
         if function is None:
             return self.emit(p.Requantize, x, format=format)
         if not isinstance(function, Rectifier):
+            if self.settings.curves == "shift-add" and function.name in ("sigmoid", "tanh"):
+                function = Curve(f"{function.name}_by_s")
             return self._look_up(x, function, format)
         if not function.only_clips:
             return self.emit(p.Requantize, self._rectify(x, function, format), format=format)

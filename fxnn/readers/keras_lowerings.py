@@ -39,7 +39,9 @@ RECTIFIERS = {
     "leaky_relu": Rectifier(np.array([0.2])),
 }
 SYNONYMS = {"swish": "silu", "hard_swish": "hard_silu"}
-CURVES = tuple(name for name in FUNCTIONS if name not in ("clip", "erf", "gelu_tanh", "log"))
+CURVES = tuple(
+    name for name in FUNCTIONS if name not in ("clip", "erf", "gelu_tanh", "log", "sigmoid_by_s", "tanh_by_s")
+)
 
 
 def _activation_name(call: Call) -> Any:

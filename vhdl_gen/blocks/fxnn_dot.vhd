@@ -20,6 +20,7 @@ entity fxnn_dot is
     IN_SIGNED    : boolean;
     OUT_LANES    : positive;
     OUT_WIDTH    : positive;
+    SHIFT_ADD    : product_rule := EXACT;
     WEIGHT_WIDTH : positive;
     WEIGHTS      : integer_array := (0 => 0);  -- By pass, step, sum and lane
     WEIGHTS_FILE : string := "";
@@ -47,12 +48,14 @@ architecture rtl of fxnn_dot is
   constant TERMS         : positive := IN_LANES / GROUPS;
   constant WORDS         : positive := STEPS * ((NEURONS + AT_ONCE - 1) / AT_ONCE);
   constant OUT_BEATS     : positive := NEURONS / OUT_LANES;
-  constant PRODUCT_WIDTH : positive := choose(IN_SIGNED, IN_WIDTH, IN_WIDTH + 1) + WEIGHT_WIDTH;
+  constant INPUT_WIDTH   : positive := operand_width(choose(IN_SIGNED, IN_WIDTH, IN_WIDTH + 1), SHIFT_ADD);
+  constant PRODUCT_WIDTH : positive := choose(SHIFT_ADD.width = 0, INPUT_WIDTH + WEIGHT_WIDTH, SHIFT_ADD.width);
   constant TREE_STAGES   : natural  := levels(TERMS, 4);
 
   signal advance                  : std_logic_vector(1 to 3 + TREE_STAGES);
   signal word                     : natural range 0 to WORDS - 1 := 0;
-  signal waiting_inputs, inputs   : std_logic_vector(in_data'range);
+  signal waiting_inputs           : std_logic_vector(in_data'range);
+  signal inputs                   : std_logic_vector(IN_LANES * INPUT_WIDTH - 1 downto 0);
   signal stored_weights, factors  : std_logic_vector(AT_ONCE * TERMS * WEIGHT_WIDTH - 1 downto 0);
   signal step_valid, step_ready   : std_logic;
   signal sums_valid, sums_ready   : std_logic;
@@ -103,7 +106,10 @@ begin
         word           <= next_count(word, WORDS);
       end if;
       if advance(2) = '1' then
-        inputs  <= waiting_inputs;
+        for lane in 0 to IN_LANES - 1 loop
+          inputs((lane + 1) * INPUT_WIDTH - 1 downto lane * INPUT_WIDTH) <=
+            std_logic_vector(operand(lane_of(waiting_inputs, lane, IN_WIDTH, IN_SIGNED), SHIFT_ADD));
+        end loop;
         factors <= stored_weights;
       end if;
       if rst = '1' then
@@ -123,9 +129,9 @@ begin
       if rising_edge(clk) then
         if advance(3) = '1' then
           for term in 0 to TERMS - 1 loop
-            products((term + 1) * PRODUCT_WIDTH - 1 downto term * PRODUCT_WIDTH) <= std_logic_vector(
-              lane_of(inputs, FIRST_LANE + term, IN_WIDTH, IN_SIGNED) *
-              lane_of(factors, neuron * TERMS + term, WEIGHT_WIDTH));
+            products((term + 1) * PRODUCT_WIDTH - 1 downto term * PRODUCT_WIDTH) <= std_logic_vector(product(
+              lane_of(inputs, FIRST_LANE + term, INPUT_WIDTH),
+              lane_of(factors, neuron * TERMS + term, WEIGHT_WIDTH), SHIFT_ADD));
           end loop;
         end if;
       end if;

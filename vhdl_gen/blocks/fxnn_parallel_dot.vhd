@@ -16,6 +16,7 @@ entity fxnn_parallel_dot is
     IN_WIDTH     : positive;
     IN_SIGNED    : boolean;
     OUT_WIDTH    : positive;
+    SHIFT_ADD    : product_rule := EXACT;
     WEIGHT_WIDTH : positive;
     WEIGHTS      : integer_array;  -- Neuron after neuron
     BIAS_WIDTH   : positive;
@@ -37,7 +38,8 @@ architecture rtl of fxnn_parallel_dot is
   constant GROUP_CHANNELS : positive := CHANNELS / GROUPS;
   constant TERMS          : positive := TAPS * GROUP_CHANNELS;
   constant TREE_STAGES    : positive := larger(levels(TERMS, 4), 1);
-  constant PRODUCT_WIDTH  : positive := choose(IN_SIGNED, IN_WIDTH, IN_WIDTH + 1) + WEIGHT_WIDTH;
+  constant PRODUCT_WIDTH  : positive :=
+    choose(SHIFT_ADD.width = 0, choose(IN_SIGNED, IN_WIDTH, IN_WIDTH + 1) + WEIGHT_WIDTH, SHIFT_ADD.width);
 
   subtype product_type is signed(PRODUCT_WIDTH - 1 downto 0);
 
@@ -61,17 +63,19 @@ architecture rtl of fxnn_parallel_dot is
     return (shifted(0) + shifted(1)) + (shifted(2) + shifted(3));
   end function by_shifts;
 
-  function product (x : signed; index : natural) return product_type is
+  function weighted (x : signed; index : natural) return product_type is
     constant WEIGHT : signed(WEIGHT_WIDTH downto 0) := resize(value_of(WEIGHTS, index, WEIGHT_WIDTH), WEIGHT_WIDTH + 1);
   begin
-    if WEIGHT_WIDTH <= 8 then
+    if SHIFT_ADD.width > 0 then
+      return product(operand(x, SHIFT_ADD), WEIGHT(WEIGHT_WIDTH - 1 downto 0), SHIFT_ADD);
+    elsif WEIGHT_WIDTH <= 8 then
       return by_shifts(x, WEIGHTS(WEIGHTS'low + index));
     elsif WEIGHT(WEIGHT_WIDTH) = '1' then
       -- GHDL's synthesis does not extend the sign of a wide constant.
       return -wrapped(x * (-WEIGHT), PRODUCT_WIDTH);
     end if;
     return wrapped(x * WEIGHT, PRODUCT_WIDTH);
-  end function product;
+  end function weighted;
 
   signal advance : std_logic_vector(1 to 1 + TREE_STAGES);
 begin
@@ -100,7 +104,7 @@ begin
       if rising_edge(clk) then
         if advance(1) = '1' then
           for term in 0 to TERMS - 1 loop
-            products((term + 1) * PRODUCT_WIDTH - 1 downto term * PRODUCT_WIDTH) <= std_logic_vector(product(
+            products((term + 1) * PRODUCT_WIDTH - 1 downto term * PRODUCT_WIDTH) <= std_logic_vector(weighted(
               lane_of(in_data, term / GROUP_CHANNELS * CHANNELS + FIRST_CHANNEL + term mod GROUP_CHANNELS,
                       IN_WIDTH, IN_SIGNED),
               neuron * TERMS + term));

@@ -20,6 +20,12 @@ package fxnn_pkg is
   end record load_bus;
   constant NO_LOAD : load_bus := ('0', (others => '0'), (others => '0'));
 
+  -- With a width, a product is EXP(LOG(x) + weight) / 2^shift, and the weight is a sign and a logarithm.
+  type product_rule is record
+    frac_bits, shift, width : integer;
+  end record product_rule;
+  constant EXACT : product_rule := (0, 0, 0);
+
   function larger (a, b : integer) return integer;
   function smaller (a, b : integer) return integer;
   function choose (condition : boolean; if_true, if_false : integer) return integer;
@@ -40,6 +46,11 @@ package fxnn_pkg is
 
   -- One value of a constant. Values of over 31 bits are each listed as 16-bit parts, the lowest first.
   function value_of (values : integer_array; index : natural; width : positive) return signed;
+
+  -- What a product takes in place of x: x itself, or its sign and LOG(2 * |x|), which is zero only for zero.
+  function operand (x : signed; rule : product_rule) return signed;
+  function operand_width (width : positive; rule : product_rule) return positive;
+  function product (x, weight : signed; rule : product_rule) return signed;
 end package fxnn_pkg;
 
 package body fxnn_pkg is
@@ -114,4 +125,52 @@ package body fxnn_pkg is
     end loop;
     return result(width - 1 downto 0);
   end function value_of;
+
+  function operand_width (width : positive; rule : product_rule) return positive is
+  begin
+    return choose(rule.width = 0, width, 1 + levels(width + 1) + rule.frac_bits);
+  end function operand_width;
+
+  function operand (x : signed; rule : product_rule) return signed is
+    variable magnitude : unsigned(x'length + rule.frac_bits - 1 downto 0) := (others => '0');
+    variable result    : unsigned(operand_width(x'length, rule) - 1 downto 0) := (others => '0');
+  begin
+    if rule.width = 0 then
+      return x;
+    end if;
+    magnitude(magnitude'high downto rule.frac_bits) :=
+      (unsigned(x) xor (x'range => x(x'left))) + unsigned'(0 => x(x'left));
+    for place in 0 to magnitude'high - rule.frac_bits loop
+      if magnitude(place + rule.frac_bits) = '1' then
+        result := shift_left(to_unsigned(place, result'length), rule.frac_bits) +
+                  magnitude(place + rule.frac_bits downto place);
+      end if;
+    end loop;
+    return x(x'left) & signed(result(result'high - 1 downto 0));
+  end function operand;
+
+  function product (x, weight : signed; rule : product_rule) return signed is
+    constant LOW : natural := larger(rule.frac_bits + 1 + rule.shift, 0);
+    variable a   : unsigned(x'length - 1 downto 0)      := unsigned(x);
+    variable b   : unsigned(weight'length - 1 downto 0) := unsigned(weight);
+    variable sum : unsigned(larger(a'length, b'length) - 1 downto 0);
+    variable exp : unsigned(LOW + larger(rule.width, rule.frac_bits + 1) downto 0) := (others => '0');
+  begin
+    if rule.width = 0 then
+      return x * weight;
+    end if;
+    a(a'high) := '0';
+    b(b'high) := '0';
+    sum       := a + b;
+    if a /= 0 and b /= 0 then
+      exp(rule.frac_bits downto 0) := sum(rule.frac_bits downto 0);
+      exp(rule.frac_bits)          := '1';
+    end if;
+    exp := shift_left(shift_left(exp, LOW - rule.frac_bits - 1 - rule.shift),
+                      to_integer(sum(sum'high downto rule.frac_bits)));
+    if x(x'left) /= weight(weight'left) then
+      return -signed(exp(LOW + rule.width - 1 downto LOW));
+    end if;
+    return signed(exp(LOW + rule.width - 1 downto LOW));
+  end function product;
 end package body fxnn_pkg;

@@ -8,7 +8,9 @@ from fxnn.errors import FxnnError
 from fxnn.exporters.operations import named_numbers
 from fxnn.formats.integers import least_width
 from fxnn.formats.notations import FormatRequest
+from fxnn.geometry import kernel_matrix
 from fxnn.graph import primitives as p
+from fxnn.graph.constants import constants_of
 from fxnn.graph.graph import Graph
 from fxnn.graph.tensor import Parameter, Tensor
 from fxnn.quantizer.config import parsed_settings
@@ -61,6 +63,7 @@ def _details(nodes: list[p.Primitive], cover: Cover) -> Properties:
         match node:
             case p.Dot():
                 found |= _dot_details(node, cover)
+                found |= {"scale": Array.of(constants_of(node)["scale"])} if node.logarithms else {}
             case p.Requantize():
                 shifts = np.broadcast_to(node.shifts, (1, node.result.shape[-1])).astype(object)
                 found["index_shifts" if node.role == "index" else "shifts"] = Array(shifts, 16, True, np.zeros(1, int))
@@ -72,7 +75,7 @@ def _details(nodes: list[p.Primitive], cover: Cover) -> Properties:
 
 def _dot_details(dot: p.Dot, cover: Cover) -> Properties:
     layout, neurons = cover.entry.layout, dot.matrix.shape[1]
-    weights = Array.of(dot.weights, dot.matrix)
+    weights = Array.of(dot.weights, kernel_matrix(dot.weights.codes, neurons, dot.transposed))
     bias = Array.of(dot.bias or Parameter(np.zeros(neurons, int), weights.width, True, tuple(dot.product_frac_bits)))
     found: Properties = {"weight_width": weights.width, "bias_width": bias.width, "bias": bias, "groups": dot.groups}
     shifts = {"bias_shift": dot.bias_shifts, "sum_shift": dot.sum_shifts, "weight_frac_bits": weights.frac_bits}
@@ -95,6 +98,10 @@ def check_formats(graph: Graph, cover: Cover) -> None:
         request: FormatRequest | None = wanted.get(key)
         if not request or not actual:
             continue
+        if (request.sign_magnitude and str(request.sign_magnitude)) != (
+            getattr(actual, "system", None) and actual.format_text
+        ):
+            request = FormatRequest(0)  # Another number system fits at no width.
         points_fit = not request.complete or set(actual.frac_bits) == {request.frac_bits}
         rules = nodes[-1].format if key == "activations" and isinstance(nodes[-1], p.Requantize) else None
         rules_fit = not rules or all(
