@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard cpp/*)
 
-.PHONY: demo test lint test-tools clean
+.PHONY: demo test lint docs check-builds test-tools clean
 
 demo: $(VENV)/.installed
 	$(BIN)/fxnn demo
@@ -15,6 +15,15 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/python tools/typecheck.py
+
+docs: $(VENV)/.dev
+	$(BIN)/sphinx-build -q -W docs build/docs
+
+# The wheel, the sanitizers and Arm.
+check-builds: $(VENV)/.dev test-tools
+	sh tools/check-wheel.sh $(BIN)/python
+	sh tools/sanitize.sh $(BIN)/python
+	sh tools/check-arm.sh
 
 test-tools:
 	@sh tools/install-test-tools.sh

@@ -7,11 +7,19 @@ from glob import glob
 from pybind11.setup_helpers import ParallelCompile, Pybind11Extension
 from setuptools import setup
 
+sanitizers = []
 if sys.platform == "win32":
-    flags = ["/O2"]
+    flags = ["/O2", "/bigobj"]
 else:
     # Float comparisons only vectorize when they need not raise floating-point traps in order.
-    flags = ["-O3", "-fno-trapping-math", "-Wall", "-Wextra"]
+    # A fused multiply-add would round once where the specification rounds twice.
+    flags = ["-O3", "-fno-trapping-math", "-ffp-contract=off", "-Wall", "-Wextra"]
+    if os.environ.get("FXNN_SANITIZE"):
+        # Python's own flags make signed overflow wrap, which would hide it.
+        sanitizers = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+        flags += ["-O1", "-g1", "-fno-wrapv", *sanitizers]
+    else:
+        flags.append("-g0")
     if os.environ.get("FXNN_WERROR"):
         flags.append("-Werror")
 
@@ -24,6 +32,7 @@ setup(
             depends=sorted(glob("cpp/*.h")),
             cxx_std=20,
             extra_compile_args=flags,
+            extra_link_args=sanitizers,
         )
     ]
 )

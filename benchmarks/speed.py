@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 from common import SHARED, best_times, load, model_path
+from to_onnx import to_onnx
 
 import fxnn
 from fxnn.formats.fixed import ROUNDINGS
@@ -28,9 +29,14 @@ SHIFT_ADD = {"config": {"model": {"weights": "lv20", "bias": "sv24"}}}
 def onnx_jobs(name: str, x: np.ndarray, sizes: tuple[int, ...]) -> list[Callable[[], object]]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    session = onnxruntime.InferenceSession(next((SHARED / "models" / name).glob("*.onnx")), options)
+    model = load(name)[0]
+    session = onnxruntime.InferenceSession(
+        SHARED / "models" / name / "logits.onnx" if name in FASHION else to_onnx(model), options
+    )
     (source,) = session.get_inputs()
     batch = x.reshape(len(x), *source.shape[1:])
+    (scores,) = session.run(None, {source.name: batch[:64]})
+    assert np.array_equal(scores.argmax(axis=1), model.predict(x[:64]).argmax(axis=1))
 
     def in_batches(size: int) -> None:
         for start in range(0, len(x), size):
@@ -59,7 +65,9 @@ def threads_and_single_samples() -> None:
     network = fxnn.quantize(model, x[:250])
     one, two = best_times(*(partial(network.predict, x, threads=threads) for threads in (1, 2)), rounds=15)
     print(f"fashion_cnn, two threads against one: {one / two:.2f}×")
-    ours, theirs = best_times(lambda: [network.predict(x[[i]]) for i in range(500)], *onnx_jobs("fashion_cnn", x[:500], (1,)))
+    ours, theirs = best_times(
+        lambda: [network.predict(x[i : i + 1]) for i in range(500)], *onnx_jobs("fashion_cnn", x[:500], (1,))
+    )
     print(f"fashion_cnn, one sample a call: {2000 * ours:.0f} µs, onnxruntime {2000 * theirs:.0f} µs")
 
 

@@ -7,6 +7,7 @@
 #include <chrono>
 
 #include "convert.h"
+#include "learning.h"
 #include "shift_add.h"
 #include "steps.h"
 
@@ -138,6 +139,74 @@ void bind_shift_add(py::module_& module) {
   });
 }
 
+void bind_backprop(py::module_& module) {
+  module.def("small_floats", [](Path path, int exponent_bits, int frac_bits, int operation, Array<double> a,
+                                Array<double> b) {
+    require(a.size() == b.size(), "the arrays differ in size");
+    return computed<double>(a.size(), [&](double* results) {
+      small_floats(path, {exponent_bits, frac_bits}, FloatOperation{operation}, a.data(), b.data(), a.size(), results);
+    });
+  });
+  module.def(
+      "run_machine", [](Path path, std::array<int, 3> format, std::vector<double> taylor, double rate, double momentum,
+                        std::array<Array<double>, 4> state, Array<double> x, std::optional<Array<double>> targets) {
+        const size_t samples = x.shape(0), inputs = x.shape(1), hidden = state[2].shape(0), outputs = state[2].shape(1);
+        for (size_t i = 0; i < 4; ++i) data_of(state[i], hidden * (i < 2 ? inputs : outputs));
+        if (targets) data_of(*targets, samples * outputs);
+        const Machine machine{{format[0], format[1]},
+                              format[2],
+                              inputs,
+                              hidden,
+                              outputs,
+                              std::move(taylor),
+                              rate,
+                              momentum,
+                              state[0].mutable_data(),
+                              state[1].mutable_data(),
+                              state[2].mutable_data(),
+                              state[3].mutable_data()};
+        return computed<double>(samples * outputs, [&](double* scores) {
+          run_machine(path, machine, x.data(), targets ? targets->data() : nullptr, samples, scores);
+        });
+      });
+}
+
+template <size_t kCount>
+using ColumnArrays = std::array<Array<int32_t>, kCount>;
+
+template <size_t kCount>
+Columns<kCount> columns_of(const ColumnArrays<kCount>& arrays) {
+  Columns<kCount> columns;
+  for (size_t i = 0; i < kCount; ++i) columns[i] = static_cast<const int32_t*>(data_of(arrays[i], arrays[0].size()));
+  return columns;
+}
+
+void bind_rule_kernels(py::module_& module) {
+  using Setting = std::array<int32_t, 3>;  // The use, the comparison and the scalar.
+  module.def("count_conditional", [](Path path, Setting s, const ColumnArrays<4>& in, Counters counters) {
+    const Columns<4> columns = columns_of(in);
+    py::gil_scoped_release release;
+    count_conditional(path, s[0], {s[1], s[2]}, columns, in[0].size(), counters);
+    return counters;
+  });
+  module.def("rule_logic", [](Path path, Setting s, const ColumnArrays<5>& in) {
+    return computed<int32_t>(3 * in[0].size(), [&, columns = columns_of(in)](int32_t* flags) {
+      rule_logic(path, s[0], {s[1], s[2]}, columns, in[0].size(), flags);
+    });
+  });
+  module.def("increment_conditional", [](Path path, Setting s, const ColumnArrays<3>& in) {
+    return computed<int32_t>(in[0].size(), [&, columns = columns_of(in)](int32_t* results) {
+      increment_conditional(path, s[0], s[2], columns, in[0].size(), results);
+    });
+  });
+  module.def("logic_then_count", [](Path path, Setting a, Setting b, const ColumnArrays<7>& in, Counters counters) {
+    const Columns<7> columns = columns_of(in);
+    py::gil_scoped_release release;
+    logic_then_count(path, a[0], {a[1], a[2]}, b[0], {b[1], b[2]}, columns, in[0].size(), counters);
+    return counters;
+  });
+}
+
 void run_program(const Program& program, Path path, size_t threads, size_t samples,
                  const std::vector<py::array>& inputs, const std::vector<py::array>& outputs) {
   std::vector<InputData> from;
@@ -189,16 +258,17 @@ PYBIND11_MODULE(_core, module) {
       [](Buffer from, Buffer to, size_t tile_samples, Offsets placement, size_t run, size_t padded_size, int planes,
          int64_t input_offset, Offsets origins, Offsets taps, bool depthwise, size_t groups, size_t group_inputs,
          size_t channels, std::vector<int16_t> weights, size_t panel_columns, int limbs, int limb_bits,
-         size_t chunk_pairs, std::vector<int128> bias) {
+         size_t chunk_pairs, std::vector<int128> bias, size_t pool, Offsets shifts, int16_t low, int16_t high) {
         return dot(from, to,
-                   {std::move(placement), run, padded_size, planes, input_offset, std::move(origins), std::move(taps),
-                    depthwise, groups, group_inputs, channels, std::move(weights), panel_columns, limbs, limb_bits,
-                    chunk_pairs, std::move(bias)},
+                   {std::move(placement), run,       padded_size, planes,       input_offset,    std::move(origins),
+                    std::move(taps),      depthwise, groups,      group_inputs, channels,        std::move(weights),
+                    panel_columns,        limbs,     limb_bits,   chunk_pairs,  std::move(bias), pool,
+                    std::move(shifts),    low,       high},
                    tile_samples);
       },
       "source"_a, "result"_a, "tile_samples"_a, "placement"_a, "run"_a, "padded_size"_a, "planes"_a, "input_offset"_a,
       "origins"_a, "taps"_a, "depthwise"_a, "groups"_a, "group_inputs"_a, "channels"_a, "weights"_a, "panel_columns"_a,
-      "limbs"_a, "limb_bits"_a, "chunk_pairs"_a, "bias"_a);
+      "limbs"_a, "limb_bits"_a, "chunk_pairs"_a, "bias"_a, "pool"_a, "shifts"_a, "low"_a, "high"_a);
   module.def("requantize", [](Buffer from, Buffer to, std::vector<int> shifts, int source_bits, Format format,
                               std::optional<int128> low, std::optional<int128> high) {
     return requantize(from, to, {std::move(shifts), source_bits, format, low, high});
@@ -213,4 +283,6 @@ PYBIND11_MODULE(_core, module) {
   module.def("softmax", softmax);
   module.def("argmax", argmax);
   bind_shift_add(module);
+  bind_backprop(module);
+  bind_rule_kernels(module);
 }

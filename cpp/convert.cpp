@@ -1,7 +1,9 @@
 #include "convert.h"
 
 #include <cmath>
+#include <functional>
 #include <stdexcept>
+#include <utility>
 
 namespace fxnn {
 namespace {
@@ -22,96 +24,106 @@ int128 encode_exactly(double value, const Format& format, const OverflowRule<int
   return overflow(shift_and_round<int128>(mantissa, right, addend.always, addend.if_negative, addend.if_odd));
 }
 
-// Subtracting the part toward zero is exact, whereas x + 0.5 and x - floor(x) are not.
+// Adding a large number rounds away the fraction, to even. What was lost is then exact, whereas x + 0.5 is not.
 template <Rounding kRounding, class Real>
 int32_t round_to_integer(Real x) {
-  const int32_t whole = static_cast<int32_t>(x);
-  const Real rest = x - static_cast<Real>(whole), half = 0.5;
+  constexpr Real kLarge = sizeof(Real) == 4 ? 0x1.8p23 : 0x1.8p52, kHalf = 0.5;
+  const Real nearest = x + kLarge - kLarge, rest = x - nearest;
+  const int32_t whole = static_cast<int32_t>(nearest);
   switch (kRounding) {
     case Rounding::floor:
       return whole - (rest < 0);
     case Rounding::ceil:
       return whole + (rest > 0);
     case Rounding::to_zero:
-      return whole;
+      return static_cast<int32_t>(x);
     case Rounding::half_up:
-      return whole + (rest >= half) - (rest < -half);
+      return whole + (rest == kHalf);
     case Rounding::half_down:
-      return whole + (rest > half) - (rest <= -half);
+      return whole - (rest == -kHalf);
     case Rounding::half_away:
-      return whole + (rest >= half) - (rest <= -half);
+      return static_cast<int32_t>(nearest + (rest == std::copysign(kHalf, x) ? rest + rest : 0));
     case Rounding::half_to_zero:
-      return whole + (rest > half) - (rest < -half);
+      return static_cast<int32_t>(nearest + (-rest == std::copysign(kHalf, x) ? rest + rest : 0));
     case Rounding::half_even:
       break;
   }
-  const int32_t odd = whole & 1;
-  return whole + ((rest > half) | ((rest == half) & odd)) - ((rest < -half) | ((rest == -half) & odd));
+  return whole;
 }
 
 // Clamps, then rounds. Returns false if a value needs encode_exactly: it is NaN, or out of range in a
 // format that does not saturate.
-template <Rounding kRounding, class Real, class Value>
-bool encode_block(Path path, const Value* values, size_t count, const Format& format, int32_t* codes) {
+template <Rounding kRounding, class Real, class Value, class Code>
+bool encode_block(Path path, const Value* values, size_t count, const Format& format, Code* codes) {
   int32_t unusual = 0;
   run_on(path, [&] {
     const Real scale = std::ldexp(Real{1}, format.frac_bits);
     const Real low = static_cast<Real>(static_cast<int64_t>(format.min_code()));
     const Real high = static_cast<Real>(static_cast<int64_t>(format.max_code()));
-    const int32_t must_fit = !format.saturates();
-    int32_t found = 0;
-    for (size_t i = 0; i < count; ++i) {
-      const Real scaled = static_cast<Real>(values[i]) * scale;
-      Real clamped = scaled > low ? scaled : low;
-      clamped = clamped < high ? clamped : high;
-      found |= (scaled != scaled) | (must_fit & (clamped != scaled));
-      codes[i] = round_to_integer<kRounding>(clamped);
-    }
-    unusual = found;
+    const auto each = [&](auto is_unusual) {
+      int32_t found = 0;
+      for (size_t i = 0; i < count; ++i) {
+        const Real scaled = static_cast<Real>(values[i]) * scale;
+        Real clamped = scaled > low ? scaled : low;
+        clamped = clamped < high ? clamped : high;
+        found |= -static_cast<int32_t>(is_unusual(scaled, clamped));
+        codes[i] = static_cast<Code>(round_to_integer<kRounding>(clamped));
+      }
+      return found;
+    };
+    unusual = format.saturates() ? each([](Real x, Real) { return x != x; }) : each(std::not_equal_to<Real>());
   });
   return !unusual;
 }
 
-template <class Value>
-using BlockEncoder = bool (*)(Path, const Value*, size_t, const Format&, int32_t*);
+template <class Value, class Code>
+using BlockEncoder = bool (*)(Path, const Value*, size_t, const Format&, Code*);
 
-template <class Real, class Value>
-BlockEncoder<Value> encoder_for(Rounding rounding) {
-  constexpr BlockEncoder<Value> encoders[] = {
-      encode_block<Rounding::floor, Real, Value>,     encode_block<Rounding::ceil, Real, Value>,
-      encode_block<Rounding::to_zero, Real, Value>,   encode_block<Rounding::half_up, Real, Value>,
-      encode_block<Rounding::half_down, Real, Value>, encode_block<Rounding::half_even, Real, Value>,
-      encode_block<Rounding::half_away, Real, Value>, encode_block<Rounding::half_to_zero, Real, Value>};
+template <class Real, class Value, class Code, size_t... kRoundings>
+BlockEncoder<Value, Code> encoder_for(Rounding rounding, std::index_sequence<kRoundings...>) {
+  constexpr BlockEncoder<Value, Code> encoders[] = {
+      encode_block<static_cast<Rounding>(kRoundings), Real, Value, Code>...};
   return encoders[static_cast<int>(rounding)];
 }
 
-// The vector loop needs limits that Real holds exactly, and a scaling that cannot underflow.
-template <class Value>
-BlockEncoder<Value> choose_encoder(const Format& format) {
+// The vector loop needs values that Real can round, and a scaling that cannot underflow.
+template <class Value, class Code>
+BlockEncoder<Value, Code> choose_encoder(const Format& format) {
   constexpr bool is_float = std::is_same_v<Value, float>;
+  constexpr std::make_index_sequence<8> roundings;
   const int magnitude_bits = format.width - format.is_signed;
   if constexpr (is_float) {
-    if (magnitude_bits <= 24 && format.frac_bits >= 0 && format.frac_bits <= 127) {
-      return encoder_for<float, float>(format.rounding);
+    if (magnitude_bits <= 22 && format.frac_bits >= 0 && format.frac_bits <= 127) {
+      return encoder_for<float, float, Code>(format.rounding, roundings);
     }
   }
   if (magnitude_bits > 31 || (format.frac_bits < 0 && !is_float)) return nullptr;
-  return encoder_for<double, Value>(format.rounding);
+  return encoder_for<double, Value, Code>(format.rounding, roundings);
 }
 
-template <class Value>
-void encode_values(Path path, const Value* values, size_t count, const Format& format, Codes codes) {
-  const BlockEncoder<Value> encoder = choose_encoder<Value>(format);
+// Writes codes of type Code in place, and others through a block of that type.
+template <class Code, class Value>
+void encode_as(Path path, const Value* values, size_t count, const Format& format, Codes codes) {
+  constexpr size_t kValues = 4 * kBlock;
+  const BlockEncoder<Value, Code> encoder = choose_encoder<Value, Code>(format);
   const OverflowRule<int128> overflow(format);
-  int32_t narrow[kBlock];
-  int128 wide[kBlock];
-  for_each_block(count, kBlock, [&](size_t start, size_t length) {
-    if (encoder && encoder(path, values + start, length, format, narrow)) {
-      return store(path, narrow, length, codes.from(start));
+  const bool in_place = size_of(codes.type) == sizeof(Code);
+  Code narrow[kValues];
+  int128 wide[kValues];
+  for_each_block(count, kValues, [&](size_t start, size_t length) {
+    if (encoder && encoder(path, values + start, length, format, in_place ? codes.as<Code>() + start : narrow)) {
+      if (!in_place) store(path, narrow, length, codes.from(start));
+      return;
     }
     for (size_t i = 0; i < length; ++i) wide[i] = encode_exactly(values[start + i], format, overflow);
     store(path, wide, length, codes.from(start));
   });
+}
+
+template <class Value>
+void encode_values(Path path, const Value* values, size_t count, const Format& format, Codes codes) {
+  if (size_of(codes.type) <= 2) return encode_as<int16_t>(path, values, count, format, codes);
+  encode_as<int32_t>(path, values, count, format, codes);
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include <bit>
 #include <memory>
 
 #include "dot_kernels.h"
@@ -14,28 +15,56 @@ class Dot {
  public:
   Dot(Buffer from, Buffer to, DotPlan plan, size_t tile_samples)
       : from_(from), to_(to), plan_(std::move(plan)), pairs_(plan_.taps.size() / (plan_.depthwise ? 2 : 1)) {
-    for (size_t sample = 0; sample < tile_samples; ++sample) {
-      for (int32_t origin : plan_.origins) {
-        rows_.push_back(static_cast<int32_t>(sample * plan_.padded_size) + origin);
+    // A kernel that pools takes a window's rows together. Otherwise each of its taps is a pass of its own.
+    passes_ = plan_.shifts.empty() ? plan_.pool : 1;
+    for (size_t pass = 0; pass < passes_; ++pass) {
+      for (size_t sample = 0; sample < tile_samples; ++sample) {
+        for (size_t position = pass; position < plan_.origins.size(); position += passes_) {
+          rows_.push_back(static_cast<int32_t>(sample * plan_.padded_size) + plan_.origins[position]);
+        }
       }
     }
-    in_one_pass_ = to.type == Type::i32 && plan_.planes == 1 && plan_.limbs == 1;
     start_.resize(plan_.channels + kMaxPanelColumns);
-    if (in_one_pass_) cast(Path::portable, plan_.bias.data(), start_.data(), plan_.channels);
+    if (size_of(to.type) <= 4) cast(Path::portable, plan_.bias.data(), start_.data(), plan_.channels);
+    if (!plan_.shifts.empty()) plan_.shifts.resize(start_.size());
   }
 
   void run(Tile& tile) const {
     const int16_t* planes = plan_.placement.empty() ? tile[from_].as<int16_t>() : cut_into_planes(tile);
-    for_each_block(tile.samples * plan_.origins.size(), kRowBlock, [&](size_t row, size_t row_count) {
-      const Codes sums = tile[to_].from(row * plan_.channels);
-      if (in_one_pass_) return multiply(tile.path, planes, row, row_count, 0, 0, pairs_, sums.as<int32_t>());
-      if (to_.type == Type::i128) return sum_in_parts(tile, planes, row, row_count, sums.as<int128>());
-      // Unsigned, because partial sums may wrap although the finished one fits.
-      sum_in_parts(tile, planes, row, row_count, sums.as<uint64_t>());
+    for_each_block(tile.samples * plan_.origins.size() / passes_, kRowBlock, [&](size_t row, size_t row_count) {
+      if (!plan_.shifts.empty()) {
+        const Codes codes = tile[to_].from(row / plan_.pool * plan_.channels);
+        return multiply(tile.path, planes, row, row_count, 0, 0, pairs_, codes);
+      }
+      visit_storage(to_.type, [&]<class Sum>(Sum) {
+        const size_t count = row_count * plan_.channels;
+        Sum* greatest = tile[to_].as<Sum>() + row * plan_.channels;
+        sum(tile, planes, row, row_count, greatest);
+        for (size_t pass = 1; pass < passes_; ++pass) {
+          Sum* sums = tile.scratch<Sum>(2, count);
+          sum(tile, planes, pass * (rows_.size() / passes_) + row, row_count, sums);
+          run_on(tile.path, [=] {
+            const size_t length = count;
+            for (size_t i = 0; i < length; ++i) greatest[i] = std::max(greatest[i], sums[i]);
+          });
+        }
+      });
     });
   }
 
  private:
+  template <class Sum>
+  void sum(Tile& tile, const int16_t* planes, size_t row, size_t row_count, Sum* sums) const {
+    if constexpr (sizeof(Sum) <= 4) {
+      multiply(tile.path, planes, row, row_count, 0, 0, pairs_, {sums, to_.type});
+    } else if constexpr (sizeof(Sum) == 8) {
+      // Unsigned, because partial sums may wrap although the finished one fits.
+      sum_in_parts(tile, planes, row, row_count, reinterpret_cast<uint64_t*>(sums));
+    } else {
+      sum_in_wide_parts(tile, planes, row, row_count, sums);
+    }
+  }
+
   size_t plane_size(const Tile& tile) const { return tile.samples * plan_.padded_size; }
 
   const int16_t* cut_into_planes(Tile& tile) const {
@@ -75,7 +104,7 @@ class Dot {
   }
 
   void multiply(Path path, const int16_t* plane, size_t row, size_t row_count, int limb, size_t first_pair,
-                size_t pairs, int32_t* sums) const {
+                size_t pairs, Codes results) const {
     const size_t columns = plan_.panel_columns, group_channels = plan_.channels / plan_.groups;
     const size_t panel_size = pairs_ * columns * 2, limb_size = plan_.weights.size() / plan_.limbs;
     const int16_t* weights = plan_.weights.data() + limb * limb_size + first_pair * columns * 2;
@@ -92,8 +121,12 @@ class Dot {
                           .columns = columns,
                           .used_columns = used_columns,
                           .start = start_.data() + channel,
-                          .sums = sums + channel,
-                          .sums_stride = plan_.channels};
+                          .results = results.from(channel).data,
+                          .results_stride = plan_.channels,
+                          .shifts = plan_.shifts.empty() ? nullptr : plan_.shifts.data() + channel,
+                          .pool = plan_.pool,
+                          .low = plan_.low,
+                          .high = plan_.high};
         path == Path::avx2 ? multiply_panel_avx2(panel) : multiply_panel_portable(panel);
         weights += panel_size;
       });
@@ -101,33 +134,61 @@ class Dot {
   }
 
   template <class Sum>
-  void sum_in_parts(Tile& tile, const int16_t* planes, size_t row, size_t row_count, Sum* sums) const {
-    const size_t count = row_count * plan_.channels;
-    int32_t* part = tile.scratch<int32_t>(1, count);
-    cast(tile.path, plan_.bias.data(), sums, plan_.channels);
+  void fill_with_bias(Path path, Sum* sums, size_t count) const {
+    cast(path, plan_.bias.data(), sums, plan_.channels);
     for (size_t done = plan_.channels; done < count; done *= 2) {
       std::copy_n(sums, std::min(done, count - done), sums + done);
     }
+  }
+
+  // Adds the products of one plane and one limb, shifted left.
+  void add_part(Tile& tile, const int16_t* planes, size_t row, size_t row_count, int plane, int limb, int shift,
+                uint64_t* sums) const {
+    const size_t count = row_count * plan_.channels;
+    int32_t* part = tile.scratch<int32_t>(1, count);
+    for_each_block(pairs_, plan_.chunk_pairs, [&](size_t first_pair, size_t pairs) {
+      multiply(tile.path, planes + plane * plane_size(tile), row, row_count, limb, first_pair, pairs,
+               {part, Type::i32});
+      run_on(tile.path, [=] {
+        const size_t length = count;
+        for (size_t i = 0; i < length; ++i) sums[i] += static_cast<uint64_t>(part[i]) << shift;
+      });
+    });
+  }
+
+  void sum_in_parts(Tile& tile, const int16_t* planes, size_t row, size_t row_count, uint64_t* sums) const {
+    fill_with_bias(tile.path, sums, row_count * plan_.channels);
     for (int plane = 0; plane < plan_.planes; ++plane) {
       for (int limb = 0; limb < plan_.limbs; ++limb) {
-        const int shift = 16 * plane + plan_.limb_bits * limb;
-        for_each_block(pairs_, plan_.chunk_pairs, [&](size_t first_pair, size_t pairs) {
-          multiply(tile.path, planes + plane * plane_size(tile), row, row_count, limb, first_pair, pairs, part);
-          run_on(tile.path, [=] {
-            const size_t length = count;
-            for (size_t i = 0; i < length; ++i) sums[i] += static_cast<Sum>(part[i]) << shift;
-          });
-        });
+        add_part(tile, planes, row, row_count, plane, limb, 16 * plane + plan_.limb_bits * limb, sums);
+      }
+    }
+  }
+
+  // 128-bit additions do not vectorize, so as many limbs as cannot overflow 64 bits are summed there first.
+  void sum_in_wide_parts(Tile& tile, const int16_t* planes, size_t row, size_t row_count, int128* sums) const {
+    const size_t count = row_count * plan_.channels;
+    const int spare_bits = 63 - 17 - static_cast<int>(std::bit_width(pairs_));
+    const int limbs_at_once = std::max(spare_bits / plan_.limb_bits, 1);
+    uint64_t* some = tile.scratch<uint64_t>(3, count);
+    fill_with_bias(tile.path, sums, count);
+    for (int plane = 0; plane < plan_.planes; ++plane) {
+      for (int first = 0; first < plan_.limbs; first += limbs_at_once) {
+        std::fill_n(some, count, 0);
+        for (int limb = first; limb < std::min(first + limbs_at_once, plan_.limbs); ++limb) {
+          add_part(tile, planes, row, row_count, plane, limb, plan_.limb_bits * (limb - first), some);
+        }
+        const int shift = 16 * plane + plan_.limb_bits * first;
+        for (size_t i = 0; i < count; ++i) sums[i] += int128{static_cast<int64_t>(some[i])} << shift;
       }
     }
   }
 
   Buffer from_, to_;
   DotPlan plan_;
-  size_t pairs_;
+  size_t pairs_, passes_;
   std::vector<int32_t> rows_;
   std::vector<int32_t> start_;
-  bool in_one_pass_;
 };
 
 }  // namespace

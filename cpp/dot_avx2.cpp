@@ -12,24 +12,58 @@ namespace {
 
 FXNN_AVX2 inline __m256i load_vector(const void* from) { return _mm256_loadu_si256(static_cast<const __m256i*>(from)); }
 
-FXNN_AVX2 inline void accumulate(__m256i& sum, __m256i inputs, __m256i weights) {
-  sum = _mm256_add_epi32(sum, _mm256_madd_epi16(inputs, weights));
+// Without these, GCC computes all products first, keeps a second copy of each sum, and spills.
+FXNN_AVX2 inline void pin_to_register([[maybe_unused]] __m256i& sum) {
 #ifdef __GNUC__
-  // Pins the sum to its register; otherwise GCC computes all products first and spills.
-  asm("" : "+x"(sum));
+  asm volatile("" : "+x"(sum));
 #endif
 }
 
-FXNN_AVX2 inline void store_columns(int32_t* to, __m256i sums, ptrdiff_t count) {
-  if (count >= 8) return _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), sums);
-  alignas(32) int32_t lanes[8];
-  _mm256_store_si256(reinterpret_cast<__m256i*>(lanes), sums);
-  for (ptrdiff_t i = 0; i < count; ++i) to[i] = lanes[i];
+FXNN_AVX2 inline void accumulate(__m256i& sum, __m256i inputs, __m256i weights) {
+#ifdef __GNUC__
+  __m256i products;
+  asm volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=x"(products) : "x"(inputs), "x"(weights));
+#else
+  sum = _mm256_add_epi32(sum, _mm256_madd_epi16(inputs, weights));
+#endif
+}
+
+template <class T>
+FXNN_AVX2 inline void store_columns(T* to, __m256i values, size_t count) {
+  if (count * sizeof(T) >= 32) return _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), values);
+  if (count * sizeof(T) == 16) return _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm256_castsi256_si128(values));
+  alignas(32) T lanes[32 / sizeof(T)];
+  _mm256_store_si256(reinterpret_cast<__m256i*>(lanes), values);
+  for (size_t i = 0; i < count; ++i) to[i] = lanes[i];
+}
+
+// With kPool = 0 the results are sums, and otherwise codes.
+template <int kPool, int kRows, int kVectors>
+FXNN_AVX2 inline void store_rows(const Panel& panel, size_t row, __m256i (&sums)[kRows][kVectors]) {
+  constexpr int kStep = kPool ? kPool : 1;
+#pragma GCC unroll 8
+  for (int r = 0; r < kRows; r += kStep) {
+    const size_t place = (row + r) / kStep * panel.results_stride, used = panel.used_columns;
+    if constexpr (kPool == 0) {
+      store_columns(static_cast<int32_t*>(panel.results) + place, sums[r][0], used);
+      if (kVectors == 2 && used > 8)
+        store_columns(static_cast<int32_t*>(panel.results) + place + 8, sums[r][kVectors - 1], used - 8);
+    } else {
+      for (int v = 0; v < kVectors; ++v) {
+        for (int other = 1; other < kPool; ++other) sums[r][v] = _mm256_max_epi32(sums[r][v], sums[r + other][v]);
+        sums[r][v] = _mm256_srav_epi32(sums[r][v], load_vector(panel.shifts + 8 * v));
+      }
+      // Packing saturates to 16 bits, which the clamp after it hides.
+      __m256i codes = _mm256_permute4x64_epi64(_mm256_packs_epi32(sums[r][0], sums[r][kVectors - 1]), 0xD8);
+      codes = _mm256_min_epi16(_mm256_max_epi16(codes, _mm256_set1_epi16(panel.low)), _mm256_set1_epi16(panel.high));
+      store_columns(static_cast<int16_t*>(panel.results) + place, codes, used);
+    }
+  }
 }
 
 // Takes kRows rows at a time from `row` on, and returns the first row left over.
-template <int kRows, int kVectors>
-FXNN_AVX2 size_t multiply_rows(const Panel panel, size_t row) {
+template <int kPool, int kRows, int kVectors>
+FXNN_AVX2 FXNN_INLINE_CALLEES size_t multiply_rows(const Panel panel, size_t row) {
   for (; row + kRows <= panel.row_count; row += kRows) {
     const int16_t* origins[kRows];
     __m256i sums[kRows][kVectors];
@@ -52,13 +86,11 @@ FXNN_AVX2 size_t multiply_rows(const Panel panel, size_t row) {
       }
       weights += 16 * kVectors;
     } while (++tap != end);
-    const ptrdiff_t used = panel.used_columns;
 #pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) {
-      int32_t* to = panel.sums + (row + r) * panel.sums_stride;
-      store_columns(to, sums[r][0], used);
-      if (kVectors == 2 && used > 8) store_columns(to + 8, sums[r][kVectors - 1], used - 8);
+      for (int v = 0; v < kVectors; ++v) pin_to_register(sums[r][v]);
     }
+    store_rows<kPool>(panel, row, sums);
   }
   return row;
 }
@@ -71,8 +103,8 @@ FXNN_AVX2 inline void exchange_halves(__m256i& low, __m256i& high) {
   low = first;
 }
 
-template <int kRows>
-FXNN_AVX2 size_t multiply_depthwise_rows(const Panel panel, size_t row) {
+template <int kPool, int kRows>
+FXNN_AVX2 FXNN_INLINE_CALLEES size_t multiply_depthwise_rows(const Panel panel, size_t row) {
   __m256i start_low = load_vector(panel.start), start_high = load_vector(panel.start + 8);
   exchange_halves(start_low, start_high);
   for (; row + kRows <= panel.row_count; row += kRows) {
@@ -96,29 +128,35 @@ FXNN_AVX2 size_t multiply_depthwise_rows(const Panel panel, size_t row) {
         accumulate(high[r], _mm256_unpackhi_epi16(first, second), weights_high);
       }
     } while (++pair != panel.pairs);
-    const ptrdiff_t used = panel.used_columns;
+    __m256i sums[kRows][2];
 #pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) {
-      int32_t* to = panel.sums + (row + r) * panel.sums_stride;
       exchange_halves(low[r], high[r]);
-      store_columns(to, low[r], used);
-      if (used > 8) store_columns(to + 8, high[r], used - 8);
+      sums[r][0] = low[r], sums[r][1] = high[r];
     }
+    store_rows<kPool>(panel, row, sums);
   }
   return row;
 }
 
+// The row counts fill the sixteen vector registers.
+template <int kPool>
+void multiply_panel(const Panel& panel) {
+  constexpr int kFewest = kPool ? kPool : 1;
+  if (panel.depthwise) {
+    multiply_depthwise_rows<kPool, kFewest>(panel, multiply_depthwise_rows<kPool, 4>(panel, 0));
+  } else if (panel.columns == 16) {
+    multiply_rows<kPool, kFewest, 2>(panel, multiply_rows < kPool, kPool == 4 ? 4 : 6, 2 > (panel, 0));
+  } else {
+    multiply_rows<kPool, kFewest, 1>(panel, multiply_rows<kPool, 8, 1>(panel, 0));
+  }
+}
+
 }  // namespace
 
-// The row counts fill the sixteen vector registers.
 void multiply_panel_avx2(const Panel& panel) {
-  if (panel.depthwise) {
-    multiply_depthwise_rows<1>(panel, multiply_depthwise_rows<4>(panel, 0));
-  } else if (panel.columns == 16) {
-    multiply_rows<1, 2>(panel, multiply_rows<6, 2>(panel, 0));
-  } else {
-    multiply_rows<1, 1>(panel, multiply_rows<8, 1>(panel, 0));
-  }
+  if (!panel.shifts) return multiply_panel<0>(panel);
+  panel.pool == 1 ? multiply_panel<1>(panel) : multiply_panel<4>(panel);
 }
 
 }  // namespace fxnn

@@ -16,8 +16,13 @@ struct Panel {
   size_t columns;          // 8 or 16
   size_t used_columns;
   const int32_t* start;  // `columns` initial sums.
-  int32_t* sums;
-  size_t sums_stride;
+  void* results;
+  size_t results_stride;
+  // With `columns` shifts, the results are 16-bit codes, each from the greatest of `pool` rows: 1 or 4.
+  // With none, they are the 32-bit sums.
+  const int32_t* shifts;
+  size_t pool;
+  int16_t low, high;
 };
 
 void multiply_panel_portable(const Panel& panel);

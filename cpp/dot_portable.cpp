@@ -7,6 +7,7 @@ namespace {
 
 template <size_t kColumns, bool kDepthwise>
 void multiply_rows(const Panel& panel) {
+  int16_t codes[kColumns] = {};
   for (size_t row = 0; row < panel.row_count; ++row) {
     const int16_t* origin = panel.input + panel.rows[row];
     // Unsigned, because partial sums may wrap although the finished one fits.
@@ -23,7 +24,19 @@ void multiply_rows(const Panel& panel) {
                         static_cast<uint32_t>(second[lane] * weights[2 * column + 1]);
       }
     }
-    std::memcpy(panel.sums + row * panel.sums_stride, sums, panel.used_columns * sizeof(int32_t));
+    if (!panel.shifts) {
+      std::memcpy(static_cast<int32_t*>(panel.results) + row * panel.results_stride, sums,
+                  panel.used_columns * sizeof(int32_t));
+      continue;
+    }
+    const bool is_first = row % panel.pool == 0;
+    for (size_t column = 0; column < kColumns; ++column) {
+      const int32_t code =
+          std::clamp<int32_t>(static_cast<int32_t>(sums[column]) >> panel.shifts[column], panel.low, panel.high);
+      codes[column] = std::max(is_first ? panel.low : codes[column], static_cast<int16_t>(code));
+    }
+    std::memcpy(static_cast<int16_t*>(panel.results) + row / panel.pool * panel.results_stride, codes,
+                panel.used_columns * sizeof(int16_t));
   }
 }
 

@@ -27,6 +27,11 @@ struct DotPlan {
   int limbs, limb_bits;
   size_t chunk_pairs;  // So many pairs cannot overflow 32 bits.
   std::vector<int128> bias;
+
+  size_t pool;  // Of so many positions in a row, only the greatest sum is kept.
+  // Unless empty, each channel's sum is shifted right and clamped, to a 16-bit code.
+  std::vector<int32_t> shifts;
+  int16_t low, high;
 };
 
 Step dot(Buffer from, Buffer to, DotPlan plan, size_t tile_samples);

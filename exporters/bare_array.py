@@ -17,7 +17,7 @@ from fxnn.exporters.options import Options
 from fxnn.exporters.writers import FORMATS
 from fxnn.files import PathLike, staged_file
 from fxnn.formats.fixed import Fixed, checked_codes, exact_array
-from fxnn.formats.notations import FLOAT_TYPES, parse_format
+from fxnn.formats.notations import FLOAT_TYPES, parse_format, small_float
 from fxnn.graph.tensor import Parameter
 from fxnn.quantizer.parameters import as_floats, out_of_range
 
@@ -62,6 +62,9 @@ def export_array(
 def _parameter(values: np.ndarray, number_format: Any, encoded: bool) -> Parameter:
     if not values.size:
         raise FxnnError("the array is empty, and a memory needs at least one word.")
+    if small := small_float(number_format):
+        floats = small.decode(values) if encoded else as_floats(values, str(small))
+        return Parameter(np.zeros(values.shape, np.int8), 1, True, (0,), floats, None, small)
     if str(number_format).lower() in FLOAT_TYPES and not encoded:
         return Parameter(np.zeros(values.shape, np.int8), 1, True, (0,), as_floats(values, str(number_format).lower()))
     format = parse_format(number_format)

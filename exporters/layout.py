@@ -31,6 +31,9 @@ class Grid:
         def as_matrix(array: np.ndarray) -> np.ndarray:
             return (array.swapaxes(-1, -2) if transposed else array).reshape(-1, neurons)
 
+        if parameter.floats is not None and (small := parameter.small_float):
+            values = as_matrix(parameter.floats)
+            return cls(small.encode(values), small.width, False, None, values, False, str(small))
         if parameter.floats is not None:
             size = parameter.floats.itemsize
             return cls(as_matrix(parameter.floats).view(f"u{size}"), 8 * size, False, None, None, True)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from fxnn.formats.fixed import Fixed
     from fxnn.formats.notations import parse_format
     from fxnn.formats.sign_magnitude import SignMagnitude, lv20, sv24
+    from fxnn.formats.small_float import SmallFloat
     from fxnn.hardware.estimates import Estimate
     from fxnn.network.model import Model
     from fxnn.quantizer.config import Config
@@ -34,6 +35,7 @@ _MODULES = {
     "formats.fixed": ("Fixed",),
     "formats.notations": ("parse_format",),
     "formats.sign_magnitude": ("SignMagnitude", "lv20", "sv24"),
+    "formats.small_float": ("SmallFloat",),
     "hardware.estimates": ("Estimate",),
     "network.model": ("Model",),
     "quantizer.config": ("Config",),
@@ -56,6 +58,7 @@ __all__ = [
     "Network",
     "Search",
     "SignMagnitude",
+    "SmallFloat",
     "Sweep",
     "SweepPoint",
     "evaluate",

@@ -57,6 +57,10 @@ def dot(
     limb_bits: int,
     chunk_pairs: int,
     bias: Sequence[int],
+    pool: int,
+    shifts: np.ndarray,
+    low: int,
+    high: int,
 ) -> Step: ...
 def requantize(
     source: Buffer,
@@ -101,3 +105,28 @@ def log_dot(
     bias: Sequence[int],
     /,
 ) -> Step: ...
+def small_floats(
+    path: Path, exponent_bits: int, frac_bits: int, operation: int, a: np.ndarray, b: np.ndarray, /
+) -> np.ndarray: ...
+def run_machine(
+    path: Path,
+    format: tuple[int, int, int],
+    taylor: Sequence[float],
+    rate: float,
+    momentum: float,
+    state: Sequence[np.ndarray],
+    x: np.ndarray,
+    targets: np.ndarray | None,
+    /,
+) -> np.ndarray: ...
+
+_Setting = tuple[int, int, int]
+
+def count_conditional(
+    path: Path, setting: _Setting, columns: Sequence[np.ndarray], start: Sequence[int], /
+) -> list[int]: ...
+def rule_logic(path: Path, setting: _Setting, columns: Sequence[np.ndarray], /) -> np.ndarray: ...
+def increment_conditional(path: Path, setting: _Setting, columns: Sequence[np.ndarray], /) -> np.ndarray: ...
+def logic_then_count(
+    path: Path, logic: _Setting, count: _Setting, columns: Sequence[np.ndarray], start: Sequence[int], /
+) -> list[int]: ...

@@ -1,6 +1,9 @@
 """Every primitive gives equal integers in numpy and on every C++ path."""
 
 import pickle
+import signal
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -70,6 +73,33 @@ def test_weights_that_need_two_limbs_with_padding(tmp_path, monkeypatch):
     )
     x = np.random.default_rng(1).random((7, 4, 4, 70))
     assert_every_tensor_agrees(quantize(model, x, bits=16), x, monkeypatch)
+
+
+@pytest.mark.parametrize("bits", [4, 8, 16, 32])
+@pytest.mark.parametrize(("pool", "stride"), [(2, 2), (2, 3), (3, 3), (3, 2)])
+@pytest.mark.parametrize("filters", [5, 16, 27, None])
+def test_pooling_inside_a_convolution(tmp_path, monkeypatch, filters, pool, stride, bits):
+    random = np.random.default_rng(pool)
+    kernel, options = random.normal(size=(3, 3, 19, filters or 1)), {"filters": filters} if filters else {}
+    conv = layer("Conv2D" if filters else "DepthwiseConv2D", kernel, kernel_size=3, use_bias=False, **options)
+    model = model_of(tmp_path, (9, 12, 19), conv, layer("MaxPooling2D", pool_size=pool, strides=stride))
+    x = random.normal(size=(3, 9, 12, 19))
+    network = quantize(model, x[:1] / 2, bits=bits, method="nearest")
+    assert_every_tensor_agrees(network, x, monkeypatch)
+    assert_same(network.predict(x[1:2]), network.predict(x)[1:2])
+
+
+def test_ctrl_c_stops_a_long_run(tmp_path):
+    kernel = np.ones((9, 9, 64, 64))
+    conv = layer("Conv2D", kernel, filters=64, kernel_size=9, padding="same", use_bias=False)
+    layers = layer("UpSampling2D", size=24), dense(np.ones((1, 64))), conv, layer("GlobalMaxPooling2D")
+    network = quantize(model_of(tmp_path, (1, 1, 1), *layers), precision="s8/0")
+    network.predict(np.ones((2, 1)))
+    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+    start = time.monotonic()
+    with pytest.raises(KeyboardInterrupt):
+        network.predict(np.ones((100_000, 1)))  # Minutes of work, in one call to the engine.
+    assert time.monotonic() - start < 1.2
 
 
 def test_any_array_gives_the_result_of_its_contiguous_copy():

@@ -21,7 +21,13 @@ _CELLS: dict[str, dict[str, float]] = {
     "dsp": {"DSP48E1|SB_MAC16": 1},
     "bram": {"RAMB36E1|SB_RAM40_4K": 1, "RAMB18E1": 0.5},
 }
-_FLOWS = {"xc7": "synth_xilinx -family xc7 -flatten -noiopad -noclkbuf", "ice40": "synth_ice40 -json placed.json"}
+_XILINX = "synth_xilinx -family xc7 -flatten -noiopad -noclkbuf"
+# The usual coarse steps, but for `share`, whose search does not end on floating-point arithmetic.
+_COARSE = "techmap -map +/cmp2lut.v -map +/cmp2lcu.v -D LUT_WIDTH=6; alumacc; opt; memory -nomap; opt_clean"
+_FLOWS = {
+    "xc7": f"{_XILINX} -run :coarse; {_COARSE}; {_XILINX} -run map_memory:",
+    "ice40": "synth_ice40 -json placed.json",
+}
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,7 @@ def synthesize(folder: Path, family: str = "xc7", route: bool = False) -> Synthe
         top = hardware["top"]
         # Latches are counted first, since the iCE40 flow turns them into loops of LUTs.
         script = f"read_verilog {NETLIST}; hierarchy -top {top}; proc; flatten; tee -o early.json stat -json; "
-        run(scratch, "yosys", "-q", "-p", f"{script}{_FLOWS[family]} -top {top}; tee -o late.json stat -json")
+        run(scratch, "yosys", "-q", "-p", f"{script}{_FLOWS[family]}; tee -o late.json stat -json")
         early, late = (_cells(scratch / name) for name in ("early.json", "late.json"))
         clock_mhz = _routed_clock(scratch) if route else None
     figures = {

@@ -32,6 +32,7 @@ class Verification:
     latency_cycles: int | None
     interval_cycles: int | None
     first_difference: str | None = None
+    stage_cycles: tuple[int, ...] = ()  # Of the backpropagation machine.
 
 
 def verify(
@@ -47,7 +48,7 @@ def verify(
                 raise FxnnError(
                     f"{folder}: its testbench runs its own vectors, in GHDL. Leave out --simulator and --data."
                 )
-            return _result(run_ghdl(scratch, hardware, {}, False), hardware["samples"])[0]
+            return _result(run_ghdl(scratch, hardware, {}, bool(hardware.get("is_long"))), hardware["samples"])[0]
         network = storage.load(folder / NETWORK_FILE)
         chosen = _samples(network, scratch, hardware, samples, data)
         # The stored results are the user's to edit, so they are replaced only along with the inputs.
@@ -109,7 +110,10 @@ def _result(printed: str, samples: int) -> tuple[Verification, set[int]]:
     for sample, cycle in re.findall(r"^sample (\d+) ends in cycle (\d+)", printed, re.MULTILINE):
         ends[int(sample)] = max(ends[int(sample)], int(cycle))
     interval = ends[len(ends) - 1] - ends[len(ends) - 2] if len(ends) > 1 else None
-    return Verification(samples, len(wrong), ends.get(0), interval), wrong
+    if stated := re.search(r"^an interval takes (\d+)", printed, re.MULTILINE):
+        interval = int(stated[1])
+    stages = tuple(map(int, re.findall(r"^stage \d takes (\d+)", printed, re.MULTILINE)))
+    return Verification(samples, len(wrong), ends.get(0), interval, None, stages), wrong
 
 
 def _first_difference(scratch: Path, hardware: dict[str, Any], network: Network, sample: Dataset) -> str:

@@ -130,11 +130,13 @@ class Wiring:
             section.unread.append(name)
         for _ in range(self._readers[stream] - 1):
             label = self._name(f"{section.name}_fork")
-            ports = _CLOCK | _handshake("in", name) | _handshake("a", f"{label}_a") | _handshake("b", f"{label}_b")
+            ports = (
+                _CLOCK | _handshake("in", name) | _handshake("a", f"{label}_first") | _handshake("b", f"{label}_second")
+            )
             section.instances.append(Instance(label, "fxnn_fork", "to two readers", {}, ports))
-            section.handshakes += [f"{label}_a", f"{label}_b"]
-            self._branches[stream].append(f"{label}_a")
-            name = f"{label}_b"
+            section.handshakes += [f"{label}_first", f"{label}_second"]
+            self._branches[stream].append(f"{label}_first")
+            name = f"{label}_second"
         self._branches[stream].append(name)
 
     def _generics(self, block: Block, section: Section) -> dict[str, str]:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import fxnn
-from fxnn.cli import accuracy, configuring, hardware, models, outputs
+from fxnn.cli import accuracy, configuring, hardware, learning, models, outputs
 from fxnn.cli.display import printable
 from fxnn.errors import CheckError, FxnnError, FxnnWarning
 
@@ -61,6 +61,7 @@ for _command in (
     hardware.verify,
     hardware.synth,
     hardware.blocks,
+    learning.learn,
 ):
     commands.add_command(_command)
 

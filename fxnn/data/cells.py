@@ -72,7 +72,7 @@ def _separator(lines: list[str]) -> str:
         split = sum(_filled_length(row) > 1 and _count_numbers(row) > 0 for row in rows)
         if split > len(rows) / 2:
             return separator
-    return ","
+    return max(",;\t|", key=lambda separator: min((line.count(separator) for line in body), default=0))
 
 
 def _count_numbers(row: list[str]) -> int:
@@ -93,11 +93,18 @@ def _start_of_data(rows: list[list[str]]) -> tuple[int, list[str] | None]:
     # A first sample with some bad cells is still a sample, and gets its own message.
     while start and _count_numbers(rows[start - 1]) and _filled_length(rows[start - 1]) == length:
         start -= 1
-    start += _is_header_with_numbers([cell.strip() for cell in rows[start]], rows[start + 1 :])
+    start += not numbers and _is_header_of_words(rows[start], rows[start + 1 :])
+    start += bool(numbers) and _is_header_with_numbers([cell.strip() for cell in rows[start]], rows[start + 1 :])
     for row in reversed(rows[:start]):
         if _filled_length(row) >= length:
             return start, [cell.strip() for cell in row[: _filled_length(row)]]
     return start, None
+
+
+def _is_header_of_words(first: list[str], rest: list[list[str]]) -> bool:
+    """Above columns of categories, a header is the row none of whose words comes again."""
+    again = any(row[i : i + 1] == [word] for i, word in enumerate(first) for row in rest)
+    return len(first) > 1 and bool(rest) and not again
 
 
 def _is_header_with_numbers(first: list[str], rest: list[list[str]]) -> bool:

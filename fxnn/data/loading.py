@@ -31,9 +31,9 @@ def load_data(
     classifies: bool = True,
 ) -> Dataset:
     """`source` and `labels` are paths, which may end in `:name,name` to pick arrays from an archive."""
-    path, names = _split_names(source)
+    path, names = split_names(source)
     with reading(path, "data", _REMEDY):
-        kind = _kind_of(path)
+        kind = kind_of(path)
         if label_column is not None and kind != "text":
             raise FxnnError("--label-column is for CSV and TSV files. Leave it out.")
         if kind == "folder":
@@ -46,7 +46,7 @@ def load_data(
             loaded = archives.read_archive(path, kind, names, list(inputs), len(output_shapes), labels is None)
     if labels is None and kind == "idx":
         labels = archives.idx_labels_beside(path)
-    y = _load_labels(labels, len(output_shapes), loaded.split) if labels else loaded.labels
+    y = load_labels(labels, len(output_shapes), loaded.split) if labels else loaded.labels
     with located(f"{path} with {labels}" if labels else path):
         if len(loaded.inputs) != len(inputs):
             raise FxnnError(f"the model has {len(inputs)} inputs. Give an .npz file with an array named after each.")
@@ -55,10 +55,10 @@ def load_data(
     return replace(data, scale=scale, offset=offset, source=str(path))
 
 
-def _load_labels(source: str, outputs: int, split: str) -> list[np.ndarray]:
-    path, names = _split_names(source)
+def load_labels(source: str, outputs: int, split: str) -> list[np.ndarray]:
+    path, names = split_names(source)
     with reading(path, "labels", _REMEDY):
-        kind = _kind_of(path)
+        kind = kind_of(path)
         if kind == "folder":
             raise FxnnError("it is a folder. Give a file of labels.")
         readers = {"text": read_label_table, "npy": archives.read_npy, "idx": archives.read_idx}
@@ -67,14 +67,14 @@ def _load_labels(source: str, outputs: int, split: str) -> list[np.ndarray]:
         return archives.read_archive_labels(path, kind, names, outputs, split)
 
 
-def _split_names(source: str) -> tuple[Path, list[str]]:
+def split_names(source: str) -> tuple[Path, list[str]]:
     path, _, names = source.rpartition(":")
     if os.path.exists(source) or not os.path.isfile(path):
         return Path(source), []
     return Path(path), names.split(",")
 
 
-def _kind_of(path: Path) -> str:
+def kind_of(path: Path) -> str:
     if path.is_dir():
         return "folder"
     head = first_bytes(path, MAX_DATA_BYTES)

@@ -22,9 +22,9 @@ def read_table(
     if np.isnan(cells.numbers).all():
         raise FxnnError("it has no rows of numbers. Give one sample on each line.")
     sizes = [math.prod(shape) for shape in shapes]
-    columns = _useful_columns(cells, sum(sizes))
+    columns = useful_columns(cells, sum(sizes))
     if label_column is not None:
-        labels = [_column_called(cells, name.strip()) for name in label_column.split(",")]
+        labels = [column_called(cells, name.strip()) for name in label_column.split(",")]
     else:
         labels = _label_columns(cells, columns, len(columns) - sum(sizes), output_shapes[0][-1], classifies)
     features = [column for column in columns if column not in labels]
@@ -33,40 +33,40 @@ def read_table(
             f"it has {len(features)} columns{' beside the labels' * bool(labels)}, but the model takes {sum(sizes)} "
             "values. Keep only the model's inputs and the labels, which --label-column names."
         )
-    if label_column is None and (misplaced := _called(cells, features, LABEL_HEADERS)):
+    if label_column is None and (misplaced := called(cells, features, LABEL_HEADERS)):
         raise FxnnError(
             f"its column {cells.name(misplaced[0])} would be taken for one of the model's {sum(sizes)} inputs. "
             "Add the input that is missing, or rename that column."
         )
     x = np.split(_numbers(cells, features), np.cumsum(sizes)[:-1], axis=1)
     if len(output_shapes) > 1 and len(labels) == len(output_shapes):
-        return Loaded(x, [_labels(cells, [column]) for column in labels])
-    return Loaded(x, [_labels(cells, labels)] if labels else None)
+        return Loaded(x, [labels_in(cells, [column]) for column in labels])
+    return Loaded(x, [labels_in(cells, labels)] if labels else None)
 
 
 def read_label_table(path: Path) -> np.ndarray:
     cells = read_cells(path)
-    labels = _labels(cells, _useful_columns(cells, 1))
+    labels = labels_in(cells, useful_columns(cells, 1))
     # Above a column of text, a header looks like one more label: one that occurs only there.
     if labels.dtype.kind == "U" and not cells.header and labels[0] not in labels[1:]:
         return labels[1:]
     return labels[:, 0] if labels.shape[1:] == (1,) else labels
 
 
-def _useful_columns(cells: Cells, needed: int) -> list[int]:
+def useful_columns(cells: Cells, needed: int) -> list[int]:
     columns = [column for column in range(cells.numbers.shape[1]) if not cells.is_empty(column)]
-    if len(columns) > needed and _called(cells, columns[:1], _INDEX_NAMES):
+    if len(columns) > needed and called(cells, columns[:1], _INDEX_NAMES):
         first = cells.numbers[:, columns[0]]
         if cells.is_text(columns[0]) or not (first % 1).any():  # A column NO may hold nitric oxide.
             return columns[1:]
     return columns
 
 
-def _called(cells: Cells, columns: list[int], names: Sequence[str]) -> list[int]:
+def called(cells: Cells, columns: list[int], names: Sequence[str]) -> list[int]:
     return [column for column in columns if cells.header and cells.header[column].lower() in names]
 
 
-def _column_called(cells: Cells, name: str) -> int:
+def column_called(cells: Cells, name: str) -> int:
     header, width = [cell.lower() for cell in cells.header or []], cells.numbers.shape[1]
     if name.removeprefix("-").isdecimal() and -width <= int(name) < width:
         if name in header and header.index(name) != int(name):
@@ -91,8 +91,8 @@ def _label_columns(cells: Cells, columns: list[int], spare: int, classes: int, c
         values = np.unique(cells.numbers[:, column])
         return classifies and len(values) > 1 and bool(np.isin(values, range(max(classes, 2) + 1)).all())
 
-    is_coordinate = _called(cells, columns, ("x", "z"))
-    named = _called(cells, columns, LABEL_HEADERS) or _called(cells, columns, () if is_coordinate else ("y", "output"))
+    is_coordinate = called(cells, columns, ("x", "z"))
+    named = called(cells, columns, LABEL_HEADERS) or called(cells, columns, () if is_coordinate else ("y", "output"))
     for found in (named, [column for column in columns if cells.is_text(column)]):
         if len(found) == 1:
             return found
@@ -117,7 +117,7 @@ def _numbers(cells: Cells, columns: list[int]) -> np.ndarray:
     return numbers
 
 
-def _labels(cells: Cells, columns: list[int]) -> np.ndarray:
+def labels_in(cells: Cells, columns: list[int]) -> np.ndarray:
     if len(columns) > 1 or not cells.is_text(columns[0]):
         return _numbers(cells, columns)
     words = cells.text[columns[0]]

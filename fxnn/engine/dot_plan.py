@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fxnn.engine.fusion import Fused, narrowing_of
 from fxnn.formats.integers import exact_dtype, extremes, least_width
 from fxnn.formats.sign_magnitude import SignMagnitude
 from fxnn.geometry import Window
@@ -12,10 +13,11 @@ from fxnn.graph.primitives import Dot
 
 # Below this many pairs, moving each chunk's sums to 64 bits costs more than another limb does.
 _LEAST_CHUNK_PAIRS = 24
+_KERNEL_POOLS = (1, 4)
 
 
-def plan_dot(dot: Dot, source_bytes: int) -> tuple[dict[str, Any], int]:
-    """The fields of a DotPlan, and the bits that the result's buffer needs."""
+def plan_dot(dot: Dot, source_bytes: int, fused: Fused | None) -> tuple[dict[str, Any], int]:
+    """The fields of a DotPlan, and the bits that the result's buffer needs: 16 if it is requantized already."""
     source, matrix = dot.sources[0], dot.matrix
     if dot.sum_shifts.any():
         dtype = exact_dtype(dot.weights.width + 2 + int(dot.sum_shifts.max()) + len(matrix).bit_length())
@@ -26,6 +28,10 @@ def plan_dot(dot: Dot, source_bytes: int) -> tuple[dict[str, Any], int]:
     columns = 16 if depthwise or channels // groups > 8 else 8
 
     layout, slots = _input_layout(dot, depthwise, in_place=source_bytes == 2)
+    pool = 1
+    if fused and fused.pool:  # Only the positions that it reads are computed, window after window.
+        members = fused.pool.window.members(dot.result.shape[:-1])
+        layout["origins"], pool = layout["origins"][members.reshape(-1)], members.shape[1]
     pairs = int(slots[-1]) // 2 + 1
 
     planes = math.ceil(least_width(source.low, source.high, signed=source.low < 0) / 16)
@@ -40,7 +46,14 @@ def plan_dot(dot: Dot, source_bytes: int) -> tuple[dict[str, Any], int]:
     largest_digit = 0x8000 if centring else max(-source.low, source.high, 1)
     limbs, limb_bits, chunk_pairs = (1, 16, pairs) if in_one_pass else _choose_limbs(weight_bits, largest_digit, pairs)
     packed = [_pack(limb, slots, pairs, groups, columns) for limb in _limbs(matrix, limbs, limb_bits)]
+    narrowing = narrowing_of(fused.requantize) if fused and in_one_pass and pool in _KERNEL_POOLS else None
+    if narrowing:
+        bias = bias + narrowing.addends.astype(object)
     plan = layout | {
+        "pool": pool,
+        "shifts": narrowing.shifts if narrowing else np.zeros(0),
+        "low": narrowing.low if narrowing else 0,
+        "high": narrowing.high if narrowing else 0,
         "planes": planes,
         "input_offset": offset,
         "depthwise": depthwise,
@@ -55,7 +68,7 @@ def plan_dot(dot: Dot, source_bytes: int) -> tuple[dict[str, Any], int]:
         "bias": bias.tolist(),
     }
     longest_shift = 16 * (planes - 1) + limb_bits * (limbs - 1)
-    return plan, 32 if in_one_pass else max(64, dot.result.width, longest_shift + 1)
+    return plan, 16 if narrowing else 32 if in_one_pass else max(64, dot.result.width, longest_shift + 1)
 
 
 def plan_log_dot(dot: Dot, format: SignMagnitude) -> tuple[Any, ...]:

@@ -7,11 +7,13 @@ from functools import partial
 import numpy as np
 
 from fxnn import _core
-from fxnn.engine.steps import Placed, make_step
+from fxnn.engine.dot_plan import plan_dot
+from fxnn.engine.fusion import Fused, fusable
+from fxnn.engine.steps import Placed, make_step, requantize_step
 from fxnn.formats.cpu import current_path, plain_array
 from fxnn.formats.fixed import core_format
 from fxnn.graph.graph import Graph
-from fxnn.graph.primitives import Input, Primitive, Reshape
+from fxnn.graph.primitives import Dot, Input, Primitive, Reshape
 from fxnn.graph.tensor import Tensor
 
 _TILE_VALUES = 40_000  # The largest tensor of a tile then stays in the L2 cache.
@@ -30,10 +32,16 @@ class Program:
             _core.Input(memory.allocate(node.result, node.result.signed_width), core_format(node.format))
             for node in graph.inputs
         ]
-        steps = []
+        steps: list[_core.Step] = []
+        done: set[Tensor] = set()
         for node in graph.nodes:
+            if node.result in done:
+                continue
             sources = [memory.placed[source] for source in node.sources]
-            if isinstance(node, Reshape):
+            if isinstance(node, Dot) and (fused := fusable(graph, node, wanted)):
+                steps += _fused_steps(node, fused, memory, tile_samples)
+                done |= {fused.requantize.result, fused.result}
+            elif isinstance(node, Reshape):
                 memory.share(node.result, sources[0])
             elif not isinstance(node, Input):
                 steps.append(make_step(node, sources, partial(memory.allocate, node.result), tile_samples))
@@ -52,6 +60,17 @@ class Program:
         arrays = [plain_array(x) for x in inputs]
         self._program.run(current_path(), threads or usable_cores(), samples, arrays, outputs)
         return [_narrowed(codes, tensor) for codes, (tensor, _) in zip(outputs, self._outputs)]
+
+
+def _fused_steps(dot: Dot, fused: Fused, memory: "_Memory", tile_samples: int) -> list[_core.Step]:
+    source, result = memory.placed[dot.sources[0]], fused.result
+    plan, bits = plan_dot(dot, source.element_bytes, fused)
+    if bits == 16:
+        return [_core.dot(source.buffer, memory.allocate(result, bits), tile_samples, **plan)]
+    sums = memory.allocate(dot.result, bits, result.size)
+    last = requantize_step(fused.requantize, sums, memory.allocate(result, result.signed_width))
+    memory.release([dot.result])
+    return [_core.dot(source.buffer, sums, tile_samples, **plan), last]
 
 
 def usable_cores() -> int:
@@ -75,13 +94,13 @@ class _Memory:
         self._readers = {tensor: len(nodes) + (tensor in wanted) for tensor, nodes in graph.consumers.items()}
         self._pending_reads: list[int] = []
 
-    def allocate(self, tensor: Tensor, bits: int) -> _core.Buffer:
+    def allocate(self, tensor: Tensor, bits: int, size: int | None = None) -> _core.Buffer:
         if 0 not in self._pending_reads:
             self._pending_reads.append(0)
             self.slot_bytes.append(0)
         element_bytes = next(size for size in (2, 4, 8, 16) if bits <= 8 * size)
-        placed = Placed(self._pending_reads.index(0), element_bytes, tensor.size)
-        self.slot_bytes[placed.slot] = max(self.slot_bytes[placed.slot], element_bytes * tensor.size)
+        placed = Placed(self._pending_reads.index(0), element_bytes, size or tensor.size)
+        self.slot_bytes[placed.slot] = max(self.slot_bytes[placed.slot], element_bytes * placed.size)
         self.share(tensor, placed)
         return placed.buffer
 

@@ -37,12 +37,10 @@ def make_step(node: p.Primitive, sources: list[Placed], allocate: Allocate, tile
         case p.Dot() if node.logarithms:
             return _core.log_dot(first, allocate(max(result_bits, 32)), *plan_log_dot(node, node.logarithms))
         case p.Dot():
-            plan, bits = plan_dot(node, sources[0].element_bytes)
+            plan, bits = plan_dot(node, sources[0].element_bytes, None)
             return _core.dot(first, allocate(bits), tile_samples, **plan)
         case p.Requantize():
-            format = core_format(node.format)
-            result = allocate(result_bits)
-            return _core.requantize(first, result, node.shifts, source.signed_width, format, node.low, node.high)
+            return requantize_step(node, first, allocate(result_bits))
         case p.Reduce():
             members = node.window.members(source.shape[:-1])
             starts = np.concatenate([[0], np.cumsum((members >= 0).sum(axis=1))])
@@ -69,6 +67,11 @@ def make_step(node: p.Primitive, sources: list[Placed], allocate: Allocate, tile
         case p.Concatenate():
             return _core.concatenate(buffers, allocate(result_bits), math.prod(source.shape[: node.axis]))
     raise NotImplementedError(type(node))
+
+
+def requantize_step(node: p.Requantize, source: _core.Buffer, result: _core.Buffer) -> _core.Step:
+    bits, format = node.sources[0].signed_width, core_format(node.format)
+    return _core.requantize(source, result, node.shifts, bits, format, node.low, node.high)
 
 
 def _runs(node: p.Rearrange) -> tuple[np.ndarray, int]:

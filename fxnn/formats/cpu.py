@@ -7,6 +7,8 @@ import numpy as np
 from fxnn import _core
 from fxnn.errors import check_choice, located
 
+_NATIVE = frozenset(map(np.dtype, ("f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8")))
+
 
 def available_paths() -> list[str]:
     """The paths that this processor can run, the fastest last."""
@@ -24,6 +26,8 @@ def current_path() -> _core.Path:
 
 def plain_array(values: np.ndarray) -> np.ndarray:
     """The same numbers, contiguous, aligned and in a type that C++ has."""
+    if values.flags.c_contiguous and values.flags.aligned and values.dtype in _NATIVE and type(values) is np.ndarray:
+        return values
     dtype = values.dtype.newbyteorder("=")
     if dtype.kind == "b":
         dtype = np.dtype(np.uint8)

@@ -8,6 +8,7 @@ from typing import Any
 from fxnn.errors import FxnnError, FxnnWarning, located, suggestion
 from fxnn.formats.fixed import AP_ROUNDINGS, OVERFLOWS, ROUNDINGS, AlwaysZero, Fixed
 from fxnn.formats.sign_magnitude import SignMagnitude
+from fxnn.formats.small_float import SmallFloat
 
 _AP_OVERFLOWS = {"wrap": "wrap", "sat": "saturate", "sat_sym": "symmetric", "sat_zero": "zero"}
 FLOAT_TYPES = ("float16", "float32")
@@ -51,11 +52,13 @@ class FormatRequest:
 def parse_format(text: object) -> Any:
     """Reads a format such as `s16/10`, `u8/8:floor:wrap`, `ap_fixed<8,4>` or `Q4.4`, as a `Fixed`.
 
-    The likes of `lv20` and `sv24/14` give a `SignMagnitude`.
+    The likes of `lv20` and `sv24/14` give a `SignMagnitude`, and `e7m16` a `SmallFloat`.
 
     >>> str(parse_format("ap_fixed<8,3,AP_RND,AP_SAT>"))
     's8/5:half_up'
     """
+    if small := small_float(text):
+        return small
     request = _parse(text)
     if request.system:
         return parse_request(text).sign_magnitude
@@ -66,6 +69,11 @@ def parse_format(text: object) -> Any:
         example = f"s{request.width}/{request.width // 2}"
         raise FxnnError(f"format {text!r}: the binary point is missing. Add the fraction bits, as in {example}.")
     return parse_request(text).resolve()
+
+
+def small_float(text: object) -> SmallFloat | None:
+    match = re.fullmatch(r"e([0-9]{1,2})m([0-9]{1,2})", str(text).strip().lower())
+    return SmallFloat(int(match[1]), int(match[2])) if match else None
 
 
 def parse_request(text: object) -> FormatRequest:

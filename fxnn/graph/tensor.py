@@ -10,6 +10,7 @@ from fxnn.errors import FxnnError
 from fxnn.formats.fixed import MAX_FRAC_BITS, MAX_WIDTH, Fixed, notation
 from fxnn.formats.integers import code_range, extremes, least_width, narrowest_dtype
 from fxnn.formats.sign_magnitude import SignMagnitude
+from fxnn.formats.small_float import SmallFloat
 from fxnn.geometry import Shape, check_shape
 
 MAX_OPERAND_WIDTH = 32
@@ -92,6 +93,7 @@ class Parameter:
     frac_bits: Shape  # One for each output channel.
     floats: np.ndarray | None = None  # Exported in place of the codes, if the user asked for a float type.
     system: SignMagnitude | None = None  # If set, the codes are its bit patterns, and `frac_bits` their scale.
+    small_float: SmallFloat | None = None  # The format of `floats`, unless it is their numpy type.
 
     def __post_init__(self) -> None:
         if not 1 <= self.width <= MAX_WIDTH or max(map(abs, self.frac_bits)) > 2 * MAX_FRAC_BITS:
@@ -132,10 +134,12 @@ class Parameter:
 
     @property
     def bits(self) -> int:
+        if self.small_float:
+            return self.codes.size * self.small_float.width
         return self.codes.size * self.width if self.floats is None else 8 * self.floats.nbytes
 
     @property
     def format_text(self) -> str:
-        if self.system:
-            return str(self.system)
+        if self.system or self.small_float:
+            return str(self.system or self.small_float)
         return _format_text(self.width, self.frac_bits, self.signed) if self.floats is None else self.floats.dtype.name

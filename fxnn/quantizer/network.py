@@ -75,6 +75,9 @@ class Network:
 
         `engine="numpy"` runs the reference, which gives the same result. `threads` defaults to all cores.
         """
+        if engine == "native" and threads in (None, 1) and self._is_one_plain_sample(x):
+            (tensor,), (codes,) = self._graph.outputs, self._program.run([x], 1)
+            return decode(codes, tensor.point)
         data, outputs = Dataset.of(x, self.model.input_shapes), self._graph.outputs
         batches = self._results(data, outputs, engine, threads)
         return joined(([decode(c, t.point) for c, t in zip(batch, outputs)] for batch in batches), len(data))
@@ -95,6 +98,12 @@ class Network:
         from fxnn.quantizer.storage import save
 
         save(self, path)
+
+    def _is_one_plain_sample(self, x: Any) -> bool:
+        """For so little work, fitting and batching would take longer than the network."""
+        inputs = self._graph.inputs
+        is_plain = type(x) is np.ndarray and x.dtype.char in "fd" and x.shape == (1, *inputs[0].shape)
+        return is_plain and len(inputs) == len(self._graph.outputs) == 1 and bool(np.isfinite(x).all())
 
     @cached_property
     def _program(self) -> Program:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fxnn.errors import FxnnError
 from fxnn.formats.fixed import MAX_WIDTH, Fixed
-from fxnn.formats.notations import FormatRequest
+from fxnn.formats.notations import FormatRequest, small_float
 from fxnn.graph.tensor import Parameter
 from fxnn.quantizer.ranges import holding_format, holding_frac_bits
 
@@ -24,7 +24,7 @@ def channel_frac_bits(matrix: np.ndarray, width: int, signed: bool, per_channel:
 
 def as_floats(values: np.ndarray, float_type: str) -> np.ndarray:
     with np.errstate(over="ignore"):
-        floats = values.astype(float_type)
+        floats = small.round(values) if (small := small_float(float_type)) else values.astype(float_type)
     if not np.isfinite(floats).all():
         raise FxnnError(f"values up to {np.abs(values).max():g} do not fit {float_type}. Use a wider type.")
     return floats
@@ -34,7 +34,9 @@ def round_columns(matrix: np.ndarray, request: FormatRequest, per_channel: bool)
     if request.float_type:
         floats = as_floats(matrix, request.float_type)
         return replace(
-            round_columns(floats.astype(np.float32), replace(request, float_type=None), False), floats=floats
+            round_columns(floats.astype(np.float32), replace(request, float_type=None), False),
+            floats=floats,
+            small_float=small_float(request.float_type),
         )
     format = request.resolve(signed=bool(matrix.min() < 0))
     if request.complete:
@@ -48,7 +50,9 @@ def round_bias(bias: np.ndarray, request: FormatRequest | None, product_frac_bit
     """Unless told otherwise, at the products' binary point and as wide as that needs."""
     if request and request.float_type:
         floats = as_floats(bias, request.float_type)
-        return replace(round_bias(floats, None, product_frac_bits), floats=floats)
+        return replace(
+            round_bias(floats, None, product_frac_bits), floats=floats, small_float=small_float(request.float_type)
+        )
     if request and (system := request.sign_magnitude):
         return Parameter(system.encode(bias), system.width, False, (system.frac_bits,) * len(bias), None, system)
     if request and request.complete:

@@ -8,7 +8,7 @@ from typing import Any
 
 from fxnn.errors import FxnnError, check_choice
 from fxnn.formats.fixed import MAX_WIDTH, OVERFLOWS, ROUNDINGS
-from fxnn.formats.notations import FLOAT_TYPES, FormatRequest, parse_request
+from fxnn.formats.notations import FLOAT_TYPES, FormatRequest, parse_request, small_float
 from fxnn.graph.tensor import MAX_OPERAND_WIDTH
 
 DEFAULT_BITS = 8
@@ -73,7 +73,11 @@ def _or_float(parse: Callable[[Any], FormatRequest], width: int) -> Callable[[An
 
     def parse_either(value: Any) -> FormatRequest:
         name = str(value).strip().lower()
-        return FormatRequest(width, signed=True, float_type=name) if name in FLOAT_TYPES else parse(value)
+        return (
+            FormatRequest(width, signed=True, float_type=name)
+            if name in FLOAT_TYPES or small_float(name)
+            else parse(value)
+        )
 
     return parse_either
 

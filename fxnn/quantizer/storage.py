@@ -13,6 +13,7 @@ from fxnn.errors import FxnnError, reading
 from fxnn.files import PathLike, first_bytes, staged_file
 from fxnn.formats.fixed import Fixed
 from fxnn.formats.sign_magnitude import SignMagnitude
+from fxnn.formats.small_float import SmallFloat
 from fxnn.geometry import Selection, Window
 from fxnn.graph.graph import Graph
 from fxnn.graph.primitives import PRIMITIVES
@@ -29,7 +30,10 @@ _MAX_BYTES = 2 * MAX_MODEL_BYTES
 
 # The only classes that a file can name. Their names and fields are the format: renaming one needs a migration.
 _CLASSES: dict[str, type] = {
-    **{cls.__name__: cls for cls in (Network, Model, Layer, SourceLayer, Graph, Parameter, Fixed, SignMagnitude)},
+    **{
+        cls.__name__: cls
+        for cls in (Network, Model, Layer, SourceLayer, Graph, Parameter, Fixed, SignMagnitude, SmallFloat)
+    },
     **{cls.__name__: cls for cls in (Window, Selection, Curve, SampledCurve, Rectifier)},
     **{f"float.{cls.__name__}": cls for cls in OPERATIONS},
     **{f"integer.{cls.__name__}": cls for cls in PRIMITIVES},

@@ -1,0 +1,4 @@
+project = "fxnn"
+extensions = ["myst_parser", "sphinx.ext.autodoc"]
+default_role = "literal"
+autodoc_member_order = "bysource"

@@ -1,0 +1,162 @@
+"""Commands that learn as the chip would."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fxnn.cli import options
+from fxnn.cli.display import print_json, print_table, progress, say
+from fxnn.errors import FxnnError
+
+_emit = click.option("--emit", metavar="DIR", help="Write the VHDL here, with a testbench for fxnn verify.")
+
+
+@click.group()
+def learn() -> None:
+    """Train as an FPGA would, exact to the bit."""
+
+
+@learn.command()
+@options.data_file
+@click.option("--test", metavar="FILE", help="Labelled samples to measure on.  [default: a quarter of the data]")
+@click.option("--hidden", type=int, default=34, show_default=True, metavar="N", help="Hidden neurons.")
+@click.option("--epochs", type=int, default=30, show_default=True, metavar="N", help="The most passes over the data.")
+@click.option("--precision", default="e7m16", show_default=True, metavar="LIST", help="Like e7m16,e5m10,s16/12.")
+@click.option("--rate", type=options.Number(), default=0.1, show_default=True, help="The learning rate.")
+@click.option("--momentum", type=options.Number(), default=0.5, show_default=True, help="Of each weight's last change.")
+@click.option("--terms", type=int, default=8, show_default=True, metavar="N", help="Of the sigmoid's Taylor series.")
+@click.option("--tolerance", type=options.Number(0), default=1e-5, show_default=True, help="Stop at a smaller change.")
+@click.option("--units", type=int, metavar="N", help="Processing units in the VHDL.  [default: up to 9]")
+@options.destination("DIR", "Write model.h5, learning.csv and learning.png here.")
+@options.together(_emit, options.seed, options.force, options.as_json)
+def backprop(
+    precision: str, out: str | None, emit: str | None, units: int | None, force: bool, as_json: bool, **shared: Any
+) -> None:
+    """Train a three-layer network on the backpropagation machine, in one number format or several.
+
+    \b
+    Example:
+      fxnn learn backprop --data mnist.npz --scale 1/255 --precision e7m16,e5m7,s16/12 -o learnt
+    """
+    from fxnn.data.examples import Examples, load_examples
+    from fxnn.learning import training
+    from fxnn.learning.machine import machine_format
+    from fxnn.learning.machine_vhdl import stage_cycles
+
+    source, labels, column, scale, offset, test = map(
+        shared.pop, ("data", "labels", "label_column", "scale", "offset", "test")
+    )
+    if source is None or (out and emit and Path(out).resolve() == Path(emit).resolve()):
+        raise FxnnError("give samples with --data FILE, and different folders for -o and --emit.")
+
+    def read(source: str, labels: str | None) -> Examples:
+        examples = load_examples(source, labels, column)
+        return replace(examples, values=examples.values * float(scale) + offset)
+
+    formats = [machine_format(name.strip().lower()) for name in precision.split(",")]
+    examples, held_out = read(source, labels), test and read(test, None)
+    if held_out:
+        held_out.classes()
+    runs: list[training.Training] = []
+    with progress("learn", len(formats) * shared["epochs"]) as advance:
+
+        def report(epoch: int, error: float, accuracy: float) -> None:
+            advance(f"{formats[len(runs)]}, epoch {epoch}: error {error:.4f}, accuracy {accuracy:.2%}")
+
+        for format in formats:
+            runs.append(
+                training.backprop(
+                    examples, test=(held_out, None) if held_out else None, precision=format, progress=report, **shared
+                )
+            )
+    if emit:
+        runs[0].emit(emit, units, force)
+    if out:
+        from fxnn.learning.curves import save_runs
+
+        save_runs(runs, Path(out), force)
+    points = [
+        {"precision": run.precision, "accuracy": run.accuracy, "epochs": len(run.errors), "error": run.errors[-1]}
+        for run in runs
+    ]
+    if as_json:
+        print_json(points[0] | {"samples": runs[0].samples, "points": points})
+        return
+    rows = [
+        (run.precision, format.width, len(run.errors), f"{run.errors[-1]:.4f}", f"{run.accuracy:.2%}")
+        for run, format in zip(runs, formats)
+    ]
+    print_table(("format", "bits", "epochs", "error", "accuracy"), rows, text_columns=1)
+    say(f"\nAccuracy is on {runs[0].samples:,} held-out samples. The outputs are the classes in sorted order.")
+    say(f"Wrote {out}; the other commands take its model.h5." if out else "Add -o DIR for the model and its curves.")
+    if emit:
+        stages = stage_cycles(runs[0]._machine.sizes, units, shared["terms"])
+        say(f"Wrote {emit}: {sum(stages[:4]) + 1:,} cycles to recognize, {sum(stages) + 1:,} to learn.")
+        say(f"Prove it with: fxnn verify {emit}")
+
+
+@learn.command()
+@click.argument("data")
+@click.option("--labels", metavar="FILE", help="Labels, if they are not in the data file.")
+@click.option("--label-column", metavar="NAME|N", help="The column that holds the classes.  [default: the last]")
+@click.option(
+    "--bags", type=int, default=40, show_default=True, metavar="N", help="Bootstrap samples to grow rules on."
+)
+@click.option(
+    "--show", type=click.IntRange(min=0), default=5, show_default=True, metavar="N", help="Rules for each class."
+)
+@click.option("--apply", metavar="FILE", help="Print each row's class by saved rules, and learn none.")
+@click.option("--lanes", type=int, default=4, show_default=True, metavar="N", help="Elements a cycle in the VHDL.")
+@options.destination("FILE", "The JSON file to save the rules in.")
+@options.together(_emit, options.seed, options.force, options.as_json)
+def rules(
+    data: str,
+    labels: str | None,
+    label_column: str | None,
+    apply: str | None,
+    out: str | None,
+    as_json: bool,
+    **chosen: Any,
+) -> None:
+    """Grow a bagged set of rules from a table with numbers, words and missing values.
+
+    \b
+    Examples:
+      fxnn learn rules flowers.csv -o rules.json --emit rtl
+      fxnn learn rules new_flowers.csv --apply rules.json
+    """
+    from fxnn.data.examples import load_examples
+    from fxnn.learning import RuleSet, learn_rules
+    from fxnn.learning.rules import SIGNATURE
+
+    if apply:
+        if out or chosen["emit"]:
+            raise FxnnError("--apply learns nothing, so it cannot go with -o or --emit.")
+        saved = RuleSet.load(apply)
+        predicted = saved.predict(load_examples(data, labels, label_column, len(saved.attributes))).tolist()
+        print_json({"predictions": predicted}) if as_json else say("\n".join(map(str, predicted)))
+        return
+    if out and Path(out).is_file() and not chosen["force"] and SIGNATURE.encode() not in Path(out).read_bytes()[:40]:
+        raise FxnnError(f"{out}: it exists, and holds no rules. Choose another name, or use --force.")
+    examples = load_examples(data, labels, label_column)
+    with progress("learn", chosen["bags"]) as advance:
+        learnt = learn_rules(
+            examples, bags=chosen["bags"], seed=chosen["seed"], progress=lambda bag: advance(f"bag {bag}")
+        )
+    if chosen["emit"]:
+        learnt.emit(chosen["emit"], chosen["lanes"], chosen["force"])
+    if out:
+        learnt.save(out)
+    if as_json:
+        figures = {"accuracy": learnt.accuracy, "samples": len(examples.values), "rules": len(learnt)}
+        print_json(figures | {"classes": learnt.classes, "confusion": learnt.confusion})
+        return
+    say(f"The best of {len(learnt):,} rules, with their out-of-bag records:")
+    say("".join(f"  {line}\n" for line in learnt.describe(chosen["show"])))
+    table = [("", *learnt.classes), *((name, *row) for name, row in zip(learnt.classes, learnt.confusion))]
+    print_table(("true class", "predicted", *[""] * (len(learnt.classes) - 1)), table, text_columns=1)
+    say(f"\nOut-of-bag accuracy {learnt.accuracy:.2%}. {f'Wrote {out}.' if out else 'Add -o FILE to keep the rules.'}")
+    if chosen["emit"]:
+        say(f"Wrote {chosen['emit']}. Try: fxnn verify {chosen['emit']}")

@@ -1,0 +1,128 @@
+"""Labelled examples to learn from, read with no model to fit them to."""
+
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fxnn.data import archives, loading, tables
+from fxnn.data.cells import LABEL_HEADERS, MISSING, Cells, read_cells
+from fxnn.errors import FxnnError, FxnnWarning, reading
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """NaN is a missing value. A column with `categories` holds their numbers."""
+
+    values: np.ndarray
+    names: list[str]
+    labels: np.ndarray | None
+    categories: dict[int, list[str]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, x: Any, y: Any = None) -> "Examples":
+        """From an array or a data frame, in which text is a category, and None, NaN or `?` is missing."""
+        if isinstance(x, Examples):
+            return x
+        try:
+            array = x if isinstance(x, np.ndarray) else np.asarray(x, object)
+            array = array.reshape(len(array), -1)
+        except (ValueError, TypeError):
+            raise FxnnError("expected a table with a row for each example, and at least one.") from None
+        names = list(map(str, getattr(x, "columns", (f"x{index}" for index in range(array.shape[1])))))
+        labels = None if y is None else _flat_labels(np.asarray(y))
+        if labels is not None and len(labels) != len(array):
+            raise FxnnError(f"there are {len(array)} examples and {len(labels)} labels. Give as many of each.")
+        if array.dtype.kind in "iufb":
+            return cls(array, names, labels)
+        return cls._from_columns([_column(list(map(str, cells))) for cells in array.T], names, labels)
+
+    @classmethod
+    def _from_columns(cls, columns: list[np.ndarray], names: list[str], labels: np.ndarray | None) -> "Examples":
+        categories = {}
+        for index, column in enumerate(columns):
+            if column.dtype.kind == "U":
+                categories[index] = sorted(set(column.tolist()) - {""})
+                columns[index] = np.where(column == "", np.nan, np.searchsorted(categories[index], column))
+        return cls(np.column_stack(columns), names, labels, categories)
+
+    def classes(self) -> tuple[list[Any], np.ndarray]:
+        """The classes in sorted order, and each example's number among them."""
+        if self.labels is None:
+            raise FxnnError("there are no labels to learn from. Give them with --labels or --label-column.")
+        names, numbers = np.unique(self.labels, return_inverse=True)
+        if len(names) < 2 or (names.dtype.kind == "f" and (names % 1 != 0).any()) or len(names) > MAX_CLASSES:
+            raise FxnnError(
+                f"the labels must be 2 to {MAX_CLASSES:,} classes: whole numbers or words. Check --label-column."
+            )
+        return (names.astype(int) if names.dtype.kind in "fb" else names).tolist(), numbers.astype(np.int32)
+
+
+MAX_CLASSES = 1000
+
+
+def _flat_labels(labels: np.ndarray) -> np.ndarray:
+    rows = labels.reshape(len(labels), -1) if labels.size else labels.reshape(0, 1)
+    flat = rows.argmax(axis=1) if rows.shape[1] > 1 else rows[:, 0]
+    return flat.astype(str) if flat.dtype.kind in "OS" else flat
+
+
+def _column(cells: list[str]) -> np.ndarray:
+    """Numbers with NaN where one is missing, or else words in lower case, with an empty one there."""
+    words = ["" if (word := cell.strip().lower()) in MISSING and cell != "none" else word for cell in cells]
+    try:
+        return np.array([word or "nan" for word in words], np.float64)
+    except ValueError:
+        return np.array(words)
+
+
+def load_examples(source: str, labels: str | None, label_column: str | None, inputs: int | None = None) -> Examples:
+    """`inputs` is the number of attributes, where that is known and a table may lack labels."""
+    path, names = loading.split_names(source)
+    with reading(path, "data", "If it is cut off or damaged, save it again."):
+        kind = loading.kind_of(path)
+        if kind == "folder":
+            raise FxnnError("it is a folder. Give a table, or the images as one .npz file.")
+        if kind in ("npy", "idx"):
+            loaded = archives.Loaded([archives.read_npy(path) if kind == "npy" else archives.read_idx(path)])
+            labels = labels or archives.idx_labels_beside(path)
+        elif kind != "text":
+            loaded = archives.read_archive(path, kind, names, ["x"], 1, labels is None)
+        split = "" if kind == "text" else loaded.split
+    given = loading.load_labels(labels, 1, split) if labels else None
+    with reading(path, "data", "Check its rows."):
+        if kind == "text":
+            return _from_table(read_cells(path), label_column, given and _flat_labels(given[0]), inputs)
+        return Examples.of(loaded.inputs[0], next(iter(given or loaded.labels or ()), None))
+
+
+def _from_table(cells: Cells, label_column: str | None, labels: Any, inputs: int | None) -> Examples:
+    columns = tables.useful_columns(cells, inputs or 2)
+    if label_column is not None:
+        chosen = [tables.column_called(cells, label_column)]
+    elif labels is not None or len(columns) == inputs:
+        chosen = []
+    elif not (chosen := tables.called(cells, columns, LABEL_HEADERS)[-1:]):
+        chosen = columns[-1:]
+        message = f"column {cells.name(chosen[0])} is taken for the labels. If that is wrong, use --label-column."
+        warnings.warn(message, FxnnWarning, stacklevel=2)
+    labels = _flat_labels(tables.labels_in(cells, chosen)) if chosen else labels
+    attributes = [column for column in columns if column not in chosen]
+    if not attributes or not cells.lines or (labels is not None and len(labels) != len(cells.lines)):
+        raise FxnnError("it needs a row for each label, with at least one attribute. Check its separators.")
+    names = [cells.header[column] if cells.header else f"x{index}" for index, column in enumerate(attributes)]
+    return Examples._from_columns([_table_column(cells, column) for column in attributes], names, labels)
+
+
+def _table_column(cells: Cells, column: int) -> np.ndarray:
+    text, numbers = cells.text.get(column, {}), cells.numbers[:, column]
+    words = {row: cell for row, cell in text.items() if cell.lower() not in MISSING}
+    if not words:
+        return numbers
+    if len(words) < len(numbers) / 10 and len(np.unique(numbers[~np.isnan(numbers)])) > 10:
+        row, cell = next(iter(words.items()))
+        raise FxnnError(
+            f"line {cells.lines[row]}, column {cells.name(column)}: {cell[:40]!r} is not a number. Mend it, or write ?."
+        )
+    return _column([text.get(row, f"{number:g}") for row, number in enumerate(numbers)])

@@ -1,0 +1,65 @@
+"""Finds what a dot's step can do along with its sums, while they are still in registers."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from fxnn.graph import primitives as p
+from fxnn.graph.graph import Graph
+from fxnn.graph.tensor import Tensor
+
+# For each rounding that is an addition and a shift, the addend as a function of 2^shift.
+_ADDENDS = {
+    "floor": lambda unit: 0 * unit,
+    "ceil": lambda unit: unit - 1,
+    "half_up": lambda unit: unit // 2,
+    "half_down": lambda unit: (unit - 1) // 2,
+}
+
+
+class Narrowing(NamedTuple):
+    addends: np.ndarray
+    shifts: np.ndarray
+    low: int
+    high: int
+
+
+class Fused(NamedTuple):
+    """Saturating never reorders values, so a maximum can be taken before it, of fewer."""
+
+    requantize: p.Requantize
+    pool: p.Reduce | None
+
+    @property
+    def result(self) -> Tensor:
+        return (self.pool or self.requantize).result
+
+
+def fusable(graph: Graph, dot: p.Primitive, wanted: Collection[Tensor]) -> Fused | None:
+    def only_reader(node: p.Primitive) -> p.Primitive | None:
+        readers = graph.consumers[node.result]
+        return readers[0] if len(readers) == 1 and node.result not in wanted else None
+
+    requantize = only_reader(dot)
+    if not isinstance(dot, p.Dot) or dot.logarithms or not isinstance(requantize, p.Requantize):
+        return None
+    if requantize.format.overflow not in ("saturate", "symmetric"):
+        return None
+    pool = only_reader(requantize)
+    if not isinstance(pool, p.Reduce) or not pool.maximum or pool.window.is_padded:
+        return Fused(requantize, None)
+    overlaps = any(stride < span for stride, span in zip(pool.window.strides, pool.window.spans))
+    return Fused(requantize, None if overlaps else pool)
+
+
+def narrowing_of(node: p.Requantize) -> Narrowing | None:
+    """None unless 32-bit sums become 16-bit codes by an addition, a shift and a clamp."""
+    source, format = node.sources[0], node.format
+    shifts = np.broadcast_to(node.shifts, source.shape[-1:])
+    fits = source.width <= 31 and node.result.signed_width <= 16 and 0 <= shifts.min() <= shifts.max() <= 30
+    if not fits or format.rounding not in _ADDENDS:
+        return None
+    return Narrowing(
+        _ADDENDS[format.rounding](1 << shifts), shifts, max(node.result.low, format.min_code), node.result.high
+    )

@@ -1,0 +1,102 @@
+"""Fuzzed text and damaged files give a result or an FxnnError, and a failed write leaves the earlier output."""
+
+import contextlib
+import random
+import shutil
+import subprocess
+import sys
+import warnings
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import DEMO, ROOT, cli, demo, quantize
+
+import fxnn
+from fxnn.learning import RuleSet
+from fxnn.quantizer.config import from_text, resolve
+from fxnn.quantizer.settings import PARSERS
+from fxnn.vhdl_gen import VhdlFile, block_config
+
+SAMPLES = ROOT / "tests" / "samples"
+PIECES = [*"su/<>,():.-_ qQem019", "ap_fixed", "sfixed", "downto", "fixdt", "int", "lv", "sv", "fv", "wrap", "64", "²"]
+FORMATS = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
+VALUES = st.one_of(
+    FORMATS, st.sampled_from(["auto", "full", "[1, 2]", "{a: 1}", "*x", "&x 1", "lv8", "sv8", "e2m1", "1e400"])
+)
+
+
+@contextlib.contextmanager
+def result_or_refusal():
+    with warnings.catch_warnings(action="ignore", category=fxnn.FxnnWarning), contextlib.suppress(fxnn.FxnnError):
+        yield
+
+
+@settings(max_examples=2000)
+@given(st.one_of(FORMATS, st.text(max_size=12)))
+def test_fuzzed_formats(text):
+    with result_or_refusal():
+        format = fxnn.parse_format(text)
+        assert fxnn.parse_format(str(format)) == format
+
+
+@settings(max_examples=500)
+@given(
+    st.dictionaries(st.sampled_from(list(PARSERS)), VALUES, max_size=2),
+    st.sampled_from(["model:", "layers:\n hidden:"]),
+)
+def test_fuzzed_configurations(entries, section):
+    with result_or_refusal():
+        config = from_text(section + "".join(f"\n  {key}: {value}" for key, value in entries.items()), "fuzz")
+        assert resolve(config, demo()[0])
+        assert quantize(demo()[0], demo()[1][:8], config=config).predict(demo()[1][:2]).shape[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("config_v1.yaml", lambda path: quantize(demo()[0], config=path)),
+        ("rules_v1.json", RuleSet.load),
+        (
+            "export_v1/manifest.json",
+            lambda path: fxnn.export(fxnn.load(SAMPLES / "network_v1.fxnn"), path.parent, "mem"),
+        ),
+        ("blocks/blocks.yaml", lambda path: block_config(path, demo()[0])),
+        ("blocks/my_dense_relu.vhd", VhdlFile),
+    ],
+)
+def test_cut_and_corrupt_files(tmp_path, name, read):
+    shutil.copytree(SAMPLES, tmp_path, dirs_exist_ok=True)
+    shutil.copytree(ROOT / "examples" / "swap_one_block", tmp_path / "blocks")
+    path, dice, refused = tmp_path / name, random.Random(0), 0
+    whole = path.read_bytes()
+    for _ in range(120):
+        at = dice.randrange(len(whole))
+        filler = dice.choice([b"", b"\xff", b"-", b"9", b"9" * 30, b":", b"[", b"\n"])
+        path.write_bytes(whole[:at] + (filler + whole[at + dice.randrange(4) :]) * (dice.random() < 0.8))
+        refused += 1
+        with result_or_refusal():
+            read(path)
+            refused -= 1
+    assert refused > 10
+
+
+@pytest.mark.parametrize(("disposition", "code"), [("SIG_IGN", 2), ("SIG_DFL", -25)], ids=["full disk", "kill"])
+@pytest.mark.parametrize(("command", "target"), [("quantize", "net.fxnn"), ("export", "."), ("generate", ".")])
+def test_a_failed_write_leaves_the_earlier_output(tmp_path, command, target, disposition, code):
+    pytest.importorskip("resource")
+
+    def contents():
+        return {path.name: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}
+
+    arguments = [command, *DEMO, "-o", tmp_path / target]
+    cli(*arguments)
+    before = contents()
+    # Past this size a write fails or, by the signal's default, ends the process on the spot.
+    script = (
+        "import resource, signal, fxnn.cli; resource.setrlimit(resource.RLIMIT_CORE, (0, 0)); "
+        f"signal.signal(signal.SIGXFSZ, signal.{disposition}); "
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000)); fxnn.cli.main()"
+    )
+    result = subprocess.run([sys.executable, "-B", "-c", script, *arguments, "--bits", "5"], capture_output=True)
+    assert (result.returncode, contents()) == (code, before) and b"Traceback" not in result.stderr

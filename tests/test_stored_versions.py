@@ -1,0 +1,40 @@
+"""What earlier releases stored still opens, whole. The samples are never regenerated."""
+
+import shutil
+
+import numpy as np
+from rebuild import Rebuilt
+from support import ROOT, cli_json, demo, need, quantize
+
+import fxnn
+from fxnn.learning import RuleSet
+
+SAMPLES = ROOT / "tests" / "samples"
+EXPECTED = np.load(SAMPLES / "expected_v1.npz")
+
+
+def test_network():
+    network = fxnn.load(SAMPLES / "network_v1.fxnn")
+    assert np.array_equal(network.run(EXPECTED["codes"]), EXPECTED["results"])
+    assert np.allclose(network.model.predict(EXPECTED["x"]), EXPECTED["floats"], atol=1e-5)
+
+
+def test_configuration():
+    found = quantize(demo()[0], config=SAMPLES / "config_v1.yaml").parameters()
+    assert np.abs(found["hidden"]["weights"]).max() <= 16 and found["digit"]["weights"].dtype == np.uint32
+
+
+def test_export(tmp_path):
+    assert Rebuilt(SAMPLES / "export_v1").run([EXPECTED["codes"]])[0].tolist() == EXPECTED["results"].tolist()
+    fxnn.export(fxnn.load(SAMPLES / "network_v1.fxnn"), shutil.copytree(SAMPLES / "export_v1", tmp_path / "out"), "coe")
+    assert not list((tmp_path / "out").glob("*.mem"))
+
+
+def test_rules():
+    assert RuleSet.load(SAMPLES / "rules_v1.json").predict([[0.9, "red"], [0.9, "green"]]).tolist() == ["ripe", "raw"]
+
+
+def test_design(tmp_path):
+    need("ghdl")
+    shutil.unpack_archive(SAMPLES / "design_v1.zip", tmp_path)
+    assert cli_json("verify", tmp_path, "--samples", 4)["mismatches"] == 0

@@ -1,0 +1,17 @@
+#!/bin/sh
+# Builds a copy of the package with the address and undefined-behaviour sanitizers, and runs the core's tests on it.
+set -eu
+python=$(realpath -s "$1")
+copy=$(mktemp -d)
+trap 'rm -rf "$copy"' EXIT
+FXNN_SANITIZE=1 "$python" setup.py --quiet build --build-base "$copy/build" --build-lib "$copy/lib"
+tests=$PWD/tests
+cd "$copy/lib"
+# Python itself keeps memory until it ends, which is no leak.
+export ASAN_OPTIONS=detect_leaks=0 PYTHONPATH="$copy/lib"
+LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)"
+export LD_PRELOAD
+"$python" -c "import fxnn._core as core, sys; sys.exit(not core.__file__.startswith('$copy'))"
+"$python" -m pytest -q -n 2 -p no:cacheprovider "$tests/test_fixed.py" "$tests/test_engines.py" \
+    "$tests/test_shift_add.py" "$tests/test_small_floats.py" "$tests/test_backprop.py" "$tests/test_rule_kernels.py" \
+    -k "not (ghdl or vhdl or dsp or accuracy or ctrl_c or command or sweep)"
