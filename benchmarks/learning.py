@@ -45,7 +45,7 @@ def accuracy() -> None:
     mnist = np.load(SHARED / "data" / "mnist_test.npz")
     halves = [(mnist["x"][start::2] / 255, mnist["y"][start::2]) for start in (0, 1)]
     for name, (training, test) in (("kanji", kanji()), ("MNIST", halves)):
-        for precision in ("float64", "e7m16", "e5m10", "e5m6", "s16/11"):
+        for precision in ("float64", "e7m16", "e5m10", "e5m6", "s24/14", "s16/11"):
             run = learning.backprop(*training, test=test, precision=precision, epochs=15)
             print(f"{name}, {precision}: {run.accuracy:.2%}", flush=True)
 

@@ -63,7 +63,7 @@ def sqrt(x: ArrayLike, frac_bits: int = 15) -> np.ndarray:
 
 
 def g(x: ArrayLike, frac_bits: int = 15) -> np.ndarray:
-    """2^-i * (1 - f/2), for the parts of |x|: near 2^-|x|."""
+    """2^-i * (1 - f/2), for the parts of abs(x): near 2^-abs(x)."""
     return _apply("g", frac_bits, x)
 
 

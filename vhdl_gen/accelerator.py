@@ -1,6 +1,5 @@
 """The files of a streaming accelerator."""
 
-import io
 from dataclasses import asdict
 from typing import Any
 
@@ -56,7 +55,7 @@ def accelerator_files(
     bench[f"{name}_tb.vhd"] = render("tb.vhd", **context)
 
     files = sources | bench | wiring.memory_files
-    files |= {"README.md": render("README.md", **context), NETWORK_FILE: _saved(network)}
+    files |= {"README.md": render("README.md", **context), NETWORK_FILE: storage.content_of(network)}
     files |= {file: b"".join(lines) for file, lines in port_vectors(network, data, ports).items()}
     if regions:
         files[f"{name}_weights.h"] = render("weights.h", **context)
@@ -100,9 +99,3 @@ def _largest_bits(design: Design, wiring: Wiring) -> int:
     memories = (memory.depth * memory.width for block in design.blocks for memory in block.memories)
     rings = (block.generics.get("DEPTH", 0) * block.output.bits for block in design.blocks)
     return max(wiring.package.largest_bits, *memories, *rings)
-
-
-def _saved(network: Network) -> bytes:
-    content = io.BytesIO()
-    storage.write(network, content)
-    return content.getvalue()

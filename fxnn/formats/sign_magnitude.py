@@ -17,7 +17,7 @@ MAX_LOG_FRAC_BITS = 23  # The engine holds a logarithm as a float32.
 class SignMagnitude:
     """A format whose codes are bit patterns: a sign on top, and a magnitude with `frac_bits` fraction bits.
 
-    The `kind` "fv" lies in (-1, 1), and "sv" has integer bits too. In "lv" the magnitude is LOG(2^grid * |x|).
+    The `kind` "fv" lies in (-1, 1), and "sv" has integer bits too. In "lv" the magnitude is LOG(2^grid * abs(x)).
 
     >>> hex(lv20.encode(-0.75)), lv20.decode(0xBE000).item()
     ('0xbe000', -0.75)

@@ -1,5 +1,6 @@
 """The .fxnn file: HDF5 holding a JSON description and its arrays, all with checksums."""
 
+import io
 import json
 from dataclasses import fields, is_dataclass
 from pathlib import Path
@@ -42,11 +43,13 @@ _NAMES = {cls: name for name, cls in _CLASSES.items()}
 
 
 def save(network: Network, path: PathLike) -> None:
-    with staged_file(path) as temporary, temporary.open("w+b") as stream:
-        write(network, stream)
+    with staged_file(path) as temporary:
+        temporary.write_bytes(content_of(network))
 
 
-def write(network: Network, stream: BinaryIO) -> None:
+def content_of(network: Network) -> bytes:
+    """Built in memory, since HDF5 can crash when a write fails."""
+    stream = io.BytesIO()
     arrays: list[np.ndarray] = []
     node_numbers = {node.result: number for number, node in enumerate(network._graph.nodes)}
 
@@ -67,6 +70,7 @@ def write(network: Network, stream: BinaryIO) -> None:
         named = {"description": np.frombuffer(description, np.uint8)}
         for name, array in (named | {f"array_{n}": array for n, array in enumerate(arrays)}).items():
             file.create_dataset(name, data=array, fletcher32=array.size > 0, track_times=False)
+    return stream.getvalue()
 
 
 def _new_file(stream: BinaryIO) -> h5py.File:

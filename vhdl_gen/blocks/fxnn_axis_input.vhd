@@ -37,7 +37,8 @@ begin
   misframed <= wrong;
 
   each_lane : for lane in 0 to LANES - 1 generate
-    out_data((lane + 1) * WIDTH - 1 downto lane * WIDTH) <= tdata(lane * SLOT_WIDTH + WIDTH - 1 downto lane * SLOT_WIDTH);
+    out_data((lane + 1) * WIDTH - 1 downto lane * WIDTH) <=
+      tdata(lane * SLOT_WIDTH + WIDTH - 1 downto lane * SLOT_WIDTH);
   end generate each_lane;
 
   count : process (clk)

@@ -140,7 +140,8 @@ begin
   out_valid <= sends;
   out_data  <= std_logic_vector(any_of(answers));
 
-  broadcast <= SERIES(smaller(command.index, TERMS)) when command.operation = take_size or command.operation = horner else
+  broadcast <= SERIES(smaller(command.index, TERMS))
+                 when command.operation = take_size or command.operation = horner else
                RATE when command.operation = times_rate else
                MOMENTUM when command.operation = decay else
                partial_sums(hidden_neuron) when command.operation = take_error and not command.is_output else

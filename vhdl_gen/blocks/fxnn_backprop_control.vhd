@@ -56,8 +56,8 @@ begin
   last_neuron <= neuron = choose(is_output, OUTPUTS, HIDDEN) - 1;
   last_lane   <= lane = choose(is_output, 2 * UNIT_COUNT, 4 * UNIT_COUNT) - 1 or last_neuron;
 
-  from_host   <= state = loading or (state = erring and is_output) or (state = summing and not is_output and pass = 0) or
-                 (state = idle and mode = "11");
+  from_host   <= state = loading or (state = erring and is_output) or
+                 (state = summing and not is_output and pass = 0) or (state = idle and mode = "11");
   from_replay <= not is_output and ((state = summing and pass > 0) or state = stepping);
   go          <= may_go = '1' and (host_valid = '1' or not (from_host or state = idle)) and
                  (replay_valid = '1' or not from_replay);

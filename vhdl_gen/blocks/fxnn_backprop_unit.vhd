@@ -28,8 +28,8 @@ entity fxnn_backprop_unit is
     ring_out    : out unsigned(FORMAT.width - 1 downto 0);
     hidden_pass : in  natural;
     hidden_lane : in  natural;
-    answer      : out unsigned(FORMAT.width - 1 downto 0);  -- An output or a weight for the host; zero unless it is held here
-    activation  : out unsigned(FORMAT.width - 1 downto 0)  -- That hidden neuron's value; zero unless it is held here
+    answer      : out unsigned(FORMAT.width - 1 downto 0);  -- For the host; zero unless it is held here
+    activation  : out unsigned(FORMAT.width - 1 downto 0)  -- That hidden neuron's value, likewise
   );
 end entity fxnn_backprop_unit;
 

@@ -58,7 +58,8 @@ begin
           step(0) := to_logic(flag(in_data, LANES, 0, lane) and (
             (use_of(setting) = 0 and element(in_data, LANES, 1, lane) = setting(31 downto 0)) or
             (use_of(setting) = 1 and not flag(in_data, LANES, 1, lane)) or use_of(setting) = 2));
-          out_data(32 * lane + 31 downto 32 * lane) <= std_logic_vector(unsigned(element(in_data, LANES, 2, lane)) + step);
+          out_data(32 * lane + 31 downto 32 * lane) <=
+            std_logic_vector(unsigned(element(in_data, LANES, 2, lane)) + step);
         end loop;
       end if;
     end if;

@@ -141,13 +141,15 @@ package body fxnn_number_pkg is
       return greater;
     end if;
     sum    := '0' & mantissa(greater, format) & "000";
-    addend := shifted_down('0' & mantissa(lesser, format) & "000", exponent(greater, format) - exponent(lesser, format));
+    addend := shifted_down('0' & mantissa(lesser, format) & "000",
+                           exponent(greater, format) - exponent(lesser, format));
     if OPPOSED then
       sum := sum - addend;
     else
       sum := sum + addend;
     end if;
-    return to_float(greater(greater'high) and not to_logic(OPPOSED and sum = 0), sum, exponent(greater, format) + 1, format);
+    return to_float(greater(greater'high) and not to_logic(OPPOSED and sum = 0), sum,
+                    exponent(greater, format) + 1, format);
   end function add;
 
   function multiply (a, b : unsigned; format : number_format) return unsigned is

@@ -63,9 +63,10 @@ begin
           holds   := not unknown and passes(element(in_data, LANES, 4, lane), setting);
           trains  := use_of(setting) = 0;
 
-          out_data(32 * lane)               <= to_logic(flag(in_data, LANES, 0, lane) and holds and use_of(setting) < 2);
-          out_data(32 * (LANES + lane))     <= to_logic(flag(in_data, LANES, 1, lane) and holds and trains);
-          out_data(32 * (2 * LANES + lane)) <= to_logic(flag(in_data, LANES, 2, lane) and (unknown or holds) and trains);
+          out_data(32 * lane) <= to_logic(flag(in_data, LANES, 0, lane) and holds and use_of(setting) < 2);
+          out_data(32 * (LANES + lane)) <= to_logic(flag(in_data, LANES, 1, lane) and holds and trains);
+          out_data(32 * (2 * LANES + lane)) <=
+            to_logic(flag(in_data, LANES, 2, lane) and (unknown or holds) and trains);
         end loop;
       end if;
     end if;
