@@ -143,8 +143,9 @@ def _parameter_finding(
         if not network._gains:
             weight_noise = energy(np.ldexp(dot.matrix.astype(np.float64), -frac_bits) - linear.matrix)
         typical_input = 2.0 ** (source.width - source.point) / 16
-        is_automatic = dot.bias.frac_bits == tuple(dot.product_frac_bits) and len(set(weights.frac_bits)) > 1
-        if not is_automatic and energy(bias_errors) > weight_noise * typical_input**2:
+        # At the products' binary point, and not clipped, it differs from the float one only by its correction.
+        is_clipped = any(note.startswith(f"layer {name!r}") and "bias are clipped" in note for note in network.notes)
+        if (is_clipped or dot.bias_shifts.any()) and energy(bias_errors) > weight_noise * typical_input**2:
             return Finding(
                 name, "bias", share, f"{report.bias} is off by up to {np.abs(bias_errors).max():.3g}", "auto"
             )
