@@ -217,3 +217,13 @@ def test_a_drafted_stream_block_needs_only_its_formats(tmp_path):
     )
     cli("generate", *DEMO, "--blocks", path.parent, "-o", tmp_path / "rtl")
     assert cli_json("verify", tmp_path / "rtl", "--samples", 4)["mismatches"] == 0
+
+
+def test_a_chain_with_logits_out_and_a_draft_with_its_own_top(tmp_path):
+    need("ghdl")
+    cli("blocks", "init", CHAINED / "layer_relu.vhd", CHAINED / "network.vhd", "-o", tmp_path / "blocks")
+    assert (tmp_path / "blocks" / "network.vhd").read_bytes() == (CHAINED / "network.vhd").read_bytes()
+    assert (tmp_path / "blocks" / "layer_pkg.vhd").exists()
+    model = save_h5(tmp_path / "m.h5", (2,), dense([[1, 2], [3, 4]], activation="softmax"))
+    cli("generate", model, "--output", "logits", "--blocks", CHAINED, "-o", tmp_path / "rtl")
+    assert cli_json("verify", tmp_path / "rtl")["mismatches"] == 0

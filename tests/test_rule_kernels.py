@@ -122,3 +122,12 @@ def test_a_training_run_replays_in_ghdl_and_synthesizes(tmp_path, table):
     result = cli_json("verify", tmp_path / "rtl")
     assert result["samples"] > 30 and result["mismatches"] == 0
     assert synthesize(tmp_path / "rtl", "ice40").latches == 0
+
+
+def test_a_first_row_with_no_number_and_labels_in_front(tmp_path):
+    rows = [f"{'yes' if age > 30 else 'no'},{('red', 'blue')[age % 2]},{age}.5" for age in range(10, 50)]
+    (tmp_path / "t.csv").write_text("\n".join(["Lived,colour,age", "no,red,?", *rows]))
+    assert "yes if age > " in cli("learn", "rules", tmp_path / "t.csv", "-o", tmp_path / "r.json").stdout
+    assert cli_json("learn", "rules", tmp_path / "t.csv", "--apply", tmp_path / "r.json")["predictions"][-1] == "yes"
+    one_bag = cli_json("learn", "rules", tmp_path / "t.csv", "--bags", 1)
+    assert one_bag["samples"] < 25 and one_bag["accuracy"] > 0.8

@@ -56,8 +56,10 @@ def generate(
         given = None if x is None else Dataset.of(x, network.model.input_shapes)
         data = sample_inputs(network, given, min(len(given), _CHAIN_SAMPLES) if given else 16)
         files, hardware = chained_design(binding, network, data, markers or {})
-    elif markers or (binding and reloadable):
-        raise FxnnError("markers need a library with a `top`, and reloadable needs a design of fxnn's blocks alone.")
+    elif markers:
+        raise FxnnError("markers belong to a top level of your own. Give a block library with a `top`.")
+    elif binding and reloadable:
+        raise FxnnError("only a design of fxnn's blocks alone can be reloadable. Leave out one or the other.")
     else:
         design = plan(network, multipliers, reloadable, streaming.substitutes(binding, network) if binding else ())
         own_sources = streaming.library_files(binding) if binding else {}

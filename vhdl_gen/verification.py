@@ -1,6 +1,7 @@
 """Simulates a generated design, and compares it with the emulator."""
 
 import re
+import warnings
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fxnn.data.dataset import Dataset
-from fxnn.errors import CheckError, FxnnError, check_choice
+from fxnn.errors import CheckError, FxnnError, FxnnWarning, check_choice
 from fxnn.exporters.network import sample_inputs
 from fxnn.quantizer import storage
 from fxnn.quantizer.network import Network
@@ -47,6 +48,10 @@ def verify(
             if simulator != "ghdl" or data is not None:
                 raise FxnnError(
                     f"{folder}: its testbench runs its own vectors, in GHDL. Leave out --simulator and --data."
+                )
+            if samples and samples != hardware["samples"]:
+                warnings.warn(
+                    f"its testbench always runs its {hardware['samples']} samples.", FxnnWarning, stacklevel=2
                 )
             return _result(run_ghdl(scratch, hardware, {}, bool(hardware.get("is_long"))), hardware["samples"])[0]
         network = storage.load(folder / NETWORK_FILE)

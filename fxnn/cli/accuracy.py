@@ -144,7 +144,8 @@ def _say_narrowest(result: Sweep, max_loss: float) -> None:
             continue
         unsure = point.loss_interval and point.loss_interval[1] > max_loss
         caveat = ", though its interval reaches past that" if unsure else ""
-        say(f"Narrowest with a loss within {max_loss:g}: {_name_of(point)}{caveat}.")
+        kind = "fixed point, " * (point.arithmetic == "fixed" and result[-1].arithmetic != "fixed")
+        say(f"Narrowest with a loss within {max_loss:g}: {kind}{_name_of(point)}{caveat}.")
 
 
 @click.command()

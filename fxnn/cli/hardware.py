@@ -46,7 +46,7 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
         print_json(asdict(figures) if figures else {})
         return
     if not figures:
-        say(f"Wrote {out}; files.txt lists its sources. Prove it, and measure its cycles, with: fxnn verify {out}")
+        say(f"Wrote {out}; files.txt lists its sources. If it has a testbench, prove it with: fxnn verify {out}")
         return
     print_table(*wording.hardware_table(figures))
     rate = chosen["clock_mhz"] * 1e6 / figures.interval_cycles

@@ -95,6 +95,11 @@ class Job:
 
     @cached_property
     def network(self) -> Network:
+        if self.saved and self.quantizes:
+            problem = f"{self._options['model']}: these options quantize its float model anew, without its formats"
+            if not (self.data or self.calibration_file or {"precision", "input_range"} & set(self._settings)):
+                raise FxnnError(f"{problem}. Leave them out, or give --data and its other settings again.")
+            warn_of([f"{problem}."])
         network = self.saved if self.saved and not self.quantizes else self.quantized(self.config)
         warn_of(network.notes)
         return network

@@ -135,7 +135,7 @@ def rules(
         if out or chosen["emit"]:
             raise FxnnError("--apply learns nothing, so it cannot go with -o or --emit.")
         saved = RuleSet.load(apply)
-        predicted = saved.predict(load_examples(data, labels, label_column, len(saved.attributes))).tolist()
+        predicted = saved.predict(load_examples(data, labels, label_column, saved.attributes)).tolist()
         print_json({"predictions": predicted}) if as_json else say("\n".join(map(str, predicted)))
         return
     if out and Path(out).is_file() and not chosen["force"] and SIGNATURE.encode() not in Path(out).read_bytes()[:40]:
@@ -150,7 +150,7 @@ def rules(
     if out:
         learnt.save(out)
     if as_json:
-        figures = {"accuracy": learnt.accuracy, "samples": len(examples.values), "rules": len(learnt)}
+        figures = {"accuracy": learnt.accuracy, "samples": sum(map(sum, learnt.confusion)), "rules": len(learnt)}
         print_json(figures | {"classes": learnt.classes, "confusion": learnt.confusion})
         return
     say(f"The best of {len(learnt):,} rules, with their out-of-bag records:")

@@ -91,7 +91,7 @@ def _start_of_data(rows: list[list[str]]) -> tuple[int, list[str] | None]:
     while _filled_length(rows[start]) <= length / 2 and start + 1 < len(rows):
         start += 1
     # A first sample with some bad cells is still a sample, and gets its own message.
-    while start and _count_numbers(rows[start - 1]) and _filled_length(rows[start - 1]) == length:
+    while start and _is_sample(rows[start - 1], rows[start:], length):
         start -= 1
     start += not numbers and _is_header_of_words(rows[start], rows[start + 1 :])
     start += bool(numbers) and _is_header_with_numbers([cell.strip() for cell in rows[start]], rows[start + 1 :])
@@ -99,6 +99,17 @@ def _start_of_data(rows: list[list[str]]) -> tuple[int, list[str] | None]:
         if _filled_length(row) >= length:
             return start, [cell.strip() for cell in row[: _filled_length(row)]]
     return start, None
+
+
+def _is_sample(row: list[str], rest: list[list[str]], length: int) -> bool:
+    if _count_numbers(row) and _filled_length(row) == length:
+        return True
+    # With its numbers missing, it is known by words that come again.
+    cells = [(index, cell) for index, cell in enumerate(row) if cell.strip()]
+    known = [
+        cell.strip().lower() in MISSING or any(r != row and r[i : i + 1] == [cell] for r in rest) for i, cell in cells
+    ]
+    return len(row) >= length and sum(known) > len(known) / 2
 
 
 def _is_header_of_words(first: list[str], rest: list[list[str]]) -> bool:

@@ -1,6 +1,7 @@
 """Labelled examples to learn from, read with no model to fit them to."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +10,8 @@ import numpy as np
 from fxnn.data import archives, loading, tables
 from fxnn.data.cells import LABEL_HEADERS, MISSING, Cells, read_cells
 from fxnn.errors import FxnnError, FxnnWarning, reading
+
+MAX_CLASSES = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +62,6 @@ class Examples:
         return (names.astype(int) if names.dtype.kind in "fb" else names).tolist(), numbers.astype(np.int32)
 
 
-MAX_CLASSES = 1000
-
-
 def _flat_labels(labels: np.ndarray) -> np.ndarray:
     rows = labels.reshape(len(labels), -1) if labels.size else labels.reshape(0, 1)
     flat = rows.argmax(axis=1) if rows.shape[1] > 1 else rows[:, 0]
@@ -77,8 +77,8 @@ def _column(cells: list[str]) -> np.ndarray:
         return np.array(words)
 
 
-def load_examples(source: str, labels: str | None, label_column: str | None, inputs: int | None = None) -> Examples:
-    """`inputs` is the number of attributes, where that is known and a table may lack labels."""
+def load_examples(source: str, labels: str | None, label_column: str | None, inputs: Sequence[str] = ()) -> Examples:
+    """`inputs` names the attributes, where they are known and a table may lack labels."""
     path, names = loading.split_names(source)
     with reading(path, "data", "If it is cut off or damaged, save it again."):
         kind = loading.kind_of(path)
@@ -97,14 +97,16 @@ def load_examples(source: str, labels: str | None, label_column: str | None, inp
         return Examples.of(loaded.inputs[0], next(iter(given or loaded.labels or ()), None))
 
 
-def _from_table(cells: Cells, label_column: str | None, labels: Any, inputs: int | None) -> Examples:
-    columns = tables.useful_columns(cells, inputs or 2)
+def _from_table(cells: Cells, label_column: str | None, labels: Any, inputs: Sequence[str]) -> Examples:
+    columns = tables.useful_columns(cells, len(inputs) or 2)
+    has_inputs = bool(inputs) and len(tables.called(cells, columns, [name.lower() for name in inputs])) == len(inputs)
     if label_column is not None:
         chosen = [tables.column_called(cells, label_column)]
-    elif labels is not None or len(columns) == inputs:
+    elif labels is not None or len(columns) == len(inputs) or has_inputs:
         chosen = []
     elif not (chosen := tables.called(cells, columns, LABEL_HEADERS)[-1:]):
-        chosen = columns[-1:]
+        is_first = _may_hold_classes(cells, columns[0]) and not _may_hold_classes(cells, columns[-1])
+        chosen = columns[:1] if is_first else columns[-1:]
         message = f"column {cells.name(chosen[0])} is taken for the labels. If that is wrong, use --label-column."
         warnings.warn(message, FxnnWarning, stacklevel=2)
     labels = _flat_labels(tables.labels_in(cells, chosen)) if chosen else labels
@@ -113,6 +115,11 @@ def _from_table(cells: Cells, label_column: str | None, labels: Any, inputs: int
         raise FxnnError("it needs a row for each label, with at least one attribute. Check its separators.")
     names = [cells.header[column] if cells.header else f"x{index}" for index, column in enumerate(attributes)]
     return Examples._from_columns([_table_column(cells, column) for column in attributes], names, labels)
+
+
+def _may_hold_classes(cells: Cells, column: int) -> bool:
+    distinct = np.unique(cells.numbers[np.isfinite(cells.numbers[:, column]), column])
+    return not (distinct % 1).any() and len(distinct) <= max(len(cells.lines) / 4, 2)
 
 
 def _table_column(cells: Cells, column: int) -> np.ndarray:

@@ -29,10 +29,11 @@ def learn_rules(
     examples = Examples.of(x, y)
     (classes, labels), grower = examples.classes(), _Grower(examples, seed)
     passes, rules = grower.passes, []
-    votes = [passes.zeros] * len(classes)
+    votes, times_out = [passes.zeros] * len(classes), passes.zeros
     for bag in range(bags):
         in_bag = passes.zeros.copy()
         in_bag[grower.random.integers(len(labels), size=len(labels))] = 1
+        times_out = passes.increment(Setting(1), passes.ones, in_bag, times_out)
         for label in range(len(classes)):
             for conditions, covered in grower.cover(labels, label, in_bag):
                 last = conditions[-1]
@@ -55,9 +56,9 @@ def learn_rules(
         return [passes.count(setting, flags, passes.zeros, passes.zeros, labels)[1] for setting in totals]
 
     commonest = int(np.argmax(by_class(passes.ones)))
-    predicted = winners(votes, commonest)
+    predicted, judged = winners(votes, commonest), passes.where(passes.ones, times_out, _UNEQUAL, 0)
     confusion = np.transpose(
-        [by_class(passes.where(passes.ones, predicted, _EQUAL, label)) for label in range(len(classes))]
+        [by_class(passes.where(judged, predicted, _EQUAL, label)) for label in range(len(classes))]
     )
     return RuleSet(classes, examples.names, confusion.tolist(), examples.categories, rules, commonest, passes.calls)
 

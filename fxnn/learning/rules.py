@@ -44,8 +44,8 @@ class RuleSet:
 
     @property
     def accuracy(self) -> float:
-        """With each example judged only by rules that were grown without it."""
-        return float(np.trace(self.confusion) / np.sum(self.confusion))
+        """With each example judged only by rules that were grown without it. One in every bag is not counted."""
+        return float(np.trace(self.confusion) / max(np.sum(self.confusion), 1))
 
     def predict(self, x: Any) -> np.ndarray:
         """The class with the most rules that hold. A missing value or an unseen category passes no `=` test."""

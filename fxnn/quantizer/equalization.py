@@ -116,7 +116,7 @@ def _balanced(group: _Group, settings: dict[str, Settings], calibration: Calibra
         excess = settings[reader.name].weights.width - rounded[0][0].width
         # A depthwise reader has a scale for each channel anyway. Other convolutions see so many rows of
         # calibration data that they make up for most of their weights' rounding.
-        even = 0.8 if reader.operation.window else 0.5
+        even = 0.65 if reader.operation.window else 0.5
         shares.append(1 if reader.operation.groups >= channels else np.clip(even + excess / 10, 0, 1))
     share = np.mean(shares)
     logs = (1 - share) * np.log(np.mean(sizes, axis=0) + 1e-6) / 2 + share * np.log(filling)

@@ -56,7 +56,10 @@ def lower(stage: Stage) -> Tensor:
             exact = stage.emit(p.Multiply, *sources)
         case _:
             moved = _move(stage)
-            asked = "activations" in stage.settings.specific and not isinstance(operation, ops.Concatenate)
+            # With no activation, an Identity is what is left of a dropped softmax.
+            asked = "activations" in stage.settings.specific and not isinstance(
+                operation, ops.Concatenate | ops.Identity
+            )
             return stage.finish(moved) if stage.layer.activation or asked else moved
     return stage.finish(exact)
 

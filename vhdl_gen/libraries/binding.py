@@ -15,7 +15,7 @@ from fxnn.vhdl_gen.libraries import conversion
 from fxnn.vhdl_gen.libraries.library import Cover, Library
 from fxnn.vhdl_gen.libraries.properties import Array, Properties, check_formats, properties_of
 from fxnn.vhdl_gen.rendering import render
-from fxnn.vhdl_gen.vhdl.source import VhdlFile
+from fxnn.vhdl_gen.vhdl.source import VhdlFile, with_dependencies
 from fxnn.vhdl_gen.vhdl.units import WORD, literal
 
 PACKAGE = "network_params_pkg"
@@ -32,6 +32,8 @@ class Binding:
         self.memory_files: dict[str, bytes] = {}
         self._constants: dict[str, str] = {}
         self._weights: list[Array] = []
+        # A missing package is named before the types that it would have declared.
+        with_dependencies([*{cover.entry.file: None for cover in self.covers}], [self.package({}), *library.files])
         for position, cover in enumerate(self.covers):
             with located(self.place(cover)):
                 check_formats(self._graph, cover)
@@ -83,6 +85,10 @@ class Binding:
             if name in _PER_CHANNEL and "neurons" in properties and (name + "s" in properties or "_" in name):
                 raise FxnnError(f"this layer has no single {name}. Put `scaling: tensor` under `formats`.")
             if name[0].isalpha() and name.lower() not in self.library.words.union(_ALWAYS_KNOWN):
+                if not properties:
+                    raise FxnnError(
+                        f"{name!r} is not declared in the top level. {suggestion(name, self.library.words)}"
+                    )
                 raise FxnnError(f"{name!r} is no property of this layer. {suggestion(name, properties)}")
             return name
 

@@ -58,8 +58,8 @@ def _literals(array: Array, base: str, element: str) -> tuple[list[list[str]], s
         if needed - array.signed > 31 or (base != "integer" and array.codes.min() < 0):
             raise FxnnError(f"its values do not fit {base}. Use a signed vector.")
         return [list(map(str, row)) for row in array.codes], "0"
-    bounds = re.search(r"\(\s*(-?\d+)\s+(?:down)?to\s+(-?\d+)\s*\)", element, re.IGNORECASE)
-    width = abs(int(bounds[1]) - int(bounds[2])) + 1 if bounds else array.width
+    bounds = re.search(r"\(\s*(-?\d+)(?:\s*-\s*(\d+))?\s+downto\s+(-?\d+)\s*\)", element, re.IGNORECASE)
+    width = int(bounds[1]) - int(bounds[2] or 0) - int(bounds[3]) + 1 if bounds else array.width
     if width < needed:
         raise FxnnError(f"its values need {needed} bits, and do not fit {element}. Set their format under `formats`.")
     return [[_bits(code, width) for code in row] for row in array.codes], "(others => '0')"

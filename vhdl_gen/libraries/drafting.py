@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from fxnn.errors import FxnnError
 from fxnn.files import staged
+from fxnn.vhdl_gen.libraries.binding import PACKAGE
+from fxnn.vhdl_gen.libraries.chaining import INSTANCES
 from fxnn.vhdl_gen.libraries.library import FORMAT_VERSION, LIBRARY_FILE, UNDECIDED
 from fxnn.vhdl_gen.rendering import render
-from fxnn.vhdl_gen.vhdl.source import VhdlFile, contents
+from fxnn.vhdl_gen.vhdl.parsing import ENCODING
+from fxnn.vhdl_gen.vhdl.source import VhdlFile, contents, with_dependencies
+from fxnn.vhdl_gen.vhdl.template import Template
 from fxnn.vhdl_gen.vhdl.units import Declaration, Entity, substituted
 
 _TOP_FILE = "network.vhd"
@@ -31,28 +36,35 @@ _CLOCK = {"clk": r"(i_)?a?(clk|clock)(_i)?", "rst_n": r"(i_)?a?(rst|reset)_?n(_i
 
 def draft_library(paths: Sequence[Path], folder: Path, force: bool) -> tuple[list[str], int]:
     """The files written, and how many entries are left to fill in."""
-    files = [VhdlFile(path) for path in dict.fromkeys(paths)]
+    given = [VhdlFile(path) for path in dict.fromkeys(paths)]
+    top = next((file for file in given if INSTANCES in Template(file.path).markers), None)
+    files = [file for file in given if file is not top]
     inner = {name.lower() for file in files for body in file.architectures for name in body.instances}
     entities = [entity for file in files for entity in file.entities if entity.ports]
     entities = [entity for entity in entities if entity.name.lower() not in inner or _activation(entity.name)]
     if not entities:
         raise FxnnError(f"{paths[0]}: no entity with ports is declared there. Give the files of your layer entities.")
-    is_stream = all(len(set(_stream_ports(entity).values())) >= 6 and _has_handshake(entity) for entity in entities)
+    files = [file for file in with_dependencies(files, _files_beside(paths)) if file.path.stem != PACKAGE]
+    is_stream = not top and all(
+        len(set(_stream_ports(entity).values())) >= 6 and _has_handshake(entity) for entity in entities
+    )
     chain: dict[str, str] = {}
     shared: dict[str, Declaration] = {}
     blocks = [_block(entity, is_stream, chain, shared) for entity in entities]
     context: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
-        "top": None if is_stream else _TOP_FILE,
+        "top": top.path.name if top else None if is_stream else _TOP_FILE,
         "chain": chain,
     }
     written = {LIBRARY_FILE: render("blocks.yaml", blocks=blocks, **context)}
-    if not is_stream:
+    if not (is_stream or top):
         uses = dict.fromkeys(use.lower() for file in files for use in file.uses)
         libraries = {name.lower() for file in files for name in file.libraries} - {"work", "std"}
         context |= {"libraries": sorted(libraries), "uses": uses, "shared": list(shared.values())}
         written[_TOP_FILE] = render("network_template.vhd", at_end=_at_end, **context)
     copies = contents([file for file in files if folder.resolve() not in file.path.resolve().parents])
+    if top and folder.resolve() != top.path.resolve().parent:
+        copies[top.path.name] = top.text.encode(ENCODING)
     if clash := [name for name in (*written, *copies) if (folder / name).exists() and not force] or [
         *written.keys() & copies
     ]:
@@ -61,6 +73,16 @@ def draft_library(paths: Sequence[Path], folder: Path, force: bool) -> tuple[lis
         for name, content in (written | copies).items():
             (staging / name).write_bytes(content)
     return [*written, *copies], written[LIBRARY_FILE].count(f": {UNDECIDED}".encode())
+
+
+def _files_beside(paths: Sequence[Path]) -> list[VhdlFile]:
+    """Those that may hold a package or a sub-block. One that cannot be read is missed only if it is needed."""
+    files = [VhdlFile(f"{PACKAGE}.vhd", f"package {PACKAGE} is end;")]
+    beside = {other.resolve() for path in paths for other in path.parent.glob("*.[vV][hH][dD]*")}
+    for path in sorted(beside - {path.resolve() for path in paths}):
+        with suppress(FxnnError):
+            files.append(VhdlFile(path))
+    return files
 
 
 def _at_end(kind: str, end: str) -> str:

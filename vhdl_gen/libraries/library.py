@@ -1,7 +1,7 @@
 """A block library: a folder of VHDL, and a YAML file that says how its entities serve layers."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,12 @@ from fxnn.files import PathLike
 from fxnn.network.activations import Rectifier
 from fxnn.network.heads import without_heads
 from fxnn.network.model import Layer, Model
-from fxnn.network.operations import Reshape, Softmax
+from fxnn.network.operations import Identity, Reshape, Softmax
 from fxnn.quantizer import config_file
 from fxnn.quantizer.config import Config, as_config, lower_keys, mapping, parsed_settings
 from fxnn.quantizer.quantize import float_model_of, output_kind
 from fxnn.vhdl_gen.vhdl.source import VhdlFile, vhdl_paths
-from fxnn.vhdl_gen.vhdl.units import WORD, Entity, Type
+from fxnn.vhdl_gen.vhdl.units import WORD, Entity, Type, substituted
 
 FORMAT_VERSION = 1
 LIBRARY_FILE = "blocks.yaml"
@@ -113,7 +113,10 @@ class Library:
 
     @cached_property
     def types(self) -> dict[str, Type]:
-        return {name: kind for file in self.files for package in file.packages for name, kind in package.types.items()}
+        packages = [package for file in self.files for package in file.packages]
+        numbers = {name: text for package in packages for name, text in package.constants.items() if text.isdecimal()}
+        types = (entry for package in packages for entry in package.types.items())
+        return {name: replace(kind, element=substituted(kind.element, numbers)) for name, kind in types}
 
     @cached_property
     def words(self) -> set[str]:
@@ -127,6 +130,8 @@ class Library:
         model = model if output == "scores" else without_heads(model)
         taken: set[str] = set()
         for layer in model.layers:
+            if isinstance(layer.operation, Identity) and not layer.activation:  # An input, or a dropped softmax.
+                continue
             choices = [((layer,), activation_of(layer))] if len(layer.inputs) == 1 and layer.name not in taken else []
             readers = model.consumers[layer.name]
             ends_in_softmax = len(readers) == 1 and isinstance(readers[0].operation, Softmax)

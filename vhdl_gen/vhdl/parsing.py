@@ -112,4 +112,8 @@ def package_of(node: Node) -> Package:
             open_ranges = list(find(parts(definition)[0], "index_subtype_definition"))
             ranges = open_ranges or parts(next(find(definition, "index_constraint")))
             package.types[name] = Type(text_of(parts(definition)[-1]), len(ranges), not open_ranges)
+    for item in find(node, "constant_declaration"):
+        for value in find(item, "initialiser"):
+            names = (text_of(name).lower() for name in parts(parts(item)[0]))
+            package.constants.update(dict.fromkeys(names, text_of(value).removeprefix(":=").strip()))
     return package

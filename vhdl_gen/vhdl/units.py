@@ -43,6 +43,7 @@ class Package:
     name: str
     records: dict[str, tuple[Declaration, ...]] = field(default_factory=dict)
     types: dict[str, Type] = field(default_factory=dict)
+    constants: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
