@@ -13,6 +13,7 @@ from fxnn.files import staged
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 1
 _MAX_MANIFEST_BYTES = 1 << 28
+_KINDS = {"operations", "hardware"}  # The sections that tell an export from a design.
 
 
 def read_manifest(folder: Path) -> dict[str, Any] | None:
@@ -41,6 +42,10 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
 def publish(folder: Path, files: Mapping[str, Iterable[bytes]], manifest: dict[str, Any], force: bool) -> list[Path]:
     """Writes all of the files and the manifest, or none. `manifest["files"]` describes them."""
     earlier = read_manifest(folder)
+    if earlier and not force and _KINDS & earlier.keys() != _KINDS & manifest.keys():
+        raise FxnnError(
+            f"{folder}: it holds another command's output, which would go. Choose another folder, or use --force."
+        )
     # A manifest may have been edited, so only plain names of files in this folder are believed.
     ours = (
         {path.name for path in folder.iterdir() if path.name in earlier["files"] and not path.is_dir()} | {MANIFEST}

@@ -227,9 +227,13 @@ def test_refusals(tmp_path, monkeypatch):
     assert "nor `full`" in cli("generate", *DEMO, "--multipliers", 0, "-o", tmp_path, code=2).stderr
     assert not list(tmp_path.iterdir())
     cli("generate", *DEMO, "-o", tmp_path)
+    assert "another command's output" in cli("export", *DEMO, "-o", tmp_path, code=2).stderr
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "sudo apt install ghdl" in cli("verify", tmp_path, code=2).stderr
     manifest = json.loads((tmp_path / "manifest.json").read_text())
+    del manifest["hardware"]["ports"][0]["lanes"]
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    assert "again" in cli("verify", tmp_path, code=2).stderr
     manifest["hardware"]["top"] = "x; shell"
     (tmp_path / "manifest.json").write_text(json.dumps(manifest))
     assert "not a plain name" in cli("verify", tmp_path, code=2).stderr

@@ -112,7 +112,8 @@ def test_the_command_learns_prints_saves_and_applies(tmp_path, table):
 
 def test_a_table_of_words_alone(tmp_path):
     rows = [f"{a};{b};{'yes' if a == 'sun' else 'no'}" for a in ("sun", "rain") for b in ("calm", "windy")] * 8
-    (tmp_path / "t.csv").write_text("\n".join(["sky;air;play", *rows]))
+    (tmp_path / "t.csv").write_text("\n".join(["sky;air;play", *rows, "Sun;calm;YES."]))
+    assert cli_json("learn", "rules", tmp_path / "t.csv")["classes"] == ["no", "yes"]
     assert "yes if sky " in cli("learn", "rules", tmp_path / "t.csv").stdout
 
 

@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import jinja2
+
 from fxnn.errors import CheckError, FxnnError, reading
 from fxnn.exporters.folder import MANIFEST, read_manifest
 
@@ -71,7 +73,12 @@ def working_copy(folder: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
             with reading(folder / name, "part of the design", "Generate the design again."):
                 shutil.copyfile(folder / name, Path(scratch, name))
         _allow_a_large_stack()
-        yield Path(scratch), hardware
+        try:
+            yield Path(scratch), hardware
+        except (LookupError, TypeError, ValueError, AttributeError, jinja2.UndefinedError) as error:
+            raise FxnnError(
+                f"{folder}: its files do not fit its manifest ({error!r:.100}). Generate it again."
+            ) from error
 
 
 def _allow_a_large_stack() -> None:

@@ -1,6 +1,8 @@
 """Labelled examples to learn from, read with no model to fit them to."""
 
+import unicodedata
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -65,12 +67,21 @@ class Examples:
 def _flat_labels(labels: np.ndarray) -> np.ndarray:
     rows = labels.reshape(len(labels), -1) if labels.size else labels.reshape(0, 1)
     flat = rows.argmax(axis=1) if rows.shape[1] > 1 else rows[:, 0]
-    return flat.astype(str) if flat.dtype.kind in "OS" else flat
+    if flat.dtype.kind not in "OSU":
+        return flat
+    words = flat.astype(str).tolist()
+    commonest = {_folded(word): word for word, _ in reversed(Counter(words).most_common())}
+    return np.array([commonest[_folded(word)] for word in words], str)
+
+
+def _folded(word: str) -> str:
+    """The same for all the ways in which people type one word."""
+    return unicodedata.normalize("NFKC", word).strip().lower().removesuffix(".")
 
 
 def _column(cells: list[str]) -> np.ndarray:
     """Numbers with NaN where one is missing, or else words in lower case, with an empty one there."""
-    words = ["" if (word := cell.strip().lower()) in MISSING and cell != "none" else word for cell in cells]
+    words = ["" if (word := _folded(cell)) in MISSING and cell != "none" else word for cell in cells]
     try:
         return np.array([word or "nan" for word in words], np.float64)
     except ValueError:
