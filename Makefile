@@ -3,13 +3,13 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard cpp/*)
 
-.PHONY: demo test lint docs check-builds test-tools clean
+.PHONY: demo test lint docs check-builds check-wheel check-sanitizers check-arm test-tools clean
 
 demo: $(VENV)/.installed
 	$(BIN)/fxnn demo
 
 test: $(VENV)/.dev test-tools
-	$(BIN)/pytest -n 2
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -19,10 +19,15 @@ lint: $(VENV)/.dev
 docs: $(VENV)/.dev
 	$(BIN)/sphinx-build -q -W docs build/docs
 
-# The wheel, the sanitizers and Arm.
-check-builds: $(VENV)/.dev test-tools
+check-builds: check-wheel check-sanitizers check-arm
+
+check-wheel: $(VENV)/.dev test-tools
 	sh tools/check-wheel.sh $(BIN)/python
+
+check-sanitizers: $(VENV)/.dev
 	sh tools/sanitize.sh $(BIN)/python
+
+check-arm: test-tools
 	sh tools/check-arm.sh
 
 test-tools:

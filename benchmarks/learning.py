@@ -80,8 +80,8 @@ def machine_in_ghdl() -> None:
 
 def machine_in_yosys() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        learning.backprop(*kanji()[0], epochs=1).emit(folder, units=9)
-        print(f"768-34-17 on 9 units: {synthesize(Path(folder))}")
+        learning.backprop(np.eye(16), np.arange(16) % 2, hidden=4, epochs=1).emit(folder, units=1)
+        print(f"16-4-2 on one unit: {synthesize(Path(folder))}")
 
 
 if __name__ == "__main__":

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from support import DATA, cli, cli_json, demo, need, run_tool
 
+from fxnn.exporters.folder import read_manifest
 from fxnn.learning import backprop
 from fxnn.learning.machine import Machine, machine_format, rounded
 from fxnn.learning.machine_reference import learn_one
 from fxnn.learning.machine_vhdl import emit_machine, stage_cycles
-from fxnn.vhdl_gen.synthesis import synthesize
+from fxnn.vhdl_gen.netlist import write_netlist
 from fxnn.vhdl_gen.verification import verify
 
 
@@ -58,7 +59,12 @@ def test_the_vhdl_synthesizes_and_a_wrong_weight_fails(tmp_path):
     need("ghdl", "yosys")
     emit_machine(*case("e4m3", (2, 2, 2)), tmp_path, 1, False)
     run_tool(tmp_path, "ghdl", "-a", "--std=93", *(tmp_path / "files.txt").read_text().split())
-    assert synthesize(tmp_path).latches == 0
+    # Mapping it to cells takes minutes, and is a benchmark.
+    write_netlist(tmp_path, read_manifest(tmp_path)["hardware"])
+    script = (
+        "read_verilog netlist.v; hierarchy -top backprop_machine; proc; check -assert; select -assert-none t:*latch*"
+    )
+    run_tool(tmp_path, "yosys", "-q", "-p", script)
     text = (tmp_path / "host_out.vec").read_text()
     (tmp_path / "host_out.vec").write_text(text[:-2] + "10"[int(text[-2])] + "\n")
     assert cli_json("verify", tmp_path, code=1)["mismatches"] == 1

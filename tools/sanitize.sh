@@ -4,11 +4,11 @@ set -eu
 python=$(realpath -s "$1")
 copy=$(mktemp -d)
 trap 'rm -rf "$copy"' EXIT
-FXNN_SANITIZE=1 "$python" setup.py --quiet build --build-base "$copy/build" --build-lib "$copy/lib"
+FXNN_SANITIZE=1 "$python" setup.py --quiet egg_info --egg-base "$copy" build --build-base "$copy/build" --build-lib "$copy/lib"
 tests=$PWD/tests
 cd "$copy/lib"
 # Python itself keeps memory until it ends, which is no leak.
-export ASAN_OPTIONS=detect_leaks=0 PYTHONPATH="$copy/lib"
+export ASAN_OPTIONS=detect_leaks=0 OPENBLAS_NUM_THREADS=1 PYTHONPATH="$copy/lib"
 LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)"
 export LD_PRELOAD
 "$python" -c "import fxnn._core as core, sys; sys.exit(not core.__file__.startswith('$copy'))"
