@@ -50,8 +50,7 @@ def accelerator_files(
         for file, text in own_sources.items()
     }
     sources |= {f"{name}_{file}": render(file, **context) for file in ("params_pkg.vhd", "top.vhd")}
-    bench = block_files(["fxnn_tb_source", "fxnn_tb_sink", *["fxnn_tb_loader"] * bool(regions)])
-    bench = {file: text for file, text in bench.items() if file not in sources}
+    bench = block_files(["fxnn_tb_source", "fxnn_tb_sink", *["fxnn_tb_loader"] * bool(regions)], without=sources)
     bench[f"{name}_tb.vhd"] = render("tb.vhd", **context)
 
     files = sources | bench | wiring.memory_files

@@ -1,7 +1,7 @@
 """Templates, and the hand-written blocks that a design needs."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -33,8 +33,8 @@ def render(template: str, **values: Any) -> bytes:
     return _environment().get_template(f"{template}.j2").render(values).encode()
 
 
-def block_files(entities: Iterable[str]) -> dict[str, bytes]:
-    """The entities' files and all that they use, in the order of analysis."""
+def block_files(entities: Iterable[str], without: Container[str] = ()) -> dict[str, bytes]:
+    """The entities' files and all that they use, in the order of analysis, less the files in `without`."""
     files: dict[str, bytes] = {}
 
     def include(unit: str) -> None:
@@ -46,7 +46,7 @@ def block_files(entities: Iterable[str]) -> dict[str, bytes]:
 
     for entity in entities:
         include(entity)
-    return files
+    return {file: text for file, text in files.items() if file not in without}
 
 
 def publish_design(

@@ -22,9 +22,7 @@ def emit(top: str, entities: Iterable[str], replays: list[Replay], folder: Path,
     samples = len({sample for replay in replays for sample, _ in replay.outputs})
     context = {"stages": None, "calm_words": 0} | context | {"top": top, "replays": replays, "samples": samples}
     sources = block_files(entities) | {f"{top}.vhd": render(f"{top}.vhd", **context)}
-    bench = {
-        name: text for name, text in block_files(["fxnn_tb_source", "fxnn_tb_checker"]).items() if name not in sources
-    }
+    bench = block_files(["fxnn_tb_source", "fxnn_tb_checker"], without=sources)
     bench[f"{top}_tb.vhd"] = render("replay_tb.vhd", **context)
     files = sources | bench
     for name, in_width, out_width, inputs, outputs in replays:
