@@ -1,5 +1,6 @@
 """Gathers a network's constants into memories, a package and a manifest."""
 
+from fxnn.network.formats_id import formats_id
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -89,17 +90,18 @@ def gather(network: IntegerNetwork, options: Options, traces: dict[str, np.ndarr
         vectors = Package(
             f"{name}_vectors", (f"Test vectors of {title}.",), _vectors(network, traces, options, constants)
         )
-    manifest = {
+    manifest: dict[str, Any] = {
         "model": network.model.name,
         MODEL: _digest(layer.operation.kernel for layer in network.model.layers if isinstance(layer.operation, Linear)),
         "constants_sha256": _digest(constant.codes for _, constant in layer_constants(graph.nodes)),
+        "formats_id": formats_id(network),
         "preprocessing": operations.preprocessing(network),
         "inputs": [numbers[node.result] for node in graph.inputs],
         "outputs": [numbers[tensor] for tensor in graph.outputs],
         "operations": steps,
         "constants": constants,
     }
-    return Contents(Package(f"{name}_params", comments, tuple(sections)), vectors, manifest)
+    return Contents(Package(f"{name}_params", comments, tuple(sections), manifest["formats_id"]), vectors, manifest)
 
 
 def _digest(arrays: Iterable[np.ndarray]) -> str:

@@ -127,6 +127,7 @@ class Package:
     name: str
     comments: tuple[str, ...]
     sections: tuple[Section, ...]
+    formats_id: int | None = None
 
     @property
     def memories(self) -> list[Memory]:

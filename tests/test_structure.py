@@ -17,7 +17,7 @@ LAYERS = {
     "exporters analysis vhdl_gen learning demo cli __main__",
     "fxnn.quantizer": "plan lowering choosing quantize",
     "fxnn.analysis": "results measuring quantizing reports exploring",
-    "fxnn.vhdl_gen": "emit own_blocks tools generation",
+    "fxnn.vhdl_gen": "emit own_blocks tools verilog boards generation",
 }
 FILES = [path for folder in ("fxnn", "exporters", "vhdl_gen") for path in (ROOT / folder).rglob("*.py")]
 

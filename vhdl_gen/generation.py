@@ -1,5 +1,10 @@
 """Writes a network as VHDL, with its testbench and tool scripts."""
 
+from fxnn.vhdl_gen.boards import wrapping
+from fxnn.vhdl_gen.boards.board import Board, find_board
+from fxnn.hardware.design import Design, Shell
+from fxnn.hardware.blocks.movement.ports import STREAM_WIDTHS
+from fxnn.vhdl_gen.verilog.translation import in_verilog
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,8 +21,8 @@ from fxnn.hardware.planning import FIT, MAX_WEIGHTS, fits_on_chip, plan
 from fxnn.hardware.targets.target import Target
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import Network, unwrapped
-from fxnn.vhdl_gen.emit.accelerator import accelerator_files
-from fxnn.vhdl_gen.emit.rendering import publish_design
+from fxnn.vhdl_gen.emit.accelerator import Draft, draft_accelerator
+from fxnn.vhdl_gen.emit.rendering import publish_design, render
 from fxnn.vhdl_gen.own_blocks import streaming
 from fxnn.vhdl_gen.own_blocks.binding import Binding
 from fxnn.vhdl_gen.own_blocks.chaining import chained_design
@@ -35,6 +40,9 @@ def generate(
     reloadable: bool = False,
     part: str | None = None,
     clock_mhz: float | None = None,
+    board: PathLike | None = None,
+    stream_width: int | None = None,
+    language: str = "vhdl",
     blocks: PathLike | None = None,
     markers: Mapping[str, str] | None = None,
     x: Any = None,
@@ -47,35 +55,39 @@ def generate(
     `memory` "package" or from "mem" files, and if `reloadable` can be rewritten over AXI4-Lite.
     The testbench gets random samples, and some of `x`.
 
+    `board` is a board's name or file. It implies the part, a clock and "fit", and adds all that the board needs.
+    `stream_width` gives every port so many bits, as AXI DMA wants. The `language` "verilog" needs GHDL.
+
     `blocks` is a library of your own entities, and `markers` fills markers of your own in its top level. Their
     cycles are unknown, so the result is then None.
     """
-    integer = unwrapped(network, "generate")
-    _check(integer, memory)
-    target = Target.of(part, clock_mhz)
+    integer, language = unwrapped(network, "generate"), str(language).lower()
+    _check(integer, memory, language, stream_width)
+    on_board = None if board is None else find_board(board)
+    target = wrapping.board_target(on_board, part, clock_mhz) if on_board else Target.of(part, clock_mhz)
     target.warn_of_doubts()
     binding = None if blocks is None else Binding(Library(blocks), integer)
     figures = None
     if binding and binding.library.top:
         if multipliers or reloadable or memory != "package":
             raise FxnnError("multipliers, memory and reloadable shape fxnn's blocks, and this library uses none.")
-        given = None if x is None else Dataset.of(x, integer.model.input_shapes)
-        data = sample_inputs(integer, given, min(len(given), _CHAIN_SAMPLES) if given else 16)
-        files, hardware = chained_design(binding, integer, data, markers or {})
+        if on_board or stream_width or language != "vhdl":
+            raise FxnnError("board, stream width and language shape fxnn's top level, and this library has its own.")
+        files, hardware = _chained(binding, integer, x, markers or {})
     elif markers:
         raise FxnnError("markers belong to a top level of your own. Give a block library with a `top`.")
     elif binding and reloadable:
         raise FxnnError("only a design of fxnn's blocks alone can be reloadable. Leave out one or the other.")
     else:
-        substitutes = streaming.substitutes(binding, integer) if binding else ()
-        design = plan(integer, multipliers, reloadable, substitutes, target)
+        shell = Shell(stream_width or 0)
+        if on_board:
+            shell = wrapping.board_shell(on_board, integer, stream_width, reloadable)
+            multipliers = FIT if multipliers is None and not integer.multipliers else multipliers
+        design, estimated = _planned(integer, multipliers, reloadable, binding, target, shell)
         own_sources = streaming.library_files(binding) if binding else {}
-        estimated = estimate(design)
-        if estimated.fits is False and target.part and target.is_named:
-            nearest = estimate(plan(integer, FIT, reloadable, substitutes, target))
-            warnings.warn(misfit_note(estimated, target.part, nearest), Doubt, stacklevel=2)
-        files, hardware = accelerator_files(integer, design, estimated, memory == "mem", x, own_sources)
-        files = (binding.memory_files if binding else {}) | files
+        draft = draft_accelerator(integer, design, estimated, memory == "mem", x, own_sources)
+        draft = draft._replace(files=(binding.memory_files if binding else {}) | draft.files)
+        files, hardware, _ = _finished(draft, integer, on_board, language)
         figures = None if binding else estimated
     if figures and str(multipliers).isdecimal() and figures.multipliers > int(str(multipliers)):
         message = f"the design has {figures.multipliers:,} multipliers, the fewest that its layers and settings allow."
@@ -86,7 +98,41 @@ def generate(
     return figures
 
 
-def _check(network: IntegerNetwork, memory: str) -> None:
+def _chained(
+    binding: Binding, network: IntegerNetwork, x: Any, markers: Mapping[str, str]
+) -> tuple[dict[str, bytes], dict[str, Any]]:
+    given = None if x is None else Dataset.of(x, network.model.input_shapes)
+    data = sample_inputs(network, given, min(len(given), _CHAIN_SAMPLES) if given else 16)
+    return chained_design(binding, network, data, markers)
+
+
+def _planned(
+    network: IntegerNetwork, multipliers: Any, reloadable: bool, binding: Binding | None, target: Target, shell: Shell
+) -> tuple[Design, Estimate]:
+    substitutes = streaming.substitutes(binding, network) if binding else ()
+    design = plan(network, multipliers, reloadable, substitutes, target, shell)
+    figures = estimate(design)
+    if figures.fits is False and target.part and target.is_named:
+        nearest = estimate(plan(network, FIT, reloadable, substitutes, target, shell))
+        warnings.warn(misfit_note(figures, target.part, nearest), Doubt, stacklevel=3)
+    return design, figures
+
+
+def _finished(draft: Draft, network: IntegerNetwork, board: Board | None, language: str) -> Draft:
+    if board and not board.zynq_preset:
+        draft = wrapping.with_serial_wrapper(draft, board, network)
+    if language == "verilog":
+        draft = in_verilog(draft)
+    if board:
+        draft = wrapping.with_board_files(draft, board, network)
+    readme = render("README.md", **draft.context | {"board": board, "language": language})
+    return draft._replace(files=draft.files | {"README.md": readme})
+
+
+def _check(network: IntegerNetwork, memory: str, language: str, stream_width: int | None) -> None:
+    check_choice("language", language, ("vhdl", "verilog"))
+    if stream_width is not None and (not isinstance(stream_width, int) or stream_width not in STREAM_WIDTHS):
+        raise FxnnError(f"a stream's width is one of {', '.join(map(str, STREAM_WIDTHS))} bits, not {stream_width!r}.")
     check_choice("memory", memory, ("package", "mem"))
     for dot in network.graph.weighted_sums:
         if dot.weights.floats is not None or (dot.bias and dot.bias.floats is not None):

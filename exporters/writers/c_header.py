@@ -14,6 +14,8 @@ def write(package: Package, options: Options) -> Iterator[bytes]:
     guard = f"{package.name.upper()}_H_INCLUDED"
     head = [f"// {comment}" for comment in package.comments]
     yield "\n".join([*head, "", f"#ifndef {guard}", f"#define {guard}", "", "#include <stdint.h>\n"]).encode()
+    if package.formats_id is not None:
+        yield _formats_check(package.name.upper(), package.formats_id).encode()
     for section in package.sections:
         yield f"\n// {section.comment}\n{_defines(section.numbers)}".encode()
         for memory in section.memories:
@@ -29,6 +31,18 @@ def write(package: Package, options: Options) -> Iterator[bytes]:
                 yield f"    {', '.join(literals)},\n".encode()
             yield b"};\n"
     yield f"\n#endif  // {guard}\n".encode()
+
+
+def _formats_check(name: str, formats_id: int) -> str:
+    """A reloadable design's header has the other half, for when it is included second."""
+    own, designs = f"{name}_FORMATS_ID", f"{name.removesuffix('_PARAMS')}_DESIGN_FORMATS_ID"
+    return (
+        "\n// Networks that differ only in their weights and biases share this number.\n"
+        f"#define {own} 0x{formats_id:08X}u\n"
+        f"#if defined({designs}) && {designs} != {own}\n"
+        '#error "These weights have other formats or shifts than the design. '
+        "Export them with --like and the design's folder.\"\n#endif\n"
+    )
 
 
 def _literal(value: float) -> str:

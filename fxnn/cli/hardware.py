@@ -22,14 +22,18 @@ from fxnn.cli.models import check_entry, say_check
     "--memory", default="package", metavar="package|mem", help="Keep weights in the package, or in .mem files."
 )
 @click.option("--reloadable", is_flag=True, help="Let a host rewrite the weights over AXI4-Lite.")
+@click.option("--board", metavar="NAME|FILE", help="Add what a board needs. It implies a part, a clock and `fit`.")
+@click.option("--stream-width", type=int, metavar="BITS", help="Give each port 8, 16, ... or 1024 bits, for AXI DMA.")
+@click.option("--language", default="vhdl", metavar="vhdl|verilog", help="verilog needs GHDL.  [default: vhdl]")
 @click.option("--blocks", metavar="DIR", help="A library of your own entities; see fxnn blocks init.")
 @options.together(options.force, options.strict, options.as_json)
 def generate(out: str, as_json: bool, **shared: Any) -> None:
-    """Write a complete accelerator in VHDL, with its testbench.
+    """Write a complete accelerator in VHDL or Verilog, with its testbench.
 
     \b
     Examples:
       fxnn generate model.keras --data test.npz --scale 1/255 --multipliers 32 -o rtl
+      fxnn generate model.keras --data test.npz --board icebreaker -o rtl
       fxnn generate net.fxnn --part lfe5u-25f --clock-mhz 100 --multipliers fit -o rtl
       fxnn generate net.fxnn --multipliers full --output logits -o rtl
     """
@@ -39,7 +43,8 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
     from fxnn.hardware.targets.target import Target
     from fxnn.vhdl_gen import block_config, generation
 
-    chosen = {key: shared.pop(key) for key in ("multipliers", "memory", "reloadable", "part", "clock_mhz", "force")}
+    keys = ("multipliers", "memory", "reloadable", "part", "clock_mhz", "board", "stream_width", "language", "force")
+    chosen = {key: shared.pop(key) for key in keys}
     job = Job(shared)
     if shared["blocks"] and job.quantizes:
         job.config = block_config(shared["blocks"], job.model, job.config)
@@ -53,7 +58,7 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
         say(f"Wrote {out}; files.txt lists its sources. If it has a testbench, prove it with: fxnn verify {out}")
         return
     print_table(*wording.hardware_table(figures))
-    clock_mhz = min(figures.clock_mhz or 0, Target.of(chosen["part"]).family.top_mhz)
+    clock_mhz = min(figures.clock_mhz or 0, Target.of(figures.part).family.top_mhz)
     say(
         f"\nLatency {figures.latency_cycles:,} cycles, interval {figures.interval_cycles:,}: "
         f"{clock_mhz * 1e6 / figures.interval_cycles:,.0f} samples a second at {clock_mhz:g} MHz."
@@ -63,6 +68,8 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
         say(line)
     say_check(check)
     say(f"\nWrote {out}; its README.md describes the ports. Prove it with: fxnn verify {out}")
+    if chosen["board"]:
+        say(f"Make its bitstream with: fxnn build {out}")
 
 
 @click.command()

@@ -11,6 +11,7 @@ class Encoding:
 
     scales: np.ndarray
     offsets: np.ndarray
+    is_raw: bool = False  # It undoes the data's scale and offset, so that the codes are the file's own integers.
 
     def applied(self, x: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):

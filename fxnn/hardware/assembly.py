@@ -9,17 +9,24 @@ from fxnn.graph.graph import Graph
 from fxnn.graph.tensor import Tensor
 from fxnn.hardware.blocks.entity import Folding, divisors
 from fxnn.hardware.blocks.movement.fifo import fifo
-from fxnn.hardware.blocks.movement.ports import input_port, output_port
+from fxnn.hardware.blocks.movement.ports import from_bytes, input_port, output_port, slot_bytes, to_bytes
 from fxnn.hardware.blocks.movement.regroup import regroup
 from fxnn.hardware.blocks.registry import entity_for, foldings_of
 from fxnn.hardware.design import Block, Stream, Substitute, Timing
 from fxnn.hardware.targets.target import Target
 
 
+def bus_beats(tensor: Tensor, bus_bytes: int) -> int:
+    return math.ceil(tensor.size * slot_bytes(tensor.width) / bus_bytes)
+
+
 class Assembly:
     """The blocks so far, and the stream of each tensor."""
 
-    def __init__(self, graph: Graph, foldings: dict[p.Primitive, Folding], interval: int, target: Target) -> None:
+    def __init__(
+        self, graph: Graph, foldings: dict[p.Primitive, Folding], interval: int, target: Target, bus_bytes: int = 0
+    ) -> None:
+        self._bus_bytes = bus_bytes
         self._graph, self._foldings, self._interval, self._target = graph, foldings, interval, target
         self.blocks: list[Block] = []
         self.streams: dict[Tensor, Stream] = {}
@@ -27,10 +34,7 @@ class Assembly:
     def add(self, node: p.Primitive) -> None:
         tensor, folding = node.result, self._foldings[node]
         if isinstance(node, p.Input):
-            lanes = next(n for n in divisors(self._lanes_wanted(tensor)) if tensor.size <= n * self._interval)
-            stream = Stream(tensor.size, lanes, tensor.width, tensor.signed)
-            self.blocks.append(input_port(node.layer, stream))
-            self.streams[tensor] = stream
+            self._add_input(node.layer, tensor)
             return
         sources = [self.streams[source] for source in node.sources]
         if isinstance(node, p.Reshape) or (isinstance(node, p.Concatenate) and len(sources) == 1):
@@ -59,7 +63,24 @@ class Assembly:
         self.blocks.append(Block("block", layer, "your own block", {}, [source], result, timing, substitute=substitute))
 
     def add_output(self, tensor: Tensor) -> None:
-        self.blocks.append(output_port(self._graph.producers[tensor].layer, self.streams[tensor]))
+        layer, stream, sample_bytes = self._graph.producers[tensor].layer, self.streams[tensor], 0
+        if self._bus_bytes:
+            self.blocks.append(to_bytes(layer, stream))
+            sample_bytes = self.blocks[-1].output.size
+            stream = self._with_lanes(layer, self.blocks[-1].output, self._bus_bytes, sample_bytes)
+        self.blocks.append(output_port(layer, stream, sample_bytes))
+
+    def _add_input(self, layer: str, tensor: Tensor) -> None:
+        lanes = next(n for n in divisors(self._lanes_wanted(tensor)) if tensor.size <= n * self._interval)
+        values = self.streams[tensor] = Stream(tensor.size, lanes, tensor.width, tensor.signed)
+        if not self._bus_bytes:
+            self.blocks.append(input_port(layer, values))
+            return
+        each = slot_bytes(tensor.width)
+        bus = Stream(bus_beats(tensor, self._bus_bytes) * self._bus_bytes, self._bus_bytes, 8, False)
+        self.blocks.append(input_port(layer, bus, tensor.size * each))
+        regrouped = self._with_lanes(layer, bus, lanes * each, tensor.size * each)
+        self.blocks.append(from_bytes(layer, regrouped, values))
 
     def _lanes_wanted(self, tensor: Tensor) -> int:
         reader = next(iter(self._graph.consumers[tensor]), None)
@@ -69,11 +90,12 @@ class Assembly:
             return tensor.size
         return self._foldings[reader].lanes
 
-    def _with_lanes(self, layer: str, stream: Stream, lanes: int) -> Stream:
+    def _with_lanes(self, layer: str, stream: Stream, lanes: int, run: int = 0) -> Stream:
+        """`run` is the size of a sample that may not fill its last beat."""
         common = math.gcd(stream.lanes, lanes)
-        between = common if stream.size <= common * self._interval else math.lcm(stream.lanes, lanes)
+        between = common if (run or stream.size) <= common * self._interval else math.lcm(stream.lanes, lanes)
         for step in (between, lanes):
             if step != stream.lanes:
-                self.blocks.append(regroup(layer, stream, step))
+                self.blocks.append(regroup(layer, stream, step, run))
                 stream = self.blocks[-1].output
         return stream

@@ -126,8 +126,19 @@ class Block:
     multipliers: Multipliers | None = None
     substitute: Substitute | None = None
     logic: Logic = field(default_factory=Logic)  # Without its memories, its multipliers and its ring.
-    weights: Constant | None = None  # Of a block that reads them from a memory outside.
+    weights: Constant | None = None  # Of a block that reads them from a memory outside,
+    biases: Constant | None = None  # and its biases, if they are reloadable.
     feeds_dot: bool = False  # It is part of the chain that spreads an image out into windows.
+
+
+@dataclass(frozen=True)
+class Shell:
+    """What a design has around its layers."""
+
+    stream_width: int = 0  # In bits. With zero, each port is as wide as its layer needs.
+    has_registers: bool = False  # On AXI4-Lite.
+    logic: Logic = field(default_factory=Logic)  # Of a wrapper, for which the part must have room too.
+    memories: tuple[Memory, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +151,7 @@ class Design:
     interval: int
     target: Target
     placements: dict[Memory, Placement]
+    shell: Shell
 
     def of_kind(self, kind: str) -> list[Block]:
         return [block for block in self.blocks if block.kind == kind]

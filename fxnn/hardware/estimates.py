@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 
-from fxnn.hardware.design import Block, Design, Logic, Multipliers, pieces
+from fxnn.hardware.design import Block, Design, Logic, Multipliers, Timing, pieces
 from fxnn.hardware.memories import cost_in_logic
 from fxnn.hardware.targets.families import Family
 from fxnn.hardware.targets.parts import RESOURCES, Part
@@ -47,12 +47,19 @@ def estimate(design: Design) -> Estimate:
         for name, blocks in by_layer.items()
     )
     target = design.target
-    total = replace(_total(design, design.blocks), latency_cycles=design.latency, layers=layers)
+    total = replace(_total(design, [*design.blocks, _shell(design)]), latency_cycles=design.latency, layers=layers)
     total = replace(total, part=target.code, clock_mhz=target.clock_mhz)
     if not target.part:
         return total
     total = replace(total, use=_use(total, target.part))
     return replace(total, fits=max(overuse(total).values()) <= 1)
+
+
+def _shell(design: Design) -> Block:
+    """The registers and any wrapper, as a block that belongs to no layer."""
+    shell, ports = design.shell, len(design.graph.inputs) + len(design.graph.outputs)
+    logic = shell.logic + shell.has_registers * Logic(adders=40 * ports, gates=200, flops=130 + 48 * ports)
+    return Block("shell", "", "", {}, [], design.blocks[0].output, Timing(1), list(shell.memories), logic=logic)
 
 
 def overuse(figures: Estimate) -> dict[str, float]:

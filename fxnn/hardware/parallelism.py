@@ -32,10 +32,11 @@ def options_of(
     return options
 
 
-def choose_foldings(options: Options, budget: int | None) -> tuple[Choice, int]:
-    """The cheapest foldings for the shortest interval that the budget allows, and that interval."""
+def choose_foldings(options: Options, budget: int | None, least: int = 1) -> tuple[Choice, int]:
+    """The cheapest foldings for the shortest interval, from `least` up, that the budget allows, and that interval."""
     plain = {node: [item for item in items if not item.terms] or items for node, items in options.items()}
-    (choice, interval), (plain_choice, plain_interval) = _fastest(options, budget), _fastest(plain, budget)
+    choice, interval = _fastest(options, budget, least)
+    plain_choice, plain_interval = _fastest(plain, budget, least)
     if plain_interval <= _WORTH_REGROUPING * interval:
         return plain_choice, plain_interval
     # Multipliers that are left over buy plain foldings.
@@ -46,11 +47,11 @@ def choose_foldings(options: Options, budget: int | None) -> tuple[Choice, int]:
     return choice, interval
 
 
-def _fastest(options: Options, budget: int | None) -> tuple[Choice, int]:
+def _fastest(options: Options, budget: int | None, least: int) -> tuple[Choice, int]:
     def cheapest(interval: int) -> Choice:
         return {node: next(item for item in items if item.cycles <= interval) for node, items in options.items()}
 
-    shortest = max(min(folding.cycles for folding in foldings) for foldings in options.values())
+    shortest = max(least, *(min(folding.cycles for folding in foldings) for foldings in options.values()))
     intervals = sorted({max(folding.cycles, shortest) for foldings in options.values() for folding in foldings})
     limit = math.inf if budget is None else max(budget, _multipliers(cheapest(intervals[-1])))
     index = bisect.bisect_left(intervals, True, key=lambda interval: _multipliers(cheapest(interval)) <= limit)

@@ -1,5 +1,6 @@
 """From a quantized network to a design."""
 
+from dataclasses import replace
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -8,10 +9,10 @@ import numpy as np
 from fxnn._support.errors import FxnnError, check_choice, located
 from fxnn.config.settings import parse_setting
 from fxnn.graph.graph import Graph
-from fxnn.hardware.assembly import Assembly
+from fxnn.hardware.assembly import Assembly, bus_beats
 from fxnn.hardware.blocks.entity import Folding
 from fxnn.hardware.blocks.movement.skid import with_skids
-from fxnn.hardware.design import Design, Substitute
+from fxnn.hardware.design import Design, Shell, Substitute
 from fxnn.hardware.estimates import estimate
 from fxnn.hardware.fitting import fastest_that_fits, most_multipliers
 from fxnn.hardware.memories import place
@@ -22,6 +23,8 @@ from fxnn.hardware.targets.parts import Part
 from fxnn.hardware.targets.target import Target
 from fxnn.model.operations import Linear
 from fxnn.network.integer import IntegerNetwork
+
+Builder = Callable[[int | None], Design]  # From a budget of multipliers.
 
 FIT = "fit"
 # By default a design has a multiplier for so many products of a sample, up to 16 or two for each layer with weights.
@@ -39,28 +42,37 @@ def plan(
     reloadable: bool = False,
     substitutes: Sequence[Substitute] = (),
     target: Target | None = None,
+    shell: Shell | None = None,
 ) -> Design:
-    graph, target = network.graph, target or Target.of()
+    graph, target, shell = network.graph, target or Target.of(), shell or Shell()
     if reloadable:
-        weighted = {layer.name for layer in network.model.layers if isinstance(layer.operation, Linear)}
-        graph = with_reloadable_dots(graph, weighted)
+        graph, shell = with_reloadable_dots(graph, network.weighted_layers), replace(shell, has_registers=True)
     settled = {node: Folding(0, item.in_lanes, item.cycles) for item in substitutes for node in item.nodes}
+    ports = (*(node.result for node in graph.inputs), *graph.outputs)
+    # Multipliers that outrun the ports would be wasted.
+    least = max(bus_beats(tensor, shell.stream_width // 8) for tensor in ports) if shell.stream_width else 1
 
-    def builder(by_layer: dict[str, int | str]) -> Callable[[int | None], Design]:
+    def builder(by_layer: dict[str, int | str]) -> Builder:
         options = options_of(graph, target, by_layer, settled)
-        return lambda budget: _design(graph, *choose_foldings(options, budget), substitutes, target)
+        return lambda budget: _design(graph, *choose_foldings(options, budget, least), substitutes, target, shell)
 
     if str(multipliers).strip().lower() == FIT:
-        if not target.part:
-            raise FxnnError(f"multipliers: `fit` needs a known part, which {target.code!r} is not. See fxnn parts.")
-        wired = builder(_budget(network, FULL)[1]) if _may_be_wired(graph, target.part) else None
-        designs = [fastest_that_fits(builder(_budget(network, 1)[1]), most_multipliers(target.part))]
-        designs += [design for design in [wired(None)] if estimate(design).fits] if wired else []
-        return min(designs, key=lambda design: (not estimate(design).fits, design.interval))
+        return _fitted(network, builder, target)
     budget, by_layer = _budget(network, multipliers)
     if budget and multipliers is None and target.is_named:
         return fastest_that_fits(builder(by_layer), budget)
     return builder(by_layer)(budget)
+
+
+def _fitted(network: IntegerNetwork, builder: Callable[[dict[str, int | str]], Builder], target: Target) -> Design:
+    """The faster of the best design on shared multipliers, and the one with every weight wired in."""
+    if not target.part:
+        raise FxnnError(f"multipliers: `fit` needs a known part, which {target.code!r} is not. See fxnn parts.")
+    designs = [fastest_that_fits(builder(_budget(network, 1)[1]), most_multipliers(target.part))]
+    if _may_be_wired(network.graph, target.part):
+        wired = builder(_budget(network, FULL)[1])(None)
+        designs += [wired] if estimate(wired).fits else []
+    return min(designs, key=lambda design: (not estimate(design).fits, design.interval))
 
 
 def _may_be_wired(graph: Graph, part: Part) -> bool:
@@ -68,8 +80,8 @@ def _may_be_wired(graph: Graph, part: Part) -> bool:
     return 2 * sum(int(np.count_nonzero(dot.matrix)) for dot in graph.weighted_sums) < part.lut
 
 
-def _design(graph: Graph, foldings: Choice, interval: int, substitutes: Sequence[Substitute], target: Target) -> Design:
-    assembly = Assembly(graph, foldings, interval, target)
+def _design(graph: Graph, foldings: Choice, interval: int, substitutes: Sequence[Substitute], target: Target, shell: Shell) -> Design:
+    assembly = Assembly(graph, foldings, interval, target, shell.stream_width // 8)
     by_last_node = {item.nodes[-1]: item for item in substitutes}
     for node in graph.nodes:
         if node in by_last_node:
@@ -84,8 +96,8 @@ def _design(graph: Graph, foldings: Choice, interval: int, substitutes: Sequence
     blocks, ends, interval = add_buffers(assembly.blocks, target)
     latency = max(end for block, end in ends.items() if block.kind == "axis_output")
     latencies = {block.layer: end for block, end in ends.items()}
-    placements = place((memory for block in blocks for memory in block.memories), target)
-    return Design(graph, with_skids(blocks), layer_outputs, latencies, latency, interval, target, placements)
+    placements = place([*(memory for block in blocks for memory in block.memories), *shell.memories], target)
+    return Design(graph, with_skids(blocks), layer_outputs, latencies, latency, interval, target, placements, shell)
 
 
 def _budget(network: IntegerNetwork, multipliers: Any) -> tuple[int | None, dict[str, int | str]]:

@@ -1,5 +1,6 @@
 """A quantized network, as fxnn's own packages see it."""
 
+from fxnn.model.operations import Linear
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -46,6 +47,15 @@ class IntegerNetwork:
     @cached_property
     def encodings(self) -> dict[str, Encoding]:
         return {node.layer: node.encoding for node in self.graph.inputs if node.encoding}
+
+    @cached_property
+    def weighted_layers(self) -> set[str]:
+        """Those whose weights were trained, unlike the reciprocals of a mean."""
+        return {layer.name for layer in self.model.layers if isinstance(layer.operation, Linear)}
+
+    @property
+    def takes_raw_input(self) -> bool:
+        return any(encoding.is_raw for encoding in self.encodings.values())
 
     def encoded(self, data: Dataset) -> Dataset:
         return data.encoded([node.encoding for node in self.graph.inputs]) if self.encodings else data

@@ -1,15 +1,21 @@
--- An AXI4-Lite slave that passes whole 32-bit writes to the load bus. Reads give zero.
--- A write of fewer than four bytes is answered with SLVERR, and changes nothing.
+-- An AXI4-Lite slave in front of the memories, which fill the first MEMORY_WORDS, and the registers.
+--
+-- Any other address is answered with DECERR. SLVERR answers a write of fewer than four bytes, a write to a register
+-- that cannot be written, and what needs an idle design when it is busy. Neither changes anything.
+-- A memory is read through the port that its layer uses, so the inputs are held back meanwhile.
 
 library ieee;
 use ieee.std_logic_1164.all;
 use ieee.numeric_std.all;
 
 use work.fxnn_pkg.all;
+use work.fxnn_host_pkg.all;
 
 entity fxnn_axi_lite is
   generic (
-    ADDRESS_WIDTH : positive range 3 to 32
+    ADDRESS_WIDTH : positive range 3 to 32;
+    MEMORY_WORDS  : natural;
+    REGISTER_BASE : natural  -- A multiple of 8
   );
   port (
     clk     : in  std_logic;
@@ -17,7 +23,7 @@ entity fxnn_axi_lite is
     awaddr  : in  std_logic_vector(ADDRESS_WIDTH - 1 downto 0);
     awvalid : in  std_logic;
     awready : out std_logic;
-    wdata   : in  std_logic_vector(31 downto 0);
+    wdata   : in  host_word;
     wstrb   : in  std_logic_vector(3 downto 0);
     wvalid  : in  std_logic;
     wready  : out std_logic;
@@ -27,36 +33,107 @@ entity fxnn_axi_lite is
     araddr  : in  std_logic_vector(ADDRESS_WIDTH - 1 downto 0);
     arvalid : in  std_logic;
     arready : out std_logic;
-    rdata   : out std_logic_vector(31 downto 0);
+    rdata   : out host_word;
     rresp   : out std_logic_vector(1 downto 0);
     rvalid  : out std_logic;
     rready  : in  std_logic;
-    load    : out load_bus := NO_LOAD
+    host    : out host_bus := ('0', '0', (others => '0'), (others => '0'));
+    answer  : in  host_word;
+    idle    : in  std_logic;
+    hold    : out std_logic := '0'
   );
 end entity fxnn_axi_lite;
 
 architecture rtl of fxnn_axi_lite is
-  signal accepting, answering, reading : std_logic := '0';
+  constant OKAY   : std_logic_vector(1 downto 0) := "00";
+  constant SLVERR : std_logic_vector(1 downto 0) := "10";
+  constant DECERR : std_logic_vector(1 downto 0) := "11";
+
+  constant SETTLE_CYCLES : positive := 4;  -- From holding the inputs until idle can be believed
+
+  type phase_type is (waiting, taking_write, judging_write, ending_write, taking_read, settling, fetching, ending_read);
+
+  signal phase                  : phase_type := waiting;
+  signal reads_first            : boolean    := false;
+  signal cycle                  : natural range 0 to READ_CYCLES;
+  signal address                : unsigned(29 downto 0) := (others => '0');
+  signal is_whole               : boolean;
+  signal in_memory, in_register : boolean;
+  signal response               : std_logic_vector(1 downto 0) := OKAY;
 begin
-  awready <= accepting;
-  wready  <= accepting;
-  bvalid  <= answering;
-  arready <= not reading;
-  rvalid  <= reading;
-  rdata   <= (others => '0');
-  rresp   <= "00";
+  awready      <= to_logic(phase = taking_write);
+  wready       <= to_logic(phase = taking_write);
+  bvalid       <= to_logic(phase = ending_write);
+  arready      <= to_logic(phase = taking_read);
+  rvalid       <= to_logic(phase = ending_read);
+  bresp        <= response;
+  rresp        <= response;
+  host.address <= address;
+  in_memory    <= address < MEMORY_WORDS;
+  in_register  <= address(29 downto 3) = REGISTER_BASE / 8 and address(2 downto 0) < REGISTERS;
 
   serve : process (clk)
   begin
     if rising_edge(clk) then
-      accepting  <= awvalid and wvalid and not accepting and not answering and not rst;
-      answering  <= (accepting or (answering and not bready)) and not rst;
-      reading    <= ((arvalid and not reading) or (reading and not rready)) and not rst;
-      load.valid <= accepting and to_logic(wstrb = "1111");
-      if accepting = '1' then
-        load.address <= resize(unsigned(awaddr(ADDRESS_WIDTH - 1 downto 2)), 30);
-        load.data    <= wdata;
-        bresp        <= to_logic(wstrb /= "1111") & '0';
+      host.writing <= '0';
+      cycle        <= next_count(cycle, READ_CYCLES + 1);
+      if phase = waiting then
+        if awvalid = '1' and wvalid = '1' and not (arvalid = '1' and reads_first) then
+          phase <= taking_write;
+        elsif arvalid = '1' then
+          phase <= taking_read;
+        end if;
+      elsif phase = taking_write then
+        address     <= resize(unsigned(awaddr(ADDRESS_WIDTH - 1 downto 2)), 30);
+        host.data   <= wdata;
+        is_whole    <= wstrb = "1111";
+        reads_first <= true;
+        phase       <= judging_write;
+      elsif phase = judging_write then
+        if not in_memory and not in_register then
+          response <= DECERR;
+        elsif is_whole and (in_memory or address(2 downto 0) = STATUS or
+                            (address(2 downto 0) = PACKET_SAMPLES and idle = '1')) then
+          response     <= OKAY;
+          host.writing <= '1';
+        else
+          response <= SLVERR;
+        end if;
+        phase <= ending_write;
+      elsif phase = taking_read then
+        address     <= resize(unsigned(araddr(ADDRESS_WIDTH - 1 downto 2)), 30);
+        reads_first <= false;
+        cycle       <= 0;
+        phase       <= settling;
+      elsif phase = settling then
+        hold <= to_logic(in_memory);
+        if cycle = SETTLE_CYCLES then
+          if not in_memory and not in_register then
+            response <= DECERR;
+          elsif in_register or idle = '1' then
+            response     <= OKAY;
+            host.reading <= '1';
+          else
+            response <= SLVERR;
+          end if;
+          cycle <= 0;
+          phase <= fetching;
+        end if;
+      elsif phase = fetching then
+        rdata <= answer;
+        if cycle = READ_CYCLES then
+          host.reading <= '0';
+          phase        <= ending_read;
+        end if;
+      elsif (phase = ending_write and bready = '1') or (phase = ending_read and rready = '1') then
+        hold  <= '0';
+        phase <= waiting;
+      end if;
+      if rst = '1' then
+        host.reading <= '0';
+        hold         <= '0';
+        cycle        <= 0;
+        phase        <= waiting;
       end if;
     end if;
   end process serve;

@@ -1,4 +1,4 @@
--- An AXI4-Stream master. Each value is extended to a slot of whole bytes, and tlast ends each sample.
+-- An AXI4-Stream master. Each value is extended to a slot of whole bytes, and tlast ends a sample that closes a packet.
 -- A stalled beat waits in a spare register, so that tready reaches no further into the design.
 
 library ieee;
@@ -9,11 +9,12 @@ use work.fxnn_pkg.all;
 
 entity fxnn_axis_output is
   generic (
-    BEATS      : positive;
-    LANES      : positive;
-    WIDTH      : positive;
-    IS_SIGNED  : boolean;
-    SLOT_WIDTH : positive
+    BEATS       : positive;
+    LANES       : positive;
+    WIDTH       : positive;
+    IS_SIGNED   : boolean;
+    SLOT_WIDTH  : positive;
+    SPARE_LANES : natural := 0  -- At the top of a sample's last beat. They are zero, and with tlast not kept.
   );
   port (
     clk      : in  std_logic;
@@ -24,25 +25,33 @@ entity fxnn_axis_output is
     tvalid   : out std_logic;
     tready   : in  std_logic;
     tdata    : out std_logic_vector(LANES * SLOT_WIDTH - 1 downto 0);
-    tlast    : out std_logic
+    tkeep    : out std_logic_vector(LANES - 1 downto 0);
+    tlast    : out std_logic;
+    closes   : in  std_logic := '1';  -- These two serve fxnn_registers.
+    finished : out std_logic
   );
 end entity fxnn_axis_output;
 
 architecture rtl of fxnn_axis_output is
   signal beat        : natural range 0 to BEATS - 1 := 0;
   signal stalled     : std_logic                    := '0';
-  signal valid       : std_logic;
+  signal valid, last : std_logic;
   signal spare, data : std_logic_vector(in_data'range);
 begin
   valid    <= (in_valid or stalled) and not rst;
+  last     <= to_logic(beat = BEATS - 1);
   data     <= spare when stalled = '1' else in_data;
   in_ready <= not stalled;
   tvalid   <= valid;
-  tlast    <= to_logic(beat = BEATS - 1);
+  tlast    <= last and closes;
+  finished <= valid and tready and last;
 
   each_lane : for lane in 0 to LANES - 1 generate
-    tdata((lane + 1) * SLOT_WIDTH - 1 downto lane * SLOT_WIDTH) <=
-      std_logic_vector(wrapped(lane_of(data, lane, WIDTH, IS_SIGNED), SLOT_WIDTH));
+    constant IS_SPARE : boolean := lane >= LANES - SPARE_LANES;
+  begin
+    tkeep(lane) <= not (last and closes and to_logic(IS_SPARE));
+    tdata((lane + 1) * SLOT_WIDTH - 1 downto lane * SLOT_WIDTH) <= (others => '0') when IS_SPARE and last = '1'
+      else std_logic_vector(wrapped(lane_of(data, lane, WIDTH, IS_SIGNED), SLOT_WIDTH));
   end generate each_lane;
 
   count : process (clk)

@@ -3,6 +3,7 @@
 -- In each pass, STEPS beats of IN_LANES inputs make AT_ONCE sums. All NEURONS take several passes, for which the
 -- block in front sends the inputs again. With GROUPS > 1, each share of the sums reads its own share of the lanes.
 -- The weights come from a memory outside, a word for each pass and step, whose stages load on weights_enable.
+-- If RELOADABLE, the biases come from outside too.
 
 library ieee;
 use ieee.std_logic_1164.all;
@@ -28,7 +29,6 @@ entity fxnn_dot is
     BIAS_FILE    : string := "";
     BIAS_STYLE   : string;
     RELOADABLE   : boolean := false;
-    BIAS_BASE    : natural := 0;
     LIMITS       : operand_limits := NO_LIMITS;
     DEEP         : boolean := false
   );
@@ -44,7 +44,9 @@ entity fxnn_dot is
     weights_enable  : out std_logic_vector(1 to choose(DEEP, 2, 1));
     weights_address : out natural range 0 to STEPS * ((NEURONS + AT_ONCE - 1) / AT_ONCE) - 1;
     weights_data    : in  std_logic_vector(AT_ONCE * IN_LANES / GROUPS * WEIGHT_WIDTH - 1 downto 0);
-    load            : in  load_bus := NO_LOAD
+    bias_enable     : out std_logic_vector(1 to 1);
+    bias_address    : out natural range 0 to NEURONS / OUT_LANES - 1;
+    bias_data       : in  std_logic_vector(OUT_LANES * BIAS_WIDTH - 1 downto 0) := (others => '0')
   );
 end entity fxnn_dot;
 
@@ -82,6 +84,8 @@ architecture rtl of fxnn_dot is
 begin
   weights_enable  <= advance(1 to FETCHED);
   weights_address <= word;
+  bias_enable     <= advance_bias(1 to 1);
+  bias_address    <= beat;
   biases          <= held_biases when DEEP else stored_biases;
 
   control : entity work.fxnn_pipeline
@@ -240,24 +244,27 @@ begin
       advance   => advance_bias
     );
 
-  bias_memory : entity work.fxnn_memory
-    generic map (
-      DEPTH     => OUT_BEATS,
-      LANES     => OUT_LANES,
-      WIDTH     => BIAS_WIDTH,
-      VALUES    => BIAS,
-      FILE_NAME => BIAS_FILE,
-      STYLE     => BIAS_STYLE,
-      WRITABLE  => RELOADABLE,
-      BASE      => BIAS_BASE
-    )
-    port map (
-      clk     => clk,
-      enable  => advance_bias(1),
-      address => beat,
-      data    => stored_biases,
-      load    => load
-    );
+  outer_biases : if RELOADABLE generate
+    stored_biases <= bias_data;
+  end generate outer_biases;
+
+  own_biases : if not RELOADABLE generate
+    bias_memory : entity work.fxnn_memory
+      generic map (
+        DEPTH     => OUT_BEATS,
+        LANES     => OUT_LANES,
+        WIDTH     => BIAS_WIDTH,
+        VALUES    => BIAS,
+        FILE_NAME => BIAS_FILE,
+        STYLE     => BIAS_STYLE
+      )
+      port map (
+        clk     => clk,
+        enable  => advance_bias(1),
+        address => beat,
+        data    => stored_biases
+      );
+  end generate own_biases;
 
   add_bias : process (clk)
   begin

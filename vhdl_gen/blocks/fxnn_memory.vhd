@@ -1,5 +1,4 @@
 -- A small memory of constants with a registered read: a table, biases or slopes.
--- If WRITABLE, it answers on the load bus from BASE on.
 
 library ieee;
 use ieee.std_logic_1164.all;
@@ -15,16 +14,13 @@ entity fxnn_memory is
     WIDTH     : positive;
     VALUES    : integer_array;  -- Word after word, lane 0 first
     FILE_NAME : string := "";  -- Or a file with each word in binary on a line
-    STYLE     : string;
-    WRITABLE  : boolean := false;
-    BASE      : natural := 0
+    STYLE     : string
   );
   port (
     clk     : in  std_logic;
     enable  : in  std_logic;
     address : in  natural range 0 to DEPTH - 1;
-    data    : out std_logic_vector(LANES * WIDTH - 1 downto 0);
-    load    : in  load_bus := NO_LOAD
+    data    : out std_logic_vector(LANES * WIDTH - 1 downto 0)
   );
 end entity fxnn_memory;
 
@@ -71,55 +67,17 @@ architecture rtl of fxnn_memory is
     end if;
     return listed;
   end function contents;
+
+  signal rom : memory_type := contents;
+  attribute rom_style of rom    : signal is STYLE;
+  attribute syn_romstyle of rom : signal is STYLE;
 begin
-  fixed : if not WRITABLE generate
-    signal rom : memory_type := contents;
-    attribute rom_style of rom    : signal is STYLE;
-    attribute syn_romstyle of rom : signal is STYLE;
+  read_word : process (clk)
   begin
-    read_word : process (clk)
-    begin
-      if rising_edge(clk) then
-        if enable = '1' then
-          data <= rom(address);
-        end if;
+    if rising_edge(clk) then
+      if enable = '1' then
+        data <= rom(address);
       end if;
-    end process read_word;
-  end generate fixed;
-
-  reloadable : if WRITABLE generate
-    signal ram        : memory_type := contents;
-    signal staged     : std_logic_vector(LANES * WIDTH - 1 downto 0);
-    signal staged_for : natural range 0 to DEPTH - 1;
-    signal complete   : boolean;
-    attribute ram_style of ram    : signal is STYLE;
-    attribute syn_ramstyle of ram : signal is STYLE;
-  begin
-    host : entity work.fxnn_load_port
-      generic map (
-        DEPTH => DEPTH,
-        LANES => LANES,
-        WIDTH => WIDTH,
-        BASE  => BASE
-      )
-      port map (
-        clk      => clk,
-        load     => load,
-        complete => complete,
-        address  => staged_for,
-        data     => staged
-      );
-
-    access_word : process (clk)
-    begin
-      if rising_edge(clk) then
-        if complete then
-          ram(staged_for) <= staged;
-        end if;
-        if enable = '1' then
-          data <= ram(address);
-        end if;
-      end if;
-    end process access_word;
-  end generate reloadable;
+    end if;
+  end process read_word;
 end architecture rtl;

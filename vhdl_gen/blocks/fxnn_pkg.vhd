@@ -13,14 +13,6 @@ package fxnn_pkg is
   type rounding_rule is (floor, ceil, to_zero, half_up, half_down, half_even, half_away, half_to_zero);
   type overflow_rule is (saturate, wrap, symmetric, zero);
 
-  -- One 32-bit write to a reloadable memory. The address counts 32-bit words.
-  type load_bus is record
-    valid   : std_logic;
-    address : unsigned(29 downto 0);
-    data    : std_logic_vector(31 downto 0);
-  end record load_bus;
-  constant NO_LOAD : load_bus := ('0', (others => '0'), (others => '0'));
-
   -- With a width, a product is EXP(LOG(x) + weight) / 2^shift, and the weight is a sign and a logarithm.
   type product_rule is record
     frac_bits, shift, width : integer;

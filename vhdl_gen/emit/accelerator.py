@@ -1,7 +1,11 @@
 """The files of a streaming accelerator."""
 
+from fxnn.hardware.blocks.movement.ports import slot_bytes
+import hashlib
+from fxnn.network.formats_id import formats_id
+from fxnn.vhdl_gen.emit.example import worked_example
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +17,7 @@ from fxnn.hardware.design import Design
 from fxnn.hardware.estimates import Estimate
 from fxnn.network import storage
 from fxnn.network.integer import IntegerNetwork
-from fxnn.vhdl_gen.emit.address_map import address_map, address_width
+from fxnn.vhdl_gen.emit.address_map import AddressMap
 from fxnn.vhdl_gen.emit.constants import digest
 from fxnn.vhdl_gen.emit.interface import bench_cycles, describe_interface
 from fxnn.vhdl_gen.emit.rendering import SCRIPTS, block_files, render
@@ -21,56 +25,72 @@ from fxnn.vhdl_gen.emit.vectors import vector_files
 from fxnn.vhdl_gen.emit.wiring import Port, Wiring
 
 NETWORK_FILE = "network.fxnn"
+WRITES_FILE = "writes.vec"
 _PRODUCTS_TO_SIMULATE = 300_000  # GHDL takes some seconds over so many.
 
 
-def accelerator_files(
+class Draft(NamedTuple):
+    """A design's folder before it is written."""
+
+    files: dict[str, bytes]
+    hardware: dict[str, Any]  # The manifest's account of them.
+    context: dict[str, Any]  # What the templates know.
+
+
+def draft_accelerator(
     network: IntegerNetwork, design: Design, figures: Estimate, uses_files: bool, x: Any, own_sources: dict[str, bytes]
-) -> tuple[dict[str, bytes], dict[str, Any]]:
-    """The files, and the manifest's account of them. `own_sources` are the user's blocks."""
-    regions = address_map(design)
+) -> Draft:
+    """`own_sources` are the user's blocks."""
+    addresses, has_host, stored = AddressMap.of(design), design.shell.has_registers, storage.content_of(network)
     name = identifier(network.model.name, "model").removeprefix("fxnn_")
     name += "_model" * (name == "network")  # A library's package is network_params_pkg.
-    wiring, data = Wiring(name, design, regions, uses_files), _test_samples(network, design, x)
+    wiring, data = Wiring(name, design, addresses.regions, uses_files), _test_samples(network, design, x)
     ports = [_port_entry(network, port) for port in (*wiring.inputs, *wiring.outputs)]
     # The user's blocks may take any time, but hardly more than some cycles for each product.
     unknown = sum(node.result.size * len(node.matrix) for node in design.graph.weighted_sums)
     hardware: dict[str, Any] = {
         "top": f"{name}_top",
         "testbench": f"{name}_tb",
+        "clock": "aclk",
         "ports": ports,
         "samples": len(data),
-        "address_width": address_width(regions),
+        "address_width": addresses.address_width if has_host else 0,
         "bench_cycles": bench_cycles(design.latency + unknown * bool(own_sources), design.interval),
+        "identity": hashlib.sha256(stored).hexdigest()[:16],
+        "formats_id": formats_id(network),
+        "registers": addresses.registers if has_host else {},
     }
-    context = hardware | describe_interface(wiring, ports, hardware["address_width"])
-    context |= {"name": name, "title": comment_text(network.model.name), "wiring": wiring}
-    context |= {"estimate": figures, "regions": regions, "is_timed": not own_sources}
+    context = hardware | describe_interface(ports, len(wiring.inputs), hardware["address_width"])
+    context |= {"name": name, "title": comment_text(network.model.name), "wiring": wiring, "design": design}
+    context |= {"estimate": figures, "addresses": addresses, "regions": addresses.regions, "is_timed": not own_sources}
     context |= {"preprocessing": preprocessing(network), "features": _feature_rows(network, wiring)}
-    context["scripts"] = SCRIPTS[design.target.family.tool]
-    sources = block_files([*wiring.entities, *["fxnn_axi_lite"] * bool(regions)])
-    sources |= {
-        f"own_{file}"
-        if file.lower().startswith(("fxnn_", f"{name}_t", f"{name}_params", f"{name}_memories"))
-        else file: text
-        for file, text in own_sources.items()
-    }
-    generated = ("params_pkg.vhd", *["memories.vhd"] * bool(wiring.weight_memories), "top.vhd")
-    sources |= {f"{name}_{file}": render(file, **context) for file in generated}
-    bench = block_files(["fxnn_tb_source", "fxnn_tb_sink", *["fxnn_tb_loader"] * bool(regions)], without=sources)
-    bench[f"{name}_tb.vhd"] = render("tb.vhd", **context)
+    context |= {"scripts": SCRIPTS[design.target.family.tool], "nodes": network.graph.nodes}
+    context |= {"example": worked_example(network, data, x, ports), "is_raw": network.takes_raw_input}
 
-    files = sources | bench | wiring.memory_files
-    files |= {"README.md": render("README.md", **context), NETWORK_FILE: storage.content_of(network)}
-    files |= vector_files(network, data, ports)
-    if regions:
+    sources = _sources(wiring, own_sources, context)
+    bench = block_files(["fxnn_tb_source", "fxnn_tb_sink", *["fxnn_tb_loader"] * bool(addresses.regions)], sources)
+    bench[f"{name}_tb.vhd"] = render("tb.vhd", **context)
+    files = sources | bench | wiring.memory_files | {NETWORK_FILE: stored} | vector_files(network, data, ports)
+    if addresses.regions:
         files[f"{name}_weights.h"] = render("weights.h", **context)
-        writes = (write for region in regions for write in region.writes())
-        files["writes.vec"] = "".join(f"{address:032b}{word:032b}\n" for address, word in writes).encode()
+        files[WRITES_FILE] = addresses.writes_file(network.graph.nodes)
     hardware |= {"sources": list(sources), "bench": list(bench), "probes": _probes(design, wiring)}
     hardware["parameters"] = {file: digest(files[file]) for file in (f"{name}_params_pkg.vhd", *wiring.memory_files)}
     hardware |= {"instances": wiring.layers_by_label, "memories": _memory_entries(design)}
-    return files, hardware | {"estimate": asdict(figures), "largest_bits": _largest_bits(design, wiring)}
+    hardware |= {"regions": list(map(asdict, addresses.regions))}
+    hardware |= {"estimate": asdict(figures), "largest_bits": _largest_bits(design, wiring)}
+    return Draft(files, hardware, context)
+
+
+def _sources(wiring: Wiring, own_sources: dict[str, bytes], context: dict[str, Any]) -> dict[str, bytes]:
+    """In the order of analysis."""
+    name = context["name"]
+    host = ["fxnn_axi_lite", "fxnn_registers"] * bool(context["address_width"])
+    sources = block_files([*wiring.entities, *host, *["fxnn_load_port"] * bool(context["regions"])])
+    ours = ("fxnn_", f"{name}_t", f"{name}_params", f"{name}_memories", f"{name}_serial")
+    sources |= {"own_" * file.lower().startswith(ours) + file: text for file, text in own_sources.items()}
+    generated = ("params_pkg.vhd", *["memories.vhd"] * bool(wiring.weight_memories), "top.vhd")
+    return sources | {f"{name}_{file}": render(file, **context) for file in generated}
 
 
 def _test_samples(network: IntegerNetwork, design: Design, x: Any) -> Dataset:
@@ -91,6 +111,8 @@ def _test_samples(network: IntegerNetwork, design: Design, x: Any) -> Dataset:
 def _port_entry(network: IntegerNetwork, port: Port) -> dict[str, Any]:
     tensor, stream = network.graph.layers[port.layer][-1].result, port.stream
     sizes = {"lanes": stream.lanes, "beats": stream.beats, "slot_width": port.slot_width}
+    if "tkeep" in port.signals:  # Its lanes are bytes.
+        sizes["value_bytes"] = slot_bytes(tensor.width)
     return {"name": port.name, "layer": port.layer, "shape": tensor.shape, "format": tensor.format_text} | sizes
 
 
@@ -98,7 +120,7 @@ def _feature_rows(network: IntegerNetwork, wiring: Wiring) -> list[tuple[str, st
     """For each feature that has its own scale and offset: its port, its index, and those two."""
     rows = []
     for port in wiring.inputs:
-        if not (encoding := network.encodings.get(port.layer)):
+        if not (encoding := network.encodings.get(port.layer)) or encoding.is_raw:
             continue
         for place in np.ndindex(encoding.scales.shape):
             index = ", ".join(str(at) if length > 1 else ":" for at, length in zip(place, encoding.scales.shape))

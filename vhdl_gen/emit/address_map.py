@@ -1,4 +1,4 @@
-"""Where reloadable weights and biases lie on the AXI4-Lite port."""
+"""Where reloadable weights and biases, and the registers, lie on the AXI4-Lite port."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -6,76 +6,130 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fxnn._support.errors import FxnnError
+from fxnn.graph import primitives as p
 from fxnn.hardware.blocks.products.reloadable import ReloadableDot
-from fxnn.hardware.design import Block, Constant, Design, levels
+from fxnn.hardware.design import Block, Design, levels
 
 _MAX_WORDS = 1 << 30
+# In the order of fxnn_host_pkg.vhd, and with room for one more.
+REGISTERS = ("identity_low", "identity_high", "formats", "status", "samples_in", "samples_out", "packet_samples")
+_REGISTER_WORDS = 8
 
 
 @dataclass(frozen=True)
 class Region:
-    """One memory. Addresses here count 32-bit words, as on the load bus in fxnn_load_port.vhd."""
+    """One memory, as plain data for the manifest. Addresses here count 32-bit words, as in fxnn_load_port.vhd.
 
-    block: Block
-    dot: ReloadableDot
-    generic: str
+    A word holds `terms` values for each of `at_once` neurons. A neuron's values fill `steps` words.
+    """
+
+    layer: str
+    kind: str  # weights or bias
+    node: int  # Its dot's place in the graph.
+    neurons: int
+    inputs: int
+    at_once: int
+    terms: int
+    width: int
     base: int = 0
 
     @property
-    def layer(self) -> str:
-        return self.block.layer
+    def steps(self) -> int:
+        return -(-self.inputs // self.terms)
 
     @property
-    def constant(self) -> Constant:
-        constant = self.block.weights if self.generic == "WEIGHTS" else self.block.generics[self.generic]
-        assert isinstance(constant, Constant)
-        return constant
+    def depth(self) -> int:
+        return self.steps * -(-self.neurons // self.at_once)
+
+    @property
+    def lanes(self) -> int:
+        return self.at_once * self.terms
 
     @property
     def parts(self) -> int:
-        return -(-self.constant.width // 32)
+        return -(-self.width // 32)
 
     @property
     def stride(self) -> int:
         """From one word of the memory to the next."""
-        return self.parts << levels(self.constant.rows.shape[1])
+        return self.parts << levels(self.lanes)
 
     @property
     def span(self) -> int:
-        return self.stride << levels(len(self.constant.rows))
+        return self.stride << levels(self.depth)
 
-    @property
-    def shifts(self) -> list[int]:
+    def shifts(self, dot: p.WeightedSum) -> list[int]:
         """From each neuron's exported codes to the stored values."""
-        shifts = self.dot.sum_shifts if self.generic == "WEIGHTS" else self.dot.bias_shifts
-        return [int(shift) for shift in shifts]
+        return [int(shift) for shift in (dot.sum_shifts if self.kind == "weights" else dot.bias_shifts)]
 
-    @property
-    def code_type(self) -> str:
-        """The C type in which `fxnn export` writes them; an automatic bias may come wider next time."""
-        return f"{self.dot.weights.codes.dtype.name}_t" if self.generic == "WEIGHTS" else "int64_t"
+    def values(self, dot: p.WeightedSum) -> np.ndarray:
+        """What it holds for this dot, with a column for each neuron."""
+        if self.kind == "bias":
+            return dot.aligned_bias[None]
+        return dot.matrix.astype(object) << dot.sum_shifts.astype(object)
 
-    def writes(self) -> Iterator[tuple[int, int]]:
-        """Byte addresses and data that store the present values."""
-        for (word, lane), value in np.ndenumerate(self.constant.rows):
+    def writes(self, dot: p.WeightedSum) -> Iterator[tuple[int, int]]:
+        """Byte addresses and data that store this dot's values."""
+        passes = self.depth // self.steps
+        padded = np.zeros((self.steps * self.terms, passes * self.at_once), object)
+        padded[: self.inputs, : self.neurons] = self.values(dot)
+        words = padded.reshape(self.steps, self.terms, passes, self.at_once).transpose(2, 0, 3, 1)
+        for (word, lane), value in np.ndenumerate(words.reshape(self.depth, self.lanes)):
             for part in range(self.parts):
                 address = self.base + word * self.stride + lane * self.parts + part
                 yield 4 * address, int(value) >> 32 * part & 0xFFFFFFFF
 
 
-def address_map(design: Design) -> list[Region]:
-    """In the order of the layers. The largest lie lowest, so that each starts at a multiple of its span."""
+@dataclass(frozen=True)
+class AddressMap:
+    regions: tuple[Region, ...]  # In the order of the layers.
+
+    @classmethod
+    def of(cls, design: Design) -> "AddressMap":
+        """The largest memories lie lowest, so that each starts at a multiple of its span."""
+        regions = [region for block in design.blocks if block.biases for region in _regions_of(design, block)]
+        end = 0
+        for index in sorted(range(len(regions)), key=lambda index: -regions[index].span):
+            regions[index] = replace(regions[index], base=end)
+            end += regions[index].span
+        if end + 2 * _REGISTER_WORDS > _MAX_WORDS:
+            raise FxnnError("the weights do not fit a 32-bit address space. Leave out --reloadable.")
+        return cls(tuple(regions))
+
+    @property
+    def memory_words(self) -> int:
+        return sum(region.span for region in self.regions)
+
+    @property
+    def register_base(self) -> int:
+        return -(-self.memory_words // _REGISTER_WORDS) * _REGISTER_WORDS
+
+    @property
+    def registers(self) -> dict[str, int]:
+        """Their byte addresses."""
+        return {name: 4 * (self.register_base + index) for index, name in enumerate(REGISTERS)}
+
+    @property
+    def address_width(self) -> int:
+        return levels(4 * (self.register_base + _REGISTER_WORDS))
+
+    def writes_file(self, nodes: tuple[p.Primitive, ...]) -> bytes:
+        """For the testbenches: each write is a 32-bit address and its data, in binary."""
+        lines = []
+        for region in self.regions:
+            dot = nodes[region.node]
+            assert isinstance(dot, p.WeightedSum)
+            lines += [f"{address:032b}{word:032b}\n" for address, word in region.writes(dot)]
+        return "".join(lines).encode()
+
+
+def _regions_of(design: Design, block: Block) -> tuple[Region, Region]:
     dots = {node.layer: node for node in design.graph.nodes if isinstance(node, ReloadableDot)}
-    blocks = [block for block in design.blocks if block.generics.get("RELOADABLE")]
-    regions = [Region(block, dots[block.layer], generic) for block in blocks for generic in ("WEIGHTS", "BIAS")]
-    end = 0
-    for index in sorted(range(len(regions)), key=lambda index: -regions[index].span):
-        regions[index] = replace(regions[index], base=end)
-        end += regions[index].span
-    if end > _MAX_WORDS:
-        raise FxnnError("the weights do not fit a 32-bit address space. Leave out --reloadable.")
-    return regions
-
-
-def address_width(regions: list[Region]) -> int:
-    return max(levels(4 * sum(region.span for region in regions)), 3) if regions else 0
+    dot, at_once = dots[block.layer], block.generics["AT_ONCE"]
+    assert block.weights and block.biases
+    (inputs, neurons), node = dot.matrix.shape, design.graph.nodes.index(dot)
+    terms = block.weights.rows.shape[1] // at_once
+    return (
+        Region(block.layer, "weights", node, neurons, inputs, at_once, terms, block.weights.width),
+        Region(block.layer, "bias", node, neurons, 1, block.biases.rows.shape[1], 1, block.biases.width),
+    )

@@ -27,21 +27,26 @@ def _host_pins(address_width: int) -> list[Pin]:
     for channel, inward, payload in channels if address_width else ():
         pins += [Pin(f"s_axi_{channel}{signal}", inward, bits) for signal, bits in (payload | {"valid": 0}).items()]
         pins.append(Pin(f"s_axi_{channel}ready", not inward))
-    return [pin._replace(comment="AXI4-Lite, to reload weights" * (pin is pins[0])) for pin in pins]
+    return [pin._replace(comment="AXI4-Lite, for a host" * (pin is pins[0])) for pin in pins]
 
 
-def describe_interface(wiring: Wiring, ports: list[dict[str, Any]], address_width: int) -> dict[str, Any]:
-    """What the templates need to declare and connect the top level."""
+def describe_interface(ports: list[dict[str, Any]], inputs: int, address_width: int) -> dict[str, Any]:
+    """What the templates need to declare and connect the top level. So many of the ports are `inputs`."""
     pins = [Pin("aclk", True), Pin("aresetn", True)]
-    for port, entry in zip((*wiring.inputs, *wiring.outputs), ports):
-        inward, name = port in wiring.inputs, port.name
-        about = f"{shape_text(entry['shape']).replace('×', ' x ')} values of {entry['format']}, {entry['lanes']} a beat"
+    for number, port in enumerate(ports):
+        inward, name, has_bytes = number < inputs, port["name"], "value_bytes" in port
+        spread = f"{port['beats']} beats a sample" if has_bytes else f"{port['lanes']} a beat"
+        about = f"{shape_text(port['shape']).replace('×', ' x ')} values of {port['format']}, {spread}"
         pins += [Pin(f"{name}_tvalid", inward, 0, about), Pin(f"{name}_tready", not inward)]
-        pins += [Pin(f"{name}_tdata", inward, port.bits), Pin(f"{name}_tlast", inward)]
+        pins += [Pin(f"{name}_tdata", inward, port["lanes"] * port["slot_width"])]
+        pins += [Pin(f"{name}_tkeep", inward, port["lanes"])] * has_bytes
+        pins += [Pin(f"{name}_tlast", inward)]
         pins += [Pin(f"{name}_misframed", False)] * inward
     host = {pin.name.removeprefix("s_axi_"): pin.name for pin in _host_pins(address_width)}
     pins += _host_pins(address_width)
     return {
+        "inputs": ports[:inputs],
+        "outputs": ports[inputs:],
         "pins": pins,
         "own_names": {pin.name: pin.name for pin in pins},
         "host_ports": host,

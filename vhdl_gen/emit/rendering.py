@@ -69,8 +69,10 @@ def publish_design(
     """Adds a file list, and the scripts of the part's own tool. `hardware` tells `verify` and `synth` what is what."""
     target, top = target or Target.of(), files[hardware["sources"][-1]].decode("latin-1")
     clock = re.search(r"(?i)\b\w*(clk|clock)\w*(?=[\w\s,]*:\s*in\b)", top)
-    hardware = hardware | {"part": target.code, "clock_mhz": target.clock_mhz, "clock": clock[0] if clock else "clk"}
+    hardware = {"clock": clock[0] if clock else "clk"} | hardware
+    hardware = hardware | {"part": target.code, "clock_mhz": target.clock_mhz}
     context = {"largest_bits": 0} | hardware | {"family": target.family}
+    context["language"] = hardware.get("language", "vhdl")
     context["memory_files"] = [file for file in files if file.endswith(".mem")]
     files = files | {file: render(f"scripts/{file}", **context) for file in (*SCRIPTS[target.family.tool], "files.txt")}
     entries = {file: {"lines": text.count(b"\n")} if file.endswith(".vec") else {} for file, text in files.items()}

@@ -1,4 +1,4 @@
-"""The emulator's codes as the testbenches read them: a beat in binary on each line."""
+"""The emulator's codes as they cross a port: as bytes, and for the testbenches as a beat in binary on each line."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +9,8 @@ import numpy as np
 from fxnn._support.errors import reading
 from fxnn.data.dataset import Dataset
 from fxnn.exporters.writers.memory_files import word_lines
+from fxnn.graph.tensor import Tensor
+from fxnn.hardware.blocks.movement.ports import slot_bytes
 from fxnn.network.integer import IntegerNetwork
 
 
@@ -16,12 +18,39 @@ def beats(codes: np.ndarray, lanes: int, width: int) -> bytes:
     return word_lines(codes.reshape(-1, lanes), width)
 
 
+def wire_type(tensor: Tensor) -> np.dtype:
+    """A value on a port: extended to whole bytes, the lowest first."""
+    return np.dtype(f"<{'i' if tensor.signed else 'u'}{slot_bytes(tensor.width)}")
+
+
+def as_bytes(codes: np.ndarray, tensor: Tensor) -> np.ndarray:
+    """A row for each sample."""
+    return np.ascontiguousarray(codes, wire_type(tensor)).reshape(len(codes), tensor.size).view(np.uint8)
+
+
+def as_codes(rows: np.ndarray, tensor: Tensor) -> np.ndarray:
+    """From a row of bytes for each sample, which may have padding at its end."""
+    used = np.ascontiguousarray(rows[:, : tensor.size * wire_type(tensor).itemsize])
+    return used.view(wire_type(tensor)).reshape(len(rows), *tensor.shape)
+
+
+def port_tensors(network: IntegerNetwork) -> tuple[Tensor, ...]:
+    return (*(node.result for node in network.graph.inputs), *network.graph.outputs)
+
+
+def beat_rows(codes: np.ndarray, tensor: Tensor, port: dict[str, Any]) -> np.ndarray:
+    """The bytes of each beat. A sample starts a new beat, and zeros fill its last."""
+    rows, beat_bytes = as_bytes(codes, tensor), port["lanes"] * port["slot_width"] // 8
+    return np.pad(rows, ((0, 0), (0, port["beats"] * beat_bytes - rows.shape[1]))).reshape(-1, beat_bytes)
+
+
 def vector_batches(network: IntegerNetwork, data: Dataset, ports: list[dict[str, Any]]) -> Iterator[dict[str, bytes]]:
     """For each batch, the next part of each port's file. The ports are the inputs and then the outputs."""
-    tensors = (*(node.result for node in network.graph.inputs), *network.graph.outputs)
+    tensors = port_tensors(network)
     for batch in network.results(data, tensors):
         yield {
-            f"{port['name']}.vec": beats(codes, port["lanes"], port["slot_width"]) for port, codes in zip(ports, batch)
+            f"{port['name']}.vec": word_lines(beat_rows(codes, tensor, port), 8)
+            for port, tensor, codes in zip(ports, tensors, batch)
         }
 
 
@@ -34,10 +63,9 @@ def stored_inputs(network: IntegerNetwork, folder: Path, ports: list[dict]) -> l
     """The real values that a design's input vectors stand for."""
     inputs = []
     for node, port in zip(network.graph.inputs, ports):
-        width, path = node.format.width, folder / f"{port['name']}.vec"
+        path, bits = folder / f"{port['name']}.vec", port["lanes"] * port["slot_width"]
         with reading(path.name, "test vectors", "Generate the design again."):
             digits = np.frombuffer(b"".join(path.read_bytes().split()), np.uint8) & 1
-            slots = digits.reshape(-1, port["lanes"], port["slot_width"])[:, ::-1, ::-1]
-            places = (1 << np.arange(width)) * np.where(np.arange(width) == width - node.format.signed, -1, 1)
-            inputs.append(node.real_values((slots[..., :width] @ places).reshape(-1, *node.shape)))
+            rows = np.packbits(digits.reshape(-1, bits), axis=1)[:, ::-1].reshape(-1, port["beats"] * bits // 8)
+            inputs.append(node.real_values(as_codes(rows, node.result)))
     return inputs

@@ -8,7 +8,7 @@ from typing import Any
 
 from fxnn._support.identifiers import comment_text, distinct_identifiers
 from fxnn.exporters import operations
-from fxnn.hardware.design import Block, Constant, Design, Stream, Word
+from fxnn.hardware.design import Block, Constant, Design, Memory, Stream, Word
 from fxnn.vhdl_gen.emit.address_map import Region
 from fxnn.vhdl_gen.emit.constants import Package, aggregate, integers, memory_file
 from fxnn.vhdl_gen.emit.weight_memories import WeightMemory
@@ -49,6 +49,7 @@ class Port:
     layer: str
     stream: Stream
     slot_width: int
+    signals: tuple[str, ...]
 
     @property
     def bits(self) -> int:
@@ -64,7 +65,7 @@ class Wiring:
         self.outputs: list[Port] = []
         self.signals: dict[Stream, str] = {}
         self._design_name, self._design, self._uses_files = name, design, uses_files
-        self._bases = {(region.layer, region.generic): region.base for region in regions}
+        self._bases = {(region.layer, region.kind): region.base for region in regions}
         self._taken: set[str] = set()
         self._sections = {
             layer: Section(self.prefixes[layer], comment_text(f"{layer}: {operations.summary(nodes)}"))
@@ -112,11 +113,10 @@ class Wiring:
             ports |= self._external(block, section)
         if block.kind != "axis_output":
             ports |= _handshake("out", label) | {"out_data": f"{label}_data"}
-        if block.weights:
-            memory = self._add_weight_memory(block, block.weights, section)
-            ports |= {f"weights_{port}": f"{memory}_{port}" for port in _MEMORY_PORTS}
-        if block.generics.get("RELOADABLE"):
-            ports["load"] = "load"
+        for kind, constant, memory in zip(("weights", "bias"), (block.weights, block.biases), block.memories):
+            if constant:
+                signal = self._add_memory(block, kind, constant, memory, section)
+                ports |= {f"{kind}_{port}": f"{signal}_{port}" for port in _MEMORY_PORTS}
         entity, generics = f"fxnn_{block.kind}", self._generics(block, section)
         if own := block.substitute:
             actuals = (
@@ -130,29 +130,33 @@ class Wiring:
             section.buses[f"{label}_data"] = block.output.bits
             self._share(block.output, label, section)
 
-    def _add_weight_memory(self, block: Block, weights: Constant, section: Section) -> str:
-        label, memory = self._name(f"{section.name}_weights"), block.memories[0]
-        base = self._bases[block.layer, "WEIGHTS"] if memory.writable else None
+    def _add_memory(self, block: Block, kind: str, constant: Constant, memory: Memory, section: Section) -> str:
+        label = self._name(f"{section.name}_{kind}")
+        base = self._bases[block.layer, kind] if memory.writable else None
         file = f"{label}.mem" if self._uses_files else None
         if file:
-            self.memory_files[file] = memory_file(weights)
+            self.memory_files[file] = memory_file(constant)
         entity, banks = f"{self._design_name}_{label}_memory", self._design.placements[memory].banks
-        style, stages = self._design.style_of(memory), 1 + self._design.target.is_deep
-        section.weight_memories.append(WeightMemory(label, entity, weights, banks, style, stages, file, base))
-        ports = {"clk": "aclk"} | ({"load": "load"} if memory.writable else {})
+        style, stages = self._design.style_of(memory), 1 + (self._design.target.is_deep and kind == "weights")
+        section.weight_memories.append(WeightMemory(label, entity, constant, banks, style, stages, file, base))
+        ports = {"clk": "aclk"} | ({"host": "host", "answer": f"{label}_answer"} if memory.writable else {})
         ports |= {port: f"{label}_{port}" for port in _MEMORY_PORTS}
         about = f"{memory.depth:,} words of {memory.width} bits, in {'block RAM' if banks else 'logic'}"
         section.instances.append(Instance(self._name(f"{label}_memory"), entity, about, {}, ports))
         return label
 
     def _external(self, block: Block, section: Section) -> dict[str, str]:
-        is_input = block.kind == "axis_input"
+        is_input, shell = block.kind == "axis_input", self._design.shell
         several = len(self._design.of_kind(block.kind)) > 1
         name = self._name(("s_axis" if is_input else "m_axis") + f"_{section.name}" * several)
-        port = Port(name, block.layer, block.output, block.generics["SLOT_WIDTH"])
-        (self.inputs if is_input else self.outputs).append(port)
-        signals = ("tvalid", "tready", "tdata", "tlast", *["misframed"] * is_input)
-        return {signal: f"{name}_{signal}" for signal in signals}
+        siblings = self.inputs if is_input else self.outputs
+        signals = ("tvalid", "tready", "tdata", *["tkeep"] * bool(shell.stream_width), "tlast")
+        ports = {signal: f"{name}_{signal}" for signal in (*signals, *["misframed"] * is_input)}
+        if shell.has_registers:
+            watched = ("started", "fault") if is_input else ("closes", "finished")
+            ports |= ({"hold": "hold"} if is_input else {}) | {each: f"{each}({len(siblings)})" for each in watched}
+        siblings.append(Port(name, block.layer, block.output, block.generics["SLOT_WIDTH"], signals))
+        return ports
 
     def _share(self, stream: Stream, name: str, section: Section) -> None:
         """Gives each reader a handshake of its own."""
@@ -184,8 +188,6 @@ class Wiring:
             else:
                 generics[key] = self._name(f"{section.name}_{key}".upper())
                 self.package.constants[generics[key]] = value
-            if block.generics.get("RELOADABLE") and (block.layer, key) in self._bases:
-                generics[f"{key}_BASE"] = f"16#{self._bases[block.layer, key]:X}#"
         return generics | {each.generic: f'"{self._design.style_of(each)}"' for each in block.memories if each.generic}
 
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fxnn._support.errors import CheckError
+from fxnn._support.errors import CheckError, FxnnError
 from fxnn.hardware.targets.parts import Part
 from fxnn.vhdl_gen.emit.rendering import render
 from fxnn.vhdl_gen.tools.running import last_lines, run
@@ -52,6 +52,15 @@ def place_and_route(scratch: Path, part: Part, clock_mhz: float, seed: int, hard
     achieved = min(clock["achieved"] for clock in report["fmax"].values())
     path = next(path["path"] for path in report["critical_paths"] if "<async>" not in (path["from"], path["to"]))
     return Route(round(achieved, 2), _in_words(path, hardware.get("instances", {})))
+
+
+def package_of(part: Part) -> str:
+    """nextpnr's name for the package in a Lattice order code."""
+    if found := re.search(r"(?i)F-[678](BG|MG|TG)(\d+)", part.code):
+        return {"BG": "CABGA", "MG": "CSFBGA", "TG": "TQFP"}[found[1].upper()] + found[2]
+    if found := re.search(r"(?i)^ice40.*K-([A-Z]+\d+)", part.code):
+        return found[1].lower()
+    raise FxnnError(f"{part.code} names no package. Write it like LFE5U-25F-6BG381C or iCE40UP5K-SG48I.")
 
 
 def _device(part: Part) -> list[str]:

@@ -1,4 +1,4 @@
-"""fxnn_axis_input and fxnn_axis_output: the design's AXI4-Stream ports."""
+"""fxnn_axis_input, fxnn_axis_output and fxnn_resize: the design's AXI4-Stream ports."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,22 +6,44 @@ from typing import Any
 from fxnn.hardware.blocks.logic import counters, pipeline
 from fxnn.hardware.design import Block, Logic, Stream, Timing
 
-
-def input_port(layer: str, stream: Stream) -> Block:
-    timing, logic = Timing(stream.beats, needs=()), counters(stream.beats) + pipeline(1)
-    return Block("axis_input", layer, "AXI4-Stream in", _generics(stream), [], stream, timing, logic=logic)
+STREAM_WIDTHS = tuple(8 << step for step in range(8))  # Those that AXI DMA accepts.
 
 
-def output_port(layer: str, stream: Stream) -> Block:
-    generics = _generics(stream) | {"IS_SIGNED": stream.signed}
+def input_port(layer: str, stream: Stream, sample_bytes: int = 0) -> Block:
+    """With `sample_bytes`, it is a stream of bytes, so many of which are a sample's."""
+    generics = _generics(stream, sample_bytes) | ({"BATCHES": True} if sample_bytes else {})
+    logic = counters(stream.beats) + pipeline(1) + Logic(gates=stream.bits * (stream.beats > 1) / 2)
+    return Block("axis_input", layer, "AXI4-Stream in", generics, [], stream, Timing(stream.beats, needs=()), logic=logic)
+
+
+def output_port(layer: str, stream: Stream, sample_bytes: int = 0) -> Block:
+    generics = _generics(stream, sample_bytes) | {"IS_SIGNED": stream.signed}
     timing, logic = Timing(stream.beats), counters(stream.beats) + pipeline(1) + Logic(0, stream.bits, stream.bits)
     return Block("axis_output", layer, "AXI4-Stream out", generics, [stream], replace(stream), timing, logic=logic)
 
 
-def _slot_width(stream: Stream) -> int:
-    """On AXI4-Stream each value takes 1, 2 or 4 bytes, as it would in an array in memory."""
-    return max(8, 1 << (stream.width - 1).bit_length())
+def slot_bytes(width: int) -> int:
+    """On AXI4-Stream each value takes 1, 2, 4 or 8 bytes, as it would in an array in memory."""
+    return max(8, 1 << (width - 1).bit_length()) // 8
 
 
-def _generics(stream: Stream) -> dict[str, Any]:
-    return {"BEATS": stream.beats, "LANES": stream.lanes, "WIDTH": stream.width, "SLOT_WIDTH": _slot_width(stream)}
+def from_bytes(layer: str, source: Stream, values: Stream) -> Block:
+    generics = _resizing(values, 8 * slot_bytes(values.width), values.width)
+    return Block("resize", layer, "from bytes to values", generics, [source], values, Timing(values.beats))
+
+
+def to_bytes(layer: str, values: Stream) -> Block:
+    each = slot_bytes(values.width)
+    result = Stream(values.size * each, values.lanes * each, 8, False)
+    generics = _resizing(values, values.width, 8 * each)
+    return Block("resize", layer, "from values to bytes", generics, [values], result, Timing(values.beats))
+
+
+def _resizing(values: Stream, in_width: int, out_width: int) -> dict[str, Any]:
+    return {"LANES": values.lanes, "IN_WIDTH": in_width, "IN_SIGNED": values.signed, "OUT_WIDTH": out_width}
+
+
+def _generics(stream: Stream, sample_bytes: int) -> dict[str, Any]:
+    generics = {"BEATS": stream.beats, "LANES": stream.lanes, "WIDTH": stream.width}
+    generics["SLOT_WIDTH"] = 8 * slot_bytes(stream.width)
+    return generics | ({"SPARE_LANES": stream.size - sample_bytes} if sample_bytes else {})

@@ -6,10 +6,13 @@ from fxnn.hardware.design import Block, Logic, Stream, Timing
 
 
 def with_skids(blocks: list[Block]) -> list[Block]:
-    """One goes before each input, except those of rings and output ports, whose ready is a register already."""
+    """One goes before each input, except those of rings and output ports, whose ready is a register already.
+
+    A change of width is only wires, and passes on the ready of the block behind it.
+    """
     extended = []
     for block in blocks:
-        if block.timing.frees is None and block.kind != "axis_output":
+        if block.timing.frees is None and block.kind not in ("axis_output", "resize"):
             skids = [_skid(block.layer, stream) for stream in block.inputs]
             block.inputs = [skid.output for skid in skids]
             extended += skids

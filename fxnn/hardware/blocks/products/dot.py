@@ -70,6 +70,7 @@ def _dot(dot: p.WeightedSum, source: Stream, folding: Folding, target: Target) -
     generics = {"NEURONS": neurons, "AT_ONCE": at_once, "STEPS": steps, "GROUPS": folding.groups}
     generics |= {"IN_LANES": source.lanes, "OUT_LANES": out_lanes} | operands.generics(source, result, out_lanes)
     generics |= ({"RELOADABLE": True} if reloadable else {}) | made.generics | target.generics
+    biases = generics.pop("BIAS") if reloadable else None
 
     # The weights and the bias are each fetched. Operands, accumulator, serializer and the bias's sum take a stage each.
     stages = 2 * (1 + target.is_deep) + made.stages + levels(terms, target.radix) + 4
@@ -80,11 +81,13 @@ def _dot(dot: p.WeightedSum, source: Stream, folding: Folding, target: Target) -
         Memory(len(words), folding.multipliers * operands.weight_width, reloadable, None),
         Memory(neurons // out_lanes, out_lanes * operands.bias_width, reloadable, "BIAS_STYLE"),
     ]
+    stored_bits = sum(memory.width for memory in memories)
     logic += pipeline(stages) + counters(len(words), steps, neurons // out_lanes)
-    logic += Logic(gates=60 * reloadable, flops=reloadable * sum(memory.width + 12 for memory in memories))
+    logic += reloadable * Logic(gates=80 + stored_bits, flops=24 + 2 * stored_bits)
     about = f"{inputs} products for each of {neurons} neurons, {folding.multipliers} at a time"
     parts = generics, [source], result, timing, memories, made.multipliers
-    return Block("dot", dot.layer, about, *parts, logic=logic, weights=Constant(words, operands.weight_width, order))
+    weights = Constant(words, operands.weight_width, order)
+    return Block("dot", dot.layer, about, *parts, logic=logic, weights=weights, biases=biases)
 
 
 def _arithmetic(

@@ -1,0 +1,1 @@
+"""From a design to a board that answers. Others use `board`, `wrapping`, `building` and `trial`."""

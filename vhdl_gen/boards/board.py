@@ -1,0 +1,147 @@
+"""A board, as its small YAML file describes it."""
+
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fxnn._support.errors import FxnnError, check_choice, reading, suggestion
+from fxnn._support.files import PathLike
+from fxnn._support.identifiers import comment_text
+from fxnn.config.yaml_files import parse_yaml, read_text
+from fxnn.hardware.targets.parts import Part, find_part
+from fxnn.vhdl_gen.tools.routing import package_of
+
+FORMAT_VERSION = 1
+_KNOWN = Path(__file__).with_name("known")
+_FAMILIES = ("ice40", "ice40up", "ecp5", "gowin", "xc7")
+_PINS = ("clock", "rx", "tx")
+_KEYS = (
+    *("version", "part", "oscillator_mhz", "clock_mhz", "baud", "pins", "io_standard"),
+    *("programmer", "pll_pad", "gowin_device", "zynq_preset"),
+)
+
+
+@dataclass(frozen=True)
+class Board:
+    name: str
+    part: Part
+    clock_mhz: float  # Unless the user asks for another.
+    oscillator_mhz: float = 0
+    baud: int = 0
+    pins: tuple[str, ...] = ()  # The oscillator's, and those on which the FPGA receives and sends.
+    io_standard: str = ""
+    programmer: tuple[str, ...] = ()  # The word `board` or `cable`, and openFPGALoader's name for that.
+    pll_pad: bool = False  # On an iCE40, the oscillator's pin is the one that belongs to the PLL.
+    gowin_device: str = ""
+    zynq_preset: str = ""  # Vivado's name for a board whose processor talks to the design, in place of a serial line.
+
+
+def known_boards() -> list[Board]:
+    return [_read(path) for path in sorted(_KNOWN.iterdir())]
+
+
+def find_board(name: PathLike) -> Board:
+    """By its name, or the path of its file."""
+    known = {_plain(path.stem): path for path in sorted(_KNOWN.iterdir())}
+    if _plain(str(name)) in known and re.fullmatch(r"[\w -]+", str(name)):
+        return _read(known[_plain(str(name))])
+    if Path(name).suffix or Path(name).is_file():
+        return _read(Path(name))
+    names = [path.stem for path in known.values()]
+    sisters = [each for each in names if _plain(each).startswith(_plain(str(name)))]
+    hint = f"Choose from: {', '.join(sisters)}." if sisters else suggestion(name, names)
+    raise FxnnError(f"unknown board {str(name)!r}. {hint} fxnn parts lists them all; or give a board's YAML file.")
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[-_ ]", "", name.lower())
+
+
+def _read(path: Path) -> Board:
+    with reading(path, "a board's file", "The manual's page on boards has an example."):
+        entries = _entries(parse_yaml(read_text(path)), "the file", _KEYS)
+        if entries.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+            raise FxnnError(f"its version is {entries['version']!r}, and this fxnn reads {FORMAT_VERSION}. Upgrade fxnn.")
+        name, part = comment_text(path.stem), _part(_word(entries, "part", r"[\w/-]+", "LFE5U-25F-6BG381C"))
+        if "zynq_preset" in entries:
+            if not part.name.startswith("xc7z"):
+                raise FxnnError(f"`zynq_preset` is for a Zynq-7000, which the {part.name} is not. Leave it out.")
+            preset = _word(entries, "zynq_preset", r"[\w.:-]+", "tul.com.tw:pynq-z2:part0:1.0")
+            return Board(name, part, _number(entries, "clock_mhz", 1, 250, 100), zynq_preset=preset)
+        return _serial_board(name, part, entries)
+
+
+def _serial_board(name: str, part: Part, entries: dict[str, Any]) -> Board:
+    oscillator_mhz = _number(entries, "oscillator_mhz", 1, 800)
+    given = _entries(entries.get("pins"), "`pins`", _PINS)
+    pins = tuple(_word(given, pin, r"[A-Za-z]{0,2}[0-9]{1,3}", "35 or G2").upper() for pin in _PINS)
+    if len(set(pins)) < len(pins):
+        raise FxnnError(f"`pins` names {max(pins, key=pins.count)} twice. Give each signal its own.")
+    programmer = _entries(entries.get("programmer", {}), "`programmer`", ("board", "cable"))
+    if len(programmer) > 1:
+        raise FxnnError("`programmer` has both `board` and `cable`. Keep one.")
+    return Board(
+        name,
+        part,
+        clock_mhz=_number(entries, "clock_mhz", 1, 800, min(oscillator_mhz, part.family.usual_mhz)),
+        oscillator_mhz=oscillator_mhz,
+        baud=round(_number(entries, "baud", 9600, 12_000_000, 115_200)),
+        pins=pins,
+        io_standard=_word(entries, "io_standard", r"\w+", "LVCMOS33", "LVCMOS33").upper(),
+        programmer=tuple(word for key in programmer for word in (key, _word(programmer, key, r"\w[\w.-]*", "ulx3s"))),
+        pll_pad=_word(entries, "pll_pad", "(?i)true|false|yes|no", "true", "false").lower() in ("true", "yes"),
+        gowin_device=_word(entries, "gowin_device", r"\w[\w-]*", "GW2A-18C").upper() if _is_gowin(part) else "",
+    )
+
+
+def _is_gowin(part: Part) -> bool:
+    return part.family.name == "gowin"
+
+
+def _part(code: str) -> Part:
+    part = find_part(code)
+    if not part:
+        raise FxnnError(f"the part {code!r} is unknown. fxnn parts lists the known ones.")
+    if part.family.name not in _FAMILIES:
+        raise FxnnError(f"fxnn has no board files for the {part.family.title}. Use --part, and a top level of your own.")
+    if part.code.lower() != code.lower():
+        raise FxnnError(f"pins depend on the package. Give the part's full order code, such as {part.code}.")
+    if part.family.name in ("ice40", "ice40up", "ecp5"):
+        package_of(part)
+    return part
+
+
+def _entries(value: Any, what: str, keys: tuple[str, ...]) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise FxnnError(f"{what} must have entries such as `{keys[1]}: ...`, for: {', '.join(keys)}.")
+    entries = {re.sub(r"[ -]", "_", str(key).strip().lower()): entry for key, entry in value.items()}
+    if len(entries) < len(value):
+        raise FxnnError(f"{what} has one key in two spellings. Keep one.")
+    for key in entries:
+        check_choice("key", key, keys)
+    return {key: entry for key, entry in entries.items() if entry is not None}
+
+
+def _word(entries: dict[str, Any], key: str, pattern: str, example: str, default: str | None = None) -> str:
+    """These reach scripts and command lines, so each must have its form."""
+    value = entries.get(key, default)
+    if value is None:
+        raise FxnnError(f"it lacks `{key}`. Add that, such as {example}.")
+    if not isinstance(value, str | int) or len(str(value)) > 64 or not re.fullmatch(pattern, str(value), re.ASCII):
+        raise FxnnError(f"`{key}` cannot be {value!r:.60}. Write it like {example}.")
+    return str(value)
+
+
+def _number(entries: dict[str, Any], key: str, low: float, high: float, default: float | None = None) -> float:
+    value = entries.get(key, default)
+    if value is None:
+        raise FxnnError(f"it lacks `{key}`. Add that.")
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not low <= number <= high:
+        raise FxnnError(f"`{key}` is a plain number from {low} to {high}, not {value!r:.60}.")
+    return number

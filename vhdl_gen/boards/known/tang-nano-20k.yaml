@@ -1,0 +1,9 @@
+# Sipeed's Tang Nano 20K. Its serial port is the second of the two that it shows.
+version: 1
+part: GW2AR-LV18QN88C8/I7
+gowin_device: GW2A-18C
+oscillator_mhz: 27
+clock_mhz: 54
+baud: 1000000
+pins: {clock: 4, rx: 70, tx: 69}
+programmer: {cable: ft2232}

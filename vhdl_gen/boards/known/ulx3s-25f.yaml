@@ -1,0 +1,8 @@
+# Radiona's ULX3S, with the 25F.
+version: 1
+part: LFE5U-25F-6BG381C
+oscillator_mhz: 25
+clock_mhz: 75
+baud: 3000000
+pins: {clock: G2, rx: M1, tx: L4}
+programmer: {board: ulx3s}

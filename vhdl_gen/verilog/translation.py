@@ -1,0 +1,1 @@
+def in_verilog(d): return d
