@@ -1,6 +1,5 @@
 """Gathers a network's constants into memories, a package and a manifest."""
 
-from fxnn.network.formats_id import formats_id
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -20,6 +19,7 @@ from fxnn.graph import primitives as p
 from fxnn.graph.graph import layer_constants
 from fxnn.graph.tensor import Parameter
 from fxnn.model.operations import Linear
+from fxnn.network.formats_id import formats_id
 from fxnn.network.integer import IntegerNetwork
 
 # Endings that are also the end of a longer one, and so could make two layers' names meet.

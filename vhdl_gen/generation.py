@@ -1,10 +1,5 @@
 """Writes a network as VHDL, with its testbench and tool scripts."""
 
-from fxnn.vhdl_gen.boards import wrapping
-from fxnn.vhdl_gen.boards.board import Board, find_board
-from fxnn.hardware.design import Design, Shell
-from fxnn.hardware.blocks.movement.ports import STREAM_WIDTHS
-from fxnn.vhdl_gen.verilog.translation import in_verilog
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,18 +10,23 @@ from fxnn._support.files import PathLike
 from fxnn.data.dataset import Dataset
 from fxnn.exporters.network import sample_inputs
 from fxnn.exporters.operations import preprocessing
+from fxnn.hardware.blocks.movement.ports import STREAM_WIDTHS
+from fxnn.hardware.design import Design, Shell
 from fxnn.hardware.estimates import Estimate, estimate
 from fxnn.hardware.fitting import misfit_note
 from fxnn.hardware.planning import FIT, MAX_WEIGHTS, fits_on_chip, plan
 from fxnn.hardware.targets.target import Target
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import Network, unwrapped
+from fxnn.vhdl_gen.boards import wrapping
+from fxnn.vhdl_gen.boards.board import Board, find_board
 from fxnn.vhdl_gen.emit.accelerator import Draft, draft_accelerator
 from fxnn.vhdl_gen.emit.rendering import publish_design, render
 from fxnn.vhdl_gen.own_blocks import streaming
 from fxnn.vhdl_gen.own_blocks.binding import Binding
 from fxnn.vhdl_gen.own_blocks.chaining import chained_design
 from fxnn.vhdl_gen.own_blocks.library import Library
+from fxnn.vhdl_gen.verilog.translation import in_verilog
 
 _CHAIN_SAMPLES = 256
 

@@ -10,7 +10,7 @@ import click
 from fxnn._support.errors import CheckError, Doubt, FxnnError, FxnnWarning
 from fxnn._support.processes import stopping_on_signals
 from fxnn._support.version import VERSION
-from fxnn.cli import accuracy, configuring, hardware, learning, models, options, outputs
+from fxnn.cli import accuracy, boards, configuring, hardware, learning, models, options, outputs
 from fxnn.cli.display import printable
 
 
@@ -71,10 +71,12 @@ for _command in (
     accuracy.sweep,
     accuracy.search,
     outputs.export,
-    hardware.parts,
+    boards.parts,
     hardware.generate,
     hardware.verify,
     hardware.synth,
+    boards.build,
+    boards.run,
     hardware.blocks,
     learning.learn,
 ):

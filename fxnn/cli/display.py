@@ -47,6 +47,18 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], text_co
 
 
 @contextmanager
+def counting(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yields a function that is told how many more are done. The bar shows on a terminal alone."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda count: bar.advance(task, count)
+
+
+@contextmanager
 def progress(label: str, total: int | None) -> Iterator[Callable[[str], None]]:
     """Yields a function to call after each step: a bar on a terminal, and otherwise a line a step."""
     if not sys.stderr.isatty():

@@ -109,8 +109,7 @@ def verify(folder: str, samples: int | None, simulator: str, as_json: bool, **sh
 @click.argument("folder", metavar="DIR")
 @click.option("--family", metavar="xc7|xcup|ecp5|ice40|ice40up", help="The cells to map to.  [default: the design's]")
 @click.option("--route", is_flag=True, help="Place and route too, on an ECP5 or iCE40, and give the clock rate.")
-@click.option("--seed", type=click.IntRange(1, 2**31 - 1), default=1, show_default=True, help="Of the placement.")
-@options.together(options.strict, options.as_json)
+@options.together(options.placement_seed, options.strict, options.as_json)
 def synth(folder: str, family: str | None, route: bool, seed: int, as_json: bool) -> None:
     """Synthesize a generated design with GHDL and Yosys, for its own part.
 
@@ -135,29 +134,6 @@ def synth(folder: str, family: str | None, route: bool, seed: int, as_json: bool
         say(f"The logs and netlists are in {Path(folder, RESULTS)}.")
     if result.latches:
         raise CheckError(f"{folder}: the design has {result.latches} latches. Assign every signal in every branch.")
-
-
-@click.command()
-@options.as_json
-def parts(as_json: bool) -> None:
-    """List the FPGAs that --part knows, with their resources."""
-    from fxnn.hardware.targets.parts import RESOURCES, known_parts
-
-    if as_json:
-        print_json({"parts": [vars(part) | {"family": part.family.name} for part in known_parts()]})
-        return
-    rows = [
-        (
-            part.name,
-            part.family.title,
-            part.code,
-            *(f"{getattr(part, key):,}" for key in RESOURCES),
-            part.family.block_name,
-        )
-        for part in known_parts()
-    ]
-    print_table(("part", "family", "order code", "LUTs", "flip-flops", "DSP", "block RAM", "of"), rows, text_columns=3)
-    say("\n--part takes a name or any order code of that part. With a name, the scripts get the code shown here.")
 
 
 @click.group()

@@ -64,9 +64,10 @@ data_file = together(
     click.option("--offset", type=Number(), help="Then add this."),
 )
 seed = click.option("--seed", type=click.IntRange(min=0), default=0, help="Picks the random samples.  [default: 0]")
+classes = click.option("--classes", metavar="A,B,C|FILE", help="The names of the classes, in the model's order.")
 data = together(
     data_file,
-    click.option("--classes", metavar="A,B,C|FILE", help="The names of the classes, in the model's order."),
+    classes,
     click.option("--calibration", metavar="FILE", help="Samples to calibrate on.  [default: part of the data]"),
     seed,
     click.option("--threads", type=click.IntRange(1, 1024), metavar="N", help="Emulate on N threads.  [default: all]"),
@@ -92,6 +93,9 @@ hardware = together(
     click.option(
         "--clock-mhz", type=Number(), help="It sets the pipeline's depth.  [default: 100; less on slow parts]"
     ),
+)
+placement_seed = click.option(
+    "--seed", type=click.IntRange(1, 2**31 - 1), default=1, show_default=True, help="Of the placement."
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 strict = click.option(

@@ -1,7 +1,7 @@
 """From a quantized network to a design."""
 
-from dataclasses import replace
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,6 @@ from fxnn.hardware.reloading import with_reloadable_dots
 from fxnn.hardware.schedule import add_buffers
 from fxnn.hardware.targets.parts import Part
 from fxnn.hardware.targets.target import Target
-from fxnn.model.operations import Linear
 from fxnn.network.integer import IntegerNetwork
 
 Builder = Callable[[int | None], Design]  # From a budget of multipliers.
@@ -80,7 +79,9 @@ def _may_be_wired(graph: Graph, part: Part) -> bool:
     return 2 * sum(int(np.count_nonzero(dot.matrix)) for dot in graph.weighted_sums) < part.lut
 
 
-def _design(graph: Graph, foldings: Choice, interval: int, substitutes: Sequence[Substitute], target: Target, shell: Shell) -> Design:
+def _design(
+    graph: Graph, foldings: Choice, interval: int, substitutes: Sequence[Substitute], target: Target, shell: Shell
+) -> Design:
     assembly = Assembly(graph, foldings, interval, target, shell.stream_width // 8)
     by_last_node = {item.nodes[-1]: item for item in substitutes}
     for node in graph.nodes:

@@ -1,6 +1,5 @@
 """A quantized network, as fxnn's own packages see it."""
 
-from fxnn.model.operations import Linear
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -17,6 +16,7 @@ from fxnn.formats.fixed import Fixed, checked_codes, decode
 from fxnn.graph.graph import Graph, layer_constants
 from fxnn.graph.tensor import Tensor
 from fxnn.model.model import Model
+from fxnn.model.operations import Linear
 
 _NATIVE_BATCH_VALUES = 1 << 23
 

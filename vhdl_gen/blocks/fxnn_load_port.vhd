@@ -22,7 +22,7 @@ entity fxnn_load_port is
     answer   : out host_word;
     complete : out boolean := false;
     fetching : out boolean := false;
-    address  : out natural range 0 to DEPTH - 1;
+    address  : out natural range 0 to DEPTH - 1 := 0;
     data     : out std_logic_vector(LANES * WIDTH - 1 downto 0);
     fetched  : in  std_logic_vector(LANES * WIDTH - 1 downto 0)
   );

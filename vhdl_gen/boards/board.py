@@ -63,7 +63,9 @@ def _read(path: Path) -> Board:
     with reading(path, "a board's file", "The manual's page on boards has an example."):
         entries = _entries(parse_yaml(read_text(path)), "the file", _KEYS)
         if entries.get("version", FORMAT_VERSION) != FORMAT_VERSION:
-            raise FxnnError(f"its version is {entries['version']!r}, and this fxnn reads {FORMAT_VERSION}. Upgrade fxnn.")
+            raise FxnnError(
+                f"its version is {entries['version']!r}, and this fxnn reads {FORMAT_VERSION}. Upgrade fxnn."
+            )
         name, part = comment_text(path.stem), _part(_word(entries, "part", r"[\w/-]+", "LFE5U-25F-6BG381C"))
         if "zynq_preset" in entries:
             if not part.name.startswith("xc7z"):
@@ -105,7 +107,9 @@ def _part(code: str) -> Part:
     if not part:
         raise FxnnError(f"the part {code!r} is unknown. fxnn parts lists the known ones.")
     if part.family.name not in _FAMILIES:
-        raise FxnnError(f"fxnn has no board files for the {part.family.title}. Use --part, and a top level of your own.")
+        raise FxnnError(
+            f"fxnn has no board files for the {part.family.title}. Use --part, and a top level of your own."
+        )
     if part.code.lower() != code.lower():
         raise FxnnError(f"pins depend on the package. Give the part's full order code, such as {part.code}.")
     if part.family.name in ("ice40", "ice40up", "ecp5"):

@@ -32,7 +32,9 @@ _LIMITS = {
     "ice40": _ICE40,
     "ice40up": _ICE40,
     "ecp5": _Limits(range(1, 129), range(1, 81), range(1, 129), (3.125, 400), (400, 800), True),
-    "gowin": _Limits(range(1, 65), range(1, 65), (2, 4, 8, 16, 32, 48, 64, 80, 96, 112, 128), (3, 400), (500, 1000), True),
+    "gowin": _Limits(
+        range(1, 65), range(1, 65), (2, 4, 8, 16, 32, 48, 64, 80, 96, 112, 128), (3, 400), (500, 1000), True
+    ),
     "xc7": _Limits(range(1, 107), range(2, 65), range(1, 129), (10, 450), (600, 1200), False),
 }
 _ZYNQ_PLL_MHZ = 1000  # The processor divides this by a whole number.

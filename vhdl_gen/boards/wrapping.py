@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from fxnn._support.errors import FxnnError, FxnnWarning
@@ -68,7 +69,10 @@ def with_board_files(draft: Draft, board: Board, network: IntegerNetwork) -> Dra
     context = {"link": None} | draft.context | {"board": board, "clock_mhz": target.clock_mhz}
     context |= {"family": target.family.name, "largest_bits": draft.hardware["largest_bits"]}
     context["memory_files"] = [file for file in draft.files if file.endswith(".mem")]
-    entry: dict[str, Any] = {"name": board.name, "bitstream": f"{name}.{'bin' if 'ice' in target.family.name else 'bit'}"}
+    entry: dict[str, Any] = {
+        "name": board.name,
+        "bitstream": f"{name}.{'bin' if 'ice' in target.family.name else 'bit'}",
+    }
     if board.gowin_device:
         entry |= {"bitstream": f"{name}.fs", "gowin_device": board.gowin_device}
     files = {}
@@ -84,6 +88,17 @@ def with_board_files(draft: Draft, board: Board, network: IntegerNetwork) -> Dra
         script = "boards/block_design.tcl" if board.zynq_preset else "boards/project.tcl"
         files[PROJECT_SCRIPT] = render(script, **context | {"sources": sources})
     return Draft(draft.files | files, draft.hardware | {"board": entry}, context)
+
+
+def check_is_for_board(folder: Path, hardware: Any) -> None:
+    if not isinstance(hardware, dict) or "board" not in hardware:
+        raise FxnnError(f"{folder}: it holds no design for a board. Write one with fxnn generate --board.")
+
+
+def with_wrapper(hardware: dict[str, Any]) -> dict[str, Any]:
+    """The design, with the serial wrapper as its top level."""
+    wrapper = hardware["serial"]
+    return hardware | {"top": wrapper["top"], "sources": [*hardware["sources"], *wrapper["sources"]]}
 
 
 def _example_frames(draft: Draft, inputs: int) -> list[str]:

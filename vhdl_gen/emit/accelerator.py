@@ -1,9 +1,6 @@
 """The files of a streaming accelerator."""
 
-from fxnn.hardware.blocks.movement.ports import slot_bytes
 import hashlib
-from fxnn.network.formats_id import formats_id
-from fxnn.vhdl_gen.emit.example import worked_example
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
@@ -13,12 +10,15 @@ from fxnn._support.identifiers import comment_text, identifier
 from fxnn.data.dataset import Dataset
 from fxnn.exporters.network import sample_inputs
 from fxnn.exporters.operations import preprocessing
+from fxnn.hardware.blocks.movement.ports import slot_bytes
 from fxnn.hardware.design import Design
 from fxnn.hardware.estimates import Estimate
 from fxnn.network import storage
+from fxnn.network.formats_id import formats_id
 from fxnn.network.integer import IntegerNetwork
 from fxnn.vhdl_gen.emit.address_map import AddressMap
 from fxnn.vhdl_gen.emit.constants import digest
+from fxnn.vhdl_gen.emit.example import worked_example
 from fxnn.vhdl_gen.emit.interface import bench_cycles, describe_interface
 from fxnn.vhdl_gen.emit.rendering import SCRIPTS, block_files, render
 from fxnn.vhdl_gen.emit.vectors import vector_files

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 from fxnn._support.geometry import shape_text
-from fxnn.vhdl_gen.emit.wiring import Wiring
 
 _MOST_CYCLES = 2**31 - 2
 

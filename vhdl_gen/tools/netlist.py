@@ -10,18 +10,33 @@ from fxnn.vhdl_gen.tools.running import last_lines, run
 NETLIST = "netlist.v"
 # The last two let older habits pass in the user's own blocks, such as std_logic_arith.
 VHDL_2008 = ("--std=08", "-frelaxed", "-fsynopsys")
+_STYLE = re.compile(r'\(\* ram_style = "\w+", no_rw_check \*\)\s+')
 _LITERAL_BITS = 4096  # Verilog tools refuse very long literals.
 
 
 def write_netlist(folder: Path, hardware: dict[str, Any]) -> None:
-    options = [*VHDL_2008, "--out=verilog", "--no-formal"]
-    text = run(folder, "ghdl", "--synth", *options, *hardware["sources"], "-e", hardware["top"])
+    """As one file, with no memory styles."""
+    (folder / NETLIST).write_text(_STYLE.sub("", _one_text(folder, hardware)), encoding="utf-8")
+
+
+def write_styled_netlist(folder: Path, hardware: dict[str, Any], has_lut_ram: bool) -> None:
+    verilog = with_styles(_one_text(folder, hardware), hardware.get("memories", []), has_lut_ram)
+    (folder / NETLIST).write_text(verilog, encoding="utf-8")
+
+
+def _one_text(folder: Path, hardware: dict[str, Any]) -> str:
+    if hardware.get("language") == "verilog":
+        return "".join((folder / file).read_text(encoding="utf-8", errors="replace") for file in hardware["sources"])
+    return _with_memories_in_files(ghdl_netlist(folder, hardware["sources"], hardware["top"]), folder)
+
+
+def ghdl_netlist(folder: Path, sources: list[str], top: str) -> str:
+    text = run(folder, "ghdl", "--synth", *VHDL_2008, "--out=verilog", "--no-formal", *sources, "-e", top)
     start = re.search(r"^module ", text, re.MULTILINE)
     if not start:
         raise CheckError(f"ghdl wrote no netlist:\n{last_lines(text)}")
     modules = re.split(r"(?m)^(?=module )", text[start.start() :])
-    verilog = _with_memories_in_files(mended("".join(map(_without_dead_copies, modules))), folder)
-    (folder / NETLIST).write_text(verilog, encoding="utf-8")
+    return mended("".join(map(_without_dead_copies, modules)))
 
 
 def _without_dead_copies(module: str) -> str:

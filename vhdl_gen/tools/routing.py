@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from fxnn.vhdl_gen.tools.running import last_lines, run
 
 CELLS = "cells.json"
 PROGRAMS = {"ecp5": "nextpnr-ecp5", "ice40": "nextpnr-ice40", "ice40up": "nextpnr-ice40"}
+ALL_PROGRAMS = PROGRAMS | {"gowin": "nextpnr-himbaechel-gowin"}
 # The harness needs three pins, so the package makes no difference.
 _PACKAGES = {"lp1k": "qn84", "hx1k": "tq144", "hx4k": "tq144", "lp8k": "cm81", "hx8k": "ct256"}
 _PACKAGES |= {"up3k": "sg48", "up5k": "sg48"}
@@ -36,13 +38,19 @@ def harness(verilog: str, top: str, clock: str) -> bytes:
     return render("harness.v", top=top, in_bits=bits["input"], out_bits=bits["output"], connections=connections)
 
 
-def place_and_route(scratch: Path, part: Part, clock_mhz: float, seed: int, hardware: dict[str, Any]) -> Route:
-    files = ["--json", CELLS, "--report", "timing.json", "--log", "nextpnr.log"]
+def place_and_route(
+    scratch: Path, part: Part, clock_mhz: float, seed: int, hardware: dict[str, Any], board: Sequence[str] = ()
+) -> Route:
+    """`board` has nextpnr's options for a real device and its pins. Without them, any pins will do."""
+    program, files = (
+        ALL_PROGRAMS[part.family.name],
+        ["--json", CELLS, "--report", "timing.json", "--log", "nextpnr.log"],
+    )
     timing = ["--freq", f"{clock_mhz:g}", "--seed", str(seed), "--timing-allow-fail"]
-    if part.family.name == "ecp5" and "static" in run(scratch, PROGRAMS["ecp5"], "--help", may_fail=True):
+    if part.family.name == "ecp5" and "static" in run(scratch, program, "--help", may_fail=True):
         timing += ["--placer", "static"]  # The default placer leaves registers far from their DSP blocks.
     (scratch / "timing.json").unlink(missing_ok=True)
-    printed = run(scratch, PROGRAMS[part.family.name], *_device(part), *files, *timing, may_fail=True)
+    printed = run(scratch, program, *(board or _any_device(part)), *files, *timing, may_fail=True)
     if not (scratch / "timing.json").exists():
         full = [line.removeprefix("Info:").split() for line in re.findall(r"Info:.*/ *\d+ +\d{3,}%", printed)]
         if full := [" ".join(words) for words in full if words[-1] != "100%"]:
@@ -63,20 +71,27 @@ def package_of(part: Part) -> str:
     raise FxnnError(f"{part.code} names no package. Write it like LFE5U-25F-6BG381C or iCE40UP5K-SG48I.")
 
 
-def _device(part: Part) -> list[str]:
+def lattice_device(part: Part, package: str) -> list[str]:
     if part.family.name != "ecp5":
-        size = part.name.removeprefix("ice40")
-        return [f"--{size}", "--package", _PACKAGES[size], "--pcf-allow-unconstrained"]
+        return [f"--{part.name.removeprefix('ice40')}", "--package", package]
     grade = re.search(r"(?i)F-([678])", part.code)
     size = part.name.removeprefix("lfe5u-").removesuffix("f")
-    return [f"--{size}k", "--package", "CABGA381", "--speed", grade[1] if grade else "6", "--lpf-allow-unconstrained"]
+    series = re.match(r"(?i)LFE5(UM5G|UM)-", part.code)  # Those with transceivers have other bitstreams.
+    device = f"--{series[1].lower()}-{size}k" if series else f"--{size}k"
+    return [device, "--package", package, "--speed", grade[1] if grade else "6"]
+
+
+def _any_device(part: Part) -> list[str]:
+    if part.family.name == "ecp5":
+        return [*lattice_device(part, "CABGA381"), "--lpf-allow-unconstrained"]
+    return [*lattice_device(part, _PACKAGES[part.name.removeprefix("ice40")]), "--pcf-allow-unconstrained"]
 
 
 def _in_words(path: list[dict[str, Any]], layers: dict[str, str]) -> str:
     """Cells and nets are named after the instance that they came from, whose label the manifest knows."""
     places = []
     for name in (name for step in path for name in (step.get("net", ""), step["to"]["cell"])):
-        inner = name.removeprefix("dut.")
+        inner = re.sub(r"^(dut|serial\.network|serial)\.", "", name)
         label = max((label for label in layers if inner.startswith(label)), key=len, default=None)
         if label:
             places.append(f"layer {layers[label]!r} ({label})")

@@ -29,10 +29,16 @@ def run_verilator(folder: Path, hardware: dict[str, Any], inputs: int, generics:
     ports = hardware["ports"]
     context = {key: hardware[key] for key in ("top", "address_width", "bench_cycles")}
     (folder / "bench.sv").write_bytes(render("bench.sv", inputs=ports[:inputs], outputs=ports[inputs:], **context))
+    settings = [f"-G{name}={value}" for name, value in generics.items()]
+    program = build_with_verilator(folder, "bench", render("main.cpp"), "bench.sv", *settings)
+    return run(folder, program, may_fail=True)
+
+
+def build_with_verilator(folder: Path, top: str, main: bytes, *more: str) -> str:
+    """Compiles the netlist, as the class Vtop, with a `main` in C++. Returns the program's path within the folder."""
+    (folder / "main.cpp").write_bytes(main)
     quiet = ["-Wno-fatal", "-Wno-lint", "-Wno-style", "-Wno-UNOPTFLAT"]
     fast = ["-O3", "--x-assign", "fast", "-MAKEFLAGS", "OPT_FAST=-O1", "-j", str(usable_cores())]
-    settings = [f"-G{name}={value}" for name, value in generics.items()]
-    (folder / "main.cpp").write_bytes(render("main.cpp"))
-    build = ["+1364-2005ext+v", "--cc", "--exe", "--build", "--top-module", "bench", "bench.sv", NETLIST, "main.cpp"]
-    run(folder, "verilator", *quiet, *fast, *settings, *build)
-    return run(folder, "./obj_dir/Vbench", may_fail=True)
+    build = ["+1364-2005ext+v", "--cc", "--exe", "--build", "--top-module", top, "--prefix", "Vtop"]
+    run(folder, "verilator", *quiet, *fast, *build, *more, NETLIST, "main.cpp")
+    return "./obj_dir/Vtop"

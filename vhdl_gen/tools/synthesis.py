@@ -9,14 +9,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fxnn._support.errors import Doubt, FxnnError, FxnnWarning, check_choice, located
 from fxnn._support.files import staged
 from fxnn.hardware.targets.target import Target
 from fxnn.vhdl_gen.tools import routing
 from fxnn.vhdl_gen.tools.ecp5_registers import pack_registers
-from fxnn.vhdl_gen.tools.netlist import NETLIST, with_styles, write_netlist
+from fxnn.vhdl_gen.tools.netlist import NETLIST, write_netlist, write_styled_netlist
 from fxnn.vhdl_gen.tools.running import need, run, working_copy
 
 RESULTS = "synth"  # The folder, within the design's, that keeps the logs and netlists.
@@ -40,13 +40,19 @@ _LATCHES = "t:$dlatch* t:$adlatch*"
 _COARSE = "techmap -map +/cmp2lut.v -map +/cmp2lcu.v -D LUT_WIDTH=6; alumacc; opt; memory -nomap; opt_clean"
 _XILINX = "synth_xilinx -family {0} -flatten -noiopad -noclkbuf"
 _XILINX_FLOW = f"{_XILINX} -run :coarse; {_COARSE}; {_XILINX} -run map_memory:"
-# For each family, Yosys's script, and the part to route on if the design was made for another family.
-_FLOWS = {
-    "xc7": (_XILINX_FLOW.format("xc7"), "xc7a100t"),
-    "xcup": (_XILINX_FLOW.format("xcup"), "xcku5p"),
-    "ecp5": ("synth_ecp5 -nowidelut", "lfe5u-85f"),
-    "ice40": ("synth_ice40", "ice40hx8k"),
-    "ice40up": ("synth_ice40 -dsp", "ice40up5k"),
+
+
+class Flow(NamedTuple):
+    script: str  # Yosys's
+    spare_part: str  # To route on, if the design was made for another family.
+
+
+FLOWS = {
+    "xc7": Flow(_XILINX_FLOW.format("xc7"), "xc7a100t"),
+    "xcup": Flow(_XILINX_FLOW.format("xcup"), "xcku5p"),
+    "ecp5": Flow("synth_ecp5 -nowidelut", "lfe5u-85f"),
+    "ice40": Flow("synth_ice40", "ice40hx8k"),
+    "ice40up": Flow("synth_ice40 -dsp", "ice40up5k"),
 }
 
 
@@ -72,7 +78,7 @@ def synthesize(folder: Path, family: str | None = None, route: bool = False, see
     with working_copy(folder) as (scratch, hardware):
         own = Target.of(hardware.get("part"), hardware.get("clock_mhz"))
         target = _target_for(own, family, route)
-        for program in ("ghdl", "yosys", *([routing.PROGRAMS[target.family.name]] if route else [])):
+        for program in ("yosys", *([routing.PROGRAMS[target.family.name]] if route else [])):
             need(program)
         try:
             result = _cells_of(scratch, hardware, target, follows_styles=target is own, in_harness=route)
@@ -92,28 +98,28 @@ def synthesize(folder: Path, family: str | None = None, route: bool = False, see
 
 def _target_for(own: Target, family: str | None, route: bool) -> Target:
     if family is not None:
-        check_choice("family", family, _FLOWS)
-    elif own.family.name not in _FLOWS:
+        check_choice("family", family, FLOWS)
+    elif own.family.name not in FLOWS:
         message = f"Yosys is not used for the {own.family.title}, so these are cells of the 7 series. See --family."
         warnings.warn(message, FxnnWarning, stacklevel=3)
-    name = family or (own.family.name if own.family.name in _FLOWS else "xc7")
+    name = family or (own.family.name if own.family.name in FLOWS else "xc7")
     if route and name not in routing.PROGRAMS:
         raise FxnnError(
             "only ECP5 and iCE40 parts can be placed and routed with open tools here. "
             "Generate the design for one with --part, or add --family ecp5 or --family ice40."
         )
     is_own = own.family.name == name or (name, own.family.name) == ("ice40", "ice40up")
-    return own if is_own else Target.of(_FLOWS[name][1], own.clock_mhz)
+    return own if is_own else Target.of(FLOWS[name].spare_part, own.clock_mhz)
 
 
 def _cells_of(
     scratch: Path, hardware: dict[str, Any], target: Target, follows_styles: bool, in_harness: bool
 ) -> Synthesis:
-    write_netlist(scratch, hardware)
-    verilog, top = (scratch / NETLIST).read_text(encoding="utf-8"), hardware["top"]
     if follows_styles:
-        verilog = with_styles(verilog, hardware.get("memories", []), target.family.lut_ram is not None)
-        (scratch / NETLIST).write_text(verilog, encoding="utf-8")
+        write_styled_netlist(scratch, hardware, target.family.lut_ram is not None)
+    else:
+        write_netlist(scratch, hardware)
+    verilog, top = (scratch / NETLIST).read_text(encoding="utf-8"), hardware["top"]
     # Latches are counted first, since some flows turn them into loops of LUTs.
     steps = [
         f"read_verilog {NETLIST}",
@@ -125,7 +131,7 @@ def _cells_of(
     if in_harness:
         (scratch / "harness.v").write_bytes(routing.harness(verilog, top, hardware.get("clock", _clock_of(verilog))))
         steps += ["read_verilog harness.v", "hierarchy -top fxnn_harness"]
-    steps += [_FLOWS[target.family.name][0], f"write_json {routing.CELLS}"]
+    steps += [FLOWS[target.family.name].script, f"write_json {routing.CELLS}"]
     run(scratch, "yosys", "-q", "-l", "yosys.log", "-p", "; ".join(steps))
     netlist = json.loads((scratch / routing.CELLS).read_bytes())
     module = netlist["modules"][top]

@@ -61,7 +61,7 @@ def verify(
             return _result(run_ghdl(scratch, hardware, {}, bool(hardware.get("is_long"))), hardware["samples"])[0]
         network = storage.load(folder / NETWORK_FILE)
         check_network(folder, manifest, network, data is None and (samples or 0) <= hardware["samples"])
-        chosen = _samples(network, scratch, hardware, samples, data)
+        chosen = chosen_samples(network, scratch, hardware, samples, data)
         # The stored results are the user's to edit, so they are replaced only along with the inputs.
         if data is not None or len(chosen) > hardware["samples"]:
             _write_vectors(scratch, network, chosen, hardware)
@@ -90,12 +90,12 @@ def _is_long(hardware: dict[str, Any], samples: int) -> bool:
     return bool(samples * figures["interval_cycles"] * (figures["multipliers"] + 8) > _LONG_RUN_PRODUCTS)
 
 
-def _samples(
+def chosen_samples(
     network: IntegerNetwork, scratch: Path, hardware: dict[str, Any], count: int | None, data: Dataset | None
 ) -> Dataset:
     if data is not None:
         if not len(data):
-            raise FxnnError(f"{data.source} has no samples to simulate.")
+            raise FxnnError(f"{data.source} has no samples to run.")
         return data.take(np.arange(min(count or len(data), len(data))))
     inputs = stored_inputs(network, scratch, hardware["ports"])
     missing = (count or 0) - len(inputs[0])

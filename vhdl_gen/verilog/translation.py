@@ -1,1 +1,5 @@
-def in_verilog(d): return d
+from fxnn.vhdl_gen.emit.accelerator import Draft
+
+
+def in_verilog(draft: Draft) -> Draft:
+    raise NotImplementedError

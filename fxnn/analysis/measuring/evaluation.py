@@ -120,9 +120,15 @@ class Evaluator:
                 return f"output {number} of " * (len(outputs) > 1) + f"the quantized network {words}"
         return None
 
-    def measure(self, network: IntegerNetwork, threads: int | None = None) -> Evaluation:
+    def measure(
+        self, network: IntegerNetwork, threads: int | None = None, answers: Sequence[np.ndarray] = ()
+    ) -> Evaluation:
+        """`answers` are each output's codes as hardware gave them, to take the emulator's place."""
         tensors = network.graph.outputs
-        results = network.results(self.data, tensors, threads=threads, batch_size=self._batch_size)
+        if answers:
+            results: Iterator = ([codes[span] for codes in answers] for span in self.data.spans(self._batch_size))
+        else:
+            results = network.results(self.data, tensors, threads=threads, batch_size=self._batch_size)
         totals: list[Counter[str]] = [Counter() for _ in tensors]
         errors = [Moments() for _ in tensors]
         for span, floats, codes in zip(self.data.spans(self._batch_size), self._kept or self._float_outputs(), results):

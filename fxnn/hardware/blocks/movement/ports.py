@@ -13,7 +13,9 @@ def input_port(layer: str, stream: Stream, sample_bytes: int = 0) -> Block:
     """With `sample_bytes`, it is a stream of bytes, so many of which are a sample's."""
     generics = _generics(stream, sample_bytes) | ({"BATCHES": True} if sample_bytes else {})
     logic = counters(stream.beats) + pipeline(1) + Logic(gates=stream.bits * (stream.beats > 1) / 2)
-    return Block("axis_input", layer, "AXI4-Stream in", generics, [], stream, Timing(stream.beats, needs=()), logic=logic)
+    return Block(
+        "axis_input", layer, "AXI4-Stream in", generics, [], stream, Timing(stream.beats, needs=()), logic=logic
+    )
 
 
 def output_port(layer: str, stream: Stream, sample_bytes: int = 0) -> Block:

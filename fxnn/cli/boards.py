@@ -1,0 +1,120 @@
+"""Commands that list parts and boards, make a bitstream, and try it."""
+
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fxnn._support.errors import CheckError, FxnnError
+from fxnn.cli import options
+from fxnn.cli.display import counting, print_json, print_table, say, warn_of
+from fxnn.cli.models import check_entry, say_check
+
+
+@click.command()
+@options.as_json
+def parts(as_json: bool) -> None:
+    """List the FPGAs that --part knows, with their resources, and the boards for --board."""
+    from fxnn.hardware.targets.parts import RESOURCES, known_parts
+    from fxnn.vhdl_gen.boards.board import known_boards
+
+    boards = [
+        {"name": board.name, "part": board.part.code, "clock_mhz": board.clock_mhz, "baud": board.baud or None}
+        | {"tools": "Vivado" if board.part.family.tool == "vivado" else "open"}
+        for board in known_boards()
+    ]
+    if as_json:
+        entries = [vars(part) | {"family": part.family.name} for part in known_parts()]
+        print_json({"parts": entries, "boards": boards})
+        return
+    rows = [
+        (
+            part.name,
+            part.family.title,
+            part.code,
+            *(f"{getattr(part, key):,}" for key in RESOURCES),
+            part.family.block_name,
+        )
+        for part in known_parts()
+    ]
+    print_table(("part", "family", "order code", "LUTs", "flip-flops", "DSP", "block RAM", "of"), rows, text_columns=3)
+    say("\n--part takes a name or any order code of that part. With a name, the scripts get the code shown here.\n")
+    board_rows = [
+        (board["name"], board["part"], board["tools"], f"{board['clock_mhz']:g}", board["baud"] or "DMA")
+        for board in boards
+    ]
+    print_table(("board", "part", "tools", "MHz", "baud"), board_rows, text_columns=3)
+    say("\n--board takes one of these names, or the file of a board of your own.")
+
+
+@click.command()
+@click.argument("folder", metavar="DIR")
+@click.option("--program", is_flag=True, help="Then load it into the board, with openFPGALoader.")
+@options.together(options.placement_seed, options.as_json)
+def build(folder: str, program: bool, seed: int, as_json: bool) -> None:
+    """Make the bitstream of a design that was generated with --board. It fails if timing is missed.
+
+    \b
+    Example:
+      fxnn build rtl --program
+    """
+    from fxnn.vhdl_gen.boards import building
+
+    command = building.programming_command(Path(folder)) if program else None
+    result = building.build(Path(folder), seed, partial(click.echo, err=True))
+    if not as_json:
+        say(f"Wrote {result.bitstream}.")
+        say(f"It runs at {result.board_clock_mhz:g} MHz, and meets timing up to {result.clock_mhz:.1f} MHz.")
+    if command:
+        click.echo("Programming...", err=True)
+        building.program(command, Path(result.bitstream))
+    if as_json:
+        print_json(asdict(result))
+    elif command:
+        say(f"The board is programmed. Try it with: fxnn run {folder} --data FILE --port DEVICE")
+
+
+@click.command()
+@click.argument("folder", metavar="DIR")
+@click.option("--port", metavar="DEVICE", help="The board's serial port, such as /dev/ttyUSB1 or COM4.")
+@click.option("--simulate", is_flag=True, help="Simulate the board in Verilator, bit by bit on its serial pins.")
+@click.option("--samples", type=click.IntRange(1, 10**7), metavar="N", help="The first N.  [default: all, on a board]")
+@options.together(options.data_file, options.classes, options.strict, options.as_json)
+def run(folder: str, port: str | None, simulate: bool, samples: int | None, as_json: bool, **shared: Any) -> None:
+    """Send samples to a board, and compare every answer with the emulator.
+
+    \b
+    Examples:
+      fxnn run rtl --data test.npz --port /dev/ttyUSB1
+      fxnn run rtl --data test.npz --simulate --samples 100
+    """
+    from fxnn.cli.job import Job
+    from fxnn.vhdl_gen.boards.trial import check_has_serial_line, try_board
+    from fxnn.vhdl_gen.emit.accelerator import NETWORK_FILE
+
+    if simulate == (port is not None):
+        raise FxnnError("give either --port DEVICE, for a board, or --simulate.")
+    check_has_serial_line(Path(folder))
+    data = Job(shared | {"model": str(Path(folder, NETWORK_FILE)), "weights": None}).data
+    if simulate:
+        click.echo("Simulating in Verilator...", err=True)
+    trial = try_board(Path(folder), data, samples, port, partial(counting, "Samples"))
+    warn_of(trial.check.doubts if trial.check else ())
+    if as_json:
+        figures = {key: value for key, value in asdict(trial).items() if key != "check"}
+        print_json(figures | {"accuracy": trial.check.accuracy if trial.check else None} | check_entry(trial.check))
+    else:
+        if not trial.mismatches:
+            say(f"All {trial.samples:,} answers equal the emulator's, bit for bit.")
+        clock = " of simulated time" * simulate
+        say(f"{trial.samples_a_second:,.1f} samples a second{clock}, with the serial line's share.")
+        if trial.resent_frames:
+            say(f"Frames that had to be sent again: {trial.resent_frames:,}.")
+        say_check(trial.check)
+    if trial.mismatches:
+        raise CheckError(
+            f"{folder}: {trial.mismatches:,} of {trial.samples:,} answers differ from the emulator's. "
+            f"{trial.first_difference} To find the layer, run: fxnn verify {folder}"
+        )

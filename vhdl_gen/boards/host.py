@@ -1,0 +1,83 @@
+"""The host's side of the serial link. It is the same for a real port and a simulated one."""
+
+from typing import Protocol
+
+from fxnn._support.errors import CheckError
+from fxnn.vhdl_gen.boards.link import FRAME_END, IDENTITY_BYTES, Frame, Link
+
+_ATTEMPTS = 5
+_BITS_A_BYTE = 10
+
+
+class Line(Protocol):
+    name: str
+    delay: float  # The seconds that the line itself may add to an exchange.
+
+    def write(self, content: bytes) -> None: ...
+
+    def read(self, seconds: float) -> bytes:
+        """What has come. It waits only for a first byte, and at most so long."""
+
+    def now(self) -> float:
+        """In seconds."""
+
+
+class Host:
+    def __init__(self, line: Line, link: Link, baud: int, seconds_a_sample: float) -> None:
+        self.resent = 0
+        self._line, self._link, self._baud, self._seconds_a_sample = line, link, baud, seconds_a_sample
+        self._tag = 0
+        self._unread = b""
+        self._has_heard = False
+
+    def check_identity(self, identity: str) -> None:
+        found = self._exchange(0, b"", IDENTITY_BYTES)
+        if found is None and self._has_heard:
+            raise CheckError(
+                f"{self._line.name}: bytes come from it, but no answer of an fxnn design at {self._baud:,} baud. "
+                "Program the board with fxnn build --program, and check that this is its port."
+            )
+        if found is None:
+            raise CheckError(
+                f"{self._line.name}: nothing answers. Program the board with fxnn build --program; it forgets its "
+                "design when the power goes. If the board shows two ports, try the other."
+            )
+        if found.hex() != identity:
+            raise CheckError(
+                f"{self._line.name}: the board holds another network. Its identity is {found.hex()}, and this "
+                f"design's is {identity}. Program it with fxnn build --program."
+            )
+
+    def answers(self, samples: bytes) -> bytes:
+        """For as many samples as a frame holds, or fewer."""
+        count = len(samples) // sum(self._link.input_bytes)
+        found = self._exchange(count, samples, count * sum(self._link.output_bytes))
+        if found is None:
+            raise CheckError(
+                f"{self._line.name}: the board has stopped answering; a frame went out {_ATTEMPTS} times. "
+                "Check its cable and power, and that no other program has the port open."
+            )
+        return found
+
+    def _exchange(self, samples: int, content: bytes, answer_bytes: int) -> bytes | None:
+        """The tag tells this frame's answer from a late one to the frame before."""
+        self._tag = (self._tag + 1) % 256
+        wire = Frame(samples, self._tag, content).on_the_wire()
+        longest_answer = 2 * (answer_bytes + 6)  # Every byte may be escaped.
+        seconds = (len(wire) + longest_answer) * _BITS_A_BYTE / self._baud
+        seconds += samples * self._seconds_a_sample + self._line.delay
+        for attempt in range(_ATTEMPTS):
+            self.resent += attempt > 0
+            self._line.write(wire)
+            deadline = self._line.now() + seconds * 2**attempt
+            while (left := deadline - self._line.now()) > 0:
+                for frame in self._frames_within(left):
+                    if (frame.samples, frame.tag, len(frame.content)) == (samples, self._tag, answer_bytes):
+                        return frame.content
+        return None
+
+    def _frames_within(self, seconds: float) -> list[Frame]:
+        arrived = self._line.read(seconds)
+        self._has_heard |= bool(arrived)
+        *bodies, self._unread = (self._unread + arrived).split(FRAME_END)
+        return [frame for frame in map(Frame.parsed, bodies) if frame]

@@ -1,0 +1,117 @@
+"""Sends samples to a board, real or simulated, and compares every answer with the emulator."""
+
+import warnings
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fxnn._support.errors import FxnnError, FxnnWarning
+from fxnn._support.publishing import read_manifest
+from fxnn.analysis.measuring.evaluation import Evaluator
+from fxnn.analysis.results import Evaluation
+from fxnn.data.dataset import Dataset
+from fxnn.network import storage
+from fxnn.network.integer import IntegerNetwork
+from fxnn.vhdl_gen.boards.host import Host, Line
+from fxnn.vhdl_gen.boards.lines import opened_port, simulation
+from fxnn.vhdl_gen.boards.link import Link
+from fxnn.vhdl_gen.boards.wrapping import check_is_for_board
+from fxnn.vhdl_gen.emit.accelerator import NETWORK_FILE
+from fxnn.vhdl_gen.emit.vectors import as_bytes, as_codes, port_tensors
+from fxnn.vhdl_gen.tools.completeness import check_network
+from fxnn.vhdl_gen.tools.running import working_copy
+from fxnn.vhdl_gen.tools.verification import chosen_samples
+
+_SIMULATED_CYCLES = 30_000_000  # About a minute's work for Verilator.
+# Given the number of samples, it yields a function that is told how many more are done.
+Progress = Callable[[int], AbstractContextManager[Callable[[int], None]]]
+
+
+@dataclass(frozen=True)
+class Trial:
+    samples: int
+    mismatches: int
+    samples_a_second: float  # In a simulation, of the simulated clock.
+    resent_frames: int
+    first_difference: str | None
+    check: Evaluation | None = None  # Of the board's own answers.
+
+
+def check_has_serial_line(folder: Path) -> None:
+    hardware = (read_manifest(folder) or {}).get("hardware", {})
+    check_is_for_board(folder, hardware)
+    if "serial" not in hardware:
+        raise FxnnError(f"{folder}: its board has no serial line. Run the driver there, as README.md shows.")
+
+
+def try_board(folder: Path, data: Dataset | None, count: int | None, port: str | None, progress: Progress) -> Trial:
+    """Without a `port` the board is simulated. Without `data`, the samples are the testbench's."""
+    with working_copy(folder) as (scratch, hardware):
+        network = storage.load(folder / NETWORK_FILE)
+        check_network(folder, read_manifest(folder) or {}, network, uses_stored_vectors=False)
+        if port is None and count is None and data is not None:
+            count = _quickly_simulated(Link.of(network), hardware, len(data))
+        chosen = chosen_samples(network, scratch, hardware, count, data)
+        opened = simulation(scratch, hardware) if port is None else opened_port(port, hardware["serial"]["baud"])
+        with opened as line, progress(len(chosen)) as advance:
+            trial, answers = run_samples(line, network, hardware, chosen, advance)
+    return trial if data is None else replace(trial, check=_measured(network, chosen, answers))
+
+
+def run_samples(
+    line: Line, network: IntegerNetwork, hardware: dict[str, Any], data: Dataset, advance: Callable[[int], None]
+) -> tuple[Trial, list[np.ndarray]]:
+    """With the codes that came back, for each output."""
+    link, tensors = Link.of(network), port_tensors(network)
+    most_cycles = hardware["bench_cycles"]["patience"] / 10
+    host = Host(line, link, hardware["serial"]["baud"], most_cycles / hardware["clock_mhz"] / 1e6)
+    host.check_identity(hardware["identity"])
+    answers, expected, seconds = bytearray(), bytearray(), 0.0
+    for codes in network.results(data, tensors):
+        sent, wanted = np.split(np.hstack(list(map(as_bytes, codes, tensors))), [sum(link.input_bytes)], axis=1)
+        expected += wanted.tobytes()
+        for first in range(0, len(sent), link.most_samples):
+            samples, start = sent[first : first + link.most_samples], line.now()
+            answers += host.answers(samples.tobytes())
+            seconds += line.now() - start
+            advance(len(samples))
+
+    ours, theirs = (_output_codes(content, network, link) for content in (expected, answers))
+    is_wrong = np.any([(a != b).reshape(len(data), -1).any(axis=1) for a, b in zip(ours, theirs)], axis=0)
+    difference = _difference(int(np.argmax(is_wrong)), ours, theirs) if is_wrong.any() else None
+    return Trial(len(data), int(is_wrong.sum()), len(data) / seconds, host.resent, difference), theirs
+
+
+def _output_codes(content: bytearray, network: IntegerNetwork, link: Link) -> list[np.ndarray]:
+    rows = np.frombuffer(content, np.uint8).reshape(-1, sum(link.output_bytes))
+    return list(map(as_codes, np.split(rows, np.cumsum(link.output_bytes)[:-1], axis=1), network.graph.outputs))
+
+
+def _difference(sample: int, ours: list[np.ndarray], theirs: list[np.ndarray]) -> str:
+    wanted, found = (np.concatenate([codes[sample].ravel() for codes in each]) for each in (ours, theirs))
+    index = int(np.argmax(wanted != found))
+    return f"In sample {sample}, value {index} has the code {found[index]}, where the emulator has {wanted[index]}."
+
+
+def _quickly_simulated(link: Link, hardware: dict[str, Any], available: int) -> int:
+    cycles_a_byte = 10 * hardware["clock_mhz"] * 1e6 / hardware["serial"]["baud"]
+    cycles = cycles_a_byte * sum(link.input_bytes + link.output_bytes)
+    cycles += hardware["estimate"]["latency_cycles" if link.most_samples == 1 else "interval_cycles"]
+    count = max(int(_SIMULATED_CYCLES / cycles), 1)
+    if count < available:
+        message = f"a simulation is slow, so it runs the first {count:,} of the {available:,} samples. See --samples."
+        warnings.warn(message, FxnnWarning, stacklevel=3)
+    return count
+
+
+def _measured(network: IntegerNetwork, data: Dataset, answers: list[np.ndarray]) -> Evaluation | None:
+    """Labels that cannot be used take nothing from the comparison with the emulator."""
+    try:
+        return Evaluator(network.model, data, network.output).measure(network, answers=answers)
+    except FxnnError as error:
+        warnings.warn(f"the accuracy cannot be measured: {error}", FxnnWarning, stacklevel=3)
+        return None
