@@ -75,9 +75,13 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
 @click.command()
 @click.argument("folder", metavar="DIR")
 @click.option("--samples", type=click.IntRange(1, 10**6), metavar="N", help="How many.  [default: all there are]")
-@click.option("--simulator", default="ghdl", metavar="ghdl|verilator", help="verilator runs the netlist, much faster.")
+@click.option(
+    "--simulator",
+    metavar="ghdl|icarus|verilator",
+    help="verilator runs a netlist, much faster.  [default: ghdl for VHDL, icarus for Verilog]",
+)
 @options.together(options.data_file, options.seed, options.as_json)
-def verify(folder: str, samples: int | None, simulator: str, as_json: bool, **shared: Any) -> None:
+def verify(folder: str, samples: int | None, simulator: str | None, as_json: bool, **shared: Any) -> None:
     """Simulate a generated design under stalls, and compare it with the emulator.
 
     \b
@@ -90,7 +94,7 @@ def verify(folder: str, samples: int | None, simulator: str, as_json: bool, **sh
     from fxnn.vhdl_gen.tools import verification
 
     job = Job(shared | {"model": str(Path(folder, NETWORK_FILE)), "weights": None})
-    click.echo(f"Simulating in {'Verilator' if simulator == 'verilator' else 'GHDL'}...", err=True)
+    click.echo("Simulating...", err=True)
     result = verification.verify(Path(folder), samples, job.data, simulator, job.seed)
     failed = result.mismatches or result.first_difference
     if as_json:

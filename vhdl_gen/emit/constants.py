@@ -28,7 +28,9 @@ def aggregate(values: list[int] | tuple[int, ...]) -> str:
 
 def digest(content: bytes) -> str:
     """Of the numbers in a file of parameters, whatever becomes of its comments and layout."""
-    return hashlib.sha256(b" ".join(re.findall(rb'x"\w+"|-?\d+', re.sub(rb"--.*", b"", content)))).hexdigest()
+    is_memory_file = re.fullmatch(rb"[0-9A-F\s]*", content)
+    numbers = content.split() if is_memory_file else re.findall(rb'x"\w+"|-?\d+', re.sub(rb"--.*", b"", content))
+    return hashlib.sha256(b" ".join(numbers)).hexdigest()
 
 
 def memory_file(constant: Constant) -> bytes:

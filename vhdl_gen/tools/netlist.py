@@ -10,7 +10,7 @@ from fxnn.vhdl_gen.tools.running import last_lines, run
 NETLIST = "netlist.v"
 # The last two let older habits pass in the user's own blocks, such as std_logic_arith.
 VHDL_2008 = ("--std=08", "-frelaxed", "-fsynopsys")
-_STYLE = re.compile(r'\(\* ram_style = "\w+", no_rw_check \*\)\s+')
+_STYLE = re.compile(r'\(\* r[ao]m_style = "\w+", no_rw_check \*\)\s+')
 _LITERAL_BITS = 4096  # Verilog tools refuse very long literals.
 
 
@@ -60,7 +60,8 @@ def with_styles(verilog: str, memories: list[dict[str, Any]], has_lut_ram: bool)
             shape = int(found[3]) + 1, int(found[1] or 0) + 1, is_written
             if shape in is_block:
                 style = "block" if is_block[shape] else "distributed" if is_written and has_lut_ram else "logic"
-                module = module.replace(found[0], f'(* ram_style = "{style}", no_rw_check *) {found[0]}')
+                kind = "ram" if is_written else "rom"
+                module = module.replace(found[0], f'(* {kind}_style = "{style}", no_rw_check *) {found[0]}')
         return module
 
     return "".join(map(styled, re.split(r"(?m)^(?=module )", verilog)))

@@ -1,10 +1,12 @@
-"""Runs a testbench in GHDL, or its twin on the synthesized netlist in Verilator."""
+"""Runs a testbench in GHDL, or its twin in Verilog, in Icarus or Verilator."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from fxnn.engine.program import usable_cores
+from fxnn.vhdl_gen.emit.interface import describe_interface
 from fxnn.vhdl_gen.emit.rendering import render
 from fxnn.vhdl_gen.tools.netlist import NETLIST, VHDL_2008, write_netlist
 from fxnn.vhdl_gen.tools.running import need, run
@@ -23,14 +25,25 @@ def run_ghdl(folder: Path, hardware: dict[str, Any], generics: dict[str, int], i
     return run(folder, *command, may_fail=True, environment=backend)
 
 
+def run_icarus(folder: Path, hardware: dict[str, Any], generics: dict[str, int], more: Sequence[str] = ()) -> str:
+    """`more` are further files, each with a top level of its own."""
+    settings = [f"-P{hardware['testbench']}.{name}={value}" for name, value in generics.items()]
+    run(folder, "iverilog", "-g2005", "-o", "bench.vvp", *settings, *hardware["sources"], *hardware["bench"], *more)
+    return run(folder, "vvp", "-n", "bench.vvp", may_fail=True)
+
+
 def run_verilator(folder: Path, hardware: dict[str, Any], inputs: int, generics: dict[str, int]) -> str:
     need("verilator")
     write_netlist(folder, hardware)
-    ports = hardware["ports"]
-    context = {key: hardware[key] for key in ("top", "address_width", "bench_cycles")}
-    (folder / "bench.sv").write_bytes(render("bench.sv", inputs=ports[:inputs], outputs=ports[inputs:], **context))
-    settings = [f"-G{name}={value}" for name, value in generics.items()]
-    program = build_with_verilator(folder, "bench", render("main.cpp"), "bench.sv", *settings)
+    bench = hardware["bench"]
+    if hardware.get("language") != "verilog":
+        # A manifest of the first release lists no regions, and has an address width only if it has some.
+        context = {"regions": hardware["address_width"]} | hardware
+        context |= describe_interface(hardware["ports"], inputs, hardware["address_width"])
+        (folder / "bench.v").write_bytes(render("verilog/tb.v", **context))
+        bench = ["bench.v"]
+    settings = ["-DFXNN_OUTSIDE_CLOCK", *(f"-G{name}={value}" for name, value in generics.items())]
+    program = build_with_verilator(folder, hardware["testbench"], render("main.cpp"), *bench, *settings)
     return run(folder, program, may_fail=True)
 
 

@@ -1,6 +1,7 @@
 """Simulates a generated design, and compares it with the emulator."""
 
 import re
+import shutil
 import warnings
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -21,7 +22,7 @@ from fxnn.vhdl_gen.emit.rendering import render
 from fxnn.vhdl_gen.emit.vectors import beats, stored_inputs, vector_batches
 from fxnn.vhdl_gen.tools.completeness import check_network, check_vectors
 from fxnn.vhdl_gen.tools.running import last_lines, working_copy
-from fxnn.vhdl_gen.tools.simulators import run_ghdl, run_verilator
+from fxnn.vhdl_gen.tools.simulators import run_ghdl, run_icarus, run_verilator
 
 _LONG_RUN_PRODUCTS = 400_000
 
@@ -39,11 +40,11 @@ class Verification:
 
 
 def verify(
-    folder: Path, samples: int | None = None, data: Dataset | None = None, simulator: str = "ghdl", seed: int = 0
+    folder: Path, samples: int | None = None, data: Dataset | None = None, simulator: str | None = None, seed: int = 0
 ) -> Verification:
     """Runs the stored samples, or `data`. If more are asked for than are stored, the rest are random."""
-    check_choice("simulator", simulator, ("ghdl", "verilator"))
     with working_copy(folder) as (scratch, hardware):
+        simulator = _simulator_for(folder, hardware, simulator)
         manifest = read_manifest(folder) or {}
         if data is None:
             check_vectors(folder, manifest)
@@ -68,6 +69,8 @@ def verify(
         generics = {"SAMPLES": len(chosen), "SEED": seed % 2_000_000_000 + 1}
         if simulator == "verilator":
             printed = run_verilator(scratch, hardware, len(network.input_formats), generics)
+        elif simulator == "icarus":
+            printed = run_icarus(scratch, hardware, generics)
         else:
             printed = run_ghdl(scratch, hardware, generics, _is_long(hardware, len(chosen)))
         result, wrong = _result(printed, len(chosen))
@@ -75,6 +78,15 @@ def verify(
             return replace(result, first_difference=_edited_parameters(scratch, hardware))
         cause = _first_difference(scratch, hardware, network, chosen.take(np.array([min(*wrong, len(chosen) - 1)])))
     return replace(result, first_difference=f"In sample {min(wrong)}, {cause}")
+
+
+def _simulator_for(folder: Path, hardware: dict[str, Any], wanted: str | None) -> str:
+    language, usual = ("Verilog", "icarus") if hardware.get("language") == "verilog" else ("VHDL", "ghdl")
+    simulator = "icarus" if wanted == "iverilog" else wanted or usual
+    check_choice("simulator", simulator, ("ghdl", "icarus", "verilator"))
+    if simulator not in (usual, "verilator"):
+        raise FxnnError(f"{folder}: it is in {language}, which {simulator} cannot run. Use {usual} or verilator.")
+    return simulator
 
 
 def _edited_parameters(scratch: Path, hardware: dict[str, Any]) -> str | None:
@@ -128,15 +140,25 @@ def _result(printed: str, samples: int) -> tuple[Verification, set[int]]:
     return Verification(samples, len(wrong), ends.get(0), interval, None, stages), wrong
 
 
-def _first_difference(scratch: Path, hardware: dict[str, Any], network: IntegerNetwork, sample: Dataset) -> str:
-    """Runs one sample again, with every layer's stream watched."""
-    top, probes = scratch / f"{hardware['top']}.vhd", hardware["probes"]
+def _probed_run(scratch: Path, hardware: dict[str, Any]) -> str:
+    probes = list(hardware["probes"].values())
+    if hardware.get("language") == "verilog":
+        (scratch / "probes.v").write_bytes(render("verilog/probes.v", probes=probes, testbench=hardware["testbench"]))
+        return run_icarus(scratch, hardware, {"SAMPLES": 1}, ["probes.v"]) if shutil.which("iverilog") else ""
+    top = scratch / f"{hardware['top']}.vhd"
     before, ending, after = top.read_bytes().rpartition(b"end architecture")
     if not probes or not ending:
-        return "the output differs."
-    top.write_bytes(before + render("probes.vhd", probes=list(probes.values())) + ending + after)
+        return ""
+    top.write_bytes(before + render("probes.vhd", probes=probes) + ending + after)
+    return run_ghdl(scratch, hardware, {"SAMPLES": 1}, _is_long(hardware, 1))
+
+
+def _first_difference(scratch: Path, hardware: dict[str, Any], network: IntegerNetwork, sample: Dataset) -> str:
+    """Runs one sample again, with every layer's stream watched."""
     _write_vectors(scratch, network, sample, hardware)
-    printed = run_ghdl(scratch, hardware, {"SAMPLES": 1}, _is_long(hardware, 1)).rpartition("probe reset\n")[2]
+    probes, printed = hardware["probes"], _probed_run(scratch, hardware).rpartition("probe reset\n")[2]
+    if not printed:
+        return "the output differs."
     seen = defaultdict(list)
     for number, bits in re.findall(r"^probe (\d+) (\S+)", printed, re.MULTILINE):
         seen[int(number)].append(bits)
@@ -157,6 +179,6 @@ def _first_difference(scratch: Path, hardware: dict[str, Any], network: IntegerN
                         f"where the emulator has {expected} ({trace[layer].flat[index]})."
                     )
     return (
-        "the output differs, yet run alone in GHDL every layer agrees. "
+        "the output differs, yet run alone every layer agrees. "
         "The cause lies in the stored vectors, in stalls or a reset, or in synthesis."
     )
