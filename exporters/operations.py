@@ -47,6 +47,8 @@ def preprocessing(network: IntegerNetwork) -> dict[str, float]:
 
 def input_comments(network: IntegerNetwork) -> list[str]:
     """What must be done to the data before it is rounded to input codes."""
+    if network.takes_raw_input:
+        return ["The input codes are the data file's own integers. Its scale and offset are folded into the weights."]
     lines = []
     if (network.scale, network.offset) != (1, 0):
         lines.append(f"The model's input is the data file's value * {network.scale!r} + {network.offset!r}.")

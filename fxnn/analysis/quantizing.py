@@ -9,8 +9,15 @@ from fxnn.analysis.measuring.evaluation import Evaluator
 from fxnn.data.dataset import Dataset
 from fxnn.formats.fixed import Fixed
 from fxnn.network.integer import IntegerNetwork
-from fxnn.network.network import Network
-from fxnn.quantizer.quantize import build_network, calibrate_for, float_model_of, settings_of, with_arguments
+from fxnn.network.network import Network, unwrapped
+from fxnn.quantizer.quantize import (
+    build_network,
+    calibrate_for,
+    float_model_of,
+    network_like,
+    settings_of,
+    with_arguments,
+)
 
 _CHECKED_SAMPLES = 400
 
@@ -26,20 +33,26 @@ def quantize(
     config: Any = None,
     method: str | None = None,
     seed: int = 0,
+    like: Network | None = None,
 ) -> Network:
     """Quantizes a model, calibrating on a seeded subset of at most 1,000 of the samples `x`.
 
     `bits` (8 by default) is the width of weights and hidden activations; `precision` instead sets one
     format everywhere. These arguments replace the model level of `config`, and leave its other levels alone.
+    With `like`, an earlier network of the same architecture, all stays as in that one but weights and biases.
     It warns, and names the likely cause, if the network's results on `x` are far from the float model's.
     """
     model = float_model_of(model)
     chosen = with_arguments(config, bits, weight_bits, activation_bits, precision, method=method)
     settings_of(chosen, model)
-    calibration = None if x is None else calibrate_for(model, chosen, Dataset.of(x, model.input_shapes), seed)
-    network = build_network(model, chosen, calibration)
-    if calibration and calibration.data:
-        network = replace(network, notes=(*network.notes, *_doubts(network, calibration.data)))
+    data = None if x is None else Dataset.of(x, model.input_shapes)
+    if like is not None:
+        network = network_like(model, unwrapped(like, "like"), chosen, data, seed)
+    else:
+        calibration = None if data is None else calibrate_for(model, chosen, data, seed)
+        network, data = build_network(model, chosen, calibration), calibration.data if calibration else None
+    if data:
+        network = replace(network, notes=(*network.notes, *_doubts(network, data)))
     for note in network.notes:
         warnings.warn(note, Doubt, stacklevel=2)
     return Network(network)

@@ -91,8 +91,8 @@ def run(folder: str, port: str | None, simulate: bool, samples: int | None, as_j
       fxnn run rtl --data test.npz --simulate --samples 100
     """
     from fxnn.cli.job import Job
+    from fxnn.network.storage import NETWORK_FILE
     from fxnn.vhdl_gen.boards.trial import check_has_serial_line, try_board
-    from fxnn.vhdl_gen.emit.accelerator import NETWORK_FILE
 
     if simulate == (port is not None):
         raise FxnnError("give either --port DEVICE, for a board, or --simulate.")

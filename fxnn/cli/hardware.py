@@ -37,7 +37,7 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
       fxnn generate net.fxnn --part lfe5u-25f --clock-mhz 100 --multipliers fit -o rtl
       fxnn generate net.fxnn --multipliers full --output logits -o rtl
     """
-    from fxnn.analysis.measuring.formats import encoding_lines
+    from fxnn.analysis.measuring.formats import encoding_lines, raw_input_hint
     from fxnn.analysis.reports import wording
     from fxnn.cli.job import Job
     from fxnn.hardware.targets.target import Target
@@ -64,7 +64,7 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
         f"{clock_mhz * 1e6 / figures.interval_cycles:,.0f} samples a second at {clock_mhz:g} MHz."
     )
     say(wording.use_line(figures))
-    for line in encoding_lines(job.network):
+    for line in (*encoding_lines(job.network), *raw_input_hint(job.network, job.data)):
         say(line)
     say_check(check)
     say(f"\nWrote {out}; its README.md describes the ports. Prove it with: fxnn verify {out}")
@@ -80,22 +80,27 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
     metavar="ghdl|icarus|verilator",
     help="verilator runs a netlist, much faster.  [default: ghdl for VHDL, icarus for Verilog]",
 )
+@click.option("--reload", metavar="NEW.fxnn", help="Check that this network suits the design, load it, and run it.")
 @options.together(options.data_file, options.seed, options.as_json)
-def verify(folder: str, samples: int | None, simulator: str | None, as_json: bool, **shared: Any) -> None:
+def verify(
+    folder: str, samples: int | None, simulator: str | None, reload: str | None, as_json: bool, **shared: Any
+) -> None:
     """Simulate a generated design under stalls, and compare it with the emulator.
 
     \b
     Examples:
       fxnn verify rtl
       fxnn verify rtl --simulator verilator --data test.npz --scale 1/255
+      fxnn verify rtl --reload retrained.fxnn
     """
     from fxnn.cli.job import Job
-    from fxnn.vhdl_gen.emit.accelerator import NETWORK_FILE
+    from fxnn.network.storage import NETWORK_FILE, load
     from fxnn.vhdl_gen.tools import verification
 
     job = Job(shared | {"model": str(Path(folder, NETWORK_FILE)), "weights": None})
+    new = load(reload) if reload else None
     click.echo("Simulating...", err=True)
-    result = verification.verify(Path(folder), samples, job.data, simulator, job.seed)
+    result = verification.verify(Path(folder), samples, job.data, simulator, job.seed, new)
     failed = result.mismatches or result.first_difference
     if as_json:
         print_json(asdict(result))

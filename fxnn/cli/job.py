@@ -19,9 +19,17 @@ from fxnn.model.heads import head_of
 from fxnn.model.model import Model
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import Network
-from fxnn.network.storage import is_network_file, load
+from fxnn.network.storage import NETWORK_FILE, is_network_file, load
 from fxnn.quantizer.choosing.calibrating.samples import Calibration
-from fxnn.quantizer.quantize import build_network, calibrate_for, input_ranges, output_kind, settings_of, with_arguments
+from fxnn.quantizer.quantize import (
+    build_network,
+    calibrate_for,
+    input_ranges,
+    network_like,
+    output_kind,
+    settings_of,
+    with_arguments,
+)
 from fxnn.readers.loading import load_model
 
 _SETTINGS = (
@@ -42,12 +50,21 @@ class Job:
         self.seed: int = options.get("seed", 0)
         self.threads: int | None = options.get("threads")
         self._settings = {key: options[key] for key in _SETTINGS if options.get(key) is not None}
+        self._settings |= {"encoding": "raw"} if options.get("raw_input") else {}
         self._calibrations: dict[Hashable, Calibration] = {}
 
     @cached_property
     def saved(self) -> IntegerNetwork | None:
         path = Path(self._options["model"])
         return load(path) if path.is_file() and is_network_file(path) else None
+
+    @cached_property
+    def like(self) -> IntegerNetwork | None:
+        """A design's folder stands for the network in it."""
+        if not self._options.get("like"):
+            return None
+        path = Path(self._options["like"])
+        return load(path / NETWORK_FILE if path.is_dir() else path)
 
     @cached_property
     def model(self) -> Model:
@@ -78,7 +95,8 @@ class Job:
     @property
     def quantizes(self) -> bool:
         """A saved network is used as it is, unless options ask for another."""
-        return not self.saved or bool(self._settings or self._options["config"] or self._options["calibration"])
+        settings = self._settings.keys() - ({"encoding"} if self.saved and self.saved.takes_raw_input else set())
+        return not self.saved or bool(settings or self._options["config"] or self._options["calibration"] or self.like)
 
     @cached_property
     def calibration_and_test(self) -> tuple[Dataset | None, Dataset | None]:
@@ -98,21 +116,32 @@ class Job:
             raise FxnnError("--scale and --offset apply to samples. Give some with --data, or use --input-range.")
         if samples is not None and key not in self._calibrations:
             self._calibrations[key] = calibrate_for(self.model, config, samples, self.seed)
-        scale, offset = self._scaling
-        return replace(build_network(self.model, config, self._calibrations.get(key)), scale=scale, offset=offset)
+        return self._with_scaling(build_network(self.model, config, self._calibrations.get(key)))
+
+    def _with_scaling(self, network: IntegerNetwork) -> IntegerNetwork:
+        return replace(network, scale=self._scaling[0], offset=self._scaling[1])
+
+    def _quantized_like(self, old: IntegerNetwork) -> IntegerNetwork:
+        if old.takes_raw_input and not self._with_scaling(old).takes_raw_input:
+            raise FxnnError(
+                f"{self._options['like']}: it has --scale {old.scale:g} --offset {old.offset:g} folded in. "
+                "Leave out those options."
+            )
+        return network_like(self.model, old, self.config, self.calibration_and_test[0], self.seed)
 
     @cached_property
     def network(self) -> IntegerNetwork:
-        if self.saved and self.quantizes:
+        if self.saved and self.quantizes and not self.like:
             problem = f"{self._options['model']}: these options quantize its float model anew, without its formats"
             if not (self.data or self.calibration_file or {"precision", "input_range"} & set(self._settings)):
                 raise FxnnError(f"{problem}. Leave them out, or give --data and its other settings again.")
             warn_of([f"{problem}."])
-        network = self.saved if self.saved and not self.quantizes else self.quantized(self.config)
-        if self._scaling != (network.scale, network.offset):
-            network = replace(network, scale=self._scaling[0], offset=self._scaling[1])
+        if self.like:
+            network = self._quantized_like(self.like)
+        else:
+            network = self.saved if self.saved and not self.quantizes else self.quantized(self.config)
         warn_of(network.notes)
-        return network
+        return self._with_scaling(network)
 
     @property
     def users_network(self) -> Network:
@@ -150,10 +179,11 @@ class Job:
     @property
     def _scaling(self) -> tuple[float, float]:
         """Either option replaces both of a saved network's."""
-        return self._given_scaling or ((self.saved.scale, self.saved.offset) if self.saved else (1.0, 0.0))
+        earlier = self.saved or self.like
+        return self._given_scaling or ((earlier.scale, earlier.offset) if earlier else (1.0, 0.0))
 
     def refuse_to_overwrite_inputs(self, path: str) -> None:
-        for option in ("model", "weights", "data", "labels", "calibration"):
+        for option in ("model", "weights", "data", "labels", "calibration", "like"):
             source = self._options.get(option)
             if source and Path(path).exists() and Path(source).exists() and Path(path).samefile(source):
                 raise FxnnError(f"{path}: it is one of this command's inputs. Choose another name for the output.")

@@ -77,6 +77,7 @@ settings = together(
     click.option("--method", metavar="compensated|nearest", help="How parameters are rounded, given data."),
     click.option("--scaling", metavar="channel|tensor", help="One scale for each output channel, or for each layer."),
     click.option("--output", metavar="scores|logits|class", help="logits drops the softmax; class gives the winner."),
+    click.option("--raw-input", is_flag=True, help="Take the data file's own integers as input codes."),
 )
 _WIDTH = click.IntRange(1, 32)
 widths = together(
@@ -86,7 +87,8 @@ widths = together(
     click.option("--precision", metavar="FORMAT", help="One format everywhere, such as s16/10. Needs no data."),
     click.option("--input-range", metavar="LOW..HIGH", help="The range of the inputs, if known."),
 )
-network = together(model, data, widths, settings)
+like = click.option("--like", metavar="OLD.fxnn", help="Keep that network's formats and shifts, for reloading.")
+network = together(model, data, widths, settings, like)
 hardware = together(
     click.option("--multipliers", metavar="N|full|fit", help="A budget for all layers.  [default: modest, at most 16]"),
     click.option("--part", help="The FPGA; see fxnn parts.  [default: xc7a100tcsg324-1]"),

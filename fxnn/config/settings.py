@@ -137,7 +137,7 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "table_size": _table_size,
     "curves": _choice("kind of curves", "exact", "shift-add"),
     "input_range": _input_range,
-    "encoding": _choice("encoding", "shared", "features"),
+    "encoding": _choice("encoding", "shared", "features", "raw"),
     "output": _choice("output", "scores", "logits", "class"),
     "multipliers": _multipliers,
 }
@@ -156,7 +156,7 @@ HELP = {
     "table_size": "entries in an activation's table",
     "curves": "exact, or shift-add: S stands in for sigmoid and tanh",
     "input_range": "like 0..255; with data, no value inside it counts as wild",
-    "encoding": "auto; shared, or features: a scale for each of an input's",
+    "encoding": "auto; shared; features: a scale for each; raw: the file's integers",
     "output": "scores, logits or class",
     "multipliers": "in each layer's hardware: a number, or full",
 }

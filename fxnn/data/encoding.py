@@ -1,6 +1,7 @@
 """A scale and an offset for each feature of an input, which bring all features into one format."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -20,5 +21,5 @@ class Encoding:
     def undone(self, encoded: np.ndarray) -> np.ndarray:
         return (encoded - self.offsets) / self.scales
 
-    def to_dict(self) -> dict[str, list]:
-        return {"scale": self.scales.tolist(), "offset": self.offsets.tolist()}
+    def to_dict(self) -> dict[str, Any]:
+        return {"scale": self.scales.tolist(), "offset": self.offsets.tolist()} | ({"raw": True} if self.is_raw else {})

@@ -29,6 +29,39 @@ def decoding(model: Model, encodings: Mapping[str, Encoding]) -> Model:
     """For the encoded inputs, it gives what `model` gives for the plain ones."""
     if not encodings:
         return model
+    for name in (name for name, encoding in encodings.items() if encoding.is_raw):
+        if not _can_absorb(model, name, encodings[name]):
+            model = _with_decoder(model, name)
+    return _absorbed(model, encodings)
+
+
+def decoder_name(model: Model, name: str) -> str:
+    """Of the scale that follows a raw input, if the model's own layers cannot undo its encoding."""
+    name += "_decoder"
+    return decoder_name(model, name) if name in model.by_name else name
+
+
+def _can_absorb(model: Model, name: str, encoding: Encoding) -> bool:
+    try:
+        _absorbed(model, {name: encoding})
+    except CannotDecode:
+        return False
+    return bool(encoding.scales.min() > 0)  # A negative scale would turn a maximum into a minimum.
+
+
+def _with_decoder(model: Model, name: str) -> Model:
+    source, own = model.by_name[name], decoder_name(model, name)
+    scale = ops.Scale.of(np.ones(source.shape[-1]), np.zeros(source.shape[-1]))
+
+    def redirected(names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(own if each == name else each for each in names)
+
+    layers = [replace(layer, inputs=redirected(layer.inputs)) for layer in model.layers]
+    layers.insert(model.layers.index(source) + 1, Layer(own, source.origins, (name,), source.shape, scale))
+    return replace(model, layers=tuple(layers), outputs=redirected(model.outputs))
+
+
+def _absorbed(model: Model, encodings: Mapping[str, Encoding]) -> Model:
     pending: dict[str, _Pending] = {}
     layers, readers = [], set()
     for layer in model.layers:

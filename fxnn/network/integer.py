@@ -55,7 +55,14 @@ class IntegerNetwork:
 
     @property
     def takes_raw_input(self) -> bool:
-        return any(encoding.is_raw for encoding in self.encodings.values())
+        """Whether every input's codes are the integers of a data file with this network's scale and offset."""
+        ends = np.array([0, 1]) * self.scale + self.offset
+        return all(
+            node.encoding
+            and node.encoding.is_raw
+            and np.allclose(np.ldexp(node.encoding.applied(ends), node.format.frac_bits), [0, 1], atol=1e-6)
+            for node in self.graph.inputs
+        )
 
     def encoded(self, data: Dataset) -> Dataset:
         return data.encoded([node.encoding for node in self.graph.inputs]) if self.encodings else data

@@ -38,7 +38,7 @@ _WEIGHTED_SUM = "layer sources weights bias window groups transposed"
 # A file can name no other class.
 RECORDS = {
     "Network": _record(IntegerNetwork, "model graph output notes fingerprints gains multipliers scale offset"),
-    "Encoding": _record(Encoding, "scales offsets"),
+    "Encoding": _record(Encoding, "scales offsets is_raw"),
     "Fixed": _record(Fixed, "width frac_bits signed rounding overflow"),
     "SignMagnitude": _record(SignMagnitude, "kind width frac_bits"),
     "SmallFloat": _record(SmallFloat, "exponent_bits frac_bits"),

@@ -17,6 +17,7 @@ from fxnn.network.integer import IntegerNetwork
 from fxnn.network.migrations import migrated
 from fxnn.network.schema import FORMAT_VERSION, NAMES, RECORDS
 
+NETWORK_FILE = "network.fxnn"  # In a design's folder.
 _VERSION_KEY = "fxnn_format_version"
 _MAX_BYTES = 2 * MAX_MODEL_BYTES
 

@@ -12,12 +12,16 @@ from fxnn.config.settings import Settings, parse_setting
 from fxnn.data.dataset import Dataset
 from fxnn.formats.fixed import Fixed
 from fxnn.formats.notations import parse_format
+from fxnn.graph import primitives as p
+from fxnn.model.heads import for_output
 from fxnn.model.model import Model
+from fxnn.model.operations import Linear
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import Network
 from fxnn.quantizer.choosing.calibrating.samples import Calibration, calibrate
 from fxnn.quantizer.choosing.calibrating.wild import InputRanges
-from fxnn.quantizer.choosing.sequence import choose
+from fxnn.quantizer.choosing.refitting import refit
+from fxnn.quantizer.choosing.sequence import choose, last_layers
 from fxnn.quantizer.lowering.network import lower
 from fxnn.readers.loading import LAYER_TYPES, load_model
 
@@ -83,3 +87,31 @@ def build_network(model: Model, config: Config, calibration: Calibration | None)
     fingerprints = calibration.fingerprints if calibration else np.zeros(0, np.uint64)
     notes = (*idle_setting_notes(config, model), *plan.notes)
     return IntegerNetwork(model, lower(model, plan), plan.output, notes, fingerprints, gains, multipliers)
+
+
+def network_like(model: Model, old: IntegerNetwork, config: Config, data: Dataset | None, seed: int) -> IntegerNetwork:
+    """The settings may repeat those of the `old` network, but cannot change it."""
+    settings = settings_of(config, model)
+    is_fitted = all(own.method == "compensated" for own in settings.values())
+    calibration = (
+        calibrate(model, old.output, data, seed, input_ranges(model, config))
+        if data is not None and is_fitted
+        else None
+    )
+    network = refit(model, old, calibration)
+    for layer in model.layers:
+        own, nodes = settings[layer.name], network.graph.layers.get(layer.name, [])
+        found: dict[str, Any] = {"output": network.output}
+        if type(layer.operation) is Linear and (dots := [node for node in nodes if isinstance(node, p.Dot)]):
+            found["weights"] = dots[0].weights.width
+            if layer.name not in last_layers(for_output(model, network.output)):
+                found["activations"] = nodes[-1].result.width
+        if not layer.inputs and own.encoding == "raw":
+            found["encoding"] = "raw" if getattr(network.encodings.get(layer.name), "is_raw", False) else "not raw"
+        for key in found.keys() & {*config.model, *own.specific}:
+            if (wanted := getattr(getattr(own, key), "width", getattr(own, key))) != found[key]:
+                raise FxnnError(
+                    f"layer {layer.name!r}: the earlier network's `{key}` is {found[key]}, and the settings ask "
+                    f"for {wanted}. Leave out that setting, or --like."
+                )
+    return network

@@ -16,11 +16,11 @@ from fxnn.analysis.results import Evaluation
 from fxnn.data.dataset import Dataset
 from fxnn.network import storage
 from fxnn.network.integer import IntegerNetwork
+from fxnn.network.storage import NETWORK_FILE
 from fxnn.vhdl_gen.boards.host import Host, Line
 from fxnn.vhdl_gen.boards.lines import opened_port, simulation
 from fxnn.vhdl_gen.boards.link import Link
 from fxnn.vhdl_gen.boards.wrapping import check_is_for_board
-from fxnn.vhdl_gen.emit.accelerator import NETWORK_FILE
 from fxnn.vhdl_gen.emit.vectors import as_bytes, as_codes, port_tensors
 from fxnn.vhdl_gen.tools.completeness import check_network
 from fxnn.vhdl_gen.tools.running import working_copy

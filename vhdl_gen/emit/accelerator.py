@@ -16,6 +16,7 @@ from fxnn.hardware.estimates import Estimate
 from fxnn.network import storage
 from fxnn.network.formats_id import formats_id
 from fxnn.network.integer import IntegerNetwork
+from fxnn.network.storage import NETWORK_FILE
 from fxnn.vhdl_gen.emit.address_map import AddressMap
 from fxnn.vhdl_gen.emit.constants import digest
 from fxnn.vhdl_gen.emit.example import worked_example
@@ -24,7 +25,6 @@ from fxnn.vhdl_gen.emit.rendering import SCRIPTS, block_files, render
 from fxnn.vhdl_gen.emit.vectors import vector_files
 from fxnn.vhdl_gen.emit.wiring import Port, Wiring
 
-NETWORK_FILE = "network.fxnn"
 WRITES_FILE = "writes.vec"
 _PRODUCTS_TO_SIMULATE = 300_000  # GHDL takes some seconds over so many.
 

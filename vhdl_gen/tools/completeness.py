@@ -6,8 +6,9 @@ from typing import Any
 from fxnn._support.errors import CheckError
 from fxnn._support.publishing import digest
 from fxnn.data.dataset import Dataset
+from fxnn.network.formats_id import formats_id
 from fxnn.network.integer import IntegerNetwork
-from fxnn.vhdl_gen.emit.accelerator import NETWORK_FILE
+from fxnn.network.storage import NETWORK_FILE
 from fxnn.vhdl_gen.emit.vectors import stored_inputs, vector_files
 
 
@@ -31,7 +32,8 @@ def check_network(folder: Path, manifest: dict[str, Any], network: IntegerNetwor
         return
     tensors = (*(node.result for node in network.graph.inputs), *network.graph.outputs)
     stated = [(tuple(port["shape"]), port["format"]) for port in hardware["ports"]]
-    may_be_its_own = not written or hardware["address_width"]
+    may_be_its_own = not written or hardware.get("regions", hardware["address_width"])
+    may_be_its_own = may_be_its_own and hardware.get("formats_id") in (None, formats_id(network))
     fits = may_be_its_own and stated == [(tensor.shape, tensor.format_text) for tensor in tensors]
     if not fits or (uses_stored_vectors and not _gives_stored_results(folder, network, hardware["ports"])):
         raise CheckError(

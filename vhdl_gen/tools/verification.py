@@ -10,17 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from fxnn._support.errors import CheckError, FxnnError, FxnnWarning, check_choice
+from fxnn._support.errors import CheckError, FxnnError, FxnnWarning, check_choice, located
 from fxnn._support.publishing import read_manifest
 from fxnn.data.dataset import Dataset
 from fxnn.exporters.network import sample_inputs
 from fxnn.network import storage
 from fxnn.network.integer import IntegerNetwork
-from fxnn.vhdl_gen.emit.accelerator import NETWORK_FILE
+from fxnn.network.storage import NETWORK_FILE
 from fxnn.vhdl_gen.emit.constants import digest
 from fxnn.vhdl_gen.emit.rendering import render
 from fxnn.vhdl_gen.emit.vectors import beats, stored_inputs, vector_batches
 from fxnn.vhdl_gen.tools.completeness import check_network, check_vectors
+from fxnn.vhdl_gen.tools.reloading import prepare_reload
 from fxnn.vhdl_gen.tools.running import last_lines, working_copy
 from fxnn.vhdl_gen.tools.simulators import run_ghdl, run_icarus, run_verilator
 
@@ -40,9 +41,17 @@ class Verification:
 
 
 def verify(
-    folder: Path, samples: int | None = None, data: Dataset | None = None, simulator: str | None = None, seed: int = 0
+    folder: Path,
+    samples: int | None = None,
+    data: Dataset | None = None,
+    simulator: str | None = None,
+    seed: int = 0,
+    reload: IntegerNetwork | None = None,
 ) -> Verification:
-    """Runs the stored samples, or `data`. If more are asked for than are stored, the rest are random."""
+    """Runs the stored samples, or `data`. If more are asked for than are stored, the rest are random.
+
+    With `reload`, the testbench first loads that network's weights, and expects its results.
+    """
     with working_copy(folder) as (scratch, hardware):
         simulator = _simulator_for(folder, hardware, simulator)
         manifest = read_manifest(folder) or {}
@@ -51,10 +60,9 @@ def verify(
         if "ports" not in hardware:
             if not hardware["testbench"]:
                 raise FxnnError(f"{folder}: it has no testbench. Name one under `testbench` in the block library.")
-            if simulator != "ghdl" or data is not None:
-                raise FxnnError(
-                    f"{folder}: its testbench runs its own vectors, in GHDL. Leave out --simulator and --data."
-                )
+            if simulator != "ghdl" or data is not None or reload:
+                problem = f"{folder}: its testbench runs its own vectors, in GHDL."
+                raise FxnnError(f"{problem} Leave out --simulator, --data and --reload.")
             if samples and samples != hardware["samples"]:
                 warnings.warn(
                     f"its testbench always runs its {hardware['samples']} samples.", FxnnWarning, stacklevel=2
@@ -63,8 +71,13 @@ def verify(
         network = storage.load(folder / NETWORK_FILE)
         check_network(folder, manifest, network, data is None and (samples or 0) <= hardware["samples"])
         chosen = chosen_samples(network, scratch, hardware, samples, data)
+        layers = dict(zip(network.graph.layers, (reload or network).graph.layers))
+        if reload:
+            with located(folder):
+                prepare_reload(scratch, hardware, network, reload)
+            network = reload
         # The stored results are the user's to edit, so they are replaced only along with the inputs.
-        if data is not None or len(chosen) > hardware["samples"]:
+        if reload or data is not None or len(chosen) > hardware["samples"]:
             _write_vectors(scratch, network, chosen, hardware)
         generics = {"SAMPLES": len(chosen), "SEED": seed % 2_000_000_000 + 1}
         if simulator == "verilator":
@@ -76,7 +89,9 @@ def verify(
         result, wrong = _result(printed, len(chosen))
         if not wrong:
             return replace(result, first_difference=_edited_parameters(scratch, hardware))
-        cause = _first_difference(scratch, hardware, network, chosen.take(np.array([min(*wrong, len(chosen) - 1)])))
+        cause = _first_difference(
+            scratch, hardware, network, chosen.take(np.array([min(*wrong, len(chosen) - 1)])), layers
+        )
     return replace(result, first_difference=f"In sample {min(wrong)}, {cause}")
 
 
@@ -153,8 +168,10 @@ def _probed_run(scratch: Path, hardware: dict[str, Any]) -> str:
     return run_ghdl(scratch, hardware, {"SAMPLES": 1}, _is_long(hardware, 1))
 
 
-def _first_difference(scratch: Path, hardware: dict[str, Any], network: IntegerNetwork, sample: Dataset) -> str:
-    """Runs one sample again, with every layer's stream watched."""
+def _first_difference(
+    scratch: Path, hardware: dict[str, Any], network: IntegerNetwork, sample: Dataset, layers: dict[str, str]
+) -> str:
+    """Runs one sample again, with every layer's stream watched. `layers` gives the network's names for the design's."""
     _write_vectors(scratch, network, sample, hardware)
     probes, printed = hardware["probes"], _probed_run(scratch, hardware).rpartition("probe reset\n")[2]
     if not printed:
@@ -163,7 +180,8 @@ def _first_difference(scratch: Path, hardware: dict[str, Any], network: IntegerN
     for number, bits in re.findall(r"^probe (\d+) (\S+)", printed, re.MULTILINE):
         seen[int(number)].append(bits)
     trace = network.trace(sample)
-    for number, (layer, probe) in enumerate(probes.items()):
+    for number, (name, probe) in enumerate(probes.items()):
+        layer = layers[name]
         lanes, width = probe["lanes"], probe["width"]
         for beat, wanted in enumerate(beats(trace[layer], lanes, width).decode().split()):
             if beat >= len(seen[number]):

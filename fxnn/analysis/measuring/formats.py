@@ -2,9 +2,14 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
+from fxnn.data.dataset import Dataset
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import layer_constants
 from fxnn.network.integer import IntegerNetwork
+
+_HINT_SAMPLES = 32
 
 
 class LayerFormats(NamedTuple):
@@ -49,6 +54,21 @@ def memory_summary(network: IntegerNetwork) -> str:
 
 def encoding_lines(network: IntegerNetwork) -> list[str]:
     return [
-        f"Input {name!r} takes each feature times a scale and plus an offset of its own; manifests list them."
-        for name in network.encodings
+        f"Input {name!r} takes the data file's own integers as its codes."
+        if encoding.is_raw
+        else f"Input {name!r} takes each feature times a scale and plus an offset of its own; manifests list them."
+        for name, encoding in network.encodings.items()
     ]
+
+
+def raw_input_hint(network: IntegerNetwork, data: Dataset | None) -> list[str]:
+    """A host that sent a file's integers as they are would get other answers, and nothing would say why."""
+    if not data or network.takes_raw_input:
+        return []
+    some = data.take(np.arange(min(len(data), _HINT_SAMPLES)))
+    values = [array[some.row_numbers].ravel() for array in some.inputs]
+    codes = next(network.results(some, tuple(node.result for node in network.graph.inputs), batch_size=len(some)))
+    if any((x != np.rint(x)).any() for x in values) or all((x == c.ravel()).all() for x, c in zip(values, codes)):
+        return []
+    formats = ", ".join(node.result.format_text for node in network.graph.inputs)
+    return [f"The input takes codes in {formats}, not the data file's own integers. For those, add --raw-input."]

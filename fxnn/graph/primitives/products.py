@@ -8,6 +8,7 @@ import numpy as np
 
 from fxnn._support import geometry
 from fxnn._support.geometry import Window
+from fxnn.formats.integers import code_range, least_width
 from fxnn.graph.primitives.base import Primitive, require, shared_shift, shift_memory, window_attributes
 from fxnn.graph.tensor import MAX_OPERAND_WIDTH, Parameter, Tensor
 
@@ -101,6 +102,22 @@ class Dot(WeightedSum):
         low = (positive * source.low + negative * source.high) << shifts
         high = (positive * source.high + negative * source.low) << shifts
         return low + self.aligned_bias, high + self.aligned_bias
+
+    @cached_property
+    def any_sum_range(self) -> tuple[int, int]:
+        """Of the products' sum, whatever weights of this format are loaded."""
+        source, weights = self.sources[0], code_range(self.weights.width, self.weights.signed)
+        corners = [x * weight << int(self.sum_shifts.max()) for x in (source.low, source.high) for weight in weights]
+        return min(corners) * len(self.matrix), max(corners) * len(self.matrix)
+
+    @property
+    def any_sum_bits(self) -> int:
+        return least_width(*self.any_sum_range)
+
+    @property
+    def bias_bits(self) -> int:
+        """With a sign, at the sum's binary point."""
+        return self.bias.width + (not self.bias.signed) + int(self.bias_shifts.max()) if self.bias else 1
 
     def run(self, *codes: np.ndarray) -> np.ndarray:
         x = self._widened(codes[0])

@@ -31,19 +31,16 @@ _MAX_FEATURES = 4096
 _DIGITS = 4  # Of a scale, so that people can read and type it.
 
 
-def choose_encodings(
-    model: Model, settings: dict[str, Settings], calibration: Calibration
-) -> tuple[dict[str, Encoding], Calibration]:
-    """Encodings by input, and the calibration of the model that decodes them."""
+def choose_encodings(model: Model, settings: dict[str, Settings], calibration: Calibration) -> dict[str, Encoding]:
     asked = frozenset(layer.name for layer in model.inputs if settings[layer.name].encoding == "features")
     if calibration.data is None:
         if asked:
             raise FxnnError("`encoding: features` takes each feature's range from samples. Give some with --data.")
-        return {}, calibration
+        return {}
     free = [layer for layer in model.inputs if layer.name in asked or _is_free(model, layer, settings)]
     requests = {layer.name: settings[layer.name].input_request for layer in free}
     if not requests:
-        return {}, calibration
+        return {}
     signs = {name: request.signed for name, request in requests.items()}
     key = asked, tuple(signs.items())
     if key not in calibration.memo:
@@ -53,11 +50,12 @@ def choose_encodings(
     widths = {name: request.width for name, request in requests.items()}
     is_wide = min(widths.values()) > LEAST_INPUT_BITS
     if not encodings or (is_wide and not asked and trial.noise({}, widths) < _HARMLESS):
-        return {}, calibration
-    return encodings, encoded_calibration(model, encodings, calibration)
+        return {}
+    return encodings
 
 
 def encoded_calibration(model: Model, encodings: dict[str, Encoding], calibration: Calibration) -> Calibration:
+    """Of the model that decodes them."""
     if not encodings or calibration.data is None:
         return calibration
     key = tuple(encodings.items())

@@ -56,6 +56,11 @@ def plan_gains(model: Model, settings: dict[str, Settings], calibration: Calibra
     return planned
 
 
+def is_only_writer(model: Model, layer: Layer) -> bool:
+    """Whether its gains can change without another layer's."""
+    return len(_group_of(model, layer).writers) == 1
+
+
 def _group_of(model: Model, start: Layer) -> _Group:
     group = _Group([start])
     for member in group.members:

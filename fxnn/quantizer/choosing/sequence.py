@@ -17,10 +17,11 @@ from fxnn.model.model import Layer, Model
 from fxnn.quantizer.choosing.activations import choose_activation
 from fxnn.quantizer.choosing.calibrating.intervals import without_data
 from fxnn.quantizer.choosing.calibrating.samples import Calibration
-from fxnn.quantizer.choosing.encoding import choose_encodings
+from fxnn.quantizer.choosing.encoding import choose_encodings, encoded_calibration
 from fxnn.quantizer.choosing.equalization import plan_gains
 from fxnn.quantizer.choosing.linear import check_exact_accumulator
 from fxnn.quantizer.choosing.operations import choose_operation
+from fxnn.quantizer.choosing.raw_input import choose_raw_inputs
 from fxnn.quantizer.choosing.stage import Stage
 from fxnn.quantizer.lowering.activations import lower_activation
 from fxnn.quantizer.lowering.emitter import Emitter
@@ -34,7 +35,9 @@ def choose(model: Model, settings: dict[str, Settings], calibration: Calibration
     model, notes = for_output(model, output), list[str]()
     if calibration is None:
         calibration, notes = without_data(model, settings)
-    encodings, calibration = choose_encodings(model, settings, calibration)
+    raw, settings = choose_raw_inputs(model, settings, calibration)
+    encodings = raw | choose_encodings(model, settings, calibration)
+    calibration = encoded_calibration(model, encodings, calibration)
     model = decoding(model, encodings)
     notes += calibration.notes
     last, data = last_layers(model), calibration.data
@@ -64,7 +67,9 @@ def choose(model: Model, settings: dict[str, Settings], calibration: Calibration
         layers[layer.name] = replace(layers[layer.name], encoding=encodings.get(layer.name))
         notes += [f"layer {layer.name!r}: {note}" for note in stage.notes]
         if data is not None and runs:
-            codes[layer.name] = _sample_codes(model, data, stage, out.nodes)
+            codes[layer.name] = sample_codes(
+                model, data, layer, out.nodes, dict(zip(stage.sources, stage.source_codes))
+            )
             for name in set(layer.inputs):
                 if model.consumers[name][-1] is layer:
                     del codes[name]
@@ -85,13 +90,16 @@ def _choose_layer(stage: Stage, out: Emitter) -> tuple[LayerPlan, Tensor]:
     return plan, lower_activation(out, plan, exact)
 
 
-def _sample_codes(model: Model, data: Dataset, stage: Stage, nodes: list[p.Primitive]) -> np.ndarray:
+def sample_codes(
+    model: Model, data: Dataset, layer: Layer, nodes: list[p.Primitive], sources: dict[Tensor, np.ndarray]
+) -> np.ndarray:
+    """A layer's result for the calibration samples, from the codes of its sources."""
     if not nodes:
-        return stage.source_codes[0]
+        return next(iter(sources.values()))
     if isinstance(first := nodes[0], p.Input):
-        index = model.inputs.index(stage.layer)
+        index = model.inputs.index(layer)
         return joined(([first.format.encode(x[index])] for x in data.batches(64)), len(data))
-    return run_nodes(nodes, dict(zip(stage.sources, stage.source_codes)))
+    return run_nodes(nodes, sources)
 
 
 def last_layers(model: Model) -> set[str]:

@@ -27,6 +27,7 @@ class Stage:
     gains: np.ndarray | None  # Each channel of the result is the float model's times this.
     may_adjust_gains: bool
     format: Fixed | None = None  # Of the result, once it is settled.
+    weights_frac_bits: np.ndarray | None = None  # Of each channel, if an earlier network settles them.
     notes: list[str] = field(default_factory=list)
 
     def with_rules(self, request: FormatRequest) -> FormatRequest:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fxnn._support.errors import FxnnError
-from fxnn.formats.integers import code_range, least_width
+from fxnn.formats.integers import code_range
 from fxnn.graph import primitives as p
 from fxnn.graph.tensor import Tensor
 from fxnn.hardware.blocks.entity import check_reloadable_width
@@ -15,20 +15,13 @@ from fxnn.hardware.blocks.entity import check_reloadable_width
 @dataclass(frozen=True, eq=False)
 class ReloadableDot(p.Dot):
     @cached_property
-    def _sum_range(self) -> tuple[int, int]:
-        source, weights = self.sources[0], code_range(self.weights.width, self.weights.signed)
-        corners = [x * weight << int(self.sum_shifts.max()) for x in (source.low, source.high) for weight in weights]
-        return min(corners) * len(self.matrix), max(corners) * len(self.matrix)
-
-    @cached_property
     def bias_width(self) -> int:
         """An automatic bias is only as wide as today's values, so there is room for any that could matter."""
-        own = self.bias.width + (not self.bias.signed) + int(self.bias_shifts.max()) if self.bias else 1
-        return max(own, least_width(*self._sum_range))
+        return max(self.bias_bits, self.any_sum_bits)
 
     @cached_property
     def channel_ranges(self) -> tuple[np.ndarray, np.ndarray]:
-        low, high = (np.array([a + b], object) for a, b in zip(self._sum_range, code_range(self.bias_width, True)))
+        low, high = (np.array([a + b], object) for a, b in zip(self.any_sum_range, code_range(self.bias_width, True)))
         return low, high
 
 

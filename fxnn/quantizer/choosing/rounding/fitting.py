@@ -17,6 +17,8 @@ from fxnn.quantizer.choosing.stage import Stage
 
 # On larger layers each column tries one scale only, chosen by plain rounding.
 _MAX_WEIGHTS_TO_TRY_SCALES = 1 << 20
+# With the binary points settled, only its gain can bring a retrained channel's weights into range.
+_OCTAVES_TO_REFIT = np.arange(-8, 5) / 4
 
 
 class Fit(NamedTuple):
@@ -98,6 +100,10 @@ def input_rows(stage: Stage, linear: Linear) -> np.ndarray:
 
 def _scales_to_try(stage: Stage, matrix: np.ndarray, format: Fixed) -> tuple[np.ndarray, np.ndarray | None]:
     """Fraction bits and gains, as (tries, channels). Finer scales clip the largest weights."""
+    if stage.weights_frac_bits is not None:
+        nudges = _OCTAVES_TO_REFIT if stage.gains is not None and stage.may_adjust_gains else np.zeros(1)
+        gains = None if stage.gains is None else stage.gains * 2.0 ** nudges[:, None]
+        return np.tile(stage.weights_frac_bits, (len(nudges), 1)), gains
     spread = allowed_spread(stage)
     ends = np.array([matrix.min(axis=0), matrix.max(axis=0)], np.float64)
     octaves = np.arange(3 if format.width <= 4 else 2)

@@ -1,0 +1,36 @@
+"""Checks that a network suits a design that is already built, and has the testbench load it."""
+
+from pathlib import Path
+from typing import Any
+
+from fxnn._support.errors import CheckError, FxnnError
+from fxnn.network.formats_id import node_outlines
+from fxnn.network.integer import IntegerNetwork
+from fxnn.vhdl_gen.emit.accelerator import WRITES_FILE
+from fxnn.vhdl_gen.emit.address_map import AddressMap, Region
+
+
+def prepare_reload(scratch: Path, hardware: dict[str, Any], built: IntegerNetwork, new: IntegerNetwork) -> None:
+    if not hardware.get("regions"):
+        raise FxnnError("the design cannot load other weights. Generate it, with this fxnn, with --reloadable.")
+    if difference := first_difference(built, new):
+        raise CheckError(
+            f"the new network does not suit the design: {difference}. "
+            "Quantize it with --like and the design's folder, or generate and build a new design."
+        )
+    addresses = AddressMap(tuple(Region(**entry) for entry in hardware["regions"]))
+    (scratch / WRITES_FILE).write_bytes(addresses.writes_file(new.graph.nodes))
+
+
+def first_difference(built: IntegerNetwork, new: IntegerNetwork) -> str | None:
+    """Of what a design cannot change."""
+    theirs, ours = node_outlines(built), node_outlines(new)
+    for (_, fixed), (layer, wanted) in zip(theirs, ours):
+        if keys := [key for key in fixed | wanted if fixed.get(key) != wanted.get(key)]:
+            what = "operation" if "op" in keys else keys[0].replace("_", " ")
+            return f"layer {layer!r} has another {what}"
+    if len(theirs) != len(ours):
+        return "it has other layers at its end"
+    if [e.to_dict() for e in built.encodings.values()] != [e.to_dict() for e in new.encodings.values()]:
+        return "its inputs have another encoding"
+    return None
