@@ -4,8 +4,10 @@ import contextlib
 import io
 import json
 import tempfile
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 from common import SHARED, entry, model_path, spread
 from designs import chosen
 
@@ -32,12 +34,22 @@ def fxnn(*arguments: object) -> dict[str, Any]:
     return json.loads(printed.getvalue())
 
 
+def files_of(name: str, folder: Path) -> tuple[Path, Path, float]:
+    """The model, its data, and the data's scale."""
+    if name == "demo":
+        return MODEL, DATA, 1 / 16
+    facts = entry(MODELS[name])
+    data = SHARED / "data" / f"{facts['dataset']}.npz"
+    if name == "housing":  # Its two inputs are standardized columns.
+        arrays, data = np.load(data), folder / "data.npz"
+        z = (arrays["x"] - arrays["mean"]) / arrays["std"]
+        np.savez(data, wide_input=z[:, :5], deep_input=z[:, 2:], y=arrays["y"])
+    return model_path(MODELS[name]), data, facts.get("scale", 1)
+
+
 def run(name: str, board: str, options: tuple[str, ...]) -> str:
-    model, data, scale = MODEL, DATA, 1 / 16
-    if name in MODELS:
-        facts = entry(MODELS[name])
-        model, data, scale = model_path(MODELS[name]), SHARED / "data" / f"{facts['dataset']}.npz", facts["scale"]
     with tempfile.TemporaryDirectory() as folder:
+        model, data, scale = files_of(name, Path(folder))
         design = fxnn("generate", model, "--data", data, "--scale", scale, "--board", board, *options, "-o", folder)
         trial = fxnn("run", folder, "--data", data, "--simulate")
         clocks = [fxnn("build", folder, "--seed", seed)["clock_mhz"] for seed in SEEDS]

@@ -7,7 +7,7 @@ from fxnn.vhdl_gen.tools.verification import verify
 
 
 def proven(network, folder, simulator="ghdl", samples=None, **options):
-    need("ghdl", simulator)
+    need("ghdl", "iverilog" if simulator == "icarus" else simulator)
     estimate = fxnn.generate(network, folder, **options)
     result = verify(folder, samples, simulator=simulator)
     assert not result.mismatches, result.first_difference

@@ -71,6 +71,10 @@ def test_those_networks_use_every_primitive_and_block():
         "fxnn_axi_lite",
         "fxnn_shift_add",
     }
+    used |= {"fxnn_registers", "fxnn_load_port", "fxnn_resize"}  # Tested with the buses.
+    used |= {
+        f"fxnn_{part}_{end}" for part in ("frame", "uart") for end in ("receiver", "store", "sender", "transmitter")
+    }
     used |= {"fxnn_backprop", "fxnn_increment_conditional", "fxnn_logic_then_count"}  # Tested with learning.
     used |= {name for path in BLOCKS.iterdir() for name in re.findall(r"work\.(\w+)", path.read_text())}
     assert {path.stem for path in BLOCKS.iterdir() if "_tb_" not in path.stem} <= used

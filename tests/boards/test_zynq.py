@@ -1,0 +1,55 @@
+"""Streams of AXI DMA's widths, the host's registers, and the PYNQ driver."""
+
+import numpy as np
+import pytest
+from cocotb_tools.check_results import get_results
+from cocotb_tools.runner import get_runner
+from random_networks import random_network
+from simulation import proven
+from support import DEMO, cli, dense, model_of, need, quantize
+
+import fxnn
+
+
+@pytest.mark.filterwarnings("ignore:the design")
+@pytest.mark.parametrize("seed", range(200, 216))
+def test_every_stream_width(tmp_path, seed):
+    network, x = random_network(seed, most_bits=(8, 32)[seed % 2], widest=5, longest=3)
+    proven(
+        network, tmp_path, stream_width=8 << seed // 2 % 8, multipliers=(8, "full", 24)[seed % 3], x=x[:6], samples=6
+    )
+    assert f"s_axis_tkeep     : in  std_logic_vector({(1 << seed // 2 % 8) - 1} downto 0)".split() in [
+        line.rstrip(";").split() for line in (tmp_path / "random_top.vhd").read_text().splitlines()
+    ]
+
+
+def test_another_width_is_refused(tmp_path):
+    assert "8, 16, 32" in cli("generate", *DEMO, "--stream-width", 48, "-o", tmp_path, code=2).stderr
+
+
+def test_the_buses_with_cocotbext_axi(tmp_path):
+    need("ghdl", "iverilog")
+    random = np.random.default_rng(0)
+    x = random.normal(size=(40, 11))
+
+    def model(size):
+        hidden = dense(size * random.normal(size=(11, 6)), random.normal(size=6), activation="relu")
+        return model_of(tmp_path, (11,), hidden, dense(random.normal(size=(6, 3)), random.normal(size=3)))
+
+    built = quantize(model(1), x)
+    alike = quantize(model(1), x, like=built)
+    fxnn.generate(
+        built, tmp_path / "rtl", board="pynq-z2", stream_width=32, reloadable=True, multipliers=5, language="verilog"
+    )
+    fxnn.export(alike, tmp_path / "alike", "npz")
+    fxnn.export(quantize(model(9), x), tmp_path / "unlike", "npz")
+    codes, x = built.encode(x), x[:8]
+    answers = {"before": built.predict(x), "after": alike.predict(x)}
+    np.savez(tmp_path / "expected.npz", x=x, codes=codes, results=built.run(codes), **answers)
+
+    runner, rtl = get_runner("icarus"), tmp_path / "rtl"
+    sources = [rtl / name for name in (rtl / "files.txt").read_text().split()]
+    runner.build(sources=sources, hdl_toplevel="m_top", build_dir=tmp_path / "build", timescale=("1ns", "1ps"))
+    environment = {"FXNN_TEST_FOLDER": str(tmp_path), "COCOTB_LOG_LEVEL": "WARNING"}
+    results = runner.test("bus_bench", "m_top", test_dir=rtl, seed=1, extra_env=environment)
+    assert get_results(results) == (4, 0)

@@ -1,0 +1,98 @@
+"""Designs in Verilog: three tools read them, and they give the emulator's bits."""
+
+import re
+import shutil
+
+import pytest
+from random_networks import random_network
+from simulation import proven
+from support import DEMO, ROOT, cli, cli_json, need, quantize, run_tool, shared_model
+
+from fxnn.vhdl_gen.verilog.modules import read_modules
+from fxnn.vhdl_gen.verilog.tidying import tidy
+from fxnn.vhdl_gen.verilog.writing import module_text
+
+
+def sources(folder):
+    return (folder / "files.txt").read_text().split()
+
+
+def assert_tools_read(folder):
+    top = sources(folder)[-1].removesuffix(".v")
+    assert not run_tool(folder, "iverilog", "-Wall", "-g2005", "-tnull", *sources(folder))
+    assert not run_tool(folder, "verilator", "--lint-only", *sources(folder))
+    run_tool(
+        folder, "yosys", "-q", "-p", f"read_verilog {' '.join(sources(folder))}; hierarchy -check -top {top}; proc"
+    )
+
+
+@pytest.mark.parametrize(
+    "name", ["iris_sigmoid_k2", "hls4ml_jet3", "hls4ml_conv1d", "housing_concat_k3_h5", "fashion_mlp"]
+)
+def test_shared_models(tmp_path, name):
+    model, x, _ = shared_model(name)
+    proven(quantize(model, x), tmp_path, "icarus", samples=4, x=x, language="verilog")
+    assert_tools_read(tmp_path)
+    assert not list(tmp_path.glob("*.vhd"))
+    assert max(len(line) for file in sources(tmp_path) for line in (tmp_path / file).read_text().splitlines()) <= 120
+
+
+@pytest.mark.filterwarnings("ignore:the design")
+@pytest.mark.parametrize("seed", range(300, 316))
+def test_random_networks(tmp_path, seed):
+    network, x = random_network(seed, most_bits=(8, 32)[seed % 2], shift_add=seed % 8 == 7, widest=5, longest=4)
+    options = {"multipliers": (8, 24, "full")[seed % 3], "memory": ("package", "mem")[seed % 5 == 0], "x": x[:6]}
+    proven(network, tmp_path, "icarus", 6, language="verilog", reloadable=seed % 8 == 0, **options)
+    assert_tools_read(tmp_path)
+
+
+def test_verify_and_synth_take_the_folder_and_the_template_compiles(tmp_path):
+    need("ghdl", "verilator", "iverilog", "yosys")
+    cli("generate", *DEMO, "--language", "verilog", "--part", "ice40up5k", "-o", tmp_path)
+    assert cli_json("verify", tmp_path, "--simulator", "verilator")["mismatches"] == 0
+    figures = cli_json("synth", tmp_path)
+    assert figures["latches"] == 0 and figures["bram"] > 0 and figures["dsp"] > 0
+    assert "Use icarus or verilator" in cli("verify", tmp_path, "--simulator", "ghdl", code=2).stderr
+    (tmp_path / "mine.v").write_text('module mine;\n`include "digits_top.veo"\nendmodule\n')
+    assert not run_tool(tmp_path, "iverilog", "-Wall", "-tnull", "mine.v", *sources(tmp_path))
+    assert re.search(r"// hidden: 64 u8/7 -> 32", (tmp_path / "digits_top.v").read_text())
+
+
+def test_a_corrupt_weight_is_found_and_its_layer_named(tmp_path):
+    need("ghdl", "iverilog")
+    cli("generate", *DEMO, "--language", "verilog", "-o", tmp_path)
+    path = next(tmp_path.glob("digits_digit_weights*.mem"))
+    path.write_text("".join(f"{int(word, 16) ^ 1:X}\n" for word in path.read_text().split()))
+    assert "layer 'digit' is the first that differs" in cli("verify", tmp_path, "--samples", 2, code=1).stderr
+
+
+def test_a_block_of_the_users_own_is_translated_too(tmp_path):
+    need("ghdl", "iverilog")
+    library = shutil.copytree(ROOT / "examples" / "swap_one_block", tmp_path / "blocks")
+    cli("generate", *DEMO, "--blocks", library, "--language", "verilog", "-o", tmp_path / "rtl")
+    assert cli_json("verify", tmp_path / "rtl", "--samples", 4)["mismatches"] == 0
+
+
+def test_reserved_names_and_statements_that_are_not_tidied(tmp_path):
+    netlist = """module e
+  (input  clk,
+   input  [1:0] input,
+   output [1:0] reg);
+  wire byte;
+  wire n1_o;
+  reg [1:0] n2_q;
+  assign reg = n2_q;
+  assign byte = input[0]; // (signal)
+  assign n1_o = ~byte;
+  always @(posedge clk or posedge n1_o)
+    if (n1_o)
+      n2_q <= 2'b00;
+    else
+      n2_q <= input;
+endmodule
+"""
+    module = read_modules(netlist)["e"]
+    tidy(module)
+    (tmp_path / "e.v").write_text(module_text(module, {}))
+    assert not run_tool(tmp_path, "verilator", "--lint-only", "e.v")
+    assert "n2_q <= input_;" in (tmp_path / "e.v").read_text()
