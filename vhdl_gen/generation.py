@@ -87,6 +87,11 @@ def generate(
         own_sources = streaming.library_files(binding) if binding else {}
         draft = draft_accelerator(integer, design, estimated, memory == "mem", x, own_sources)
         draft = draft._replace(files=(binding.memory_files if binding else {}) | draft.files)
+        if binding and language == "verilog":
+            message = (
+                "GHDL 2 translates `case`, signed shifts and signed division wrongly, and your blocks may use them."
+            )
+            warnings.warn(f"{message} Prove the Verilog with fxnn verify.", FxnnWarning, stacklevel=2)
         files, hardware, _ = _finished(draft, integer, on_board, language)
         figures = None if binding else estimated
     if figures and str(multipliers).isdecimal() and figures.multipliers > int(str(multipliers)):

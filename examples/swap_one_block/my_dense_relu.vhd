@@ -48,16 +48,24 @@ begin
              unsigned(rounded(SHIFT + 7 downto SHIFT));
 
   compute : process (clock)
+    variable weight : signed(7 downto 0);
   begin
     if rising_edge(clock) then
       if reset = '1' then
         step <= 0;
       elsif step < N_IN and x_valid = '1' then
         for neuron in sums'range loop
+          -- GHDL 2 cannot synthesize WEIGHTS(neuron, step).
+          weight := WEIGHTS(neuron, 0);
+          for index in 1 to N_IN - 1 loop
+            if step = index then
+              weight := WEIGHTS(neuron, index);
+            end if;
+          end loop;
           if step = 0 then
-            sums(neuron) <= to_signed(BIAS(neuron), 32) + WEIGHTS(neuron, 0) * signed('0' & x);
+            sums(neuron) <= to_signed(BIAS(neuron), 32) + weight * signed('0' & x);
           else
-            sums(neuron) <= sums(neuron) + WEIGHTS(neuron, step) * signed('0' & x);
+            sums(neuron) <= sums(neuron) + weight * signed('0' & x);
           end if;
         end loop;
         step <= step + 1;

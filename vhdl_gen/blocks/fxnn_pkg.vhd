@@ -180,14 +180,17 @@ package body fxnn_pkg is
 
   function product (x, weight : signed; rule : product_rule) return signed is
     constant LOW : natural := larger(rule.frac_bits + 1 + rule.shift, 0);
-    variable a   : unsigned(x'length - 1 downto 0)      := unsigned(x);
-    variable b   : unsigned(weight'length - 1 downto 0) := unsigned(weight);
+    variable a   : unsigned(x'length - 1 downto 0);
+    variable b   : unsigned(weight'length - 1 downto 0);
     variable sum : unsigned(larger(a'length, b'length) - 1 downto 0);
     variable exp : unsigned(LOW + larger(rule.width, rule.frac_bits + 1) downto 0) := (others => '0');
   begin
     if rule.width = 0 then
       return x * weight;
     end if;
+    -- Not as first values, from which GHDL's synthesis would take the direction of the range too.
+    a         := unsigned(x);
+    b         := unsigned(weight);
     a(a'high) := '0';
     b(b'high) := '0';
     sum       := a + b;

@@ -82,7 +82,7 @@ def _with_memories_in_files(verilog: str, folder: Path) -> str:
 def mended(verilog: str) -> str:
     """The blocks avoid the faults that cannot be mended here: `case`, signed `shift_right` and signed division."""
     verilog = re.sub(r'"([01XZ]{33,})"|\b\d+\'b([01XZ]{4097,})', lambda match: _literal(match[1] or match[2]), verilog)
-    verilog = re.sub(r"\b0'b(?![01XZ])", "1'b0", verilog)  # A counter with a single state has no bits.
+    verilog = re.sub(r"\b0'b[XZ]?(?![01XZ])", "1'b0", verilog)  # A counter with a single state has no bits.
     verilog = re.sub(r"\{\d+'b([01XZ])[01XZ]*\[\d+\]\}", r"{1'b\1}", verilog)  # The sign bit of a literal.
     return re.sub(r"= (\S+) \* (\S+); // smul", r"= $signed(\1) * $signed(\2);", verilog)
 

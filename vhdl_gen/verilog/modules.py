@@ -106,5 +106,7 @@ def _add(module: Module, line: str, original: str) -> None:
         module.updates.append(Update(found[1], found[2] or "", found[3], found[4]))
     elif found := re.fullmatch(r"(\w+) (\w+) \( (\..*)\);", line):
         module.instances.append(Instance(found[1], found[2], dict(re.findall(r"\.(\w+)\((.*?)\)", found[3]))))
+    elif line.startswith("always @* case"):
+        module.others.append(original.replace(" <= ", " = "))
     else:
         module.others.append(original)

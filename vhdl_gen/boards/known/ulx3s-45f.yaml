@@ -2,7 +2,7 @@
 version: 1
 part: LFE5U-45F-6BG381C
 oscillator_mhz: 25
-clock_mhz: 75
+clock_mhz: 62.5
 baud: 3000000
 pins: {clock: G2, rx: M1, tx: L4}
 programmer: {board: ulx3s}
