@@ -25,13 +25,13 @@ def convolution(random, folder):
 def test_foldings_that_divide_nothing(tmp_path, monkeypatch, seed):
     random, picked = np.random.default_rng(seed), []
 
-    def uneven(options, budget):
+    def uneven(options, *limits):
         for node, foldings in options.items():
             found = [item for item in foldings if item.terms]
             if found := [item for item in found if item.whole_windows == seed % 2] or found:
                 options[node] = [found[random.integers(len(found))]]
                 picked.append(node)
-        return choose_foldings(options, budget)
+        return choose_foldings(options, *limits)
 
     monkeypatch.setattr(planning, "choose_foldings", uneven)
     network = quantize(convolution(random, tmp_path), precision="s8/4")

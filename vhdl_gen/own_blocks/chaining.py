@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from fxnn._support.errors import FxnnError, located
 from fxnn._support.identifiers import comment_text
 from fxnn.data.dataset import Dataset
@@ -11,7 +13,7 @@ from fxnn.exporters.operations import summary
 from fxnn.graph.primitives import Input, Reshape
 from fxnn.model.operations import Softmax
 from fxnn.network.integer import IntegerNetwork
-from fxnn.vhdl_gen.emit.vectors import vector_files
+from fxnn.vhdl_gen.emit.vectors import beats
 from fxnn.vhdl_gen.own_blocks.binding import Binding
 from fxnn.vhdl_gen.own_blocks.library import activation_of
 from fxnn.vhdl_gen.own_blocks.properties import nodes_of, tensor_properties
@@ -42,8 +44,9 @@ def chained_design(
     names = list(files)
     hardware = {"top": _last_entity(top), "sources": names[: len(design)], "bench": names[len(design) :]}
     ends = {"inputs": graph.inputs[0].result, "outputs": graph.outputs[0]}
-    ports = [{"name": name, "lanes": 1, "slot_width": tensor.width} for name, tensor in ends.items()]
-    files |= vector_files(network, data, ports)
+    batches = list(network.results(data, tuple(ends.values())))
+    for (name, tensor), parts in zip(ends.items(), zip(*batches)):
+        files[f"{name}.vec"] = beats(np.concatenate(parts), 1, tensor.width)
     return files | binding.memory_files, hardware | {"testbench": bench and _last_entity(bench), "samples": len(data)}
 
 
