@@ -65,7 +65,7 @@ def build(folder: str, program: bool, seed: int, as_json: bool) -> None:
     command = building.programming_command(Path(folder)) if program else None
     result = building.build(Path(folder), seed, partial(click.echo, err=True))
     if not as_json:
-        say(f"Wrote {result.bitstream}.")
+        say(f"The bitstream is {result.bitstream}.")
         say(f"It runs at {result.board_clock_mhz:g} MHz, and meets timing up to {result.clock_mhz:.1f} MHz.")
     if command:
         click.echo("Programming...", err=True)

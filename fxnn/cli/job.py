@@ -168,6 +168,8 @@ class Job:
                 warn_of([f"{what}: {error}"])
                 continue
             warn_of(result.doubts)
+            if self.like and result.doubts:
+                warn_of((), ["--like keeps the earlier formats. To change one, leave it out, and build a new design."])
             return result
         return None
 

@@ -71,7 +71,7 @@ def is_network_file(path: Path) -> bool:
 
 
 def load(path: PathLike) -> IntegerNetwork:
-    with reading(path, "a .fxnn file", "If it is cut off or damaged, quantize the model again."):
+    with reading(path, "a .fxnn file", "fxnn quantize makes one from a model, and replaces a damaged one."):
         first_bytes(Path(path), _MAX_BYTES)
         with hdf5.open_hdf5(Path(path), _MAX_BYTES) as file:
             if _VERSION_KEY not in file.attrs:

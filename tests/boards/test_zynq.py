@@ -1,5 +1,7 @@
 """Streams of AXI DMA's widths, the host's registers, and the PYNQ driver."""
 
+import json
+
 import numpy as np
 import pytest
 from cocotb_tools.check_results import get_results
@@ -23,6 +25,22 @@ def test_every_stream_width(tmp_path, seed):
     ]
 
 
+@pytest.mark.parametrize("width", [128, 256, 1024])
+def test_a_wide_stream_takes_a_beat_a_cycle(tmp_path, width):
+    random = np.random.default_rng(0)
+    network = quantize(model_of(tmp_path, (7,), dense(random.normal(size=(7, 3)))), random.normal(size=(40, 7)))
+    assert proven(network, tmp_path / "rtl", stream_width=width, multipliers="full").interval_cycles == 1
+
+
+def test_the_identity_tells_layouts_apart(tmp_path):
+    identities = set()
+    for width, multipliers in [(32, 4), (64, 4), (32, 8)]:
+        options = "--stream-width", width, "--multipliers", multipliers, "--reloadable"
+        cli("generate", *DEMO, *options, "-o", tmp_path)
+        identities.add(json.loads((tmp_path / "manifest.json").read_text())["hardware"]["identity"])
+    assert len(identities) == 3
+
+
 def test_another_width_is_refused(tmp_path):
     assert "8, 16, 32" in cli("generate", *DEMO, "--stream-width", 48, "-o", tmp_path, code=2).stderr
 
@@ -42,6 +60,8 @@ def test_the_buses_with_cocotbext_axi(tmp_path):
         built, tmp_path / "rtl", board="pynq-z2", stream_width=32, reloadable=True, multipliers=5, language="verilog"
     )
     fxnn.export(alike, tmp_path / "alike", "npz")
+    alike.save(tmp_path / "alike.fxnn")
+    cli("export", tmp_path / "alike.fxnn", "--scale", 2, "--format", "npz", "-o", tmp_path / "rescaled")
     fxnn.export(quantize(model(9), x), tmp_path / "unlike", "npz")
     codes, x = built.encode(x), x[:8]
     answers = {"before": built.predict(x), "after": alike.predict(x)}

@@ -132,6 +132,10 @@ async def the_driver_predicts_and_reloads(dut):
         assert np.array_equal(accelerator.predict(EXPECTED["x"]), EXPECTED["before"])
         with pytest.raises(ValueError, match="--like"):
             accelerator.reload(FOLDER / "unlike")
+        with pytest.raises(ValueError, match="scaled otherwise"):
+            accelerator.reload(FOLDER / "rescaled")
+        with pytest.raises(ValueError, match="shape"):
+            accelerator.predict(EXPECTED["x"].T)
         accelerator.reload(FOLDER / "alike")
         assert np.array_equal(accelerator.predict(EXPECTED["x"]), EXPECTED["after"])
 

@@ -52,7 +52,10 @@ def find_board(name: PathLike) -> Board:
     names = [path.stem for path in known.values()]
     sisters = [each for each in names if _plain(each).startswith(_plain(str(name)))]
     hint = f"Choose from: {', '.join(sisters)}." if sisters else suggestion(name, names)
-    raise FxnnError(f"unknown board {str(name)!r}. {hint} fxnn parts lists them all; or give a board's YAML file.")
+    raise FxnnError(
+        f"unknown board {str(name)!r}. {hint} fxnn parts lists them all. Another board, even of a like name, has "
+        "other pins: give a YAML file for it."
+    )
 
 
 def _plain(name: str) -> str:
@@ -70,7 +73,7 @@ def _read(path: Path) -> Board:
         if "zynq_preset" in entries:
             if not part.name.startswith("xc7z"):
                 raise FxnnError(f"`zynq_preset` is for a Zynq-7000, which the {part.name} is not. Leave it out.")
-            preset = _word(entries, "zynq_preset", r"[\w.:-]+", "tul.com.tw:pynq-z2:part0:1.0")
+            preset = _word(entries, "zynq_preset", r"[\w.-]+(:[\w.-]+){3}", "tul.com.tw:pynq-z2:part0:1.0")
             return Board(name, part, _number(entries, "clock_mhz", 1, 250, 100), zynq_preset=preset)
         return _serial_board(name, part, entries)
 

@@ -39,8 +39,8 @@ class Host:
             )
         if found is None:
             raise CheckError(
-                f"{self._line.name}: nothing answers. Program the board with fxnn build --program; it forgets its "
-                "design when the power goes. If the board shows two ports, try the other."
+                f"{self._line.name}: nothing answers. Program the board with fxnn build --program; most boards forget "
+                "their design when the power goes. If the board shows two ports, try the other."
             )
         if found.hex() != identity:
             raise CheckError(

@@ -111,7 +111,7 @@ def _quickly_simulated(link: Link, hardware: dict[str, Any], available: int) -> 
 def _measured(network: IntegerNetwork, data: Dataset, answers: list[np.ndarray]) -> Evaluation | None:
     """Labels that cannot be used take nothing from the comparison with the emulator."""
     try:
-        return Evaluator(network.model, data, network.output).measure(network, answers=answers)
+        return Evaluator(network.model, data, network.output).examine(network, answers=answers)
     except FxnnError as error:
         warnings.warn(f"the accuracy cannot be measured: {error}", FxnnWarning, stacklevel=3)
         return None

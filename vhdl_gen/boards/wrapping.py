@@ -52,6 +52,9 @@ def with_serial_wrapper(draft: Draft, board: Board, network: IntegerNetwork) -> 
     link, clock_mhz, name = Link.of(network), draft.context["design"].target.clock_mhz, draft.context["name"]
     bauds = (board.baud, *(baud for baud in _SLOWER_BAUDS if baud < board.baud))
     baud = next((baud for baud in bauds if _LEAST_CYCLES_A_BIT * baud <= clock_mhz * 1e6), bauds[-1])
+    if baud < board.baud:
+        message = f"{clock_mhz:g} MHz is too slow a clock for {board.baud:,} baud, so the line runs at {baud:,}."
+        warnings.warn(message, FxnnWarning, stacklevel=4)
     context = draft.context | {"link": link, "baud": baud, "clock_mhz": clock_mhz}
     context["example_frames"] = _example_frames(draft, len(link.input_bytes))
     entities = ["fxnn_uart_receiver", "fxnn_frame_receiver", "fxnn_frame_store", *["fxnn_fifo"] * bool(link.queues)]
@@ -125,4 +128,5 @@ def _driver_facts(draft: Draft, network: IntegerNetwork) -> dict[str, Any]:
         entry = {key: value for key, value in asdict(region).items() if key != "layer"}
         shifts = region.shifts(network.graph.nodes[region.node])
         memories.append(entry | {"stride": region.stride, "shifts": shifts if any(shifts) else 0})
-    return {"streams": streams, "memories": memories, "input_nodes": network.graph.inputs}
+    encodings = [node.encoding.to_dict() if node.encoding else None for node in network.graph.inputs]
+    return {"streams": streams, "memories": memories, "input_nodes": network.graph.inputs, "encodings": encodings}

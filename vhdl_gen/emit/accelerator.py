@@ -1,6 +1,7 @@
 """The files of a streaming accelerator."""
 
 import hashlib
+import json
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
@@ -56,7 +57,7 @@ def draft_accelerator(
         "samples": len(data),
         "address_width": addresses.address_width if has_host else 0,
         "bench_cycles": bench_cycles(design.latency + unknown * bool(own_sources), design.interval),
-        "identity": hashlib.sha256(stored).hexdigest()[:16],
+        "identity": _identity(stored, ports, addresses),
         "formats_id": formats_id(network),
         "registers": addresses.registers if has_host else {},
     }
@@ -80,6 +81,12 @@ def draft_accelerator(
     hardware |= {"regions": list(map(asdict, addresses.regions))}
     hardware |= {"estimate": asdict(figures), "largest_bits": _largest_bits(design, wiring)}
     return Draft(files, hardware, context)
+
+
+def _identity(stored: bytes, ports: list[dict[str, Any]], addresses: AddressMap) -> str:
+    """Of all that a host relies on: the network, the layout of its ports, and the places of its memories."""
+    layout = json.dumps([ports, list(map(asdict, addresses.regions))])
+    return hashlib.sha256(stored + layout.encode()).hexdigest()[:16]
 
 
 def _sources(wiring: Wiring, own_sources: dict[str, bytes], context: dict[str, Any]) -> dict[str, bytes]:

@@ -88,9 +88,11 @@ class Evaluator:
                 raise FxnnError(f"the float model overflows on {self.data.source}. Check the data's scale.")
             yield outputs
 
-    def examine(self, network: IntegerNetwork, threads: int | None = None) -> Evaluation:
+    def examine(
+        self, network: IntegerNetwork, threads: int | None = None, answers: Sequence[np.ndarray] = ()
+    ) -> Evaluation:
         """Measures, looks inside, and judges."""
-        result = self.measure(network, threads)
+        result = self.measure(network, threads, answers)
         model, data = decoding(self.float_model, network.encodings), network.encoded(self.data)
         layers = diagnose(network, model, data, threads)
         poor = self.shortfall(result)

@@ -88,6 +88,7 @@ def _range_mismatch(node: Input, x: np.ndarray, result: Evaluation) -> str | Non
     spare_bits = max(node.format.width - 8, 0)
     is_wasted = max(-report.low, report.high) * _MISMATCH * 2**spare_bits < greatest
     is_wasted |= bool(node.encoding) and (report.high - report.low) * _MISMATCH * 2**spare_bits < greatest - least
+    is_wasted &= not (node.encoding and node.encoding.is_raw)  # Its codes are the file's, so none could be finer.
     is_clipped = report.clipped > 0.02 and max(least - report.low, report.high - greatest) > (greatest - least) / 4
     if not (is_wasted or is_clipped):
         return None

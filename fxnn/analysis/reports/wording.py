@@ -91,6 +91,7 @@ def hardware_table(total: Estimate) -> Table:
         "done in cycle": lambda part: f"{part.latency_cycles:,}",
         "busy cycles": lambda part: f"{part.interval_cycles:,}",
         "multipliers": lambda part: part.multipliers and f"{part.multipliers:,}",
+        "adders": lambda part: part.adders and f"{part.adders:,}",
         "memory bits": lambda part: part.memory_bits and f"{part.memory_bits:,}",
         "LUTs": lambda part: f"{part.lut:,}",
         "flip-flops": lambda part: f"{part.ff:,}",
