@@ -61,7 +61,8 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
     clock_mhz = min(figures.clock_mhz or 0, Target.of(figures.part).family.top_mhz)
     say(
         f"\nLatency {figures.latency_cycles:,} cycles, interval {figures.interval_cycles:,}: "
-        f"{clock_mhz * 1e6 / figures.interval_cycles:,.0f} samples a second at {clock_mhz:g} MHz."
+        f"{clock_mhz * 1e6 / figures.interval_cycles:,.0f} samples a second at {clock_mhz:g} MHz"
+        f"{', the most that this family reaches' * (clock_mhz < (figures.clock_mhz or 0))}."
     )
     say(wording.use_line(figures))
     for line in (*encoding_lines(job.network), *raw_input_hint(job.network, job.data)):
@@ -70,6 +71,8 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
     say(f"\nWrote {out}; its README.md describes the ports. Prove it with: fxnn verify {out}")
     if chosen["board"]:
         say(f"Make its bitstream with: fxnn build {out}")
+        if Path(out, "build").is_dir():
+            say(f"Until then, {Path(out, 'build')} holds that of the last build.")
 
 
 @click.command()

@@ -10,7 +10,9 @@ from fxnn.graph.tensor import Tensor
 from fxnn.hardware.blocks.entity import Folding, divisors
 from fxnn.hardware.blocks.movement.fifo import fifo
 from fxnn.hardware.blocks.movement.ports import from_bytes, input_port, output_port, slot_bytes, to_bytes
-from fxnn.hardware.blocks.movement.regroup import regroup
+from fxnn.hardware.blocks.movement.regroup import lanes_between, regroup
+from fxnn.hardware.blocks.products.adder_graph import Effort, adder_graph, folded_requantize, has_adder_graph
+from fxnn.hardware.blocks.products.parallel_dot import window_buffers
 from fxnn.hardware.blocks.registry import entity_for, foldings_of
 from fxnn.hardware.design import Block, Stream, Substitute, Timing
 from fxnn.hardware.targets.target import Target
@@ -24,15 +26,23 @@ class Assembly:
     """The blocks so far, and the stream of each tensor."""
 
     def __init__(
-        self, graph: Graph, foldings: dict[p.Primitive, Folding], interval: int, target: Target, bus_bytes: int = 0
+        self,
+        graph: Graph,
+        foldings: dict[p.Primitive, Folding],
+        interval: int,
+        target: Target,
+        bus_bytes: int,
+        effort: Effort,
     ) -> None:
-        self._bus_bytes = bus_bytes
+        self._bus_bytes, self._effort = bus_bytes, effort
         self._graph, self._foldings, self._interval, self._target = graph, foldings, interval, target
         self.blocks: list[Block] = []
         self.streams: dict[Tensor, Stream] = {}
 
     def add(self, node: p.Primitive) -> None:
         tensor, folding = node.result, self._foldings[node]
+        if tensor in self.streams:  # It was folded into the node before it.
+            return
         if isinstance(node, p.Input):
             self._add_input(node.layer, tensor)
             return
@@ -48,6 +58,9 @@ class Assembly:
             self._with_lanes(node.layer, stream, source.shape[-1] if folding.parallel else folding.lanes)
             for stream, source in zip(sources, node.sources)
         ]
+        if folding.parallel and has_adder_graph(node):
+            self._add_adder_graph(node, sources[0])
+            return
         self.blocks += entity.blocks(node, sources, folding, self._target)
         self.streams[tensor] = self.blocks[-1].output
 
@@ -69,6 +82,13 @@ class Assembly:
             sample_bytes = self.blocks[-1].output.size
             stream = self._with_lanes(layer, self.blocks[-1].output, self._bus_bytes, sample_bytes)
         self.blocks.append(output_port(layer, stream, sample_bytes))
+
+    def _add_adder_graph(self, dot: p.Dot, source: Stream) -> None:
+        buffers = window_buffers(dot, source, self._target)
+        windows = buffers[-1].output if buffers else source
+        self.blocks += buffers + adder_graph(self._graph, dot, windows, self._target, self._effort)
+        last = folded_requantize(self._graph, dot, self._target) or dot
+        self.streams[last.result] = self.blocks[-1].output
 
     def _add_input(self, layer: str, tensor: Tensor) -> None:
         lanes = next(n for n in divisors(self._lanes_wanted(tensor)) if tensor.size <= n * self._interval)
@@ -92,9 +112,7 @@ class Assembly:
 
     def _with_lanes(self, layer: str, stream: Stream, lanes: int, run: int = 0) -> Stream:
         """`run` is the size of a sample that may not fill its last beat."""
-        common = math.gcd(stream.lanes, lanes)
-        between = common if (run or stream.size) <= common * self._interval else math.lcm(stream.lanes, lanes)
-        for step in (between, lanes):
+        for step in (lanes_between(stream, lanes, run, self._interval), lanes):
             if step != stream.lanes:
                 self.blocks.append(regroup(layer, stream, step, run))
                 stream = self.blocks[-1].output

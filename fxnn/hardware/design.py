@@ -1,5 +1,6 @@
 """Blocks, and the streams between them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -49,6 +50,11 @@ class Constant:
     rows: np.ndarray
     width: int
     description: str
+    first_number: int | None = None  # Of a table, whose rows are each written on a line with their number.
+
+
+def table(rows: Sequence[tuple[int, ...]], columns: str, first_number: int) -> Constant:
+    return Constant(np.array(rows, np.int64), 31, columns, first_number)
 
 
 @dataclass(frozen=True)
@@ -58,12 +64,15 @@ class Logic:
     adders: float = 0
     gates: float = 0
     flops: float = 0
+    luts: float = 0  # Where a block has counted them for its family.
 
     def __add__(self, other: "Logic") -> "Logic":
-        return Logic(self.adders + other.adders, self.gates + other.gates, self.flops + other.flops)
+        return Logic(
+            self.adders + other.adders, self.gates + other.gates, self.flops + other.flops, self.luts + other.luts
+        )
 
     def __rmul__(self, count: float) -> "Logic":
-        return Logic(count * self.adders, count * self.gates, count * self.flops)
+        return Logic(count * self.adders, count * self.gates, count * self.flops, count * self.luts)
 
 
 class Memory(NamedTuple):
@@ -129,6 +138,8 @@ class Block:
     weights: Constant | None = None  # Of a block that reads them from a memory outside,
     biases: Constant | None = None  # and its biases, if they are reloadable.
     feeds_dot: bool = False  # It is part of the chain that spreads an image out into windows.
+    continues: bool = False  # Its stage began in the block before it, so no skid stands between them.
+    adders: int = 0  # That its sums of products take.
 
 
 @dataclass(frozen=True)

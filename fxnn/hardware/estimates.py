@@ -18,7 +18,8 @@ class Estimate:
 
     Latency runs from offering a sample's first value to the idle design, to the last result of the design or the
     layer. The interval is the cycles from one sample to the next. `bram` counts the blocks that the part's data
-    sheet does: for Xilinx those of 36 Kbit, in halves. `use` is the share of the part's `lut`, `ff`, `dsp` and
+    sheet does: for Xilinx those of 36 Kbit, in halves. `adders` are those of two operands in the sums of
+    products, the biases' among them. `use` is the share of the part's `lut`, `ff`, `dsp` and
     `bram` that the design takes. It and `fits` are None for a layer, and for an unknown part.
     """
 
@@ -31,6 +32,7 @@ class Estimate:
     bram: float
     lut: int = 0
     ff: int = 0
+    adders: int = 0
     part: str | None = None
     clock_mhz: float | None = None
     use: dict[str, float] | None = field(default=None, hash=False)
@@ -99,8 +101,9 @@ def _total(design: Design, blocks: list[Block]) -> Estimate:
         dsp=dsp,
         memory_bits=sum(memory.depth * memory.width for block in blocks for memory in block.memories),
         bram=float(bram * family.block_share),
-        lut=math.ceil(luts + family.costs.adder * logic.adders + family.costs.gate * logic.gates),
+        lut=math.ceil(luts + logic.luts + family.costs.adder * logic.adders + family.costs.gate * logic.gates),
         ff=math.ceil(logic.flops),
+        adders=sum(block.adders for block in blocks),
     )
 
 

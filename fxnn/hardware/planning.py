@@ -12,6 +12,7 @@ from fxnn.graph.graph import Graph
 from fxnn.hardware.assembly import Assembly, bus_beats
 from fxnn.hardware.blocks.entity import Folding
 from fxnn.hardware.blocks.movement.skid import with_skids
+from fxnn.hardware.blocks.products.adder_graph import Effort
 from fxnn.hardware.design import Design, Shell, Substitute
 from fxnn.hardware.estimates import estimate
 from fxnn.hardware.fitting import fastest_that_fits, most_multipliers
@@ -42,6 +43,7 @@ def plan(
     substitutes: Sequence[Substitute] = (),
     target: Target | None = None,
     shell: Shell | None = None,
+    effort: Effort = Effort(),  # noqa: B008
 ) -> Design:
     graph, target, shell = network.graph, target or Target.of(), shell or Shell()
     if reloadable:
@@ -53,7 +55,9 @@ def plan(
 
     def builder(by_layer: dict[str, int | str]) -> Builder:
         options = options_of(graph, target, by_layer, settled)
-        return lambda budget: _design(graph, *choose_foldings(options, budget, least), substitutes, target, shell)
+        return lambda budget: _design(
+            graph, *choose_foldings(options, budget, least), substitutes, target, shell, effort
+        )
 
     if str(multipliers).strip().lower() == FIT:
         return _fitted(network, builder, target)
@@ -80,9 +84,15 @@ def _may_be_wired(graph: Graph, part: Part) -> bool:
 
 
 def _design(
-    graph: Graph, foldings: Choice, interval: int, substitutes: Sequence[Substitute], target: Target, shell: Shell
+    graph: Graph,
+    foldings: Choice,
+    interval: int,
+    substitutes: Sequence[Substitute],
+    target: Target,
+    shell: Shell,
+    effort: Effort,
 ) -> Design:
-    assembly = Assembly(graph, foldings, interval, target, shell.stream_width // 8)
+    assembly = Assembly(graph, foldings, interval, target, shell.stream_width // 8, effort)
     by_last_node = {item.nodes[-1]: item for item in substitutes}
     for node in graph.nodes:
         if node in by_last_node:

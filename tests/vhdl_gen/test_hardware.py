@@ -177,8 +177,8 @@ def test_the_c_header_reloads_other_weights(tmp_path):
     (tmp_path / "host.c").write_text(
         '#include <stdio.h>\n#define FXNN_WRITE32(at, data) printf("%lu %lu\\n", (unsigned long)(at), '
         '(unsigned long)(data))\n#include "rtl/m_weights.h"\n#include "new/m_params.h"\n'
-        "int main(void) { int64_t a[5], b[3]; for (int i = 0; i < 5; i++) a[i] = a_bias[i], b[i % 3] = b_bias[i % 3];\n"
-        "m_a_weights_load(0, a_weights); m_a_bias_load(0, a); m_b_weights_load(0, b_weights); m_b_bias_load(0, b); }"
+        "int main(void) { int a, b; M_A_BIAS_LOAD(0, a_bias, a); M_B_BIAS_LOAD(0, b_bias, b);\n"
+        "return a + b + m_a_weights_load(0, a_weights) + m_b_weights_load(0, b_weights); }"
     )
     run_tool(tmp_path, "gcc", "-std=c99", "-Wall", "-Wextra", "-Werror", "host.c")
     writes = [map(int, line.split()) for line in run_tool(tmp_path, "./a.out").splitlines()]

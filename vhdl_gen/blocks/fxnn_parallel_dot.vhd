@@ -43,37 +43,12 @@ architecture rtl of fxnn_parallel_dot is
   constant TREE_STAGES    : positive := larger(levels(TERMS, RADIX), 1);
   constant INPUT_WIDTH    : positive := choose(IN_SIGNED, IN_WIDTH, IN_WIDTH + 1);
   constant PRODUCT_WIDTH  : positive := choose(SHIFT_ADD.width = 0, INPUT_WIDTH + WEIGHT_WIDTH, SHIFT_ADD.width);
-  constant BY_MULTIPLIERS : boolean  := SHIFT_ADD.width = 0 and WEIGHT_WIDTH > 8;
+  constant BY_MULTIPLIERS : boolean  := SHIFT_ADD.width = 0;
   constant MULTIPLIED     : positive := product_stages(INPUT_WIDTH, WEIGHT_WIDTH, LIMITS);
 
-  subtype product_type is signed(PRODUCT_WIDTH - 1 downto 0);
-
-  -- With digits of -1, 0 and 1, a weight of up to 8 bits has at most four that are not zero.
-  function by_shifts (x : signed; weight : integer) return product_type is
-    type four_terms is array (0 to 3) of product_type;
-    variable shifted : four_terms := (others => (others => '0'));
-    variable found   : natural    := 0;
-    variable rest    : integer    := weight;
+  function weighted (x : signed; index : natural) return signed is
   begin
-    for place in 0 to WEIGHT_WIDTH - 1 loop
-      if rest mod 4 = 1 then
-        shifted(found) := shift_left(resize(x, PRODUCT_WIDTH), place);
-      elsif rest mod 4 = 3 then
-        shifted(found) := shift_left(resize(-resize(x, x'length + 1), PRODUCT_WIDTH), place);
-        rest           := rest + 2;
-      end if;
-      found := found + rest mod 2;
-      rest  := (rest - rest mod 2) / 2;
-    end loop;
-    return (shifted(0) + shifted(1)) + (shifted(2) + shifted(3));
-  end function by_shifts;
-
-  function weighted (x : signed; index : natural) return product_type is
-  begin
-    if SHIFT_ADD.width > 0 then
-      return product(operand(x, SHIFT_ADD), value_of(WEIGHTS, index, WEIGHT_WIDTH), SHIFT_ADD);
-    end if;
-    return by_shifts(x, WEIGHTS(WEIGHTS'low + index));
+    return product(operand(x, SHIFT_ADD), value_of(WEIGHTS, index, WEIGHT_WIDTH), SHIFT_ADD);
   end function weighted;
 
   function lane_for (neuron, term : natural) return natural is

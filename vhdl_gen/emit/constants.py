@@ -57,7 +57,8 @@ class Package:
             comment = textwrap.fill(
                 f"{constant.description}{parts}", 114, initial_indent="  -- ", subsequent_indent="  -- "
             )
-            body = ",\n".join(_lines(rows))
+            is_table = constant.first_number is not None
+            body = _table(rows, constant.first_number or 0) if is_table else ",\n".join(_lines(rows))
             yield f"{comment}\n  constant {name} : integer_array(0 to {rows.size - 1}) := (\n{body}\n  );"
 
 
@@ -72,3 +73,10 @@ def _lines(rows: np.ndarray) -> Iterator[str]:
     for row in rows.tolist():
         for start in range(0, len(row), per_line):
             yield "    " + ", ".join(f"{value:{digits}}" for value in row[start : start + per_line])
+
+
+def _table(rows: np.ndarray, first_number: int) -> str:
+    row_format = ", ".join(f"{{:{len(str(most))}}}" for most in rows.max(axis=0))
+    lines = [f"    {row_format.format(*row)},  -- {number}" for number, row in enumerate(rows.tolist(), first_number)]
+    lines[-1] = lines[-1].replace(",  --", "   --")
+    return "\n".join(lines)

@@ -84,7 +84,7 @@ def synthesize(folder: Path, family: str | None = None, route: bool = False, see
             result = _cells_of(scratch, hardware, target, follows_styles=target is own, in_harness=route)
             if route:
                 with located(folder):
-                    result = _routed(result, scratch, hardware, target, seeds)
+                    result = routed(result, scratch, hardware, target, seeds)
         finally:
             _keep_results(scratch, folder / RESULTS)
     if result.meets_clock is False and target is own:
@@ -119,6 +119,11 @@ def _cells_of(
         write_styled_netlist(scratch, hardware, target.family.lut_ram is not None)
     else:
         write_netlist(scratch, hardware)
+    return mapped(scratch, hardware, target, in_harness)
+
+
+def mapped(scratch: Path, hardware: dict[str, Any], target: Target, in_harness: bool) -> Synthesis:
+    """Maps the netlist in this folder to the family's cells."""
     verilog, top = (scratch / NETLIST).read_text(encoding="utf-8"), hardware["top"]
     # Latches are counted first, since some flows turn them into loops of LUTs.
     steps = [
@@ -158,7 +163,7 @@ def _clock_of(verilog: str) -> str:
     return "aclk" if re.search(r"input\s+aclk\b", verilog) else "clk"
 
 
-def _routed(
+def routed(
     result: Synthesis, scratch: Path, hardware: dict[str, Any], target: Target, seeds: Sequence[int]
 ) -> Synthesis:
     assert target.part

@@ -26,6 +26,14 @@ class Costs(NamedTuple):
     product: float  # For each pair of operand bits, in a multiplier that has no DSP block.
 
 
+class Delays(NamedTuple):
+    """In nanoseconds, with wires, on the slowest speed grade. `benchmarks/adder_delays.py` measures them."""
+
+    stage: float  # Out of a register, and into the next.
+    adder: float  # For each of several in a row.
+    carry: float  # For each bit of the widest.
+
+
 @dataclass(frozen=True)
 class Family:
     name: str
@@ -34,6 +42,7 @@ class Family:
     styles: Styles
     lut_inputs: int
     costs: Costs
+    delays: Delays
     lut_ram: LutRam | None
     block_name: str
     block_shapes: tuple[tuple[int, int], ...]  # The depths and widths of the smallest block RAM.
@@ -62,6 +71,7 @@ XC7 = Family(
     styles=Styles("block", "distributed", "distributed"),
     lut_inputs=6,
     costs=Costs(0.71, 0.99, 1.55, 1.2),
+    delays=Delays(1.2, 1.9, 0.03),
     lut_ram=LutRam(64, 1.33),
     block_name="36 Kbit",
     block_shapes=_SHAPES_18K,
@@ -73,7 +83,15 @@ XC7 = Family(
     top_mhz=350,
     block_share=0.5,
 )
-ULTRASCALE = replace(XC7, name="xcup", title="UltraScale+", dsp_bits=(27, 18), shallow_mhz=250, top_mhz=650)
+ULTRASCALE = replace(
+    XC7,
+    name="xcup",
+    title="UltraScale+",
+    delays=Delays(0.6, 0.8, 0.015),
+    dsp_bits=(27, 18),
+    shallow_mhz=250,
+    top_mhz=650,
+)
 ECP5 = Family(
     name="ecp5",
     title="ECP5",
@@ -81,6 +99,7 @@ ECP5 = Family(
     styles=_SYNPLIFY,
     lut_inputs=4,
     costs=Costs(1.16, 1.19, 1.8, 2.2),
+    delays=Delays(2.0, 2.2, 0.05),
     lut_ram=LutRam(16, 1.5),
     block_name="18 Kbit",
     block_shapes=_SHAPES_18K,
@@ -99,6 +118,7 @@ ICE40 = Family(
     styles=Styles("block_ram", "registers", "logic"),
     lut_inputs=4,
     costs=Costs(1.09, 0.85, 1.54, 2.2),
+    delays=Delays(1.5, 2.5, 0.15),
     lut_ram=None,
     block_name="4 Kbit",
     block_shapes=_shapes(256, 16, 8, 4, 2),
@@ -115,6 +135,7 @@ ICE40_UP = replace(
     name="ice40up",
     title="iCE40 UltraPlus",
     tool="radiant",
+    delays=Delays(5, 6.5, 0.3),
     dsp_bits=(16, 16),
     least_dsp_product=11,
     shallow_mhz=16,

@@ -11,6 +11,7 @@ from fxnn.hardware.targets.parts import Part, find_part, near_names
 
 DEFAULT_PART = "xc7a100tcsg324-1"
 _PIECE_IN_LOGIC = (16, 9)  # The widest product that one stage makes with no DSP block.
+_MOST_ADDERS_IN_A_STAGE = 32  # No layer is so deep.
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,12 @@ class Target:
     @property
     def generics(self) -> dict[str, Any]:
         return {"DEEP": True} if self.is_deep else {}
+
+    def adders_in_a_stage(self, width: int) -> int:
+        """How many in a row, of up to this width, settle within a cycle. It is at least one."""
+        delays = self.family.delays
+        count = (1000 / self.clock_mhz - delays.stage - delays.carry * width) / delays.adder
+        return min(max(int(count), 1), _MOST_ADDERS_IN_A_STAGE)
 
     def operand_limits(self, a_bits: int, b_bits: int) -> tuple[int, int] | None:
         """The size of the pieces that a product is cut into, unless it is made in one stage."""

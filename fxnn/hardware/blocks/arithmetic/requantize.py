@@ -15,7 +15,10 @@ _LONGEST_LEFT_SHIFT = 68
 
 
 def _blocks(node: p.Requantize, sources: list[Stream], folding: Folding, target: Target) -> list[Block]:
-    (source,) = sources
+    return [requantize(node, sources[0], target.is_deep)]
+
+
+def requantize(node: p.Requantize, source: Stream, is_deep: bool) -> Block:
     result = result_stream(node, source.lanes)
     if node.low:
         raise FxnnError(f"layer {node.layer!r}: hardware has no lower limit but zero. Quantize the model again.")
@@ -31,10 +34,10 @@ def _blocks(node: p.Requantize, sources: list[Stream], folding: Folding, target:
         width = least_width(0, node.high)
         generics |= {"CAP_WIDTH": width, "CAP": number(node.high, width, "the ReLU's greatest result")}
     about = f"{'ReLU, ' * (node.low is not None)}{node.sources[0].format_text} to {node.result.format_text}"
-    stages = 3 if len(shifts) > source.lanes else 1 + target.is_deep
-    generics |= target.generics if stages == 2 else {}
+    stages = 3 if len(shifts) > source.lanes else 1 + is_deep
+    generics |= {"DEEP": True} if stages == 2 else {}
     timing, logic = Timing(source.beats, stages), _logic(node, source, shifts, stages)
-    return [Block("requantize", node.layer, about, generics, [source], result, timing, logic=logic)]
+    return Block("requantize", node.layer, about, generics, [source], result, timing, logic=logic)
 
 
 def _logic(node: p.Requantize, source: Stream, shifts: np.ndarray, stages: int) -> Logic:

@@ -1,5 +1,6 @@
 """fxnn_serializer and fxnn_deserializer: fewer or more values in a beat."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,7 @@ def regroup(layer: str, source: Stream, lanes: int, run: int = 0) -> Block:
     runs, beats_in, beats_out = source.beats // -(-run // source.lanes), -(-run // source.lanes), -(-run // lanes)
     result = replace(source, size=runs * beats_out * lanes, lanes=lanes)
     about = f"from {source.lanes} to {lanes} values a beat"
-    if lanes > source.lanes:
+    if source.lanes < min(lanes, run):
         parts = lanes // source.lanes
         steps = np.arange(result.beats * parts)
         needs = None if beats_in % parts == 0 else steps.reshape(runs, -1)[:, :beats_in].reshape(-1)
@@ -28,6 +29,23 @@ def regroup(layer: str, source: Stream, lanes: int, run: int = 0) -> Block:
     generics |= {"SPARE": spare} if (spare := parts * result.bits - source.bits) else {}
     logic = serializer_logic(source.bits, parts) + counters(beats_in)
     return Block("serializer", layer, about, generics, [source], result, timing, logic=logic)
+
+
+def lanes_between(source: Stream, lanes: int, run: int, interval: int) -> int:
+    """One block cannot go from any number of lanes to any other. This is the narrowest step that keeps up."""
+    common, multiple = math.gcd(source.lanes, lanes), math.lcm(source.lanes, lanes)
+    if not run or source.lanes == lanes:
+        return common if source.size <= common * interval else multiple
+    whole_run = _rounded_up(run, source.lanes)
+    if whole_run == source.lanes:
+        return whole_run
+    if _rounded_up(run, lanes) <= common * interval:
+        return common
+    return multiple if _rounded_up(run, multiple) <= source.lanes * interval else whole_run
+
+
+def _rounded_up(count: int, step: int) -> int:
+    return math.ceil(count / step) * step
 
 
 def serializer_logic(bits: int, parts: int) -> Logic:

@@ -12,7 +12,7 @@ def with_skids(blocks: list[Block]) -> list[Block]:
     """
     extended = []
     for block in blocks:
-        if block.timing.frees is None and block.kind not in ("axis_output", "resize"):
+        if block.timing.frees is None and block.kind not in ("axis_output", "resize") and not block.continues:
             skids = [_skid(block.layer, stream) for stream in block.inputs]
             block.inputs = [skid.output for skid in skids]
             extended += skids

@@ -87,7 +87,9 @@ def _dot(dot: p.WeightedSum, source: Stream, folding: Folding, target: Target) -
     about = f"{inputs} products for each of {neurons} neurons, {folding.multipliers} at a time"
     parts = generics, [source], result, timing, memories, made.multipliers
     weights = Constant(words, operands.weight_width, order)
-    return Block("dot", dot.layer, about, *parts, logic=logic, weights=weights, biases=biases)
+    return Block(
+        "dot", dot.layer, about, *parts, logic=logic, weights=weights, biases=biases, adders=folding.multipliers
+    )
 
 
 def _arithmetic(

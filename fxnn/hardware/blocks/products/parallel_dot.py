@@ -1,4 +1,4 @@
-"""fxnn_parallel_dot: sums of products with every weight wired in."""
+"""fxnn_parallel_dot: sums of products with a multiplier for every weight. Narrow weights take an adder graph."""
 
 import math
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from fxnn.graph import primitives as p
 from fxnn.hardware.blocks.entity import Entity, Folding, result_stream
-from fxnn.hardware.blocks.logic import Products, pipeline
+from fxnn.hardware.blocks.logic import pipeline
 from fxnn.hardware.blocks.movement.line_buffer import line_buffer
 from fxnn.hardware.blocks.movement.plane import Plane
 from fxnn.hardware.blocks.movement.regroup import regroup
@@ -15,8 +15,6 @@ from fxnn.hardware.blocks.products.operands import Operands, operands_of
 from fxnn.hardware.blocks.products.reloadable import ReloadableDot
 from fxnn.hardware.design import Block, Constant, Logic, Stream, Timing, levels
 from fxnn.hardware.targets.target import Target
-
-_MOST_BITS_BY_SHIFTS = 8  # As in the VHDL: weights this narrow become shifts and additions.
 
 
 def _foldings(dot: p.WeightedSum, target: Target) -> list[Folding]:
@@ -33,15 +31,19 @@ def _foldings(dot: p.WeightedSum, target: Target) -> list[Folding]:
 
 
 def _blocks(dot: p.WeightedSum, sources: list[Stream], folding: Folding, target: Target) -> list[Block]:
-    (source,), buffers = sources, []
+    buffers = window_buffers(dot, sources[0], target)
+    return [*buffers, _dot(dot, buffers[-1].output if buffers else sources[0], target)]
+
+
+def window_buffers(dot: p.WeightedSum, source: Stream, target: Target) -> list[Block]:
+    """They bring all the inputs of a sum into one beat."""
     plane = Plane.needed(dot.window, dot.sources[0].shape)
-    if plane and can_be_walked(plane):
-        buffers.append(whole_windows(dot.layer, source, plane))
-    elif plane:
-        buffers.append(line_buffer(dot.layer, source, plane, target))
-        if (taps := math.prod(plane.window.size)) > 1:
-            buffers.append(regroup(dot.layer, buffers[0].output, taps * source.lanes))
-    return [*buffers, _dot(dot, buffers[-1].output if buffers else source, target)]
+    if not plane:
+        return []
+    if can_be_walked(plane):
+        return [whole_windows(dot.layer, source, plane)]
+    lines, taps = line_buffer(dot.layer, source, plane, target), math.prod(plane.window.size)
+    return [lines, regroup(dot.layer, lines.output, taps * source.lanes)] if taps > 1 else [lines]
 
 
 def _dot(dot: p.WeightedSum, source: Stream, target: Target) -> Block:
@@ -52,24 +54,12 @@ def _dot(dot: p.WeightedSum, source: Stream, target: Target) -> Block:
     generics |= operands.generics(source, result, neurons) | {"WEIGHTS": weights} | target.generics
     count = int(np.count_nonzero(operands.weights))
     made = operands.products(count, source, target, Logic())
-    if not operands.rule and operands.weight_width <= _MOST_BITS_BY_SHIFTS:
-        in_logic = made.multipliers._replace(in_logic=True, around=Logic())
-        made = Products(1, {}, in_logic, _by_shifts(operands.weights, source))
     stages, multipliers = made.stages + max(levels(inputs, target.radix), 1), made.multipliers
     generics |= made.generics
     logic = made.logic + _trees(operands, source, result, target) + pipeline(stages)
     about, timing = f"{count:,} products by constants, all at once", Timing(source.beats, stages)
-    return Block("parallel_dot", dot.layer, about, generics, [source], result, timing, [], multipliers, logic=logic)
-
-
-def _by_shifts(weights: np.ndarray, source: Stream) -> Logic:
-    """Tools make equal products of one input only once."""
-    distinct = np.concatenate([np.unique(row[row != 0]) for row in weights.astype(np.int64)])
-    sizes = np.abs(distinct)
-    odd = sizes // (sizes & -sizes)
-    additions = np.bitwise_count((3 * odd ^ odd) >> 1) - 1 + (distinct < 0) / 2  # One less than its signed digits.
-    widths = source.width + np.ceil(np.log2(odd))
-    return Logic(adders=float(additions @ widths), flops=float(widths.sum()))
+    parts = generics, [source], result, timing
+    return Block("parallel_dot", dot.layer, about, *parts, multipliers=multipliers, logic=logic, adders=count)
 
 
 def _trees(operands: Operands, source: Stream, result: Stream, target: Target) -> Logic:

@@ -1,0 +1,34 @@
+"""What is known of each channel of a tensor, which can be more than is known of the whole."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fxnn.graph import primitives as p
+from fxnn.graph.graph import Graph
+from fxnn.graph.tensor import Tensor
+
+
+class Ranges(NamedTuple):
+    """For each channel. Its range includes zero, which padding adds."""
+
+    low: np.ndarray
+    high: np.ndarray
+    zeros: np.ndarray  # So many of its lowest bits are always zero.
+
+
+def channel_ranges(graph: Graph, tensor: Tensor) -> Ranges:
+    node, channels = graph.producers[tensor], tensor.shape[-1]
+    zeros = np.zeros(channels, np.int64)
+    match node:
+        case p.WeightedSum():
+            low, high = node.channel_ranges
+            return Ranges(np.minimum(low, 0), np.maximum(high, 0), zeros)
+        case p.Requantize() if node.format.overflow in ("saturate", "symmetric"):
+            low, high = node.run(np.array(channel_ranges(graph, node.sources[0])[:2])).astype(object)
+            return Ranges(low, high, zeros)
+        case p.Reduce(maximum=True):
+            return channel_ranges(graph, node.sources[0])
+        case p.Reshape() if channels % node.sources[0].shape[-1] == 0:
+            return Ranges(*(np.resize(part, channels) for part in channel_ranges(graph, node.sources[0])))
+    return Ranges(np.full(channels, tensor.low, object), np.full(channels, tensor.high, object), zeros)

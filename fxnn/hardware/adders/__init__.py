@@ -1,0 +1,4 @@
+"""Multiplies by a constant matrix with shifts and additions alone.
+
+`solving.solve` gives a `graph.AdderGraph`, and `stages.Staged` cuts that into a pipeline.
+"""
