@@ -275,6 +275,7 @@ PYBIND11_MODULE(_core, module) {
   });
   module.def("add", add);
   module.def("multiply", multiply);
+  module.def("mask", mask);
   module.def("rectify", rectify);
   module.def("lookup", lookup);
   module.def("reduce", reduce);

@@ -4,6 +4,7 @@ from typing import Any
 
 from fxnn._support.geometry import shape_text
 from fxnn.graph import primitives as p
+from fxnn.graph.graph import narrowing
 from fxnn.graph.tensor import Tensor
 from fxnn.network.integer import IntegerNetwork
 
@@ -34,7 +35,7 @@ def summary(nodes: list[p.Primitive]) -> str:
     parts = [f"{shape_text(tensor.shape)} {tensor.format_text}" for tensor in (*sources, nodes[-1].result)]
     text = f"{', '.join(parts[:-1])} -> {parts[-1]}" if sources else parts[-1]
     for node in nodes:
-        if isinstance(node, p.Requantize | p.Input) and node is nodes[-1]:
+        if isinstance(node, p.Requantize | p.Input) and node is narrowing(nodes):
             text += f", {'relu, ' * (getattr(node, 'low', None) == 0)}{node.format.rounding}, {node.format.overflow}"
         elif isinstance(node, p.Lookup):
             text += f", {node.function} by table"

@@ -1,7 +1,7 @@
 """Writes a network as VHDL, with its testbench and tool scripts."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from fxnn.data.dataset import Dataset
 from fxnn.exporters.network import sample_inputs
 from fxnn.exporters.operations import preprocessing
 from fxnn.hardware.blocks.movement.ports import STREAM_WIDTHS
+from fxnn.hardware.blocks.products.adder_graph import Effort
 from fxnn.hardware.design import Design, Shell
 from fxnn.hardware.estimates import Estimate, estimate
 from fxnn.hardware.fitting import misfit_note
@@ -47,13 +48,15 @@ def generate(
     markers: Mapping[str, str] | None = None,
     x: Any = None,
     force: bool = False,
+    progress: Callable[[str, float], None] | None = None,
 ) -> Estimate | None:
     """Writes VHDL that gives the network's integers, and returns its cycles and resources.
 
     `multipliers` is a budget for the whole design, "full", a dict with either for some layers, or "fit" for the
     fastest design that the `part` holds. `clock_mhz` sets the depth of the pipeline. Weights come from the
     `memory` "package" or from "mem" files, and if `reloadable` can be rewritten over AXI4-Lite.
-    The testbench gets random samples, and some of `x`.
+    The testbench gets random samples, and some of `x`. While adders are shared in a fully parallel layer,
+    `progress` is called with its name and the share of it that is done.
 
     `board` is a board's name or file. It implies the part, a clock and "fit", and adds all that the board needs.
     `stream_width` gives every port so many bits, as AXI DMA wants. The `language` "verilog" needs GHDL.
@@ -83,7 +86,9 @@ def generate(
         if on_board:
             shell = wrapping.board_shell(on_board, integer, stream_width, reloadable)
             multipliers = FIT if multipliers is None and not integer.multipliers else multipliers
-        design, estimated = _planned(integer, multipliers, reloadable, binding, target, shell)
+        design, estimated = _planned(
+            integer, multipliers, reloadable, binding, target, shell, Effort(progress=progress)
+        )
         own_sources = streaming.library_files(binding) if binding else {}
         draft = draft_accelerator(integer, design, estimated, memory == "mem", x, own_sources)
         draft = draft._replace(files=(binding.memory_files if binding else {}) | draft.files)
@@ -112,13 +117,19 @@ def _chained(
 
 
 def _planned(
-    network: IntegerNetwork, multipliers: Any, reloadable: bool, binding: Binding | None, target: Target, shell: Shell
+    network: IntegerNetwork,
+    multipliers: Any,
+    reloadable: bool,
+    binding: Binding | None,
+    target: Target,
+    shell: Shell,
+    effort: Effort,
 ) -> tuple[Design, Estimate]:
     substitutes = streaming.substitutes(binding, network) if binding else ()
-    design = plan(network, multipliers, reloadable, substitutes, target, shell)
+    design = plan(network, multipliers, reloadable, substitutes, target, shell, effort)
     figures = estimate(design)
     if figures.fits is False and target.part and target.is_named:
-        nearest = estimate(plan(network, FIT, reloadable, substitutes, target, shell))
+        nearest = estimate(plan(network, FIT, reloadable, substitutes, target, shell, effort))
         warnings.warn(misfit_note(figures, target.part, nearest), Doubt, stacklevel=3)
     return design, figures
 

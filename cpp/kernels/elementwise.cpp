@@ -56,6 +56,19 @@ Step multiply(Buffer left, Buffer right, Buffer to) {
   });
 }
 
+Step mask(Buffer from, Buffer to, const std::vector<int64_t>& masks) {
+  return in_type_of(to, [&]<class T>(T) {
+    return [=, block = repeat_to_block<T>(masks)](Tile& tile) {
+      for_each_block(tile.count(to), block.size(), [&](size_t start, size_t length) {
+        const T* x = load_block<T>(tile, from, start, length);
+        run_on(tile.path, [=, kept = block.data(), out = tile[to].as<T>() + start] {
+          for (size_t i = 0; i < length; ++i) out[i] = static_cast<T>(x[i] & kept[i]);
+        });
+      });
+    };
+  });
+}
+
 Step rectify(Buffer from, Buffer to, const std::vector<int64_t>& slopes, int shift, int64_t threshold, int64_t cap) {
   return in_type_of(to, [&]<class T>(T) {
     return [=, block = repeat_to_block<T>(slopes)](Tile& tile) {

@@ -50,6 +50,7 @@ Step log_dot(Buffer from, Buffer to, LogDotPlan plan);
 Step requantize(Buffer from, Buffer to, const Rescaling& rescaling);
 Step add(std::vector<Buffer> from, Buffer to, std::vector<int> shifts, std::vector<int> signs);
 Step multiply(Buffer left, Buffer right, Buffer to);
+Step mask(Buffer from, Buffer to, const std::vector<int64_t>& masks);
 Step rectify(Buffer from, Buffer to, const std::vector<int64_t>& slopes, int shift, int64_t threshold, int64_t cap);
 Step lookup(Buffer from, Buffer to, std::vector<int64_t> table, int32_t first_code);
 

@@ -103,3 +103,10 @@ class SweepPoint(Evaluation):
 
 def with_doubts(result: Evaluation, *doubts: str) -> Evaluation:
     return replace(result, notes=(*result.notes, *doubts), doubts=(*result.doubts, *doubts))
+
+
+def cost_of(result: Evaluation, objective: str) -> int:
+    if objective != "luts":
+        return int(getattr(result, objective))
+    assert result.hardware
+    return result.hardware.lut

@@ -162,8 +162,12 @@ def _say_narrowest(result: Sweep, max_loss: float) -> None:
 @click.command()
 @options.together(options.model, options.data, options.settings, _max_loss)
 @click.option(
-    "--objective", default="parameter-bits", metavar="parameter-bits|bit-operations", help="What to minimize."
+    "--objective",
+    default="parameter-bits",
+    metavar="parameter-bits|bit-operations|luts",
+    help="What to minimize; luts are those of a fully parallel design.",
 )
+@options.target
 @_scheduler
 @options.destination("FILE", "The configuration to write.")
 @click.option("--report", metavar="FILE", help="Write an HTML report too.")
@@ -171,6 +175,8 @@ def _say_narrowest(result: Sweep, max_loss: float) -> None:
 def search(
     max_loss: float,
     objective: str,
+    part: str | None,
+    clock_mhz: float | None,
     scheduler: str | None,
     out: str | None,
     report: str | None,
@@ -178,18 +184,21 @@ def search(
     as_json: bool,
     **shared: Any,
 ) -> None:
-    """Find each layer's narrowest widths within a loss budget.
+    """Find each layer's narrowest widths, or the least logic, within a loss budget.
 
     \b
-    Example:
+    Examples:
       fxnn search model.keras --data test.npz --scale 1/255 --max-loss 0.5 -o config.yaml
       fxnn export model.keras --data test.npz --scale 1/255 --config config.yaml -o out
+      fxnn search model.keras --data test.npz --objective luts -o small.yaml
+      fxnn generate model.keras --data test.npz --config small.yaml -o rtl
     """
     from fxnn._support.errors import FxnnError
     from fxnn.analysis.exploring import searching
     from fxnn.analysis.exploring.runner import dask_client
     from fxnn.analysis.reports import wording
     from fxnn.analysis.reports.sweep_files import check_replaceable
+    from fxnn.analysis.results import cost_of
     from fxnn.cli.job import Job
     from fxnn.cli.models import print_formats
     from fxnn.config import yaml_files
@@ -202,13 +211,15 @@ def search(
         check_replaceable(Path(report))
     for path in filter(None, (out, report)):
         job.refuse_to_overwrite_inputs(path)
-    experiment, unit = job.experiment_arguments(), objective.replace("_", " ")
+    experiment, unit = job.experiment_arguments(), wording.COSTS.get(objective)
     with dask_client(scheduler) as client, progress("search", None) as advance:
         result = searching.search(
             max_loss=max_loss,
             objective=objective,
+            part=part,
+            clock_mhz=clock_mhz,
             executor=client,
-            progress=lambda tried: advance(f"{getattr(tried, objective):,} {unit}, loss {tried.worst_loss:z.2f}"),
+            progress=lambda tried: advance(f"{cost_of(tried, objective):,} {unit}, loss {tried.worst_loss:z.2f}"),
             **experiment,
         )
     if report:
@@ -221,13 +232,16 @@ def search(
         print_json(result.to_dict())
         return
     print_formats(unwrapped(result.network))
-    cost, uniform = getattr(result, objective), getattr(result, f"uniform_{objective}")
+    if result.hardware:
+        say()
+        print_table(*wording.hardware_table(result.hardware))
+    cost, uniform = cost_of(result, objective), getattr(result, f"uniform_{objective}")
     saving = 1 - cost / max(uniform, 1)
     say(f"{saving:.0%} fewer {unit} than the {uniform:,} of {result.uniform_bits} bits throughout.")
     say("\nOn samples that the search did not use:")
     for line in wording.figure_lines(result):
         say(f"  {line}")
-    say(f"\nWrote {out}." if out else "\nAdd -o FILE to keep these widths as a configuration.")
+    say(f"\nWrote {out}." if out else "\nAdd -o FILE to keep this as a configuration.")
 
 
 def _write_keeping_edits(path: Path, text: str) -> None:

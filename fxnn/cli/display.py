@@ -2,14 +2,17 @@
 
 import json
 import sys
+import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import click
 
 from fxnn._support.errors import Doubt, FxnnWarning
+
+_QUICK_SECONDS = 2
 
 
 def printable(text: str) -> str:
@@ -71,3 +74,19 @@ def progress(label: str, total: int | None) -> Iterator[Callable[[str], None]]:
     with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(label, total=total)
         yield lambda step: bar.update(task, advance=1, description=escape(printable(f"{label}: {step}")))
+
+
+@contextmanager
+def shares(label: str) -> Iterator[Callable[[str, float], None]]:
+    """Yields a function that is told a job's name and the share of it that is done. Quick work prints nothing."""
+    start = time.monotonic()
+    with ExitStack() as stack:
+        steps: list[Callable[[str], None]] = []
+
+        def tell(name: str, share: float) -> None:
+            if not steps and time.monotonic() - start > _QUICK_SECONDS:
+                steps.append(stack.enter_context(progress(label, None)))
+            for step in steps:
+                step(f"{name}, {share:.0%}")
+
+        yield tell

@@ -10,7 +10,7 @@ import click
 
 from fxnn._support.errors import CheckError
 from fxnn.cli import options
-from fxnn.cli.display import print_json, print_table, say
+from fxnn.cli.display import print_json, print_table, say, shares
 from fxnn.cli.models import check_entry, say_check
 
 
@@ -49,7 +49,10 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
     if shared["blocks"] and job.quantizes:
         job.config = block_config(shared["blocks"], job.model, job.config)
     check = job.check()
-    figures = generation.generate(job.users_network, out, blocks=shared["blocks"], x=job.data, **chosen)
+    with shares("sharing adders") as progress:
+        figures = generation.generate(
+            job.users_network, out, blocks=shared["blocks"], x=job.data, progress=progress, **chosen
+        )
     if as_json:
         print_json((asdict(figures) if figures else {}) | check_entry(check))
         return

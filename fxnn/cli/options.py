@@ -89,12 +89,15 @@ widths = together(
 )
 like = click.option("--like", metavar="OLD.fxnn", help="Keep that network's formats and shifts, for reloading.")
 network = together(model, data, widths, settings, like)
-hardware = together(
-    click.option("--multipliers", metavar="N|full|fit", help="A budget for all layers.  [default: modest, at most 16]"),
+target = together(
     click.option("--part", help="The FPGA; see fxnn parts.  [default: xc7a100tcsg324-1]"),
     click.option(
         "--clock-mhz", type=Number(), help="It sets the pipeline's depth.  [default: 100; less on slow parts]"
     ),
+)
+hardware = together(
+    click.option("--multipliers", metavar="N|full|fit", help="A budget for all layers.  [default: modest, at most 16]"),
+    target,
 )
 placement_seed = click.option(
     "--seed", type=click.IntRange(1, 2**31 - 1), default=1, show_default=True, help="Of the placement."

@@ -31,6 +31,7 @@ class Settings:
     overflow: str | None = None
     scaling: str = "channel"
     method: str = "compensated"
+    lut_price: float = 0.0
     table_size: int | None = None
     curves: str = "exact"
     input_range: tuple[float, float] | None = None
@@ -107,6 +108,16 @@ def _table_size(value: Any) -> int:
     return sizes[str(value)]
 
 
+def _lut_price(value: Any) -> float:
+    try:
+        price = float(str(value))
+    except ValueError:
+        price = math.nan
+    if not 0 <= price <= 1:
+        raise FxnnError(f"{value!r} is not a number from 0 to 1. Try 1e-6, or run fxnn search --objective luts.")
+    return price
+
+
 def _multipliers(value: Any) -> int | str:
     word = str(value).strip().lower()
     if word != "full" and not (word.isdecimal() and len(word) < 10 and int(word)):
@@ -134,6 +145,7 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "overflow": _choice("overflow rule", *OVERFLOWS),
     "scaling": _choice("scaling", "channel", "tensor"),
     "method": _choice("method", "compensated", "nearest"),
+    "lut_price": _lut_price,
     "table_size": _table_size,
     "curves": _choice("kind of curves", "exact", "shift-add"),
     "input_range": _input_range,
@@ -153,6 +165,7 @@ HELP = {
     "overflow": "auto: saturate; or wrap, symmetric, zero",
     "scaling": "a power-of-two scale per channel, or per tensor",
     "method": "compensated, which needs data, or nearest",
+    "lut_price": "output noise to accept for each LUT saved, like 1e-6",
     "table_size": "entries in an activation's table",
     "curves": "exact, or shift-add: S stands in for sigmoid and tanh",
     "input_range": "like 0..255; with data, no value inside it counts as wild",

@@ -74,6 +74,10 @@ def _requantize(node: p.Requantize, site: Site) -> _core.Step:
     return _core.requantize(site.first, result, node.shifts, bits, format, node.low, node.high)
 
 
+def _truncate(node: p.Truncate, site: Site) -> _core.Step:
+    return _core.mask(site.first, site.allocate(node.result.signed_width), node.masks.tolist())
+
+
 def _reduce(node: p.Reduce, site: Site) -> _core.Step:
     *spatial, channels = node.sources[0].shape
     members = node.window.members(tuple(spatial))
@@ -132,6 +136,7 @@ STEPS: dict[type[p.Primitive], Callable[[Any, Site], _core.Step]] = {
     p.Dot: _dot,
     p.ShiftAddDot: _shift_add_dot,
     p.Requantize: _requantize,
+    p.Truncate: _truncate,
     p.Reduce: _reduce,
     p.Add: _add,
     p.Multiply: _multiply,

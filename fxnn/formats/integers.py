@@ -34,3 +34,9 @@ def trailing_zeros(codes: np.ndarray) -> int:
     """How often 2 divides all of them. One of them is not zero."""
     common = int(np.bitwise_or.reduce(codes, axis=None))
     return (common & -common).bit_length() - 1
+
+
+def signed_digits(numbers: np.ndarray) -> np.ndarray:
+    """For each, the fewest powers of two that give it when added or subtracted."""
+    sizes = np.abs(numbers.astype(np.int64))
+    return np.bitwise_count((3 * sizes ^ sizes) >> 1).astype(np.int64)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fxnn.graph.primitives import Input, Primitive, WeightedSum
+from fxnn.graph.primitives import Input, Primitive, Truncate, WeightedSum
 from fxnn.graph.tensor import Parameter, Tensor
 
 
@@ -66,3 +66,8 @@ class Graph:
 def layer_constants(nodes: Sequence[Primitive]) -> Iterator[tuple[str, Parameter]]:
     for node in nodes:
         yield from node.constants().items()
+
+
+def narrowing(nodes: Sequence[Primitive]) -> Primitive:
+    """The node that gives a layer its format."""
+    return nodes[-2] if isinstance(nodes[-1], Truncate) else nodes[-1]

@@ -27,6 +27,9 @@ def channel_ranges(graph: Graph, tensor: Tensor) -> Ranges:
         case p.Requantize() if node.format.overflow in ("saturate", "symmetric"):
             low, high = node.run(np.array(channel_ranges(graph, node.sources[0])[:2])).astype(object)
             return Ranges(low, high, zeros)
+        case p.Truncate():
+            low, high, zeros = channel_ranges(graph, node.sources[0])
+            return Ranges(low & node.masks, high & node.masks, np.maximum(zeros, node.dropped_bits))
         case p.Reduce(maximum=True):
             return channel_ranges(graph, node.sources[0])
         case p.Reshape() if channels % node.sources[0].shape[-1] == 0:

@@ -43,7 +43,7 @@ def plan(
     substitutes: Sequence[Substitute] = (),
     target: Target | None = None,
     shell: Shell | None = None,
-    effort: Effort = Effort(),  # noqa: B008
+    effort: Effort | None = None,
 ) -> Design:
     graph, target, shell = network.graph, target or Target.of(), shell or Shell()
     if reloadable:
@@ -53,7 +53,9 @@ def plan(
     # Multipliers that outrun the ports would be wasted.
     least = max(bus_beats(tensor, shell.stream_width // 8) for tensor in ports) if shell.stream_width else 1
 
-    def builder(by_layer: dict[str, int | str]) -> Builder:
+    usual = effort or Effort()
+
+    def builder(by_layer: dict[str, int | str], effort: Effort = usual) -> Builder:
         options = options_of(graph, target, by_layer, settled)
         return lambda budget: _design(
             graph, *choose_foldings(options, budget, least), substitutes, target, shell, effort
@@ -67,13 +69,14 @@ def plan(
     return builder(by_layer)(budget)
 
 
-def _fitted(network: IntegerNetwork, builder: Callable[[dict[str, int | str]], Builder], target: Target) -> Design:
+def _fitted(network: IntegerNetwork, builder: Callable[..., Builder], target: Target) -> Design:
     """The faster of the best design on shared multipliers, and the one with every weight wired in."""
     if not target.part:
         raise FxnnError(f"multipliers: `fit` needs a known part, which {target.code!r} is not. See fxnn parts.")
     designs = [fastest_that_fits(builder(_budget(network, 1)[1]), most_multipliers(target.part))]
-    if _may_be_wired(network.graph, target.part):
-        wired = builder(_budget(network, FULL)[1])(None)
+    all_wired = _budget(network, FULL)[1]
+    if _may_be_wired(network.graph, target.part) and estimate(builder(all_wired, Effort(is_rough=True))(None)).fits:
+        wired = builder(all_wired)(None)
         designs += [wired] if estimate(wired).fits else []
     return min(designs, key=lambda design: (not estimate(design).fits, design.interval))
 

@@ -50,7 +50,10 @@ class Linear(Operation):
 
     @cached_property
     def matrix(self) -> np.ndarray:
-        return geometry.kernel_matrix(self.kernel, self.channels, self.spread is not None)
+        return self.as_matrix(self.kernel)
+
+    def as_matrix(self, kernel: np.ndarray) -> np.ndarray:
+        return geometry.kernel_matrix(kernel, self.channels, self.spread is not None)
 
     def as_kernel(self, matrix: np.ndarray) -> np.ndarray:
         return geometry.matrix_kernel(matrix, self.kernel.shape, self.spread is not None)

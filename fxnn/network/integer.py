@@ -36,6 +36,7 @@ class IntegerNetwork:
     # What the command did to the data file's values, to give the float model's inputs.
     scale: float = 1.0
     offset: float = 0.0
+    lut_prices: tuple[tuple[str, float], ...] = ()  # Of the layers that were rounded to save logic.
 
     def __getstate__(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in fields(self)}

@@ -32,12 +32,13 @@ def _record(cls: type, names: str = "", **renamed: str) -> Record:
     return Record(cls, {name: name for name in names.split()} | renamed)
 
 
+_NETWORK = "model graph output notes fingerprints gains multipliers scale offset lut_prices"
 _LINEAR = "kernel bias channels window groups spread"
 _WEIGHTED_SUM = "layer sources weights bias window groups transposed"
 
 # A file can name no other class.
 RECORDS = {
-    "Network": _record(IntegerNetwork, "model graph output notes fingerprints gains multipliers scale offset"),
+    "Network": _record(IntegerNetwork, _NETWORK),
     "Encoding": _record(Encoding, "scales offsets is_raw"),
     "Fixed": _record(Fixed, "width frac_bits signed rounding overflow"),
     "SignMagnitude": _record(SignMagnitude, "kind width frac_bits"),
@@ -68,6 +69,7 @@ RECORDS = {
     "integer.Dot": _record(p.Dot, _WEIGHTED_SUM),
     "integer.ShiftAddDot": _record(p.ShiftAddDot, f"{_WEIGHTED_SUM} product_bits"),
     "integer.Requantize": _record(p.Requantize, "layer sources format low high role"),
+    "integer.Truncate": _record(p.Truncate, "layer sources dropped_bits"),
     "integer.Reduce": _record(p.Reduce, "layer sources window maximum divisor_bits"),
     "integer.Add": _record(p.Add, "layer sources signs divisor_bits"),
     "integer.Multiply": _record(p.Multiply, "layer sources"),

@@ -38,6 +38,8 @@ class LayerPlan:
     slopes: Parameter | None = None
     table: Table | None = None
     format: Fixed | None = None  # Of the result. Values that are only moved keep their format.
+    dropped_bits: tuple[int, ...] | None = None  # Of the result, in each channel.
+    lut_price: float = 0.0  # At which its weights and its dropped bits were chosen.
     gains: np.ndarray | None = None  # Each channel of the result is the float model's times this.
     encoding: Encoding | None = None  # Of an input.
 

@@ -1,5 +1,6 @@
 """From a float model and settings to a quantized network."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -86,7 +87,9 @@ def build_network(model: Model, config: Config, calibration: Calibration | None)
     )
     fingerprints = calibration.fingerprints if calibration else np.zeros(0, np.uint64)
     notes = (*idle_setting_notes(config, model), *plan.notes)
-    return IntegerNetwork(model, lower(model, plan), plan.output, notes, fingerprints, gains, multipliers)
+    network = IntegerNetwork(model, lower(model, plan), plan.output, notes, fingerprints, gains, multipliers)
+    prices = tuple((name, own.lut_price) for name, own in plan.layers.items() if own.lut_price)
+    return replace(network, lut_prices=prices)
 
 
 def network_like(model: Model, old: IntegerNetwork, config: Config, data: Dataset | None, seed: int) -> IntegerNetwork:

@@ -123,6 +123,10 @@ class Rebuilt:
             return np.where((least <= y) & (y <= most), y, 0)
         return np.minimum(np.maximum(y, -most * signed if step["overflow"] == "symmetric" else least), most)
 
+    def truncate(self, step, x):
+        dropped = np.asarray(self.constant(step, "dropped_bits")).astype(self.integers)
+        return np.where(dropped < step["result"]["width"], x >> dropped << dropped, 0)
+
     def reduce(self, step, x):
         combine = np.max if step["maximum"] else np.sum
         return np.stack([combine([seen for _, seen in taps], axis=0) for _, taps in self.windows(step, x)], axis=1)

@@ -91,6 +91,8 @@ def _dot_details(dot: p.WeightedSum, cover: Cover) -> Properties:
 
 def check_formats(graph: Graph, cover: Cover) -> None:
     nodes, wanted = nodes_of(graph, cover), parsed_settings(cover.entry.formats, "formats")
+    if any(isinstance(node, p.Truncate) for node in nodes):
+        raise FxnnError("`lut_price` has narrowed its channels, which only fxnn's own blocks do. Set it to 0 here.")
     dot = next((node for node in nodes if isinstance(node, p.WeightedSum)), None)
     held = {"input": nodes[0].sources[0], "activations": nodes[-1].result}
     for key, actual in (held | {"weights": dot and dot.weights, "bias": dot and dot.bias}).items():

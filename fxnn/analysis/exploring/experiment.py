@@ -11,6 +11,7 @@ from fxnn.analysis.reports.page import Subject
 from fxnn.analysis.results import Evaluation, with_doubts
 from fxnn.config.levels import Config
 from fxnn.data.dataset import Dataset
+from fxnn.hardware.blocks.products.adder_graph import Effort
 from fxnn.hardware.estimates import estimate
 from fxnn.hardware.planning import fits_on_chip, plan
 from fxnn.hardware.targets.target import Target
@@ -68,7 +69,8 @@ class Experiment:
         network = self.network(config)
         result = with_doubts(self.evaluator.measure(network, self.threads), *network.notes)
         if self.target and fits_on_chip(network):
-            return replace(result, hardware=estimate(plan(network, self.multipliers, target=self.target)))
+            design = plan(network, self.multipliers, target=self.target, effort=Effort(is_rough=True))
+            return replace(result, hardware=estimate(design))
         return result
 
 

@@ -24,6 +24,7 @@ from fxnn.quantizer.choosing.ranges import holding_format
 
 _HARMLESS_NOISE = 10 ** (-30 / 10)  # As a share of the output's energy.
 _LEAST_SHARE = 0.15
+_AMPLE_BITS = 6  # Weights this wide have more codes than a price would use.
 _WORK = 1 << 28  # Values computed, over all the cuts.
 
 
@@ -87,6 +88,8 @@ def _finding(network: IntegerNetwork, cut: _Cut, report: LayerReport, share: flo
             f"overflowed {report.accumulator_overflows:,} times" if report.accumulator_overflows else "is too coarse"
         )
         return Finding(name, "accumulator", share, f"{report.accumulator} {cause}", "exact")
+    if (price := dict(network.lut_prices).get(name)) and _follows_price(cut, nodes):
+        return Finding(name, "lut_price", share, f"{price:g} gives up too much to save logic", f"{price / 4:.2g}")
     if cut.setting == "weights":
         assert isinstance(cut.layer.operation, Linear)
         dot = next(node for node in nodes if isinstance(node, p.WeightedSum))
@@ -110,6 +113,13 @@ def _finding(network: IntegerNetwork, cut: _Cut, report: LayerReport, share: flo
         better = holding_format(FormatRequest(max(tensor.width, 8)), report.low, report.high)
         return Finding(name, cut.setting, share, f"{report.output} wastes its range, as {span}", str(better))
     return Finding(name, cut.setting, share, f"{report.output} is too coarse", width)
+
+
+def _follows_price(cut: _Cut, nodes: list[p.Primitive]) -> bool:
+    """Whether the price, rather than a format, keeps it coarse."""
+    if cut.setting != "weights":
+        return isinstance(nodes[-1], p.Truncate) and bool(np.median(nodes[-1].dropped_bits))
+    return any(isinstance(node, p.Dot) and node.weights.width >= _AMPLE_BITS for node in nodes)
 
 
 def _parameter_finding(

@@ -9,6 +9,7 @@ from fxnn.analysis.measuring.formats import formats_of
 from fxnn.analysis.results import LayerReport
 from fxnn.data.dataset import Dataset
 from fxnn.graph import primitives as p
+from fxnn.graph.graph import narrowing
 from fxnn.graph.tensor import Tensor
 from fxnn.model.model import Model
 from fxnn.model.operations import Linear
@@ -30,9 +31,9 @@ def real_values(network: IntegerNetwork, tensor: Tensor, codes: np.ndarray) -> n
 
 def diagnose(network: IntegerNetwork, model: Model, data: Dataset, threads: int | None) -> list[LayerReport]:
     graph = network.graph
-    narrowing = [n for n in graph.nodes if isinstance(n, p.Requantize) and n.role in ("activations", "accumulator")]
+    narrowers = [n for n in graph.nodes if isinstance(n, p.Requantize) and n.role in ("activations", "accumulator")]
     results = {name: nodes[-1].result for name, nodes in graph.layers.items() if name in model.by_name}
-    wanted = tuple(dict.fromkeys([*results.values(), *(node.sources[0] for node in narrowing)]))
+    wanted = tuple(dict.fromkeys([*results.values(), *(node.sources[0] for node in narrowers)]))
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     extremes: dict[str, list[float]] = defaultdict(list)
     traces = network.results(data, wanted, threads=threads, batch_size=model.batch_size)
@@ -40,7 +41,7 @@ def diagnose(network: IntegerNetwork, model: Model, data: Dataset, threads: int 
         codes = dict(zip(wanted, trace))
         for node, x in zip(graph.inputs, batch):
             totals[node.layer]["activations"] += int(out_of_range(x, node.format).sum())
-        for narrower in narrowing:
+        for narrower in narrowers:
             totals[narrower.layer][narrower.role] += _count_overflows(narrower, codes[narrower.sources[0]])
         for layer, _, expected in model.walk(batch):
             if layer.name in results:
@@ -98,7 +99,7 @@ def overflow_notes(network: IntegerNetwork, reports: list[LayerReport]) -> Itera
                 f"layer {report.layer!r}: its {report.accumulator} accumulator overflowed "
                 f"{report.accumulator_overflows:,} times. Set `accumulator: exact`, which takes {exact.width} bits."
             )
-        tensor, last = nodes[-1].result, nodes[-1]
+        tensor, last = nodes[-1].result, narrowing(nodes)
         if not report.clipped or not isinstance(last, p.Input | p.Requantize):
             continue
         low, high = real_values(network, tensor, np.array([[tensor.low], [tensor.high]]))

@@ -40,7 +40,16 @@ def formats_of(name: str, nodes: list[p.Primitive]) -> LayerFormats:
             accumulator = str(node.format)
         elif isinstance(node, p.Lookup | p.Softmax):
             table = f"{node.table.codes.size} entries, error {node.max_error:.2g}"
-    return LayerFormats(name, weights, bias, accumulator, nodes[-1].result.format_text, table)
+    output = nodes[-1].result.format_text
+    if isinstance(last := nodes[-1], p.Truncate):
+        output += f" ({_kept_text(last)})"
+    return LayerFormats(name, weights, bias, accumulator, output, table)
+
+
+def _kept_text(node: p.Truncate) -> str:
+    kept = [node.result.width - bits for bits in node.dropped_bits if bits < node.result.width] or [0]
+    widths, dead = sorted({min(kept), max(kept)}), node.dropped_bits.count(node.result.width)
+    return f"{' to '.join(map(str, widths))} bits kept" + f", {dead} dropped" * bool(dead)
 
 
 def memory_summary(network: IntegerNetwork) -> str:

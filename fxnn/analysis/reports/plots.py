@@ -7,7 +7,8 @@ from typing import Any
 from matplotlib import ticker
 from matplotlib.figure import Figure
 
-from fxnn.analysis.results import Evaluation, SweepPoint
+from fxnn.analysis.reports.wording import COSTS
+from fxnn.analysis.results import Evaluation, SweepPoint, cost_of
 
 _LABELS = {"accuracy": "accuracy (%)", "agreement": "agreement with float (%)", "snr_db": "signal to noise (dB)"}
 _MARKERS = "osD^v"
@@ -71,17 +72,20 @@ def accuracy_against_bits(name: str, points: Sequence[SweepPoint], chosen: Sweep
     return figure
 
 
-def size_against_accuracy(name: str, points: Sequence[Evaluation], chosen: Evaluation | None) -> Figure:
-    figure, axes = _figure(name, "parameter bits", points[0])
-    axes.plot([point.parameter_bits for point in points], list(map(_score, points)), ".", color="0.6", label="tried")
+def size_against_accuracy(name: str, points: Sequence[Evaluation], chosen: Evaluation | None, objective: str) -> Figure:
+    def size(point: Evaluation) -> int:
+        return cost_of(point, objective)
+
+    figure, axes = _figure(name, COSTS[objective], points[0])
+    axes.plot(list(map(size, points)), list(map(_score, points)), ".", color="0.6", label="tried")
     front: list[Evaluation] = []
-    for point in sorted(points, key=lambda point: (point.parameter_bits, -_score(point))):
+    for point in sorted(points, key=lambda point: (size(point), -_score(point))):
         if not front or _score(point) > _score(front[-1]):
             front.append(point)
-    sizes = [point.parameter_bits for point in front]
+    sizes = list(map(size, front))
     axes.step(sizes, list(map(_score, front)), "o-", where="post", markersize=4, label="best for its size")
     axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
-    _finish(axes, points, chosen, chosen.parameter_bits if chosen else 0)
+    _finish(axes, points, chosen, size(chosen) if chosen else 0)
     return figure
 
 

@@ -66,11 +66,15 @@ def _row(point: SweepPoint) -> dict[str, Any]:
 
 
 def save_search_report(
-    path: Path, subject: Subject, summary: str, uniform: Sequence[SweepPoint], tried: Sequence[Evaluation]
+    path: Path,
+    subject: Subject,
+    summary: str,
+    uniform: Sequence[SweepPoint],
+    tried: Sequence[Evaluation],
+    chosen: Evaluation,
+    objective: str,
 ) -> None:
-    costs = subject.result.parameter_bits, subject.result.bit_operations
-    chosen = next((point for point in tried if (point.parameter_bits, point.bit_operations) == costs), None)
-    page = render(subject, summary, uniform, *_plots(subject, uniform, None, tried, chosen))
+    page = render(subject, summary, uniform, *_plots(subject, uniform, None, tried, chosen, objective))
     with staged_file(path) as temporary:
         temporary.write_text(page, encoding="utf-8", errors="replace")
 
@@ -81,10 +85,11 @@ def _plots(
     narrowest: SweepPoint | None,
     tried: Sequence[Evaluation],
     chosen: Evaluation | None,
+    objective: str = "parameter_bits",
 ) -> tuple[bytes, bytes]:
     from fxnn.analysis.reports import plots  # Importing matplotlib takes longer than a small sweep.
 
     name = subject.network.model.name
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # A font may lack a name's letters.
         curve = plots.png(plots.accuracy_against_bits(name, points, narrowest))
-        return curve, plots.png(plots.size_against_accuracy(name, tried, chosen))
+        return curve, plots.png(plots.size_against_accuracy(name, tried, chosen, objective))

@@ -7,6 +7,7 @@ from fxnn.analysis.results import Evaluation, LayerReport, SweepPoint
 from fxnn.hardware.estimates import Estimate
 from fxnn.hardware.targets.parts import RESOURCES
 
+COSTS = {"parameter_bits": "parameter bits", "bit_operations": "bit operations", "luts": "LUTs"}
 WIDTH_RULES = (
     "Unless set otherwise, the input has at least 8 bits, the last layer's outputs at least 16, and biases sit\n"
     "at the accumulator's binary point. Parameter bits count weights, biases and shifts."

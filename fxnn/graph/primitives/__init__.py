@@ -2,7 +2,7 @@
 
 from fxnn.graph.primitives.activations import Lookup, Rectify, Softmax
 from fxnn.graph.primitives.base import Primitive
-from fxnn.graph.primitives.conversions import Input, Requantize
+from fxnn.graph.primitives.conversions import Input, Requantize, Truncate
 from fxnn.graph.primitives.elementwise import Add, Multiply
 from fxnn.graph.primitives.movement import Concatenate, Rearrange, Reshape
 from fxnn.graph.primitives.products import Dot, WeightedSum
@@ -26,6 +26,7 @@ __all__ = [
     "Reshape",
     "ShiftAddDot",
     "Softmax",
+    "Truncate",
     "WeightedSum",
 ]
 
@@ -34,6 +35,7 @@ PRIMITIVES = (
     Dot,
     ShiftAddDot,
     Requantize,
+    Truncate,
     Reduce,
     Add,
     Multiply,

@@ -88,3 +88,36 @@ class Requantize(Primitive):
         prefix = "" if self.role == "activations" else f"{self.role}_"
         cap = {} if self.high is None else {f"{prefix}cap": self.high}
         return shared_shift(f"{prefix}shift", self.shifts) | cap
+
+
+@dataclass(frozen=True, eq=False)
+class Truncate(Primitive):
+    """Clears the lowest bits of each channel, so that it is narrower than its format. With all cleared it is zero."""
+
+    op = "truncate"
+
+    dropped_bits: Shape  # For each channel.
+
+    def infer(self, *sources: Tensor) -> Tensor:
+        (source,) = sources
+        require(len(self.dropped_bits) == source.shape[-1], "each channel has a number of bits to drop")
+        require(0 <= min(self.dropped_bits) <= max(self.dropped_bits) <= source.width, "only its bits can be dropped")
+        require(source.width <= MAX_OPERAND_WIDTH, "an operand has at most 32 bits")
+        return replace(source, low=int((source.low & self.masks).min()))
+
+    @property
+    def masks(self) -> np.ndarray:
+        dropped = np.array(self.dropped_bits, np.int64)
+        return np.where(dropped < self.sources[0].width, -1 << dropped, 0)
+
+    def run(self, *codes: np.ndarray) -> np.ndarray:
+        return codes[0].astype(np.int64) & self.masks
+
+    def constants(self) -> dict[str, Parameter]:
+        return shift_memory("dropped_bits", np.array(self.dropped_bits))
+
+    def attributes(self) -> dict[str, Any]:
+        return dict(self.numbers())
+
+    def numbers(self) -> dict[str, int]:
+        return shared_shift("dropped_bits", np.array(self.dropped_bits))

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fxnn.formats.integers import least_width
+from fxnn.formats.integers import least_width, signed_digits
 from fxnn.hardware.adders.graph import AdderGraph, Term
 from fxnn.hardware.adders.sharing import shared
 
 # Pairs are sought among so many weights of each neuron at a time, since their number grows with the square.
 _ROWS_AT_ONCE = 64
+_SAMPLED_DIGITS, _SAMPLED_NEURONS = 4096, 64
 
 
 class Problem(NamedTuple):
@@ -36,18 +37,27 @@ def digits(weight: int) -> tuple[tuple[int, int], ...]:
 
 def least_depth(problem: Problem) -> int:
     """Of a tree that adds a neuron's digits and its bias."""
-    return int(_digit_counts(problem.weights).max()).bit_length()
+    return int(signed_digits(problem.weights).sum(axis=0).max()).bit_length()
 
 
-def _digit_counts(weights: np.ndarray) -> np.ndarray:
-    sizes = np.abs(weights)
-    return np.bitwise_count((3 * sizes ^ sizes) >> 1).sum(axis=0, dtype=np.int64)
+def sampled(problem: Problem) -> tuple[Problem, float]:
+    """A part that is quick to solve, and how many times as many digits the whole has."""
+    counts = signed_digits(problem.weights)
+    if counts.sum() <= _SAMPLED_DIGITS:
+        return problem, 1
+    random = np.random.default_rng(0)
+    neurons = random.permutation(np.flatnonzero(counts.any(axis=0)))[:_SAMPLED_NEURONS]
+    rows = random.permutation(len(counts))
+    rows = rows[: np.searchsorted(counts[np.ix_(rows, neurons)].sum(axis=1).cumsum(), _SAMPLED_DIGITS) + 1]
+    some = np.ix_(rows, neurons)
+    part = Problem(problem.weights[some], problem.inputs[some], problem.tops, [problem.bias[n] for n in neurons])
+    return part, float(counts.sum() / counts[some].sum())
 
 
-def solve(problem: Problem, depth: int, progress: Callable[[float], None] = lambda share: None) -> AdderGraph:
+def solve(problem: Problem, depth: int, progress: Callable[[float], None] | None = None) -> AdderGraph:
     """No path has more than `depth` adders, the bias's among them."""
     graph, (rows, neurons) = AdderGraph(problem.tops), problem.weights.shape
-    spare = (1 << depth) - _digit_counts(problem.weights)
+    spare = (1 << depth) - signed_digits(problem.weights).sum(axis=0)
     # The later the bias comes in, the fewer adders have the full width.
     spare -= np.clip(1 << np.log2(spare).astype(int), 1, max(1 << depth >> 3, 1))
     sums: list[list[Term]] = [[] for _ in range(neurons)]
@@ -58,7 +68,8 @@ def solve(problem: Problem, depth: int, progress: Callable[[float], None] = lamb
         room, spare = room + share, spare - share
         for terms, more in zip(sums, shared(graph, _terms(problem, block), room)):
             terms += more
-        progress((index + 1) / len(blocks))
+        if progress:
+            progress((index + 1) / len(blocks))
     for neuron, terms in enumerate(sums):
         _add_up(graph, terms, depth, problem.bias[neuron], _sum_width(problem, neuron))
     return graph

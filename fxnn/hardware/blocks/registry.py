@@ -11,6 +11,7 @@ from fxnn.hardware.blocks.arithmetic import (
     reduce,
     requantize,
     softmax,
+    truncate,
 )
 from fxnn.hardware.blocks.entity import Entity, Folding
 from fxnn.hardware.blocks.movement import concatenate, join, rearrange
@@ -21,6 +22,7 @@ ENTITIES = (
     dot.ENTITY,
     parallel_dot.ENTITY,
     requantize.ENTITY,
+    truncate.ENTITY,
     reduce.ENTITY,
     add.ENTITY,
     multiply.ENTITY,

@@ -71,7 +71,7 @@ def _is_worth_fitting(stage: Stage, linear: Linear, request: FormatRequest) -> b
         return False
     is_narrow = min(request.width, stage.sources[0].width, stage.activations.width) < PLAIN_ROUNDING_BITS
     has_gains = stage.gains is not None or stage.source_gains[0] is not None
-    return is_narrow or has_gains or _rounding_harms(stage, linear, request)
+    return is_narrow or has_gains or bool(stage.market) or _rounding_harms(stage, linear, request)
 
 
 def _rounding_harms(stage: Stage, linear: Linear, request: FormatRequest) -> bool:

@@ -44,6 +44,7 @@ def refit(model: Model, old: IntegerNetwork, calibration: Calibration | None) ->
     return replace(
         old,
         model=model,
+        lut_prices=(),
         graph=Graph(tuple(work.nodes), tuple(work.results[tensor] for tensor in old.graph.outputs)),
         notes=(*(calibration.notes if calibration else ()), *work.notes),
         fingerprints=calibration.fingerprints if calibration else np.zeros(0, np.uint64),

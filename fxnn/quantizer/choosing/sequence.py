@@ -21,6 +21,8 @@ from fxnn.quantizer.choosing.encoding import choose_encodings, encoded_calibrati
 from fxnn.quantizer.choosing.equalization import plan_gains
 from fxnn.quantizer.choosing.linear import check_exact_accumulator
 from fxnn.quantizer.choosing.operations import choose_operation
+from fxnn.quantizer.choosing.pricing.market import markets_of
+from fxnn.quantizer.choosing.pricing.narrowing import narrowed, without_unread_channels
 from fxnn.quantizer.choosing.raw_input import choose_raw_inputs
 from fxnn.quantizer.choosing.stage import Stage
 from fxnn.quantizer.lowering.activations import lower_activation
@@ -44,6 +46,7 @@ def choose(model: Model, settings: dict[str, Settings], calibration: Calibration
     fitted = [layer for layer in model.layers if _is_fitted(layer, settings[layer.name])]
     runs = data is not None and bool(fitted)
     planned = plan_gains(model, settings, calibration) if runs else {}
+    markets = markets_of(model, settings, calibration)
 
     layers: dict[str, LayerPlan] = {}
     results: dict[str, Tensor] = {}
@@ -60,6 +63,7 @@ def choose(model: Model, settings: dict[str, Settings], calibration: Calibration
             source_gains=[layers[name].gains for name in layer.inputs],
             gains=gains.values if gains else None,
             may_adjust_gains=bool(gains and gains.adjustable),
+            market=markets.get(layer.name),
         )
         out = Emitter(layer, stage.sources)
         with located(f"layer {layer.name!r}"):
@@ -74,7 +78,7 @@ def choose(model: Model, settings: dict[str, Settings], calibration: Calibration
                 if model.consumers[name][-1] is layer:
                     del codes[name]
             runs = layer is not fitted[-1]
-    return Plan(layers, output, notes)
+    return Plan(without_unread_channels(model, layers), output, notes)
 
 
 def _is_fitted(layer: Layer, settings: Settings) -> bool:
@@ -83,10 +87,11 @@ def _is_fitted(layer: Layer, settings: Settings) -> bool:
 
 def _choose_layer(stage: Stage, out: Emitter) -> tuple[LayerPlan, Tensor]:
     """Each half is lowered as soon as it is chosen, since the next choice depends on its result."""
-    plan = choose_operation(stage)
+    plan = narrowed(stage, choose_operation(stage))
     exact = lower_operation(out, plan)
     check_exact_accumulator(stage, exact)
     plan = replace(choose_activation(stage, plan, exact), gains=stage.gains)
+    plan = replace(plan, lut_price=stage.market.price) if stage.market else plan
     return plan, lower_activation(out, plan, exact)
 
 
@@ -98,7 +103,8 @@ def sample_codes(
         return next(iter(sources.values()))
     if isinstance(first := nodes[0], p.Input):
         index = model.inputs.index(layer)
-        return joined(([first.format.encode(x[index])] for x in data.batches(64)), len(data))
+        codes = joined(([first.format.encode(x[index])] for x in data.batches(64)), len(data))
+        return sample_codes(model, data, layer, nodes[1:], {first.result: codes})
     return run_nodes(nodes, sources)
 
 

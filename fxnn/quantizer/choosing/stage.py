@@ -12,6 +12,7 @@ from fxnn.graph.tensor import Tensor
 from fxnn.model.model import Layer
 from fxnn.quantizer.choosing.calibrating.intervals import activation_bounds
 from fxnn.quantizer.choosing.calibrating.samples import Observed
+from fxnn.quantizer.choosing.pricing.market import Market, luts_a_digit
 from fxnn.quantizer.choosing.ranges import choose_format
 
 
@@ -28,6 +29,7 @@ class Stage:
     may_adjust_gains: bool
     format: Fixed | None = None  # Of the result, once it is settled.
     weights_frac_bits: np.ndarray | None = None  # Of each channel, if an earlier network settles them.
+    market: Market | None = None  # If its logic has a price.
     notes: list[str] = field(default_factory=list)
 
     def with_rules(self, request: FormatRequest) -> FormatRequest:
@@ -50,6 +52,14 @@ class Stage:
     def may_clip(self) -> bool:
         """Clipped scores would tie, so the last layer always holds its range."""
         return self.settings.method == "compensated" and not self.is_last
+
+    @property
+    def luts_a_digit(self) -> np.ndarray:
+        """For each channel of its input, by the bits that are not always zero."""
+        codes = self.source_codes[0]
+        ever_set = np.bitwise_or.reduce(codes.reshape(-1, codes.shape[-1])).astype(np.int64)
+        zeros = np.bitwise_count((ever_set & -ever_set) - (ever_set != 0))
+        return np.asarray(luts_a_digit(np.where(ever_set, self.sources[0].width - zeros, 0)))
 
     def result_format(self) -> Fixed:
         if self.format:

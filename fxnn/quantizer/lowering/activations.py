@@ -10,6 +10,11 @@ from fxnn.quantizer.plan import LayerPlan
 
 def lower_activation(out: Emitter, plan: LayerPlan, x: Tensor) -> Tensor:
     """From a layer's exact result to its own format."""
+    x = _in_format(out, plan, x)
+    return out.emit(p.Truncate, x, dropped_bits=plan.dropped_bits) if plan.dropped_bits else x
+
+
+def _in_format(out: Emitter, plan: LayerPlan, x: Tensor) -> Tensor:
     function, format = out.layer.activation, plan.format
     if format is None or not out.sources:
         return x

@@ -4,15 +4,17 @@ from dataclasses import replace
 
 from fxnn.hardware.design import Block, Logic, Stream, Timing
 
+_NEED_NONE = ("axis_output", "resize", "truncate")
+
 
 def with_skids(blocks: list[Block]) -> list[Block]:
     """One goes before each input, except those of rings and output ports, whose ready is a register already.
 
-    A change of width is only wires, and passes on the ready of the block behind it.
+    A change of width has no register, and passes on the ready of the block behind it.
     """
     extended = []
     for block in blocks:
-        if block.timing.frees is None and block.kind not in ("axis_output", "resize") and not block.continues:
+        if block.timing.frees is None and block.kind not in _NEED_NONE and not block.continues:
             skids = [_skid(block.layer, stream) for stream in block.inputs]
             block.inputs = [skid.output for skid in skids]
             extended += skids

@@ -1,7 +1,7 @@
 """fxnn_adder_graph: narrow weights wired in as shifts and shared adders, with what follows them in the last stage."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeGuard
 
@@ -12,7 +12,7 @@ from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph
 from fxnn.graph.ranges import Ranges, channel_ranges
 from fxnn.hardware.adders.graph import AdderGraph
-from fxnn.hardware.adders.solving import Problem, least_depth, solve
+from fxnn.hardware.adders.solving import Problem, least_depth, sampled, solve
 from fxnn.hardware.adders.stages import Staged, staged
 from fxnn.hardware.adders.tables import tables
 from fxnn.hardware.blocks.arithmetic.requantize import requantize
@@ -30,7 +30,13 @@ class Effort:
     """How adder graphs are found."""
 
     is_rough: bool = False  # Only for an estimate: a large layer is judged by some of its inputs.
-    progress: Callable[[str, float], None] = lambda layer, share: None
+    progress: Callable[[str, float], None] | None = None  # Told the layer, and the share of it that is done.
+    found: dict[p.Dot, AdderGraph] = field(default_factory=dict)  # Fitting a part builds a design many times.
+
+    def graph_of(self, dot: p.Dot, problem: Problem, depth: int) -> AdderGraph:
+        if dot not in self.found:
+            self.found[dot] = solve(problem, depth, self.progress and partial(self.progress, dot.layer))
+        return self.found[dot]
 
 
 class _Stages(NamedTuple):
@@ -62,11 +68,12 @@ def adder_graph(graph: Graph, dot: p.Dot, source: Stream, target: Target, effort
     problem, lanes = _problem(dot, channel_ranges(graph, dot.sources[0]), source.lanes, halves)
     stages = _stages(least_depth(problem), _finishing_levels(last) if last else 0, target, dot.result.width)
     depth = min(len(stages.of_level) - 1, least_depth(problem) + _MOST_EXTRA_DEPTH)
-    adders = solve(problem, depth, partial(effort.progress, dot.layer))
+    part, scale = sampled(problem) if effort.is_rough else (problem, 1)
+    adders = effort.graph_of(dot, part, depth)
     timed = staged(adders, stages.of_level, stages.registered)
 
     width = max(value.width for value in adders.values[source.lanes :])
-    result = Stream(dot.result.size, len(adders.outputs), width, True)
+    result = Stream(dot.result.size, len(problem.bias), width, True)
     generics: dict[str, Any] = {
         "LANES": source.lanes,
         "NEURONS": result.lanes,
@@ -74,8 +81,9 @@ def adder_graph(graph: Graph, dot: p.Dot, source: Stream, target: Target, effort
         "OUT_WIDTH": width,
     }
     generics |= {"STAGES": stages.registered, "INPUTS": table(lanes, "for each lane: lowest bit, width, sign", 0)}
-    generics |= tables(adders, timed, stages.registered, max(source.width, width) + 1)
-    products, count = int(np.count_nonzero(problem.weights)), len(adders.adders)
+    if not effort.is_rough:
+        generics |= tables(adders, timed, stages.registered, max(source.width, width) + 1)
+    products, count = int(np.count_nonzero(problem.weights)), round(scale * len(adders.adders))
     block = Block(
         "adder_graph",
         dot.layer,
@@ -85,7 +93,7 @@ def adder_graph(graph: Graph, dot: p.Dot, source: Stream, target: Target, effort
         result,
         Timing(source.beats, stages.registered),
         multipliers=Multipliers(products, source.width, dot.weights.width, in_logic=True),
-        logic=_logic(adders, timed, target) + pipeline(stages.registered),
+        logic=scale * _logic(adders, timed, target) + pipeline(stages.registered),
         adders=count,
     )
     if not last:
@@ -123,6 +131,7 @@ def _problem(
 ) -> tuple[Problem, list[tuple[int, int, int]]]:
     """In terms of the bits that count in each lane; and for each lane the lowest of those, their number and sign."""
     low, high, zeros = (np.resize(part, lanes).astype(np.int64) for part in ranges)
+    zeros[low == high] = 0  # A lane that is always zero has no bits that count, and no weights below.
     low, high = low >> zeros, high >> zeros
     widths = np.array([least_width(*ends, signed=ends[0] < 0) for ends in zip(low, high)])
     offsets = (low < 0) << widths - 1

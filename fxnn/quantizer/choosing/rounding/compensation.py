@@ -10,6 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fxnn.formats.integers import signed_digits
+from fxnn.quantizer.choosing.rounding.digits import cheapest_codes
+
 # Correlations are kept within blocks of this many inputs, which bounds memory on very wide layers.
 BLOCK_INPUTS = 2048
 _BATCH = 64
@@ -19,15 +22,22 @@ _RIDGE, _REFIT_RIDGE, _ROUNDING_RIDGE = 0.005, 1.0, 0.1
 
 class Rounded(NamedTuple):
     codes: np.ndarray  # (groups, inputs, columns)
-    errors: np.ndarray  # (groups, columns): the mean squared error of each output
+    errors: np.ndarray  # (groups, columns): the mean squared error of each output, and the charges for its digits
 
 
 def round_compensating(
-    x: np.ndarray, targets: np.ndarray, weights: np.ndarray, steps: np.ndarray, limits: tuple[int, int], dtype: np.dtype
+    x: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    steps: np.ndarray,
+    limits: tuple[int, int],
+    dtype: np.dtype,
+    charges: np.ndarray | None = None,
 ) -> Rounded:
     """Finds codes within limits for which x @ (codes * steps) is near the targets.
 
-    `steps` is (groups, columns), and may try each of the weights' columns several times over.
+    `steps` is (groups, columns), and may try each of the weights' columns several times over. `charges` has the
+    shape of the codes, and is the mean squared error that each signed digit of a code is worth.
     """
     groups, rows, inputs = x.shape
     tries = steps.shape[1] // weights.shape[2]
@@ -44,26 +54,34 @@ def round_compensating(
         residual -= part @ change.astype(np.float32)
         gram += ridge * (_RIDGE + _ROUNDING_RIDGE * inputs / rows)
         ideal = np.tile(weights[:, block] + change, tries) / steps[:, None]
-        codes[:, block] = chosen = _nearest_plane(gram, ideal, limits)
+        in_codes = None if charges is None else charges[:, block] * rows / steps[:, None] ** 2
+        codes[:, block] = chosen = _nearest_plane(gram, ideal, limits, in_codes)
         errors += np.sum((chosen - ideal) * (gram @ (chosen - ideal)), axis=1) * steps**2 / rows
+    if charges is not None:
+        errors += np.sum(charges * signed_digits(codes), axis=1)
     return Rounded(codes, errors)
 
 
-def _nearest_plane(gram: np.ndarray, ideal: np.ndarray, limits: tuple[int, int]) -> np.ndarray:
+def _nearest_plane(
+    gram: np.ndarray, ideal: np.ndarray, limits: tuple[int, int], charges: np.ndarray | None
+) -> np.ndarray:
     """Integer columns q with a small (q - ideal)' gram (q - ideal). The strongest inputs are rounded first."""
     order = np.argsort(np.diagonal(gram, axis1=1, axis2=2), axis=1, kind="stable")
     gram = np.take_along_axis(np.take_along_axis(gram, order[:, :, None], 1), order[:, None, :], 2)
     ideal = np.take_along_axis(ideal, order[:, :, None], 1)
+    charges = None if charges is None else np.take_along_axis(charges, order[:, :, None], 1)
     upper = np.linalg.cholesky(gram).mT
-    feedback = upper / np.diagonal(upper, axis1=1, axis2=2)[:, :, None]
+    pivots, powers = (np.diagonal(matrix, axis1=1, axis2=2)[:, :, None] for matrix in (upper, gram))
     lost = np.zeros_like(ideal)
-    _sweep(feedback, ideal, lost, limits)
+    _sweep(upper / pivots, ideal, lost, limits, None if charges is None else charges / pivots**2)
     # With every other weight fixed, each takes its best code once more.
-    _sweep(gram / np.diagonal(gram, axis1=1, axis2=2)[:, :, None], ideal, lost, limits)
+    _sweep(gram / powers, ideal, lost, limits, None if charges is None else charges / powers)
     return np.take_along_axis(np.rint(ideal - lost), np.argsort(order, axis=1)[:, :, None], 1)
 
 
-def _sweep(feedback: np.ndarray, ideal: np.ndarray, lost: np.ndarray, limits: tuple[int, int]) -> None:
+def _sweep(
+    feedback: np.ndarray, ideal: np.ndarray, lost: np.ndarray, limits: tuple[int, int], charges: np.ndarray | None
+) -> None:
     """Rounds each row, from the last up, after adding what the other rows have lost."""
     for stop in range(ideal.shape[1], 0, -_BATCH):
         batch = slice(max(stop - _BATCH, 0), stop)
@@ -72,4 +90,8 @@ def _sweep(feedback: np.ndarray, ideal: np.ndarray, lost: np.ndarray, limits: tu
         for row in reversed(range(local.shape[1])):
             local[:, row] = 0
             value = wanted[:, row] + (feedback[:, batch.start + row, None, batch] @ local)[:, 0]
-            local[:, row] = ideal[:, batch.start + row] - np.minimum(np.maximum(np.rint(value), limits[0]), limits[1])
+            if charges is None:
+                codes = np.minimum(np.maximum(np.rint(value), limits[0]), limits[1])
+            else:
+                codes = cheapest_codes(value, charges[:, batch.start + row], limits)
+            local[:, row] = ideal[:, batch.start + row] - codes

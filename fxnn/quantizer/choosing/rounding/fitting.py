@@ -11,6 +11,7 @@ from fxnn.formats.notations import FormatRequest
 from fxnn.graph.tensor import Parameter
 from fxnn.model.operations import Linear
 from fxnn.quantizer.choosing.calibrating.samples import squared_errors
+from fxnn.quantizer.choosing.pricing.market import Market
 from fxnn.quantizer.choosing.rounding.compensation import round_compensating
 from fxnn.quantizer.choosing.rounding.nearest import MAX_SCALE_SPREAD, allowed_spread, channel_frac_bits
 from fxnn.quantizer.choosing.stage import Stage
@@ -48,7 +49,11 @@ def fit_linear(stage: Stage, linear: Linear, request: FormatRequest, corrects_bi
     grouped_steps = steps.reshape(len(steps), linear.groups, -1).swapaxes(0, 1).reshape(linear.groups, -1)
     limits = format.min_code, format.max_code
     centred = (targets - target_mean).astype(np.float32)
-    rounded = round_compensating(x, centred, by_group(matrix, linear.groups), grouped_steps, limits, format.dtype)
+    start, charges = by_group(matrix, linear.groups), None
+    if stage.market:
+        start = start * np.expand_dims(x.any(axis=1), 2)  # A dropped input needs no weights.
+        charges = np.tile(by_group(_digit_charges(stage, stage.market, linear), linear.groups), len(steps))
+    rounded = round_compensating(x, centred, start, grouped_steps, limits, format.dtype, charges)
 
     errors = _by_try(rounded.errors[:, None], len(steps))[:, 0]
     if gains is not None and stage.may_adjust_gains:
@@ -63,6 +68,12 @@ def fit_linear(stage: Stage, linear: Linear, request: FormatRequest, corrects_bi
     return Fit(
         Parameter(codes, format.width, format.signed, tuple(frac_bits[best, columns].tolist())), bias, chosen_gains
     )
+
+
+def _digit_charges(stage: Stage, market: Market, linear: Linear) -> np.ndarray:
+    """For each weight, the mean squared error of its sum that a signed digit is worth."""
+    sensitivity = np.maximum(market.sensitivity.before, 1e-30)
+    return market.price * linear.spread_over_matrix(stage.luts_a_digit) / sensitivity
 
 
 def by_group(matrix: np.ndarray, groups: int) -> np.ndarray:

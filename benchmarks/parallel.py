@@ -1,0 +1,100 @@
+"""Fully parallel designs beside alkaid's, both proven and both through one Yosys script. Name some cases, or run all.
+
+Our figures include the ports and the handshake, which alkaid's designs do not have.
+"""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import peer
+from common import model_path
+from designs import chosen
+
+import fxnn
+from fxnn.graph import primitives as p
+from fxnn.graph.graph import Graph
+from fxnn.graph.tensor import Parameter
+from fxnn.hardware.estimates import Estimate
+from fxnn.hardware.targets.target import Target
+from fxnn.model.builder import Builder
+from fxnn.model.operations import Linear
+from fxnn.network.integer import IntegerNetwork
+from fxnn.network.network import unwrapped
+from fxnn.vhdl_gen.tools.synthesis import Synthesis, synthesize
+from fxnn.vhdl_gen.tools.verification import verify
+
+SEEDS = (1, 2, 3)
+RANDOM_SHAPES = {1: (16, 16), 2: (32, 24), 3: (24, 40)}
+LOGITS = {"model": {"output": "logits"}}
+LAYER_MHZ = 150
+
+
+def jet_samples(seed: int, count: int) -> np.ndarray:
+    """The jet tagger's features are standardized, and its data set is not at hand."""
+    return np.random.default_rng(seed).normal(size=(count, 16)).astype(np.float32)
+
+
+def plain_jet(bits: int, seed: int = 0) -> fxnn.Network:
+    return fxnn.quantize(
+        model_path("hls4ml_jet3"), jet_samples(seed, 1000), bits, config={"model": {"output": "logits"}}
+    )
+
+
+def layer_of(matrix: np.ndarray, bias: np.ndarray, bits: int, inputs: fxnn.Fixed) -> fxnn.Network:
+    """The exact sums of integers."""
+    builder, neurons = Builder(), matrix.shape[1]
+    builder.origin = ("x", "InputLayer")
+    x = builder.input(matrix.shape[:1])
+    builder.origin = ("sums", "Dense")
+    model = builder.model("layer", [builder.linear(x, Linear(np.float32(matrix), np.float32(bias), neurons))], ())
+    first = p.Input("x", (), matrix.shape[:1], replace(inputs, frac_bits=0))
+    points = (0,) * neurons
+    dot = p.Dot("sums", (first.result,), Parameter(matrix, bits, True, points), Parameter.narrowest(bias, points))
+    return fxnn.Network(IntegerNetwork(model, Graph((first, dot), (dot.result,)), "scores", (), np.zeros(0, np.uint64)))
+
+
+def jet_layer(index: int, bits: int) -> fxnn.Network:
+    dot = unwrapped(plain_jet(bits)).graph.weighted_sums[index]
+    return layer_of(dot.matrix, dot.aligned_bias.astype(np.int64), bits, dot.sources[0].format)
+
+
+def random_layer(seed: int, bits: int) -> fxnn.Network:
+    shape, most = RANDOM_SHAPES[seed], 1 << bits - 1
+    matrix = np.random.default_rng(seed).integers(-most, most, shape)
+    return layer_of(matrix, np.zeros(shape[1], np.int64), bits, fxnn.Fixed(bits, 0, True))
+
+
+def ours(network: fxnn.Network, target: Target, seeds: Sequence[int] = ()) -> tuple[Estimate, Synthesis]:
+    with tempfile.TemporaryDirectory() as folder:
+        figures = fxnn.generate(network, folder, multipliers="full", part=target.code, clock_mhz=target.clock_mhz)
+        proof = verify(Path(folder))
+        if not figures or proof.mismatches or proof.latency_cycles != figures.latency_cycles:
+            raise RuntimeError("our design differs from the emulator, or from its estimate")
+        return figures, synthesize(Path(folder), route=bool(seeds), seeds=seeds)
+
+
+def _ratio(own: int, other: int) -> str:
+    return f"{own:,} / {other:,} = {own / other:.2f}"
+
+
+def layer_case(make: Callable[[], fxnn.Network]) -> str:
+    network, target = make(), Target.of(None, LAYER_MHZ)
+    figures, own = ours(network, target)
+    other = peer.synthesized(network, figures.latency_cycles or 1, target)
+    return f"{figures.latency_cycles} stages; LUTs {_ratio(own.lut, other.lut)}; flip-flops {_ratio(own.ff, other.ff)}"
+
+
+CASES: dict[str, Callable[[], str]] = {}
+for width in (4, 6):
+    for number, layer in enumerate(("fc1", "fc2", "fc3", "output")):
+        CASES[f"{layer}-{width}"] = partial(layer_case, partial(jet_layer, number, width))
+    for number in RANDOM_SHAPES:
+        CASES[f"random{number}-{width}"] = partial(layer_case, partial(random_layer, number, width))
+
+if __name__ == "__main__":
+    for label in chosen(CASES):
+        print(f"{label}: {CASES[label]()}", flush=True)

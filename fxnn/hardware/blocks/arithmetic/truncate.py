@@ -1,0 +1,22 @@
+"""fxnn_truncate: clears each channel's lowest bits."""
+
+import numpy as np
+
+from fxnn.graph import primitives as p
+from fxnn.hardware.blocks.entity import Entity, Folding, any_lanes, result_stream
+from fxnn.hardware.blocks.logic import counters
+from fxnn.hardware.design import Block, Constant, Logic, Stream, Timing
+from fxnn.hardware.targets.target import Target
+
+
+def _blocks(node: p.Truncate, sources: list[Stream], folding: Folding, target: Target) -> list[Block]:
+    (source,) = sources
+    beats = max(len(node.dropped_bits) // source.lanes, 1)
+    dropped = Constant(np.array([node.dropped_bits]), 31, "low bits cleared in each channel")
+    generics = {"LANES": source.lanes, "WIDTH": source.width, "DROPPED": dropped}
+    logic = counters(beats) + Logic(gates=source.bits * (1 + beats / 16)) if beats > 1 else Logic()
+    result, timing = result_stream(node, source.lanes), Timing(source.beats)
+    return [Block("truncate", node.layer, "narrows each channel", generics, sources, result, timing, logic=logic)]
+
+
+ENTITY = Entity(p.Truncate, any_lanes, _blocks, follows_lanes=True)

@@ -1,0 +1,114 @@
+"""Takes from each channel the low bits that are not worth their logic, and drops whole channels."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fxnn.formats.fixed import Fixed
+from fxnn.formats.integers import signed_digits
+from fxnn.graph.tensor import Parameter
+from fxnn.model.activations import Rectifier
+from fxnn.model.model import Layer, Model
+from fxnn.model.operations import Linear
+from fxnn.quantizer.choosing.pricing.market import luts_a_digit, readers_of
+from fxnn.quantizer.choosing.stage import Stage
+from fxnn.quantizer.plan import LayerPlan, Products
+
+_LUTS_A_NEURON = 12  # For its bias and its saturation.
+_LUTS_A_BIT = 2  # Of a channel, to make it and to hand it on.
+_DISTRUST = 0.05  # Of correlations, as a share of each channel's variance.
+_MOST_CORRELATED_CHANNELS = 1024
+
+
+def narrowed(stage: Stage, plan: LayerPlan) -> LayerPlan:
+    """The plan reaches as far as the layer's exact result."""
+    market, is_input = stage.market, not stage.layer.inputs
+    if not market or not market.readers or (stage.settings.input_request if is_input else stage.activations).complete:
+        return plan
+    format = plan.format or stage.result_format()
+    seen = stage.observed.after.scaled(stage.gains)
+    assert seen.sample is not None
+    squared_gains = 1 if stage.gains is None else np.square(stage.gains)
+    sensitivity = market.sensitivity.after / squared_gains
+    digits = market.digits_to_come(seen.sample.var(axis=0) / squared_gains, format.width // 2)
+
+    costs = []
+    for bits in range(format.width, 0, -1):
+        coarser = Fixed(bits, format.frac_bits - (format.width - bits), format.signed)
+        noise = sensitivity * seen.squared_errors(2.0**-coarser.frac_bits, coarser)
+        costs.append(noise + market.price * (digits * luts_a_digit(bits) + _LUTS_A_BIT * bits))
+    dropped = np.argmin(costs, axis=0)
+    dead = _dispensable(seen.sample, sensitivity, np.min(costs, axis=0) + market.price * _own_luts(stage, plan))
+    if plan.products and _rounds_by_bias(stage):
+        plan = replace(plan, products=_with_halves(plan.products, dropped, format))
+    return _without(dead, stage.layer, replace(plan, dropped_bits=tuple(dropped.tolist())), format.width)
+
+
+def without_unread_channels(model: Model, plans: dict[str, LayerPlan]) -> dict[str, LayerPlan]:
+    """From the last layer back, since a neuron that goes may be the last reader of another."""
+    plans = dict(plans)
+    for layer in reversed(model.layers):
+        plan = plans[layer.name]
+        if plan.dropped_bits is None or plan.format is None:
+            continue
+        unread = np.ones(layer.shape[-1], bool)
+        for reader in readers_of(model, layer):
+            products = plans[reader.layer.name].products
+            assert products
+            unread[reader.channels[reader.linear.as_matrix(products.weights.codes) != 0]] = False
+        plan = _without(unread, layer, plan, plan.format.width)
+        plans[layer.name] = plan if any(plan.dropped_bits or ()) else replace(plan, dropped_bits=None)
+    return plans
+
+
+def _own_luts(stage: Stage, plan: LayerPlan) -> np.ndarray | int:
+    linear = stage.layer.operation
+    if not plan.products or not isinstance(linear, Linear):
+        return 0
+    digits = signed_digits(linear.as_matrix(plan.products.weights.codes))
+    return _LUTS_A_NEURON + (digits * linear.spread_over_matrix(stage.luts_a_digit)).sum(axis=0)
+
+
+def _dispensable(values: np.ndarray, sensitivity: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """Readers are refitted, so all that is lost with a channel is the part that the others cannot predict."""
+    variances = values.var(axis=0, dtype=np.float64)
+    dead = sensitivity * variances < costs
+    if len(dead) > _MOST_CORRELATED_CHANNELS:
+        return dead
+    alive = np.flatnonzero(~dead)
+    if len(alive) < 2:
+        return dead
+    inverse = np.linalg.inv(np.cov(values[:, alive].T) + _DISTRUST * np.diag(variances[alive]))
+    while len(alive) > 1:
+        losses = sensitivity[alive] / np.diagonal(inverse) / costs[alive]
+        least = losses.argmin()
+        if losses[least] >= 1:
+            break
+        dead[alive[least]], others = True, np.arange(len(alive)) != least
+        inverse = inverse - np.outer(inverse[least], inverse[least]) / inverse[least, least]
+        alive, inverse = alive[others], inverse[others][:, others]
+    return dead
+
+
+def _rounds_by_bias(stage: Stage) -> bool:
+    """Otherwise the bits are only cut off, and the readers' biases make up for the mean of that."""
+    function = stage.layer.activation
+    return not stage.settings.bias and (function is None or (isinstance(function, Rectifier) and function.only_clips))
+
+
+def _with_halves(products: Products, dropped: np.ndarray, format: Fixed) -> Products:
+    if not (bias := products.bias):
+        return products
+    halves = np.ldexp(2.0**dropped - 1, np.array(bias.frac_bits) - format.frac_bits - 1)
+    codes = Fixed(64, 0, True).encode(bias.unscaled + halves)
+    return replace(products, bias=Parameter.narrowest(codes, bias.frac_bits))
+
+
+def _without(dead: np.ndarray, layer: Layer, plan: LayerPlan, width: int) -> LayerPlan:
+    assert plan.dropped_bits
+    plan = replace(plan, dropped_bits=tuple(np.where(dead, width, plan.dropped_bits).tolist()))
+    linear = layer.operation
+    if not plan.products or not isinstance(linear, Linear):
+        return plan
+    weights = plan.products.weights.mapped(lambda kernel: linear.as_kernel(linear.as_matrix(kernel) * ~dead))
+    return replace(plan, products=replace(plan.products, weights=weights))
