@@ -1,9 +1,12 @@
 """Fully parallel designs beside alkaid's, both proven and both through one Yosys script. Name some cases, or run all.
 
-Our figures include the ports and the handshake, which alkaid's designs do not have.
+Our figures include the ports and the handshake, which alkaid's designs do not have. alkaid wants Verilator 5.048
+or later on the path.
 """
 
 import tempfile
+import time
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,14 +14,15 @@ from pathlib import Path
 
 import numpy as np
 import peer
-from common import model_path
+from common import model_path, spread
 from designs import chosen
 
 import fxnn
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph
 from fxnn.graph.tensor import Parameter
-from fxnn.hardware.estimates import Estimate
+from fxnn.hardware.estimates import Estimate, estimate
+from fxnn.hardware.planning import plan
 from fxnn.hardware.targets.target import Target
 from fxnn.model.builder import Builder
 from fxnn.model.operations import Linear
@@ -31,6 +35,7 @@ SEEDS = (1, 2, 3)
 RANDOM_SHAPES = {1: (16, 16), 2: (32, 24), 3: (24, 40)}
 LOGITS = {"model": {"output": "logits"}}
 LAYER_MHZ = 150
+ROUTED_PART = "lfe5u-85f"
 
 
 def jet_samples(seed: int, count: int) -> np.ndarray:
@@ -39,9 +44,7 @@ def jet_samples(seed: int, count: int) -> np.ndarray:
 
 
 def plain_jet(bits: int, seed: int = 0) -> fxnn.Network:
-    return fxnn.quantize(
-        model_path("hls4ml_jet3"), jet_samples(seed, 1000), bits, config={"model": {"output": "logits"}}
-    )
+    return fxnn.quantize(model_path("hls4ml_jet3"), jet_samples(seed, 1000), bits, config=LOGITS)
 
 
 def layer_of(matrix: np.ndarray, bias: np.ndarray, bits: int, inputs: fxnn.Fixed) -> fxnn.Network:
@@ -62,8 +65,8 @@ def jet_layer(index: int, bits: int) -> fxnn.Network:
     return layer_of(dot.matrix, dot.aligned_bias.astype(np.int64), bits, dot.sources[0].format)
 
 
-def random_layer(seed: int, bits: int) -> fxnn.Network:
-    shape, most = RANDOM_SHAPES[seed], 1 << bits - 1
+def random_layer(seed: int, bits: int, shape: tuple[int, int]) -> fxnn.Network:
+    most = 1 << bits - 1
     matrix = np.random.default_rng(seed).integers(-most, most, shape)
     return layer_of(matrix, np.zeros(shape[1], np.int64), bits, fxnn.Fixed(bits, 0, True))
 
@@ -88,13 +91,66 @@ def layer_case(make: Callable[[], fxnn.Network]) -> str:
     return f"{figures.latency_cycles} stages; LUTs {_ratio(own.lut, other.lut)}; flip-flops {_ratio(own.ff, other.ff)}"
 
 
-CASES: dict[str, Callable[[], str]] = {}
+def search_case() -> str:
+    """The search may lose what plain 4-bit weights lose on its samples. Both are then judged on fresh ones."""
+    model, target, rows = fxnn.load_model(model_path("hls4ml_jet3")), Target.of(), []
+    for seed in SEEDS:
+        plain, steering, fresh = plain_jet(4, seed), jet_samples(seed + 10, 20_000), jet_samples(seed + 20, 100_000)
+        budget, calibration = fxnn.evaluate(plain, steering).worst_loss, jet_samples(seed, 1000)
+        found = fxnn.search(model, steering, None, budget, objective="luts", calibration=calibration, config=LOGITS)
+        network = fxnn.quantize(model, calibration, config=found.config)
+        figures, own = ours(network, target)
+        plain_figures = estimate(plan(unwrapped(plain), "full", target=target))
+        other = peer.synthesized(plain, figures.latency_cycles or 1, target)
+        agreements = [100 * (fxnn.evaluate(each, fresh).agreement or 0) for each in (network, plain)]
+        rows.append([*agreements, figures.adders, plain_figures.adders, own.lut, other.lut])
+        rows[-1] += [figures.adders / plain_figures.adders, own.lut / other.lut]
+        print(f"  seed {seed}: {np.round(rows[-1], 2).tolist()}", flush=True)
+    names = ("agreement", "plain", "adders", "plain", "LUTs", "alkaid", "ratio of adders", "of LUTs")
+    patterns = (".2f", ".2f", ",.0f", ",.0f", ",.0f", ",.0f", ".2f", ".2f")
+    return "; ".join(f"{name} {spread(list(values), how)}" for name, how, values in zip(names, patterns, zip(*rows)))
+
+
+def routed_case(make: Callable[[], fxnn.Network], stages: int) -> str:
+    """alkaid's design has so many stages. Ours is made for the clock that alkaid's reaches."""
+    network = make()
+    other = peer.synthesized(network, stages, Target.of(ROUTED_PART), SEEDS)
+    print(f"  alkaid: {other}", flush=True)
+    figures, own = ours(network, Target.of(ROUTED_PART, other.clock_mhz), SEEDS)
+    return (
+        f"{figures.latency_cycles} cycles at {spread(list(own.clocks_mhz), '.1f')} MHz, against {stages} at "
+        f"{spread(list(other.clocks_mhz), '.1f')}; LUTs {_ratio(own.lut, other.lut)}; "
+        f"flip-flops {_ratio(own.ff, other.ff)}"
+    )
+
+
+def time_case(make: Callable[[], fxnn.Network]) -> str:
+    network, seconds = make(), []
+    with tempfile.TemporaryDirectory() as folder:
+        for _ in SEEDS:
+            start = time.perf_counter()
+            figures = fxnn.generate(network, folder, multipliers="full")
+            seconds.append(time.perf_counter() - start)
+        names = Path(folder, "files.txt").read_text().split()
+        lines = sum(len(Path(folder, name).read_text().splitlines()) for name in names if "_params_" not in name)
+    assert figures
+    return f"{spread(seconds, '.1f')} s; {figures.adders:,} adders; latency {figures.latency_cycles}; {lines:,} lines"
+
+
+CASES: dict[str, Callable[[], str]] = {
+    "search": search_case,
+    "route-fc3": partial(routed_case, partial(jet_layer, 2, 4), 4),
+    "route-jet": partial(routed_case, partial(plain_jet, 6), 9),
+    "time-jet": partial(time_case, partial(plain_jet, 6)),
+    "time-256": partial(time_case, partial(random_layer, 4, 8, (256, 256))),
+}
 for width in (4, 6):
     for number, layer in enumerate(("fc1", "fc2", "fc3", "output")):
         CASES[f"{layer}-{width}"] = partial(layer_case, partial(jet_layer, number, width))
-    for number in RANDOM_SHAPES:
-        CASES[f"random{number}-{width}"] = partial(layer_case, partial(random_layer, number, width))
+    for number, sizes in RANDOM_SHAPES.items():
+        CASES[f"random{number}-{width}"] = partial(layer_case, partial(random_layer, number, width, sizes))
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     for label in chosen(CASES):
         print(f"{label}: {CASES[label]()}", flush=True)

@@ -63,6 +63,8 @@ def write_text(path: Path, text: str) -> None:
 def _scalar(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(str, value))}]"
+    if isinstance(value, float):
+        return repr(value)
     plain = "auto" if value is None else _plain(str(value))
     return yaml.safe_dump(
         plain, allow_unicode=True, width=1 << 20, default_style='"' * (not str(plain).isprintable())

@@ -115,3 +115,18 @@ def random_network(seed, most_bits=32, shift_add=False, **sizes):
     x[:6] = np.sign(x[:6]) * 1e12
     x[0], x[1] = 1e12, -1e12
     return network, x
+
+
+def priced_network(seed):
+    """With `lut_price`, and with layers in front whose channels it can narrow."""
+    random, builder = np.random.default_rng(seed), Builder()
+    builder.origin = ("input", "InputLayer")
+    x = builder.input((*random.integers(3, 6, random.integers(3)).tolist(), int(random.integers(2, 7))))
+    for index in range(3):
+        builder.origin = (f"layer{index}", "Random")
+        x = _linear(random, builder, x, 8) if index < 2 else _step(random, builder, x, 8)
+        x = _activation(random, builder, x) if random.random() < 0.7 else x
+    model = builder.model("random", [x], ())
+    samples = random.normal(size=(200, *model.input_shapes[0])).astype(np.float32)
+    settings = {"lut_price": 10 ** random.uniform(-6.5, -4.5), "activations": int(random.integers(5, 10))}
+    return quantize(model, samples, config={"model": settings}), samples[:20]

@@ -97,8 +97,10 @@ def test_shared_models(tmp_path, name):
 
 def test_fully_parallel_takes_a_sample_every_cycle(tmp_path):
     model, x, _ = shared_model("hls4ml_jet3")
-    estimate = proven(quantize(model, x, config=LOGITS), tmp_path, samples=8, multipliers="full", x=x)
-    assert estimate.interval_cycles == 1 and estimate.latency_cycles <= 20
+    estimate = proven(quantize(model, x, 6, config=LOGITS), tmp_path, samples=8, multipliers="full", x=x)
+    assert estimate.interval_cycles == 1 and estimate.latency_cycles <= 10 and estimate.dsp == 0
+    files = [tmp_path / name for name in (tmp_path / "files.txt").read_text().split() if "_params_" not in name]
+    assert sum(len(path.read_text().splitlines()) for path in files) < 2000
 
 
 def test_a_budget_is_spread_evenly_and_the_vhdl_is_short(tmp_path):

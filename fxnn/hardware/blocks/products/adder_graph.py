@@ -40,7 +40,7 @@ class Effort:
 
 
 class _Stages(NamedTuple):
-    of_level: list[int]  # From 0, for each level of adders. Level 0 is the skid's choice of input.
+    of_level: list[int]  # From 0, for each level of adders. The inputs are level 0.
     registered: int  # How many end in a register of this block.
 
 
@@ -121,9 +121,9 @@ def _finishing_levels(node: p.Requantize) -> int:
 def _stages(depth: int, finishing: int, target: Target, width: int) -> _Stages:
     """The fewest that the clock allows."""
     each = target.adders_in_a_stage(width)
-    count = -(-(1 + depth + finishing) // each)
+    count = max(-(-(depth + finishing) // each), 1)
     levels = min(count * each - finishing, depth + each)
-    return _Stages([level // each for level in range(max(levels, depth + 1))], count - bool(finishing))
+    return _Stages([0, *(level // each for level in range(levels))], count - bool(finishing))
 
 
 def _problem(
