@@ -27,9 +27,9 @@ class Costs(NamedTuple):
 
 
 class Delays(NamedTuple):
-    """In nanoseconds, with wires, on the slowest speed grade. `benchmarks/adder_delays.py` measures them."""
+    """In nanoseconds, with wires, on the slowest speed grade. `benchmarks/adder_delays.py` fits Lattice's."""
 
-    stage: float  # Out of a register, and into the next.
+    stage: float  # Out of a register, through a skid, and into the next.
     adder: float  # For each of several in a row.
     carry: float  # For each bit of the widest.
 
@@ -71,7 +71,7 @@ XC7 = Family(
     styles=Styles("block", "distributed", "distributed"),
     lut_inputs=6,
     costs=Costs(0.71, 0.99, 1.55, 1.2),
-    delays=Delays(1.2, 1.9, 0.03),
+    delays=Delays(2.2, 1.7, 0.03),
     lut_ram=LutRam(64, 1.33),
     block_name="36 Kbit",
     block_shapes=_SHAPES_18K,
@@ -87,7 +87,7 @@ ULTRASCALE = replace(
     XC7,
     name="xcup",
     title="UltraScale+",
-    delays=Delays(0.6, 0.8, 0.015),
+    delays=Delays(1.0, 0.8, 0.015),
     dsp_bits=(27, 18),
     shallow_mhz=250,
     top_mhz=650,
@@ -99,7 +99,7 @@ ECP5 = Family(
     styles=_SYNPLIFY,
     lut_inputs=4,
     costs=Costs(1.16, 1.19, 1.8, 2.2),
-    delays=Delays(2.0, 2.2, 0.05),
+    delays=Delays(3.3, 2.6, 0.05),
     lut_ram=LutRam(16, 1.5),
     block_name="18 Kbit",
     block_shapes=_SHAPES_18K,
@@ -118,7 +118,7 @@ ICE40 = Family(
     styles=Styles("block_ram", "registers", "logic"),
     lut_inputs=4,
     costs=Costs(1.09, 0.85, 1.54, 2.2),
-    delays=Delays(1.5, 2.5, 0.15),
+    delays=Delays(3.7, 2.4, 0.15),
     lut_ram=None,
     block_name="4 Kbit",
     block_shapes=_shapes(256, 16, 8, 4, 2),
@@ -135,7 +135,7 @@ ICE40_UP = replace(
     name="ice40up",
     title="iCE40 UltraPlus",
     tool="radiant",
-    delays=Delays(5, 6.5, 0.3),
+    delays=Delays(9.5, 6.5, 0.3),
     dsp_bits=(16, 16),
     least_dsp_product=11,
     shallow_mhz=16,
