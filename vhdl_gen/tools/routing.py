@@ -26,7 +26,7 @@ class Route(NamedTuple):
 
 def harness(verilog: str, top: str, clock: str) -> bytes:
     header = re.search(rf"(?ims)^module {top}\b(.*?);", verilog)
-    ports = re.findall(r"(input|output)\s+(?:\[(\d+):0\])?\s*(\w+)", header[1] if header else "")
+    ports = re.findall(r"(input|output)\s+(?:wire\s+|reg\s+)?(?:\[(\d+):0\])?\s*(\w+)", header[1] if header else "")
     bits, connections = {"input": 0, "output": 0}, {}
     for direction, highest, name in ports:
         if name.lower() == clock.lower():

@@ -15,10 +15,10 @@ def with_skids(blocks: list[Block]) -> list[Block]:
     """One goes before each input, except those of rings and output ports, whose ready is a register already.
 
     A change of width has no register, and passes on the ready of the block behind it. Layers with wired weights that
-    follow each other share one skid, since their beats are wide.
+    follow each other share one skid, since their beats are wide, and right behind an input port they need none.
     """
     readers = Counter(stream for block in blocks for stream in block.inputs)
-    wired_stages: dict[Stream, int] = {}  # Since the last skid, for the streams that come from wired layers.
+    wired_stages: dict[Stream, int] = {}  # Since the last skid, for the streams that come from wired layers or ports.
     extended = []
     for block in blocks:
         before = next((wired_stages.get(stream) for stream in block.inputs if readers[stream] == 1), None)
@@ -31,7 +31,7 @@ def with_skids(blocks: list[Block]) -> list[Block]:
             skids = [_skid(block.layer, stream) for stream in block.inputs]
             block.inputs = [skid.output for skid in skids]
             extended += skids
-            if block.kind == "adder_graph":
+            if block.kind in ("adder_graph", "axis_input"):
                 wired_stages[block.output] = delay
         extended.append(block)
     return extended
