@@ -273,6 +273,13 @@ PYBIND11_MODULE(_core, module) {
                               std::optional<int128> low, std::optional<int128> high) {
     return requantize(from, to, {std::move(shifts), source_bits, format, low, high});
   });
+  py::class_<RescalePlan>(module, "RescalePlan")
+      .def(py::init<std::vector<int64_t>, std::vector<int64_t>, int, std::vector<int>, Format, int64_t, int64_t,
+                    int64_t, int, int>());
+  module.def("rescale", rescale);
+  module.def("offset", offset);
+  module.def("threshold", threshold);
+  module.def("narrow", narrow);
   module.def("add", add);
   module.def("multiply", multiply);
   module.def("mask", mask);

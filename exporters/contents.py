@@ -36,6 +36,11 @@ _SUFFIXES = (
     *(f"_{kind}{index}_shift" for kind in ("term", "part") for index in range(16)),
     *("_cap", "_slope_cap", "_scale", "_input_scale", "_log_shift"),
 )
+_RESCALE_NAMES = ("multipliers", "addend", "product_shift", "zero_point", "low", "high")
+_RESCALE_SUFFIXES = (
+    *(f"_{name}" for name in (*_RESCALE_NAMES, "output_zero_point", "last_shift", "last_cap")),
+    *(f"_part{index}_{name}" for index in range(16) for name in (*_RESCALE_NAMES, "cap")),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +58,10 @@ def gather(network: IntegerNetwork, options: Options, traces: dict[str, np.ndarr
     numbers = {node.result: number for number, node in enumerate(graph.nodes)}
     for layer, nodes in graph.layers.items():
         prefix, memories = prefixes[layer], []
-        for node in nodes:
-            for key, entry, placed in _place_constants(node, prefix, options):
-                constants[f"{prefix}_{key}"] = {"layer": layer, "name": key} | entry | _parts(placed)
+        for index, node in enumerate(nodes):
+            own = f"{prefix}_{operations.part_prefix(nodes, index)}"[:-1]
+            for key, entry, placed in _place_constants(node, own, options):
+                constants[f"{own}_{key}"] = {"layer": layer, "name": key} | entry | _parts(placed)
                 memories += [part.memory for part in placed]
             steps.append(
                 {
@@ -67,8 +73,7 @@ def gather(network: IntegerNetwork, options: Options, traces: dict[str, np.ndarr
                 | node.attributes()
                 | {
                     "constants": {
-                        "shift" if isinstance(node, p.Requantize) else key: f"{prefix}_{key}"
-                        for key in node.constants()
+                        "shift" if isinstance(node, p.Requantize) else key: f"{own}_{key}" for key in node.constants()
                     }
                 }
             )
@@ -112,7 +117,7 @@ def _digest(arrays: Iterable[np.ndarray]) -> str:
 
 
 def layer_identifiers(network: IntegerNetwork) -> dict[str, str]:
-    return distinct_identifiers(network.graph.layers, _SUFFIXES)
+    return distinct_identifiers(network.graph.layers, _SUFFIXES + _RESCALE_SUFFIXES * network.model.is_quantized)
 
 
 def _entry(parameter: Parameter, options: Options) -> dict[str, Any]:
@@ -157,7 +162,8 @@ def _place_constants(
             as_array = shape if options.order == "keras" and not joins_bias else None
             results.append((key, entry, layout.place(name, grid, options, by_neuron, as_array)))
         else:
-            by_neuron = key not in ("table", "slopes")
+            is_by_element = isinstance(node, p.Threshold | p.Narrow) or (key == "multipliers" and shape == (1,))
+            by_neuron = key not in ("table", "slopes") and not is_by_element
             grid = Grid.of(parameter, parameter.codes.size, options)
             results.append((key, entry, layout.place(name, grid, options, by_neuron, shape)))
     return results

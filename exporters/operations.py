@@ -11,28 +11,49 @@ from fxnn.network.integer import IntegerNetwork
 
 def tensor_entry(tensor: Tensor) -> dict[str, Any]:
     frac_bits = tensor.frac_bits if len(tensor.frac_bits) > 1 else tensor.point
-    return {"shape": tensor.shape, "width": tensor.width, "signed": tensor.signed, "frac_bits": frac_bits}
+    return {
+        "shape": tensor.shape,
+        "width": tensor.width,
+        "signed": tensor.signed,
+        "frac_bits": frac_bits,
+    } | tensor.meaning_entry
+
+
+def part_prefix(nodes: list[p.Primitive], index: int) -> str:
+    """For the names of a node that would otherwise meet those of a later one in its layer."""
+    node, later = nodes[index], nodes[index + 1 :]
+    rescales_twice = isinstance(node, p.Rescale) and any(isinstance(other, p.Rescale | p.Requantize) for other in later)
+    is_before_rescaling = isinstance(node, p.Requantize) and any(isinstance(other, p.Rescale) for other in later)
+    is_part = any(isinstance(other, p.Concatenate) for other in later)
+    return f"part{index}_" * (rescales_twice or is_before_rescaling or is_part)
 
 
 def named_numbers(nodes: list[p.Primitive]) -> dict[str, int]:
     """A layer's sizes, formats and shifts. Where it narrows more than once, each shift is named by its role."""
     numbers: dict[str, int] = {}
     for index, node in enumerate(nodes):
-        is_part = any(isinstance(later, p.Concatenate) for later in nodes[index:])
-        numbers |= {f"part{index}_" * is_part + name: value for name, value in node.numbers().items()}
+        numbers |= {part_prefix(nodes, index) + name: value for name, value in node.numbers().items()}
     result = nodes[-1].result
-    return numbers | {
-        "output_size": result.size,
-        "output_width": result.width,
-        "output_frac_bits": result.point,
-    }
+    return (
+        numbers
+        | {
+            "output_size": result.size,
+            "output_width": result.width,
+            "output_frac_bits": result.point,
+        }
+        | ({"output_zero_point": int(result.zero_point)} if _has_whole_zero_point(result) else {})
+    )
+
+
+def _has_whole_zero_point(tensor: Tensor) -> bool:
+    return bool(tensor.meaning) and tensor.zero_point % 1 == 0 and abs(tensor.zero_point) < 1 << 31
 
 
 def summary(nodes: list[p.Primitive]) -> str:
     """A layer's shapes and formats on one line."""
     own = {node.result for node in nodes}
     sources = dict.fromkeys(source for node in nodes for source in node.sources if source not in own)
-    parts = [f"{shape_text(tensor.shape)} {tensor.format_text}" for tensor in (*sources, nodes[-1].result)]
+    parts = [f"{shape_text(tensor.shape)} {tensor.described}" for tensor in (*sources, nodes[-1].result)]
     text = f"{', '.join(parts[:-1])} -> {parts[-1]}" if sources else parts[-1]
     for node in nodes:
         if isinstance(node, p.Requantize | p.Input) and node is narrowing(nodes):
@@ -53,6 +74,8 @@ def input_comments(network: IntegerNetwork) -> list[str]:
     lines = []
     if (network.scale, network.offset) != (1, 0):
         lines.append(f"The model's input is the data file's value * {network.scale!r} + {network.offset!r}.")
+    if any(tensor.meaning for tensor in network.graph.producers):
+        lines.append("Where a layer names a scale, a code c stands for (c - zero point) * scale instead.")
     if network.encodings:
         lines.append("Each feature of the input then has its own scale and offset: see encoding in manifest.json.")
     return lines

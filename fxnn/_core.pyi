@@ -91,6 +91,44 @@ def softmax(
     reciprocal_bits: int,
     /,
 ) -> Step: ...
+
+class RescalePlan:
+    def __init__(
+        self,
+        multipliers: Sequence[int],
+        addends: Sequence[int],
+        product_shift: int,
+        shifts: Sequence[int],
+        format: Format,
+        zero_point: int,
+        low: int,
+        high: int,
+        product_bits: int,
+        other_bits: int,
+        /,
+    ) -> None: ...
+
+def rescale(source: Buffer, result: Buffer, plan: RescalePlan, /) -> Step: ...
+def offset(source: Buffer, result: Buffer, amount: int, /) -> Step: ...
+def threshold(
+    source: Buffer,
+    result: Buffer,
+    bits: int,
+    thresholds: Sequence[Sequence[int]],
+    directions: Sequence[int],
+    levels: Sequence[int],
+    /,
+) -> Step: ...
+def narrow(
+    source: Buffer,
+    result: Buffer,
+    bits: int,
+    rules: Format,
+    dropped_bits: Sequence[int],
+    lows: Sequence[int],
+    highs: Sequence[int],
+    /,
+) -> Step: ...
 def argmax(source: Buffer, result: Buffer, classes: int, /) -> Step: ...
 def shift_add(path: Path, function: int, x: np.ndarray, y: np.ndarray, frac_bits: int, /) -> np.ndarray: ...
 def encode_logarithms(magnitudes: np.ndarray, frac_bits: int, /) -> np.ndarray: ...

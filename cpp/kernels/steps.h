@@ -54,6 +54,23 @@ Step mask(Buffer from, Buffer to, const std::vector<int64_t>& masks);
 Step rectify(Buffer from, Buffer to, const std::vector<int64_t>& slopes, int shift, int64_t threshold, int64_t cap);
 Step lookup(Buffer from, Buffer to, std::vector<int64_t> table, int32_t first_code);
 
+struct RescalePlan {
+  std::vector<int64_t> multipliers, addends;
+  int product_shift;
+  std::vector<int> shifts;
+  Format format;
+  int64_t zero_point, low, high;
+  int product_bits, other_bits;  // That the products need, and that all other values do.
+};
+
+Step offset(Buffer from, Buffer to, int64_t amount);
+Step rescale(Buffer from, Buffer to, const RescalePlan& plan);
+// `bits` hold every value that these two work with.
+Step threshold(Buffer from, Buffer to, int bits, const std::vector<std::vector<int64_t>>& thresholds,
+               const std::vector<int64_t>& directions, const std::vector<int64_t>& levels);
+Step narrow(Buffer from, Buffer to, int bits, Format rules, const std::vector<int>& dropped_bits,
+            const std::vector<int64_t>& lows, const std::vector<int64_t>& highs);
+
 // Output position p covers the input positions members[starts[p]] to members[starts[p + 1] - 1].
 Step reduce(Buffer from, Buffer to, bool maximum, size_t channels, std::vector<int32_t> starts,
             std::vector<int32_t> members);

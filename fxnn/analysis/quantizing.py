@@ -4,16 +4,18 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
-from fxnn._support.errors import Doubt
+from fxnn._support.errors import Doubt, FxnnWarning
 from fxnn.analysis.measuring.evaluation import Evaluator
 from fxnn.data.dataset import Dataset
 from fxnn.formats.fixed import Fixed
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import Network, unwrapped
 from fxnn.quantizer.quantize import (
+    as_configured,
     build_network,
     calibrate_for,
     float_model_of,
+    needs_samples,
     network_like,
     settings_of,
     with_arguments,
@@ -40,17 +42,24 @@ def quantize(
     `bits` (8 by default) is the width of weights and hidden activations; `precision` instead sets one
     format everywhere. These arguments replace the model level of `config`, and leave its other levels alone.
     With `like`, an earlier network of the same architecture, all stays as in that one but weights and biases.
+    A model that came quantized keeps its own integers, unless widths are given. `x` then serves only for what its
+    file left in float.
     It warns, and names the likely cause, if the network's results on `x` are far from the float model's.
     """
     model = float_model_of(model)
     chosen = with_arguments(config, bits, weight_bits, activation_bits, precision, method=method)
     settings_of(chosen, model)
+    model, remarks = as_configured(model, chosen, like is not None)
     data = None if x is None else Dataset.of(x, model.input_shapes)
     if like is not None:
         network = network_like(model, unwrapped(like, "like"), chosen, data, seed)
     else:
-        calibration = None if data is None else calibrate_for(model, chosen, data, seed)
-        network, data = build_network(model, chosen, calibration), calibration.data if calibration else None
+        calibrates = data is not None and needs_samples(model, chosen)
+        calibration = calibrate_for(model, chosen, data, seed) if data is not None and calibrates else None
+        network, data = build_network(model, chosen, calibration), calibration.data if calibration else data
+    network = replace(network, remarks=(*remarks, *network.remarks))
+    for remark in network.remarks:
+        warnings.warn(remark, FxnnWarning, stacklevel=2)
     if data:
         network = replace(network, notes=(*network.notes, *_doubts(network, data)))
     for note in network.notes:

@@ -22,9 +22,11 @@ from fxnn.network.network import Network
 from fxnn.network.storage import NETWORK_FILE, is_network_file, load
 from fxnn.quantizer.choosing.calibrating.samples import Calibration
 from fxnn.quantizer.quantize import (
+    as_configured,
     build_network,
     calibrate_for,
     input_ranges,
+    needs_samples,
     network_like,
     output_kind,
     settings_of,
@@ -68,6 +70,7 @@ class Job:
 
     @cached_property
     def model(self) -> Model:
+        """As its file has it."""
         return self.saved.model if self.saved else load_model(self._options["model"], self._options["weights"])
 
     @cached_property
@@ -101,6 +104,12 @@ class Job:
     @cached_property
     def calibration_and_test(self) -> tuple[Dataset | None, Dataset | None]:
         """Every command divides the data alike, so that what is exported is what was measured."""
+        if not needs_samples(as_configured(self.model, self.config, bool(self.like))[0], self.config):
+            return None, self.data
+        return self._divided
+
+    @cached_property
+    def _divided(self) -> tuple[Dataset | None, Dataset | None]:
         if self.data is None or self.calibration_file is not None:
             return self.calibration_file, self.data
         return self.data.calibration_and_test(self.seed)
@@ -111,12 +120,15 @@ class Job:
         return arguments | {"calibration": self.calibration_file, "seed": self.seed, "threads": self.threads}
 
     def quantized(self, config: Config) -> IntegerNetwork:
-        samples, key = self.calibration_and_test[0], (output_kind(self.model, config), input_ranges(self.model, config))
-        if samples is None and self._given_scaling not in (None, (1, 0)):
+        if self._divided[0] is None and self._given_scaling not in (None, (1, 0)):
             raise FxnnError("--scale and --offset apply to samples. Give some with --data, or use --input-range.")
+        model, remarks = as_configured(self.model, config)
+        samples = self._divided[0] if needs_samples(model, config) else None
+        key = model.is_quantized, output_kind(model, config), input_ranges(model, config)
         if samples is not None and key not in self._calibrations:
-            self._calibrations[key] = calibrate_for(self.model, config, samples, self.seed)
-        return self._with_scaling(build_network(self.model, config, self._calibrations.get(key)))
+            self._calibrations[key] = calibrate_for(model, config, samples, self.seed)
+        network = build_network(model, config, None if samples is None else self._calibrations[key])
+        return self._with_scaling(replace(network, remarks=(*remarks, *network.remarks)))
 
     def _with_scaling(self, network: IntegerNetwork) -> IntegerNetwork:
         return replace(network, scale=self._scaling[0], offset=self._scaling[1])
@@ -127,11 +139,17 @@ class Job:
                 f"{self._options['like']}: it has --scale {old.scale:g} --offset {old.offset:g} folded in. "
                 "Leave out those options."
             )
-        return network_like(self.model, old, self.config, self.calibration_and_test[0], self.seed)
+        model, remarks = as_configured(self.model, self.config, has_like=True)
+        return replace(network_like(model, old, self.config, self._divided[0], self.seed), remarks=remarks)
+
+    @property
+    def _would_lose_formats(self) -> bool:
+        """A model that came quantized carries its own."""
+        return needs_samples(as_configured(self.model, self.config)[0], self.config)
 
     @cached_property
     def network(self) -> IntegerNetwork:
-        if self.saved and self.quantizes and not self.like:
+        if self.saved and self.quantizes and not self.like and self._would_lose_formats:
             problem = f"{self._options['model']}: these options quantize its float model anew, without its formats"
             if not (self.data or self.calibration_file or {"precision", "input_range"} & set(self._settings)):
                 raise FxnnError(f"{problem}. Leave them out, or give --data and its other settings again.")
@@ -140,7 +158,7 @@ class Job:
             network = self._quantized_like(self.like)
         else:
             network = self.saved if self.saved and not self.quantizes else self.quantized(self.config)
-        warn_of(network.notes)
+        warn_of(network.notes, network.remarks)
         return self._with_scaling(network)
 
     @property
@@ -154,7 +172,7 @@ class Job:
         return self._examined(self.calibration_and_test[1] or data if self.quantizes else data)
 
     def _examined(self, data: Dataset) -> Evaluation:
-        return Evaluator(self.model, data, self.network.output).examine(self.network, self.threads)
+        return Evaluator(self.network.model, data, self.network.output).examine(self.network, self.threads)
 
     def check(self) -> Evaluation | None:
         """Measures a network that is about to be written. Data that cannot measure it is no reason to refuse."""

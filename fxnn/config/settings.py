@@ -14,6 +14,9 @@ from fxnn.graph.tensor import MAX_OPERAND_WIDTH
 DEFAULT_BITS = 8
 LEAST_INPUT_BITS = 8
 LEAST_OUTPUT_BITS = 16
+# The settings that say how to quantize, which a quantized file has settled.
+CHOICES = {"weights", "bias", "accumulator", "activations", "lut_price"}
+CHOICES |= {"rounding", "overflow", "scaling", "method", "curves"}
 PLAIN_ROUNDING_BITS = 13  # From this width on, fitting gains nothing that a sweep could show.
 MAX_TABLE_SIZE = 1 << 16
 

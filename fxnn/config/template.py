@@ -5,7 +5,7 @@ from typing import Any
 
 from fxnn._support.errors import check_choice
 from fxnn._support.geometry import shape_text
-from fxnn.config.settings import HELP, Settings
+from fxnn.config.settings import CHOICES, HELP, Settings
 from fxnn.config.yaml_files import PREAMBLE, entry_lines, quoted_key
 from fxnn.model import operations as ops
 from fxnn.model.model import Layer, Model
@@ -17,7 +17,10 @@ def template(model: Model, document: Mapping[str, Any], granularity: str) -> str
     defaults = {key: getattr(Settings(), key) for key in HELP} | {"weights": 8, "activations": 8}
     shared = entry_lines(defaults | document.get("model", {}), 2)
     lines = [f"version: {document['version']}", "", "model:"]
-    lines += [f"{line:28} # {help}" for line, help in zip(shared, HELP.values())]
+    for line, (key, help) in zip(shared, HELP.items()):
+        # Even at its default, such a setting would replace the integers of a model that came quantized.
+        is_off = model.is_quantized and key in CHOICES and key not in document.get("model", {})
+        lines.append(f"{'  # ' + line.lstrip() if is_off else line:28} # {help}")
     layers = [layer for layer in model.layers if _keys_of(layer)]
     for section, level, wanted in (
         ("types", "type", {layer.kind: layer for layer in layers if layer.origins[0][0] == layer.name}),

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from fxnn.formats.reference import round_reals
+
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
@@ -13,9 +15,13 @@ class Encoding:
     scales: np.ndarray
     offsets: np.ndarray
     is_raw: bool = False  # It undoes the data's scale and offset, so that the codes are the file's own integers.
+    rounding: str | None = None  # With one it rounds before it adds, in float32, as TFLite and ONNX do.
 
     def applied(self, x: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
+            if self.rounding:
+                steps = np.divide(x, np.float32(1 / self.scales), dtype=np.float32)
+                return round_reals(steps, self.rounding) + np.float32(self.offsets)
             return x.astype(np.float64) * self.scales + self.offsets
 
     def undone(self, encoded: np.ndarray) -> np.ndarray:

@@ -8,8 +8,8 @@ import numpy as np
 
 from fxnn import _core
 from fxnn.engine.dot_plan import plan_dot
-from fxnn.formats.fixed import core_format
-from fxnn.formats.integers import least_width
+from fxnn.formats.fixed import Fixed, core_format
+from fxnn.formats.integers import extremes, least_width
 from fxnn.graph import primitives as p
 
 _FLOAT_FRAC_BITS = 23  # The shift-add kernel adds logarithms as the bits of a float32.
@@ -78,6 +78,35 @@ def _truncate(node: p.Truncate, site: Site) -> _core.Step:
     return _core.mask(site.first, site.allocate(node.result.signed_width), node.masks.tolist())
 
 
+def _offset(node: p.Offset, site: Site) -> _core.Step:
+    return _core.offset(site.first, site.allocate(node.result.signed_width), node.amount)
+
+
+def _rescale(node: p.Rescale, site: Site) -> _core.Step:
+    limits = np.array([node.low - node.zero_point, node.high - node.zero_point, node.zero_point])
+    widths = [least_width(*extremes(values)) for values in (node.multipliers, limits)]
+    widths += [node.sources[0].signed_width, node.result.signed_width]
+    widths += [node.before_rounding.width + 1, int(node.shifts.max()) + 2]
+    multipliers, addends, shifts = (array.tolist() for array in (node.multipliers, node.addends, node.shifts))
+    result = core_format(node.format), node.zero_point, node.low, node.high
+    bits = least_width(*node.product_range), max(widths)
+    plan = _core.RescalePlan(multipliers, addends, node.product_shift, shifts, *result, *bits)
+    return _core.rescale(site.first, site.allocate(node.result.signed_width), plan)
+
+
+def _threshold(node: p.Threshold, site: Site) -> _core.Step:
+    result, bits = site.allocate(node.result.signed_width), max(node.compared_width, node.result.signed_width)
+    arrays = node.thresholds.tolist(), node.directions.tolist(), node.levels.codes.tolist()
+    return _core.threshold(site.first, result, bits, *arrays)
+
+
+def _narrow(node: p.Narrow, site: Site) -> _core.Step:
+    rules = core_format(Fixed(2, 0, True, node.rounding, "wrap" if node.wraps else "saturate"))
+    dropped, lows, highs = (array.reshape(-1).tolist() for array in (node.dropped_bits, node.lows, node.highs))
+    result = site.allocate(node.result.signed_width)
+    return _core.narrow(site.first, result, node.working_width + 1, rules, dropped, lows, highs)
+
+
 def _reduce(node: p.Reduce, site: Site) -> _core.Step:
     *spatial, channels = node.sources[0].shape
     members = node.window.members(tuple(spatial))
@@ -137,6 +166,10 @@ STEPS: dict[type[p.Primitive], Callable[[Any, Site], _core.Step]] = {
     p.ShiftAddDot: _shift_add_dot,
     p.Requantize: _requantize,
     p.Truncate: _truncate,
+    p.Offset: _offset,
+    p.Rescale: _rescale,
+    p.Threshold: _threshold,
+    p.Narrow: _narrow,
     p.Reduce: _reduce,
     p.Add: _add,
     p.Multiply: _multiply,

@@ -54,6 +54,19 @@ def shift_and_round(codes: np.ndarray, shift: Any, rounding: str) -> np.ndarray:
     return floor + np.asarray(rounds_up).astype(np.int64)
 
 
+def round_reals(x: np.ndarray, rounding: str) -> np.ndarray:
+    """To whole numbers, in the type of x."""
+    if plain := {"floor": np.floor, "ceil": np.ceil, "to_zero": np.trunc}.get(rounding):
+        return plain(x)
+    nearest = np.rint(x)
+    with np.errstate(invalid="ignore"):
+        is_tie = np.abs(x - nearest) == 0.5
+    if rounding != "half_even" and is_tie.any():
+        upward = {"half_up": True, "half_down": False, "half_away": x > 0, "half_to_zero": x < 0}[rounding]
+        return np.where(is_tie, np.floor(x) + upward, nearest)
+    return nearest
+
+
 def handle_overflow(codes: np.ndarray, format: Format) -> np.ndarray:
     codes = codes.astype(exact_dtype(max(least_width(*extremes(codes)), format.width) + 2))
     low, high = format.min_code, format.max_code

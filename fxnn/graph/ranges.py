@@ -30,6 +30,10 @@ def channel_ranges(graph: Graph, tensor: Tensor) -> Ranges:
         case p.Truncate():
             low, high, zeros = channel_ranges(graph, node.sources[0])
             return Ranges(low & node.masks, high & node.masks, np.maximum(zeros, node.dropped_bits))
+        case p.Narrow():
+            arrays = (node.lows, node.highs, node.dropped_bits - node.shift)
+            lows, highs, dropped = (np.broadcast_to(array, tensor.shape).reshape(-1, channels) for array in arrays)
+            return Ranges(lows.min(axis=0).astype(object), highs.max(axis=0).astype(object), dropped.min(axis=0))
         case p.Reduce(maximum=True):
             return channel_ranges(graph, node.sources[0])
         case p.Reshape() if channels % node.sources[0].shape[-1] == 0:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
@@ -22,6 +22,21 @@ def _format_text(width: int, frac_bits: Shape, signed: bool) -> str:
     return notation(width, low if low == high else f"{low}..{high}", signed)
 
 
+@dataclass(frozen=True)
+class Meaning:
+    """In a model that came quantized, a code may stand for (code - zero_point) * scale."""
+
+    scale: float
+    zero_point: float = 0
+
+    def __post_init__(self) -> None:
+        if not (0 < self.scale < math.inf and math.isfinite(self.zero_point)):
+            raise FxnnError(f"a scale of {self.scale} is not a positive number. Check the model file.")
+
+    def __str__(self) -> str:
+        return f"scale {self.scale:.6g}" + f", zero point {self.zero_point:.6g}" * bool(self.zero_point)
+
+
 @dataclass(frozen=True, eq=False)
 class Tensor:
     """Codes known to lie from low to high, a range that includes zero."""
@@ -32,6 +47,7 @@ class Tensor:
     frac_bits: Shape  # One for the whole tensor, or one for each channel.
     low: int
     high: int
+    meaning: Meaning | None = None  # Only a tensor with no fraction bits has one.
 
     def __post_init__(self) -> None:
         check_shape(self.shape)
@@ -79,7 +95,32 @@ class Tensor:
     def format_text(self) -> str:
         return _format_text(self.width, self.frac_bits, self.signed)
 
+    @property
+    def described(self) -> str:
+        """Its format, with its meaning."""
+        return (
+            notation(self.width, 0, self.signed).removesuffix("/0") + f" ({self.meaning})"
+            if self.meaning
+            else self.format_text
+        )
+
+    @property
+    def meaning_entry(self) -> dict[str, float]:
+        """For a manifest."""
+        return asdict(self.meaning) if self.meaning else {}
+
+    @property
+    def zero_point(self) -> float:
+        return self.meaning.zero_point if self.meaning else 0
+
+    @property
+    def step(self) -> float:
+        """Between the values of two neighbouring codes."""
+        return self.meaning.scale if self.meaning else 2.0**-self.point
+
     def values(self, codes: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+        if self.meaning:
+            return ((codes.astype(np.float64) - self.zero_point) * self.step).astype(dtype)
         return codes.astype(dtype) * np.ldexp(1.0, -np.array(self.frac_bits)).astype(dtype)
 
 

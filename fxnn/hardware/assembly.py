@@ -104,7 +104,7 @@ class Assembly:
 
     def _lanes_wanted(self, tensor: Tensor) -> int:
         reader = next(iter(self._graph.consumers[tensor]), None)
-        if isinstance(reader, p.Reshape | p.Truncate):
+        if isinstance(reader, p.Reshape | p.Truncate | p.Offset):
             return self._lanes_wanted(reader.result)
         if reader is None or isinstance(reader, p.Concatenate):
             return tensor.size

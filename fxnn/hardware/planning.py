@@ -9,10 +9,12 @@ import numpy as np
 from fxnn._support.errors import FxnnError, check_choice, located
 from fxnn.config.settings import parse_setting
 from fxnn.graph.graph import Graph
+from fxnn.graph.primitives import Rescale
 from fxnn.hardware.assembly import Assembly, bus_beats
 from fxnn.hardware.blocks.entity import Folding
 from fxnn.hardware.blocks.movement.skid import with_skids
 from fxnn.hardware.blocks.products.adder_graph import Effort
+from fxnn.hardware.blocks.registry import foldings_of
 from fxnn.hardware.design import Design, Shell, Substitute
 from fxnn.hardware.estimates import estimate
 from fxnn.hardware.fitting import fastest_that_fits, most_multipliers
@@ -132,4 +134,7 @@ def _budget(network: IntegerNetwork, multipliers: Any) -> tuple[int | None, dict
     if free < len(layers) or budget:
         return None, by_layer
     products = sum(dot.result.size * len(dot.matrix) for dot in network.graph.weighted_sums)
-    return min(products // _PRODUCTS_A_MULTIPLIER + 1, max(_MOST_BY_DEFAULT, 2 * free)), by_layer
+    rescales = sum(
+        foldings_of(node, Target.of())[0].multipliers for node in network.graph.nodes if type(node) is Rescale
+    )
+    return min(products // _PRODUCTS_A_MULTIPLIER + 1, max(_MOST_BY_DEFAULT, 2 * free)) + rescales, by_layer

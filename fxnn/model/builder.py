@@ -7,6 +7,7 @@ one transpose at each end and none in between.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +17,16 @@ from fxnn.model import operations as ops
 from fxnn.model.activations import Activation, Curve, Rectifier
 from fxnn.model.folding import folded
 from fxnn.model.model import Layer, Model, SourceLayer
+from fxnn.model.quantizers import ElementFormats, Quantizer
 
 MAX_LAYERS = 5_000
+
+
+class Codes(NamedTuple):
+    """How a constant came quantized."""
+
+    steps: np.ndarray  # Each value is a whole multiple of its own.
+    width: int
 
 
 @dataclass(frozen=True)
@@ -66,11 +75,17 @@ class Builder:
     def input(self, shape: Shape) -> Value:
         return self._append(ops.Identity(), (), shape, "")
 
-    def linear(self, x: Value, operation: ops.Linear, suffix: str = "") -> Value:
-        return self._add(operation, [self._settled(x)], suffix)
+    def linear(self, x: Value, operation: ops.Linear, suffix: str = "", codes: Codes | None = None) -> Value:
+        return self._add(operation.quantized(*codes) if codes else operation, [self._settled(x)], suffix)
 
     def transposed_convolution(
-        self, x: Value, kernel: np.ndarray, bias: np.ndarray | None, forward: Window, lengths: Shape
+        self,
+        x: Value,
+        kernel: np.ndarray,
+        bias: np.ndarray | None,
+        forward: Window,
+        lengths: Shape,
+        codes: Codes | None = None,
     ) -> Value:
         """`forward` is the convolution that maps a result of `lengths` back to x."""
         check_shape(lengths)
@@ -80,7 +95,7 @@ class Builder:
             picks[axis] = np.where((between == 0) & (index >= 0) & (index < x.shape[axis]), index, -1).tolist()
         window = replace(Window.whole(forward.size), dilation=forward.dilation)
         spread = Selection.picking(x.shape, picks)
-        return self.linear(x, ops.Linear(kernel, bias, kernel.shape[-2], window, spread=spread))
+        return self.linear(x, ops.Linear(kernel, bias, kernel.shape[-2], window, spread=spread), codes=codes)
 
     def scale(self, x: Value, factors: np.ndarray, offsets: np.ndarray) -> Value:
         """x * factors + offsets, for constants that broadcast against x."""
@@ -113,6 +128,15 @@ class Builder:
             function = replace(function, slopes=function.slopes.astype(np.float32).reshape(1))
         suffix = self._suffix_if_inline(x, function.name)
         return Value(self._append(ops.Identity(), (x.layer.name,), x.layer.shape, suffix, function).layer, x.axes)
+
+    def quantize(self, x: Value, quantizer: Quantizer, suffix: str = "") -> Value:
+        if isinstance(quantizer, ElementFormats):
+            arrays = (x.stored(array) for array in (quantizer.signed, quantizer.integer_bits, quantizer.frac_bits))
+            quantizer = ElementFormats(next(arrays), next(arrays), next(arrays), quantizer.rounding, quantizer.overflow)
+        suffix = suffix or self._suffix_if_inline(x, "quantizer")
+        name = self._append(ops.Identity(), (x.layer.name,), x.layer.shape, suffix).layer.name
+        self._layers[name] = replace(self._layers[name], quantizer=quantizer)
+        return Value(self._layers[name], x.axes)
 
     def softmax(self, x: Value, axis: int) -> Value:
         suffix = self._suffix_if_inline(x, "softmax")
@@ -188,6 +212,14 @@ class Builder:
     def repeat(self, x: Value, factors: dict[int, int]) -> Value:
         check_shape(tuple(n * factors.get(axis, 1) for axis, n in enumerate(x.shape)))
         return self.pick(x, {axis: [i // n for i in range(x.shape[axis] * n)] for axis, n in factors.items()})
+
+    def weights_of(self, name: str) -> list[np.ndarray]:
+        linear = self._layers[name].operation if name in self._layers else None
+        return (
+            [part for part in (linear.kernel, linear.bias) if part is not None]
+            if isinstance(linear, ops.Linear)
+            else []
+        )
 
     def model(self, name: str, outputs: Sequence[Value], summary: Sequence[SourceLayer]) -> Model:
         names = []

@@ -30,6 +30,8 @@ def _difference(model: Model, ours: Layer, old: Model, theirs: Layer) -> str | N
         return "its type or its settings are not those of"
     if _plain(ours.activation) != _plain(theirs.activation):
         return "its activation, whose slopes cannot be reloaded, is not that of"
+    if _plain(ours.quantizer) != _plain(theirs.quantizer):
+        return "its trained formats, which cannot be reloaded, are not those of"
     return None
 
 

@@ -74,7 +74,7 @@ def _absorbed(model: Model, encodings: Mapping[str, Encoding]) -> Model:
                 readers.add(layer.name)
             else:
                 pending[layer.name] = _moved(model, layer, pending)
-        if layer.name in pending and (layer.activation or layer.name in model.outputs):
+        if layer.name in pending and (layer.activation or layer.quantizer or layer.name in model.outputs):
             raise CannotDecode(layer)
         layers.append(layer)
     return with_scales_folded(replace(model, layers=tuple(layers)), readers)

@@ -7,10 +7,13 @@ import numpy as np
 
 from fxnn._support.geometry import Shape
 from fxnn.model import operations as ops
+from fxnn.model.activations import Rectifier
 from fxnn.model.model import Layer, Model
+from fxnn.model.quantizers import Grid
 
 # Factors further apart would leave the next layer's smaller rows of weights with too few bits.
 _MAX_FORWARD_SPREAD = 16
+_MAX_SCALED_CODE = 1 << 21  # A larger one cannot be told from its neighbours once it is scaled in float32.
 
 
 # Merges a layer with the one after it, if it can. It is given all the layers so far.
@@ -60,9 +63,17 @@ def _both(kept: Layer, absorbed: Layer) -> tuple[tuple[str, str], ...]:
 
 
 def _fold_backward(first: Layer, second: Layer, layers: dict[str, Layer]) -> Layer | None:
-    """An activation or a scale joins the layer before it."""
+    """An activation, a quantizer or a scale joins the layer before it."""
     linear, scale = first.operation, second.operation
-    if first.activation or not first.inputs or isinstance(linear, ops.Softmax):
+    if first.quantizer or not first.inputs:
+        return None
+    if second.quantizer:
+        only_clips = not first.activation or (isinstance(first.activation, Rectifier) and first.activation.only_clips)
+        if not isinstance(second.quantizer, Grid) and (not only_clips or isinstance(linear, ops.Softmax)):
+            return None
+        is_alone = isinstance(scale, ops.Identity) and not second.activation
+        return replace(first, origins=_both(first, second), quantizer=second.quantizer) if is_alone else None
+    if first.activation or isinstance(linear, ops.Softmax):
         return None
     if isinstance(scale, ops.Identity):
         return replace(first, origins=_both(first, second), activation=second.activation)
@@ -70,6 +81,10 @@ def _fold_backward(first: Layer, second: Layer, layers: dict[str, Layer]) -> Lay
         return None
     bias = _added(None if linear.bias is None else linear.bias * scale.kernel, scale.bias)
     operation = replace(linear, kernel=linear.as_kernel(linear.matrix * scale.kernel), bias=bias)
+    if linear.steps is not None:
+        if np.abs(linear.matrix / np.where(linear.steps, linear.steps, 1)).max() > _MAX_SCALED_CODE:
+            return None
+        operation = replace(operation, steps=linear.steps * scale.kernel)
     return replace(first, origins=_both(first, second), operation=operation)
 
 
@@ -78,10 +93,10 @@ def _fold_forward(
 ) -> Layer | None:
     """A scale or a zero padding joins the dense layer or convolution after it."""
     before, linear = first.operation, second.operation
-    if first.activation or not isinstance(linear, ops.Linear):
+    if first.activation or first.quantizer or not isinstance(linear, ops.Linear):
         return None
     operation = None
-    if isinstance(before, ops.Scale):
+    if isinstance(before, ops.Scale) and linear.steps is None:
         operation = _with_scaled_input(linear, before, spread)
     elif isinstance(before, ops.Rearrange):
         operation = _with_padding(linear, before, layers[first.inputs[0]].shape)

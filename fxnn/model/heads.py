@@ -7,15 +7,19 @@ from fxnn.model import operations as ops
 from fxnn.model.model import Layer, Model
 
 
-def _last_computing_layer(model: Model, output: str) -> Layer:
-    layer = model.by_name[output]
-    while isinstance(layer.operation, ops.Reshape | ops.Rearrange) and not layer.activation:
-        layer = model.by_name[layer.inputs[0]]
-    return layer
+def _last_layers(model: Model, output: str) -> list[Layer]:
+    """From an output back to the layer that computes it. Those between only move its values, or round them."""
+    layers = [model.by_name[output]]
+    while not (layer := layers[-1]).activation and layer.inputs:
+        only_rounds = isinstance(layer.operation, ops.Identity) and layer.quantizer
+        if not (only_rounds or isinstance(layer.operation, ops.Reshape | ops.Rearrange)):
+            break
+        layers.append(model.by_name[layer.inputs[0]])
+    return layers
 
 
 def head_of(model: Model, output: str) -> str | None:
-    layer = _last_computing_layer(model, output)
+    layer = _last_layers(model, output)[-1]
     if isinstance(layer.operation, ops.Softmax):
         return "softmax"
     return "sigmoid" if layer.activation and layer.activation.name == "sigmoid" else None
@@ -37,11 +41,12 @@ def for_logits(model: Model) -> Model:
 def _without_heads(model: Model) -> Model:
     layers = dict(model.by_name)
     for output in model.outputs:
-        layer, head = _last_computing_layer(model, output), head_of(model, output)
+        (*later, layer), head = _last_layers(model, output), head_of(model, output)
         if head and layer.name == output and model.consumers[output]:
             raise FxnnError(f"layer {output!r}: later layers need its {head}. Leave `output` at scores.")
         if head == "softmax":
-            layers[layer.name] = replace(layer, operation=ops.Identity())
+            layers[layer.name] = replace(layer, operation=ops.Identity(), quantizer=None)
         elif head == "sigmoid":
-            layers[layer.name] = replace(layer, activation=None)
+            layers[layer.name] = replace(layer, activation=None, quantizer=None)
+        layers |= {other.name: replace(other, quantizer=None) for other in later if head}
     return replace(model, layers=tuple(layers.values()))

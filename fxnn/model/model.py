@@ -12,6 +12,7 @@ from fxnn._support.geometry import Shape
 from fxnn.data.dataset import Dataset, joined
 from fxnn.model.activations import Activation
 from fxnn.model.operations import Linear, Operation
+from fxnn.model.quantizers import Grid, Levels, Quantizer
 
 _BATCH_VALUES = 1 << 20
 
@@ -37,15 +38,21 @@ class Layer:
     shape: Shape
     operation: Operation
     activation: Activation | None = None
+    quantizer: Quantizer | None = None  # Of a model that came quantized. It follows the activation.
 
     @property
     def kind(self) -> str:
         return self.origins[0][1]
 
+    def finished(self, exact: np.ndarray) -> np.ndarray:
+        """From the result of its operation to its own."""
+        activated = self.activation(exact) if self.activation else exact
+        return self.quantizer(activated) if self.quantizer else activated
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A trained network in floating point, as `load_model` returns it."""
+    """A trained network in floating point, as `load_model` returns it. One that came quantized rounds as it did."""
 
     name: str
     layers: tuple[Layer, ...]  # Each after its inputs; the model's inputs in the user's order.
@@ -66,6 +73,13 @@ class Model:
             for name in layer.inputs:
                 consumers[name].append(layer)
         return consumers
+
+    @property
+    def is_quantized(self) -> bool:
+        """Whether its file was, as an int8 TFLite file is."""
+        linears = (layer.operation for layer in self.layers if isinstance(layer.operation, Linear))
+        has_grids = any(isinstance(layer.quantizer, Grid | Levels) for layer in self.layers)
+        return has_grids or any(linear.steps is not None for linear in linears)
 
     @property
     def inputs(self) -> list[Layer]:
@@ -104,7 +118,7 @@ class Model:
             else:
                 with np.errstate(all="ignore"):
                     before = layer.operation(*(live[name] for name in layer.inputs or [layer.name]))
-                    live[layer.name] = layer.activation(before) if layer.activation else before
+                    live[layer.name] = layer.finished(before)
             yield layer, before, live[layer.name]
             for name in set(layer.inputs):
                 if self.consumers[name][-1] is layer:

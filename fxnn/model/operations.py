@@ -47,6 +47,9 @@ class Linear(Operation):
     window: Window | None = None
     groups: int = 1
     spread: Selection | None = None  # The zeros that a transposed convolution puts between its inputs.
+    # If it came quantized, each channel's weights are whole multiples of its step, in codes of so many bits.
+    steps: np.ndarray | None = None
+    width: int = 0
 
     @cached_property
     def matrix(self) -> np.ndarray:
@@ -57,6 +60,20 @@ class Linear(Operation):
 
     def as_kernel(self, matrix: np.ndarray) -> np.ndarray:
         return geometry.matrix_kernel(matrix, self.kernel.shape, self.spread is not None)
+
+    def quantized(self, steps: np.ndarray, width: int) -> "Linear":
+        """`steps` broadcasts against the kernel. Within a channel they may differ only by powers of two."""
+        each = np.abs(self.as_matrix(np.broadcast_to(steps, self.kernel.shape)).astype(np.float64))
+        # A weight that is zero lies on every grid, and one far below the largest is lost in float32 too.
+        finest = np.where(self.matrix != 0, each, each.max(axis=0)).min(axis=0)
+        largest = np.abs(self.matrix).max(axis=0)
+        if not np.isfinite(each).all() or (largest[finest == 0] > 0).any():
+            raise FxnnError("its weights' scale is zero or not finite. Check the model file.")
+        finest = np.where(finest > 0, finest, 1)
+        if ((np.frexp(each / finest)[0] != 0.5) & (self.matrix != 0)).any():
+            raise FxnnError("its weights have several scales for one output. Quantize them by output channel.")
+        excess = np.maximum(np.frexp(largest / finest)[1] - 31, 0)
+        return replace(self, steps=np.ldexp(finest, excess), width=width)
 
     def spread_over_matrix(self, per_input_channel: np.ndarray) -> np.ndarray:
         """Gives each weight the value of the input channel that it reads, as an array that broadcasts."""

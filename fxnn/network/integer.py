@@ -37,6 +37,7 @@ class IntegerNetwork:
     scale: float = 1.0
     offset: float = 0.0
     lut_prices: tuple[tuple[str, float], ...] = ()  # Of the layers that were rounded to save logic.
+    remarks: tuple[str, ...] = ()  # Unlike notes, they put nothing in doubt.
 
     def __getstate__(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in fields(self)}
@@ -59,14 +60,27 @@ class IntegerNetwork:
         """Whether every input's codes are the integers of a data file with this network's scale and offset."""
         ends = np.array([0, 1]) * self.scale + self.offset
         return all(
-            node.encoding
-            and node.encoding.is_raw
-            and np.allclose(np.ldexp(node.encoding.applied(ends), node.format.frac_bits), [0, 1], atol=1e-6)
+            node.conversion
+            and (node.conversion.is_raw or node.meaning)
+            and np.allclose(
+                node.conversion.undone(np.ldexp([0, 1], -node.format.frac_bits)),
+                ends,
+                atol=1e-6 * abs(self.scale),
+                rtol=1e-9,
+            )
             for node in self.graph.inputs
         )
 
     def encoded(self, data: Dataset) -> Dataset:
-        return data.encoded([node.encoding for node in self.graph.inputs]) if self.encodings else data
+        return data.encoded(self._conversions) if any(self._conversions) else data
+
+    def for_decoding(self, data: Dataset) -> Dataset:
+        """As the float model takes it once it is rewritten for this network's `encodings`."""
+        return self.encoded(data) if self.encodings else data
+
+    @cached_property
+    def _conversions(self) -> list[Encoding | None]:
+        return [node.conversion for node in self.graph.inputs]
 
     def gains_of(self, layer: str) -> np.ndarray | None:
         return dict(self.gains).get(layer)
@@ -78,10 +92,10 @@ class IntegerNetwork:
     def predict(self, x: Any, engine: str = "native", threads: int | None = None) -> Any:
         if engine == "native" and threads in (None, 1) and self._is_one_plain_sample(x):
             (tensor,), (codes,) = self.graph.outputs, self._program.run([x], 1)
-            return decode(codes, tensor.point)
+            return _decoded(codes, tensor)
         data, outputs = Dataset.of(x, self.model.input_shapes), self.graph.outputs
         batches = self.results(data, outputs, engine, threads)
-        return joined(([decode(c, t.point) for c, t in zip(batch, outputs)] for batch in batches), len(data))
+        return joined((list(map(_decoded, batch, outputs)) for batch in batches), len(data))
 
     def run(self, codes: Any, engine: str = "native", threads: int | None = None) -> Any:
         data = Dataset.of(codes, self.model.input_shapes)
@@ -101,7 +115,7 @@ class IntegerNetwork:
         """For so little work, fitting and batching would take longer than the network."""
         inputs = self.graph.inputs
         is_plain = type(x) is np.ndarray and x.dtype.char in "fd" and x.shape == (1, *inputs[0].shape)
-        is_simple = len(inputs) == len(self.graph.outputs) == 1 and not self.encodings
+        is_simple = len(inputs) == len(self.graph.outputs) == 1 and not any(self._conversions)
         return is_plain and is_simple and bool(np.isfinite(x).all())
 
     @cached_property
@@ -154,3 +168,7 @@ class IntegerNetwork:
             x if x.dtype.kind == "f" and x.itemsize <= 8 else format.encode(x)
             for x, format in zip(inputs, self.input_formats)
         ]
+
+
+def _decoded(codes: np.ndarray, tensor: Tensor) -> np.ndarray:
+    return tensor.values(codes) if tensor.meaning else decode(codes, tensor.point)

@@ -30,7 +30,7 @@ class Network:
     @property
     def notes(self) -> tuple[str, ...]:
         """The warnings given when it was made."""
-        return self._integer.notes
+        return self._integer.remarks + self._integer.notes
 
     @property
     def input_formats(self) -> list[Fixed]:

@@ -14,10 +14,11 @@ from fxnn.formats.sign_magnitude import SignMagnitude
 from fxnn.formats.small_float import SmallFloat
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph
-from fxnn.graph.tensor import Parameter
+from fxnn.graph.tensor import Meaning, Parameter
 from fxnn.model import operations as ops
 from fxnn.model.activations import Curve, Rectifier, SampledCurve
 from fxnn.model.model import Layer, Model, SourceLayer
+from fxnn.model.quantizers import ElementFormats, Grid, Levels
 from fxnn.network.integer import IntegerNetwork
 
 FORMAT_VERSION = 2
@@ -32,9 +33,10 @@ def _record(cls: type, names: str = "", **renamed: str) -> Record:
     return Record(cls, {name: name for name in names.split()} | renamed)
 
 
-_NETWORK = "model graph output notes fingerprints gains multipliers scale offset lut_prices"
-_LINEAR = "kernel bias channels window groups spread"
+_NETWORK = "model graph output notes fingerprints gains multipliers scale offset lut_prices remarks"
+_LINEAR = "kernel bias channels window groups spread steps width"
 _WEIGHTED_SUM = "layer sources weights bias window groups transposed"
+_RESCALE = "layer sources multipliers addends product_shift shifts format zero_point low high meaning"
 
 # A file can name no other class.
 RECORDS = {
@@ -47,11 +49,14 @@ RECORDS = {
     "Selection": _record(Selection, "order picks"),
     # The float model.
     "Model": _record(Model, "name layers outputs summary"),
-    "Layer": _record(Layer, "name origins inputs shape operation activation"),
+    "Layer": _record(Layer, "name origins inputs shape operation activation quantizer"),
     "SourceLayer": _record(SourceLayer, "name kind shape parameters weight_range problem"),
     "Curve": _record(Curve, "name arguments"),
     "SampledCurve": _record(SampledCurve, "name x y"),
     "Rectifier": _record(Rectifier, "slopes threshold cap"),
+    "Grid": _record(Grid, "scale width signed low high zero_point rounding rule term_scale"),
+    "Levels": _record(Levels, "edges values"),
+    "ElementFormats": _record(ElementFormats, "signed integer_bits frac_bits rounding overflow"),
     "float.Identity": _record(ops.Identity),
     "float.Linear": _record(ops.Linear, _LINEAR),
     "float.Scale": _record(ops.Scale, _LINEAR),
@@ -64,17 +69,22 @@ RECORDS = {
     "float.Rearrange": _record(ops.Rearrange, "selection"),
     # The integer graph.
     "Graph": _record(Graph, "nodes outputs"),
+    "Meaning": _record(Meaning, "scale zero_point"),
     "Parameter": _record(Parameter, "codes width signed frac_bits floats system small_float"),
-    "integer.Input": _record(p.Input, "layer sources shape format encoding"),
+    "integer.Input": _record(p.Input, "layer sources shape format encoding meaning"),
     "integer.Dot": _record(p.Dot, _WEIGHTED_SUM),
     "integer.ShiftAddDot": _record(p.ShiftAddDot, f"{_WEIGHTED_SUM} product_bits"),
-    "integer.Requantize": _record(p.Requantize, "layer sources format low high role"),
+    "integer.Requantize": _record(p.Requantize, "layer sources format low high role meaning"),
     "integer.Truncate": _record(p.Truncate, "layer sources dropped_bits"),
+    "integer.Offset": _record(p.Offset, "layer sources amount format meaning"),
+    "integer.Rescale": _record(p.Rescale, _RESCALE),
+    "integer.Threshold": _record(p.Threshold, "layer sources thresholds directions levels meaning"),
+    "integer.Narrow": _record(p.Narrow, "layer sources dropped_bits lows highs rounding wraps"),
     "integer.Reduce": _record(p.Reduce, "layer sources window maximum divisor_bits"),
     "integer.Add": _record(p.Add, "layer sources signs divisor_bits"),
     "integer.Multiply": _record(p.Multiply, "layer sources"),
     "integer.Rectify": _record(p.Rectify, "layer sources slopes threshold cap"),
-    "integer.Lookup": _record(p.Lookup, "layer sources table function max_error"),
+    "integer.Lookup": _record(p.Lookup, "layer sources table function max_error meaning"),
     "integer.Softmax": _record(p.Softmax, "layer sources table index_shift max_error"),
     "integer.ArgMax": _record(p.ArgMax, "layer sources"),
     "integer.Reshape": _record(p.Reshape, "layer sources shape"),

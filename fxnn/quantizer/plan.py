@@ -1,12 +1,14 @@
 """A plan: every format, scale and parameter code of a network, as plain data."""
 
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fxnn.data.encoding import Encoding
 from fxnn.formats.fixed import Fixed
-from fxnn.graph.tensor import Parameter
+from fxnn.graph.primitives import Primitive
+from fxnn.graph.tensor import Meaning, Parameter
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,16 @@ class Table:
     index_shift: int = 0  # Of a softmax: from a distance below the maximum to its entry.
 
 
+class Conversion(NamedTuple):
+    """A primitive with one source, and its constants."""
+
+    primitive: type[Primitive]
+    fields: dict[str, Any]
+
+
+Conversions = tuple[Conversion, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class LayerPlan:
     """None stands for what the layer does not have."""
@@ -42,6 +54,10 @@ class LayerPlan:
     lut_price: float = 0.0  # At which its weights and its dropped bits were chosen.
     gains: np.ndarray | None = None  # Each channel of the result is the float model's times this.
     encoding: Encoding | None = None  # Of an input.
+    # The rest serve a model that came quantized.
+    meaning: Meaning | None = None  # Of an input's codes.
+    before: tuple[Conversions, ...] = ()  # Of each source.
+    after: Conversions | None = None  # Of the exact result. They include the activation.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +65,8 @@ class Plan:
     layers: dict[str, LayerPlan]
     output: str = "scores"
     notes: list[str] = field(default_factory=list)  # Doubts about these choices, for the user.
+    calibrated: tuple[str, ...] = ()  # In a model that came quantized, the layers whose formats samples can improve.
+    remarks: list[str] = field(default_factory=list)  # What the user should know, though it is no doubt.
 
     @property
     def encodings(self) -> dict[str, Encoding]:

@@ -17,18 +17,46 @@ from fxnn.graph import primitives as p
 from fxnn.model.heads import for_output
 from fxnn.model.model import Model
 from fxnn.model.operations import Linear
+from fxnn.model.quantizers import ElementFormats
+from fxnn.model.unrounding import unrounded
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import Network
 from fxnn.quantizer.choosing.calibrating.samples import Calibration, calibrate
 from fxnn.quantizer.choosing.calibrating.wild import InputRanges
 from fxnn.quantizer.choosing.refitting import refit
 from fxnn.quantizer.choosing.sequence import choose, last_layers
+from fxnn.quantizer.keeping.deciding import overriding_settings
+from fxnn.quantizer.keeping.sequence import keep
 from fxnn.quantizer.lowering.network import lower
 from fxnn.readers.loading import LAYER_TYPES, load_model
 
 
 def float_model_of(source: Any) -> Model:
     return source.model if isinstance(source, Network) else load_model(source)
+
+
+def anew(model: Model, reason: str) -> tuple[Model, tuple[str, ...]]:
+    """The float model to quantize, and the remark that is due if its file was quantized already."""
+    remark = (
+        f"the model came quantized, but {reason}, so it is quantized anew from its weights' values. The results are "
+        "not the file's own integers."
+    )
+    return (unrounded(model), (remark,)) if model.is_quantized else (model, ())
+
+
+def as_configured(model: Model, config: Config, has_like: bool = False) -> tuple[Model, tuple[str, ...]]:
+    """As `anew`, but a model stays quantized unless something asks for other integers than its own."""
+    if has_like:
+        return anew(model, "it is to have the formats of another network")
+    keys = overriding_settings(model, config, settings_of(config, model)) if model.is_quantized else []
+    return anew(model, f"the settings give `{'`, `'.join(keys)}`") if keys else (model, ())
+
+
+def needs_samples(model: Model, config: Config) -> bool:
+    if not model.is_quantized:
+        return True
+    settings = settings_of(config, model)
+    return any(own.encoding == "raw" for own in settings.values()) or bool(keep(model, settings, None).calibrated)
 
 
 def with_arguments(
@@ -80,20 +108,28 @@ def calibrate_for(model: Model, config: Config, data: Dataset, seed: int) -> Cal
 
 def build_network(model: Model, config: Config, calibration: Calibration | None) -> IntegerNetwork:
     settings = settings_of(config, model)
-    plan = choose(model, settings, calibration)
+    plan = (keep if model.is_quantized else choose)(model, settings, calibration)
     gains = tuple((name, layer.gains) for name, layer in plan.layers.items() if layer.gains is not None)
     multipliers = tuple(
         (name, own.multipliers, "multipliers" in own.specific) for name, own in settings.items() if own.multipliers
     )
+    if not multipliers and any(isinstance(layer.quantizer, ElementFormats) for layer in model.layers):
+        # Such a model was trained for a design with every weight wired in.
+        multipliers = tuple((layer.name, "full", False) for layer in model.layers)
     fingerprints = calibration.fingerprints if calibration else np.zeros(0, np.uint64)
     notes = (*idle_setting_notes(config, model), *plan.notes)
     network = IntegerNetwork(model, lower(model, plan), plan.output, notes, fingerprints, gains, multipliers)
     prices = tuple((name, own.lut_price) for name, own in plan.layers.items() if own.lut_price)
-    return replace(network, lut_prices=prices)
+    return replace(network, lut_prices=prices, remarks=tuple(plan.remarks))
 
 
 def network_like(model: Model, old: IntegerNetwork, config: Config, data: Dataset | None, seed: int) -> IntegerNetwork:
     """The settings may repeat those of the `old` network, but cannot change it."""
+    if old.model.is_quantized:
+        raise FxnnError(
+            "the earlier network has a quantized file's own integers, to which no other model can be fitted. "
+            "Leave out --like; fxnn verify --reload tells whether the new file suits the design."
+        )
     settings = settings_of(config, model)
     is_fitted = all(own.method == "compensated" for own in settings.values())
     calibration = (

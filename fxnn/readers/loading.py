@@ -17,7 +17,7 @@ LAYER_TYPES = tuple(LOWERINGS)  # Those that a configuration may name, whatever 
 
 
 def load_model(source: Any, weights: PathLike | None = None) -> Model:
-    """Reads a trained model: a Keras file of any version, a SavedModel folder, an ONNX file or a live Keras model.
+    """Reads a trained model: a Keras file of any version, a SavedModel, an ONNX or TFLite file, or a live Keras model.
 
     A `.json` architecture takes its HDF5 file as `weights`: by default, the one beside it that fits.
     """
@@ -44,7 +44,7 @@ def _read_path(path: Path, weights: Path | None) -> Reading:
     if path.name == "saved_model.pb" and path.exists():
         path = path.parent
     head = b"" if path.is_dir() else first_bytes(path, MAX_MODEL_BYTES)
-    if head.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{"):
+    if head.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{") and head[4:8] != b"TFL3":
         return containers.read_json(path, weights)
     if weights:
         raise FxnnError("a weights file goes only with a .json architecture. Leave it out.")
@@ -56,6 +56,10 @@ def _read_path(path: Path, weights: Path | None) -> Reading:
         return containers.read_json(path / "config.json", None)
     if not head:
         raise FxnnError("the folder holds no saved_model.pb. Give the model file itself.")
+    if head[4:8] == b"TFL3":
+        from fxnn.readers.tflite.graph import read_tflite
+
+        return read_tflite(path)
     if head.startswith(hdf5.MAGIC):
         return read_keras(containers.from_hdf5(path), str(path))
     if head.startswith(b"PK"):
@@ -64,10 +68,9 @@ def _read_path(path: Path, weights: Path | None) -> Reading:
         from fxnn.readers.onnx.graph import read_onnx
 
         return read_onnx(path)
-    if head[4:8] == b"TFL3":
-        raise FxnnError("TFLite files are not supported. Give the Keras model that it was converted from.")
     if head.startswith(b"\x80"):
         raise FxnnError("it is a pickle, which fxnn never loads. Save the model as .keras, or export it to ONNX.")
     raise FxnnError(
-        "it is not a model file that fxnn knows. Give a .keras, .h5, .json or .onnx file, or a SavedModel folder."
+        "it is not a model file that fxnn knows. "
+        "Give a .keras, .h5, .json, .onnx or .tflite file, or a SavedModel folder."
     )

@@ -12,6 +12,7 @@ from fxnn.model.model import Model, SourceLayer
 
 MAX_CONFIG_BYTES = GIB // 16
 MAX_NESTING = 16
+_MOST_NAMED = 3  # Of the layers that share a problem.
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,14 @@ class Reading:
     def supported_model(self) -> Model:
         if self.model:
             return self.model
-        problems = dict.fromkeys(
-            f"  layer {layer.name!r} ({layer.kind}): {layer.problem}" for layer in self.summary if layer.problem
-        )
+        names: dict[tuple[str, str], dict[str, None]] = {}
+        for layer in self.summary:
+            if layer.problem:
+                names.setdefault((layer.kind, layer.problem), {})[repr(layer.name)] = None
+        problems = []
+        for (kind, problem), alike in names.items():
+            more = f" and {len(alike) - _MOST_NAMED} more" * (len(alike) > _MOST_NAMED)
+            problems.append(f"  layer {', '.join(list(alike)[:_MOST_NAMED])}{more} ({kind}): {problem}")
         raise FxnnError("\n".join([f"{self.place}: fxnn cannot run this model.", *problems]))
 
 

@@ -17,6 +17,7 @@ entity fxnn_adder_graph is
     NEURONS   : positive;
     IN_WIDTH  : positive;
     OUT_WIDTH : positive;
+    WIDEST    : positive;       -- Of all its values
     STAGES    : natural;        -- Adders after the last stage share a cycle with the block that follows.
     INPUTS    : integer_array;  -- For each lane: the lowest bit that counts, how many count, and 1 if they have a sign
     CONSTANTS : integer_array;  -- One for each neuron
@@ -44,7 +45,7 @@ architecture rtl of fxnn_adder_graph is
   constant FIRST_ADDER    : natural := FIRST_REGISTER + REGISTER_COUNT;
 
   -- Above its own width a value has zeros, which synthesis removes.
-  subtype word is unsigned(larger(IN_WIDTH, OUT_WIDTH) downto 0);
+  subtype word is unsigned(larger(IN_WIDTH, WIDEST) downto 0);
   type words is array (natural range <>) of word;
   subtype values is words(0 to FIRST_ADDER + ADDER_COUNT - 1);
 

@@ -18,6 +18,9 @@ package fxnn_pkg is
     frac_bits, shift, width : integer;
   end record product_rule;
   constant EXACT : product_rule := (0, 0, 0);
+  -- Every weight is zero or a power of two, and takes no multiplier: the codes 1, 2, -3 stand for 1, 2, -4.
+  -- The rule's shift is the greatest of those codes.
+  function powers (most : positive) return product_rule;
 
   -- The widest signed operands of one multiplier. A wider product is made in pieces, which further stages add up.
   subtype operand_limits is integer_array(0 to 1);
@@ -178,6 +181,23 @@ package body fxnn_pkg is
     return x(x'left) & signed(result(result'high - 1 downto 0));
   end function operand;
 
+  function powers (most : positive) return product_rule is
+  begin
+    return (frac_bits => 0, shift => most, width => 0);
+  end function powers;
+
+  function shifted (x, code : signed; most : positive) return signed is
+    constant WIDE   : signed(x'length + most - 1 downto 0) := resize(x, x'length + most);
+    variable result : signed(WIDE'range) := (others => '0');
+  begin
+    for size in 1 to most loop
+      if code = size or code = -size then
+        result := signed(shift_left(unsigned(WIDE), size - 1));
+      end if;
+    end loop;
+    return (result xor (result'range => code(code'left))) + signed'('0' & code(code'left));
+  end function shifted;
+
   function product (x, weight : signed; rule : product_rule) return signed is
     constant LOW : natural := larger(rule.frac_bits + 1 + rule.shift, 0);
     variable a   : unsigned(x'length - 1 downto 0);
@@ -185,7 +205,9 @@ package body fxnn_pkg is
     variable sum : unsigned(larger(a'length, b'length) - 1 downto 0);
     variable exp : unsigned(LOW + larger(rule.width, rule.frac_bits + 1) downto 0) := (others => '0');
   begin
-    if rule.width = 0 then
+    if rule.width = 0 and rule.shift > 0 then
+      return shifted(x, weight, rule.shift);
+    elsif rule.width = 0 then
       return x * weight;
     end if;
     -- Not as first values, from which GHDL's synthesis would take the direction of the range too.

@@ -120,6 +120,7 @@ def _driver_facts(draft: Draft, network: IntegerNetwork) -> dict[str, Any]:
     """Only numbers and identifiers of ours, since they become Python source."""
     streams = [
         {"name": port["name"], "shape": tensor.shape, "type": wire_type(tensor).str, "frac_bits": tensor.point}
+        | {"scale": tensor.step, "zero_point": tensor.zero_point}
         | {"sample_bytes": port["beats"] * port["lanes"]}
         for port, tensor in zip(draft.hardware["ports"], port_tensors(network))
     ]
@@ -128,5 +129,5 @@ def _driver_facts(draft: Draft, network: IntegerNetwork) -> dict[str, Any]:
         entry = {key: value for key, value in asdict(region).items() if key != "layer"}
         shifts = region.shifts(network.graph.nodes[region.node])
         memories.append(entry | {"stride": region.stride, "shifts": shifts if any(shifts) else 0})
-    encodings = [node.encoding.to_dict() if node.encoding else None for node in network.graph.inputs]
+    encodings = [node.conversion.to_dict() if node.conversion else None for node in network.graph.inputs]
     return {"streams": streams, "memories": memories, "input_nodes": network.graph.inputs, "encodings": encodings}

@@ -120,7 +120,11 @@ def _port_entry(network: IntegerNetwork, port: Port) -> dict[str, Any]:
     sizes = {"lanes": stream.lanes, "beats": stream.beats, "slot_width": port.slot_width}
     if "tkeep" in port.signals:  # Its lanes are bytes.
         sizes["value_bytes"] = slot_bytes(tensor.width)
-    return {"name": port.name, "layer": port.layer, "shape": tensor.shape, "format": tensor.format_text} | sizes
+    return (
+        {"name": port.name, "layer": port.layer, "shape": tensor.shape, "format": tensor.format_text}
+        | sizes
+        | tensor.meaning_entry
+    )
 
 
 def _feature_rows(network: IntegerNetwork, wiring: Wiring) -> list[tuple[str, str, float, float]]:

@@ -31,6 +31,10 @@ def first_difference(built: IntegerNetwork, new: IntegerNetwork) -> str | None:
             return f"layer {layer!r} has another {what}"
     if len(theirs) != len(ours):
         return "it has other layers at its end"
-    if [e.to_dict() for e in built.encodings.values()] != [e.to_dict() for e in new.encodings.values()]:
+    if _conversions(built) != _conversions(new):
         return "its inputs have another encoding"
     return None
+
+
+def _conversions(network: IntegerNetwork) -> list[dict[str, Any]]:
+    return [node.conversion.to_dict() for node in network.graph.inputs if node.conversion]

@@ -2,9 +2,11 @@
 
 import hashlib
 import pickle
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
+from fxnn._support.errors import FxnnWarning
 from fxnn._support.version import VERSION
 from fxnn.analysis.measuring.evaluation import Evaluator
 from fxnn.analysis.reports.page import Subject
@@ -19,7 +21,7 @@ from fxnn.model.model import Model
 from fxnn.network.integer import IntegerNetwork
 from fxnn.quantizer.choosing.calibrating.samples import Calibration
 from fxnn.quantizer.choosing.encoding import encoded_calibration
-from fxnn.quantizer.quantize import build_network, calibrate_for, output_kind
+from fxnn.quantizer.quantize import anew, build_network, calibrate_for, float_model_of, output_kind
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,3 +82,10 @@ def divide(model: Model, x: Any, y: Any, calibration: Any, classes: Any, seed: i
     return (
         data.calibration_and_test(seed) if calibration is None else (Dataset.of(calibration, model.input_shapes), data)
     )
+
+
+def model_to_explore(source: Any) -> Model:
+    model, remarks = anew(float_model_of(source), "other widths are to be tried")
+    for remark in remarks:
+        warnings.warn(remark, FxnnWarning, stacklevel=3)
+    return model

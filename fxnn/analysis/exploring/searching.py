@@ -8,7 +8,7 @@ from typing import Any
 
 from fxnn._support.errors import FxnnError, check_choice
 from fxnn._support.files import PathLike
-from fxnn.analysis.exploring.experiment import Experiment, divide
+from fxnn.analysis.exploring.experiment import Experiment, divide, model_to_explore
 from fxnn.analysis.exploring.pins import pins_of
 from fxnn.analysis.exploring.prices import cheapest_price
 from fxnn.analysis.exploring.runner import Runner
@@ -25,7 +25,7 @@ from fxnn.hardware.planning import plan
 from fxnn.hardware.targets.target import Target
 from fxnn.network.network import Network, unwrapped
 from fxnn.quantizer.choosing.pricing.market import check_priceable
-from fxnn.quantizer.quantize import float_model_of, settings_of, with_arguments
+from fxnn.quantizer.quantize import settings_of, with_arguments
 
 OBJECTIVES = ("parameter_bits", "bit_operations", "luts")
 
@@ -96,7 +96,7 @@ def search(
     check_choice("objective", objective, OBJECTIVES)
     if not isinstance(max_loss, int | float) or not 0 <= max_loss < math.inf:
         raise FxnnError(f"max_loss is a number of percentage points from 0 up, not {max_loss!r}.")
-    model, base = float_model_of(model), with_arguments(config, method=method)
+    model, base = model_to_explore(model), with_arguments(config, method=method)
     target = _target(objective, part, clock_mhz)
     if target:
         base = with_arguments(base, multipliers=FULL, lut_price=0)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from fxnn._support.errors import Doubt, FxnnError, check_choice
 from fxnn._support.files import PathLike
 from fxnn.analysis.exploring.checkpoint import Checkpoint
-from fxnn.analysis.exploring.experiment import Experiment, divide
+from fxnn.analysis.exploring.experiment import Experiment, divide, model_to_explore
 from fxnn.analysis.exploring.pins import pins_of
 from fxnn.analysis.exploring.runner import Runner
 from fxnn.analysis.reports.sweep_files import SWEEP_FILES, check_replaceable, save_sweep
@@ -21,7 +21,7 @@ from fxnn.model.model import Model
 from fxnn.model.operations import Linear
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import Network
-from fxnn.quantizer.quantize import float_model_of, with_arguments
+from fxnn.quantizer.quantize import with_arguments
 
 ARITHMETICS = ("fixed", "shift-add")
 OTHER_LAYERS_BITS = 16
@@ -131,7 +131,7 @@ def sweep(
     `arithmetic` is "fixed", "shift-add" (lv weights of each width) or "both".
     `multipliers`, `part` and `clock_mhz` are as for `generate`, and shape each point's `hardware` estimate.
     """
-    model, base = float_model_of(model), with_arguments(config, method=method)
+    model, base = model_to_explore(model), with_arguments(config, method=method)
     trials = plan_trials(model, bits, weight_bits, activation_bits, per_layer, arithmetic)
     configs = [trial.config(base) for trial in trials]
     target = Target.of(part, clock_mhz)

@@ -1,6 +1,7 @@
 """Finds the tensors that cost the accuracy.
 
 The network is cut after each tensor in turn, and the float model finishes the work. The rise in output noise
+from fxnn.quantizer.keeping.inputs import first_quantized
 from one cut to the next is that tensor's doing.
 """
 
@@ -21,6 +22,7 @@ from fxnn.model.model import Layer, Model
 from fxnn.model.operations import Linear, Softmax
 from fxnn.network.integer import IntegerNetwork
 from fxnn.quantizer.choosing.ranges import holding_format
+from fxnn.quantizer.keeping.inputs import first_quantized
 
 _HARMLESS_NOISE = 10 ** (-30 / 10)  # As a share of the output's energy.
 _LEAST_SHARE = 0.15
@@ -35,7 +37,8 @@ class _Cut(NamedTuple):
 
 
 def find_faults(network: IntegerNetwork, model: Model, data: Dataset, reports: list[LayerReport]) -> list[Finding]:
-    cuts = list(_cuts(network, model))
+    if not (cuts := list(_cuts(network, model))):
+        return []
     values = sum(math.prod(layer.shape) for layer in model.layers)
     subset = data.split(min(max(_WORK // (values * len(cuts)), 4), 1000), seed=0)[0]
     results = {name: nodes[-1].result for name, nodes in network.graph.layers.items() if name in model.by_name}
@@ -70,6 +73,16 @@ def find_faults(network: IntegerNetwork, model: Model, data: Dataset, reports: l
 def _cuts(network: IntegerNetwork, model: Model) -> Iterator[_Cut]:
     for layer in model.layers:
         nodes = network.graph.layers.get(layer.name, [])
+        if model.is_quantized:  # Only what fxnn chose can be at fault.
+            is_chosen = not layer.quantizer and (layer.inputs or not first_quantized(model, layer))
+            if (
+                is_chosen
+                and nodes
+                and isinstance(nodes[-1], p.Input | p.Requantize | p.Rescale)
+                and not nodes[-1].meaning
+            ):
+                yield _Cut(layer, "activations" if layer.inputs else "input", nodes[-1].result)
+            continue
         for node in nodes:
             if isinstance(node, p.WeightedSum) and isinstance(layer.operation, Linear):
                 yield _Cut(layer, "weights", node.result)

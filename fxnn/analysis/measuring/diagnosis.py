@@ -32,6 +32,8 @@ def real_values(network: IntegerNetwork, tensor: Tensor, codes: np.ndarray) -> n
 def diagnose(network: IntegerNetwork, model: Model, data: Dataset, threads: int | None) -> list[LayerReport]:
     graph = network.graph
     narrowers = [n for n in graph.nodes if isinstance(n, p.Requantize) and n.role in ("activations", "accumulator")]
+    # A file's own quantizers are asked themselves.
+    narrowers = [n for n in narrowers if not (n.meaning or n.sources[0].meaning or model.by_name[n.layer].quantizer)]
     results = {name: nodes[-1].result for name, nodes in graph.layers.items() if name in model.by_name}
     wanted = tuple(dict.fromkeys([*results.values(), *(node.sources[0] for node in narrowers)]))
     totals: dict[str, Counter[str]] = defaultdict(Counter)
@@ -40,11 +42,14 @@ def diagnose(network: IntegerNetwork, model: Model, data: Dataset, threads: int 
     for batch, trace in zip(data.batches(model.batch_size), traces):
         codes = dict(zip(wanted, trace))
         for node, x in zip(graph.inputs, batch):
-            totals[node.layer]["activations"] += int(out_of_range(x, node.format).sum())
+            totals[node.layer]["activations"] += int(out_of_range(_converted(node, x), node.format).sum())
         for narrower in narrowers:
             totals[narrower.layer][narrower.role] += _count_overflows(narrower, codes[narrower.sources[0]])
-        for layer, _, expected in model.walk(batch):
+        for layer, exact, expected in model.walk(batch):
             if layer.name in results:
+                if layer.quantizer:
+                    activated = layer.activation(exact) if layer.activation else exact
+                    totals[layer.name]["activations"] += int(layer.quantizer.clips(activated).sum())
                 actual = real_values(network, results[layer.name], codes[results[layer.name]])
                 zeroed = np.count_nonzero((actual == 0) & (expected != 0))
                 sums = {"signal": energy(expected), "noise": energy(actual - expected), "zeroed": zeroed}
@@ -67,6 +72,10 @@ def diagnose(network: IntegerNetwork, model: Model, data: Dataset, threads: int 
     ]
 
 
+def _converted(node: p.Input, x: np.ndarray) -> np.ndarray:
+    return node.conversion.applied(x) if node.meaning and node.conversion else x
+
+
 def energy(values: np.ndarray) -> float:
     flat = values.reshape(-1).astype(np.float64)
     return float(flat @ flat)
@@ -83,14 +92,15 @@ def _count_overflows(node: p.Requantize, codes: np.ndarray) -> int:
 
 def _weights_zeroed(model: Model, name: str, nodes: list[p.Primitive]) -> float | None:
     linear = model.by_name[name].operation
-    if not isinstance(linear, Linear):
+    dot = next((node for node in nodes if isinstance(node, p.WeightedSum)), None)
+    if not isinstance(linear, Linear) or not dot:
         return None
-    dot = next(node for node in nodes if isinstance(node, p.WeightedSum))
     return float(np.mean((dot.weights.codes == 0) & (linear.kernel != 0)))
 
 
 def overflow_notes(network: IntegerNetwork, reports: list[LayerReport]) -> Iterator[str]:
     """Overflows that a user must hear of even where accuracy survives them."""
+    with_quantizers = {layer.name for layer in network.model.layers if layer.quantizer}
     for report in reports:
         nodes = network.graph.layers[report.layer]
         if report.accumulator_overflows:
@@ -101,6 +111,11 @@ def overflow_notes(network: IntegerNetwork, reports: list[LayerReport]) -> Itera
             )
         tensor, last = nodes[-1].result, narrowing(nodes)
         if not report.clipped or not isinstance(last, p.Input | p.Requantize):
+            continue
+        if isinstance(last, p.Input) and network.model.is_quantized:
+            yield from _quantized_input_notes(report, last)
+            continue
+        if report.layer in with_quantizers:
             continue
         low, high = real_values(network, tensor, np.array([[tensor.low], [tensor.high]]))
         far_outside = report.low < 1.5 * low.min() or report.high > 1.5 * high.max()
@@ -120,3 +135,13 @@ def overflow_notes(network: IntegerNetwork, reports: list[LayerReport]) -> Itera
                 f"by {last.format}; they run from {report.low:.4g} to {report.high:.4g}. "
                 f"Give `{'input' if is_input else 'activations'}` more integer bits{', or check --scale' * is_input}."
             )
+
+
+def _quantized_input_notes(report: LayerReport, node: p.Input) -> Iterator[str]:
+    """The float model clips alike, so agreement with it would not show data on the wrong scale."""
+    low, high = node.result.values(np.array([node.format.min_code, node.format.max_code]))
+    if report.clipped > 0.01 and max(low - report.low, report.high - high) > (high - low) / 4:
+        yield (
+            f"input {report.layer!r}: {report.clipped:.0%} of its values lie outside its range of {low:.4g} to "
+            f"{high:.4g}; they run from {report.low:.4g} to {report.high:.4g}. Check --scale and --offset."
+        )

@@ -93,7 +93,7 @@ class Evaluator:
     ) -> Evaluation:
         """Measures, looks inside, and judges."""
         result = self.measure(network, threads, answers)
-        model, data = decoding(self.float_model, network.encodings), network.encoded(self.data)
+        model, data = decoding(self.float_model, network.encodings), network.for_decoding(self.data)
         layers = diagnose(network, model, data, threads)
         poor = self.shortfall(result)
         dropped = poor or result.worst_loss > _LOSS_WORTH_EXPLAINING

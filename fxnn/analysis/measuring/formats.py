@@ -40,9 +40,13 @@ def formats_of(name: str, nodes: list[p.Primitive]) -> LayerFormats:
             accumulator = str(node.format)
         elif isinstance(node, p.Lookup | p.Softmax):
             table = f"{node.table.codes.size} entries, error {node.max_error:.2g}"
-    output = nodes[-1].result.format_text
+        elif isinstance(node, p.Threshold):
+            table = f"{len(node.thresholds)} threshold{'s' * (len(node.thresholds) > 1)} a channel"
+    output = nodes[-1].result.described
     if isinstance(last := nodes[-1], p.Truncate):
         output += f" ({_kept_text(last)})"
+    elif isinstance(last, p.Narrow):
+        output += f" ({np.mean(np.bitwise_count(last.highs - last.lows)):.1f} bits an element)"
     return LayerFormats(name, weights, bias, accumulator, output, table)
 
 
@@ -79,5 +83,5 @@ def raw_input_hint(network: IntegerNetwork, data: Dataset | None) -> list[str]:
     codes = next(network.results(some, tuple(node.result for node in network.graph.inputs), batch_size=len(some)))
     if any((x != np.rint(x)).any() for x in values) or all((x == c.ravel()).all() for x, c in zip(values, codes)):
         return []
-    formats = ", ".join(node.result.format_text for node in network.graph.inputs)
+    formats = ", ".join(node.result.described for node in network.graph.inputs)
     return [f"The input takes codes in {formats}, not the data file's own integers. For those, add --raw-input."]

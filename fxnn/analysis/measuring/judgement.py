@@ -70,6 +70,10 @@ def likely_cause(network: IntegerNetwork, result: Evaluation, data: Dataset) -> 
                 f"The features of input {node.layer!r} differ widely in range, and share the format {node.format}. "
                 "Leave its format open and set `encoding: features`, or standardize them before training."
             )
+    if network.model.is_quantized:
+        return (
+            f"{worst}." if worst else "The float model only imitates the file's integer arithmetic, which fxnn keeps."
+        )
     narrowest = min((dot.weights.width for dot in network.graph.weighted_sums), default=_FEW_BITS)
     narrowest = min(
         narrowest,
@@ -84,7 +88,7 @@ def likely_cause(network: IntegerNetwork, result: Evaluation, data: Dataset) -> 
 def _range_mismatch(node: Input, x: np.ndarray, result: Evaluation) -> str | None:
     ends = node.real_values(np.array([node.format.min_code, node.format.max_code]).reshape(2, *[1] * len(node.shape)))
     report = next(report for report in result.layers if report.layer == node.layer)
-    least, greatest = node.format.decode([node.format.min_code, node.format.max_code])
+    least, greatest = node.result.values(np.array([node.format.min_code, node.format.max_code]))
     spare_bits = max(node.format.width - 8, 0)
     is_wasted = max(-report.low, report.high) * _MISMATCH * 2**spare_bits < greatest
     is_wasted |= bool(node.encoding) and (report.high - report.low) * _MISMATCH * 2**spare_bits < greatest - least
@@ -92,8 +96,9 @@ def _range_mismatch(node: Input, x: np.ndarray, result: Evaluation) -> str | Non
     is_clipped = report.clipped > 0.02 and max(least - report.low, report.high - greatest) > (greatest - least) / 4
     if not (is_wasted or is_clipped):
         return None
+    format = node.result.described if node.meaning else node.format
     return (
-        f"Input {node.layer!r} has the format {node.format}, for values from {ends.min():.4g} to {ends.max():.4g}, "
+        f"Input {node.layer!r} has the format {format}, for values from {ends.min():.4g} to {ends.max():.4g}, "
         f"but these samples run from {x.min():.4g} to {x.max():.4g}. The calibration samples, or the format, "
         "seem to be on another scale than the data: give both alike, and check --scale."
     )

@@ -7,7 +7,9 @@ from fxnn.graph.primitives.elementwise import Add, Multiply
 from fxnn.graph.primitives.movement import Concatenate, Rearrange, Reshape
 from fxnn.graph.primitives.products import Dot, WeightedSum
 from fxnn.graph.primitives.reductions import ArgMax, Reduce
+from fxnn.graph.primitives.rescaling import Offset, Rescale
 from fxnn.graph.primitives.shift_add import ShiftAddDot
+from fxnn.graph.primitives.staircases import Narrow, Threshold
 
 __all__ = [
     "PRIMITIVES",
@@ -18,14 +20,18 @@ __all__ = [
     "Input",
     "Lookup",
     "Multiply",
+    "Narrow",
+    "Offset",
     "Primitive",
     "Rearrange",
     "Rectify",
     "Reduce",
     "Requantize",
+    "Rescale",
     "Reshape",
     "ShiftAddDot",
     "Softmax",
+    "Threshold",
     "Truncate",
     "WeightedSum",
 ]
@@ -36,6 +42,10 @@ PRIMITIVES = (
     ShiftAddDot,
     Requantize,
     Truncate,
+    Offset,
+    Rescale,
+    Threshold,
+    Narrow,
     Reduce,
     Add,
     Multiply,

@@ -1,6 +1,6 @@
 """What every primitive has."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import Window
 from fxnn.formats.integers import exact_dtype, least_width
-from fxnn.graph.tensor import Parameter, Tensor
+from fxnn.graph.tensor import Meaning, Parameter, Tensor
 
 
 def require(holds: object, rule: str) -> None:
@@ -25,9 +25,11 @@ class Primitive:
     layer: str
     sources: tuple[Tensor, ...]
     result: Tensor = field(init=False)
+    meaning: Meaning | None = field(default=None, kw_only=True)  # Of the result. It takes no part in the arithmetic.
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "result", self.infer(*self.sources))
+        result = self.infer(*self.sources)
+        object.__setattr__(self, "result", replace(result, meaning=self.meaning) if self.meaning else result)
 
     def infer(self, *sources: Tensor) -> Tensor:
         """Checks the operands, and derives the result's shape, format and range."""
@@ -63,8 +65,12 @@ def shift_memory(name: str, shifts: np.ndarray) -> dict[str, Parameter]:
     """Shifts that differ between channels need a memory."""
     if shifts.min() == shifts.max():
         return {}
-    signed = bool(shifts.min() < 0)
-    return {name: Parameter(shifts, least_width(shifts.min(), shifts.max(), signed), signed, (0,))}
+    return {name: integers(shifts)}
+
+
+def integers(codes: np.ndarray) -> Parameter:
+    signed = bool(codes.min() < 0)
+    return Parameter(codes, least_width(codes.min(), codes.max(), signed), signed, (0,))
 
 
 def window_attributes(window: Window) -> dict[str, Any]:

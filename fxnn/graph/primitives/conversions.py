@@ -33,10 +33,18 @@ class Input(Primitive):
         rules: dict[str, Any] = {"rounding": self.format.rounding, "overflow": self.format.overflow}
         return rules | ({"encoding": self.encoding.to_dict()} if self.encoding else {})
 
+    @property
+    def conversion(self) -> Encoding | None:
+        """What real values go through. Unlike an `encoding`, a meaning leaves the layers' weights as they are."""
+        if not self.meaning:
+            return self.encoding
+        ones = np.ones((1,) * len(self.shape))
+        return Encoding(ones / self.meaning.scale, ones * self.meaning.zero_point, rounding=self.format.rounding)
+
     def real_values(self, codes: np.ndarray) -> np.ndarray:
         """Inputs that give these codes."""
         values = self.format.decode(codes)
-        return self.encoding.undone(values) if self.encoding else values
+        return self.conversion.undone(values) if self.conversion else values
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +85,7 @@ class Requantize(Primitive):
 
     def constants(self) -> dict[str, Parameter]:
         # A layer's last narrowing comes after these, and has a shift too.
-        name = f"{self.role}_shift" if self.role in ("accumulator", "inner") else "shift"
+        name = f"{self.role}_shift" if self.role in ("accumulator", "inner", "last") else "shift"
         return shift_memory(name, self.shifts)
 
     def attributes(self) -> dict[str, Any]:

@@ -2,7 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from fxnn.hardware.design import Logic, Multipliers, levels, pieces
+import numpy as np
+
+from fxnn.hardware.design import Logic, Multipliers, Word, levels, pieces
 from fxnn.hardware.targets.target import Target
 
 
@@ -45,3 +47,22 @@ def products(count: int, a_bits: int, b_bits: int, target: Target, around: Logic
     multipliers = Multipliers(count, a_bits, b_bits, around=registers)
     generics = {"LIMITS": limits} if limits else {}
     return Products(1 + levels(parts), generics, multipliers, 0.7 * count * adder_tree(parts, width, width, 2))
+
+
+def are_powers(factors: np.ndarray) -> bool:
+    """Whether each is zero or, but for its sign, a power of two."""
+    return factors.dtype != object and bool((np.bitwise_count(factors) <= 1).all())
+
+
+def power_codes(powers: np.ndarray) -> np.ndarray:
+    """As the rule `powers` in fxnn_pkg takes them."""
+    return np.sign(powers).astype(np.int64) * np.frexp(powers.astype(np.float64))[1]
+
+
+def shifted_products(count: int, a_bits: int, codes: np.ndarray, around: Logic) -> Products:
+    """By powers of two. Each has a choice among shifts, and a negation."""
+    most = int(np.abs(codes).max(initial=1))
+    width = a_bits + most
+    each = Logic(adders=width * (codes.min() < 0), gates=a_bits * most / 2, flops=width)
+    multipliers = Multipliers(count, a_bits, most + 1, True, around)
+    return Products(1, {"SHIFT_ADD": Word(f"powers({most})")}, multipliers, count * each)

@@ -13,6 +13,7 @@ from fxnn.hardware.blocks.arithmetic import (
     softmax,
     truncate,
 )
+from fxnn.hardware.blocks.conversions import narrow, offset, scale, threshold
 from fxnn.hardware.blocks.entity import Entity, Folding
 from fxnn.hardware.blocks.movement import concatenate, join, rearrange
 from fxnn.hardware.blocks.products import dot, parallel_dot
@@ -23,6 +24,10 @@ ENTITIES = (
     parallel_dot.ENTITY,
     requantize.ENTITY,
     truncate.ENTITY,
+    offset.ENTITY,
+    scale.ENTITY,
+    threshold.ENTITY,
+    narrow.ENTITY,
     reduce.ENTITY,
     add.ENTITY,
     multiply.ENTITY,

@@ -89,7 +89,7 @@ def _passes_gains(model: Model, layer: Layer, settings: Settings) -> bool:
     if function and (not isinstance(function, Rectifier) or function.threshold or function.cap is not None):
         return False
     wraps = (request.overflow or settings.overflow) in ("wrap", "zero")
-    if request.complete or wraps or layer.name in model.outputs or not layer.inputs:
+    if request.complete or wraps or layer.quantizer or layer.name in model.outputs or not layer.inputs:
         return False
     shape = model.by_name[layer.inputs[0]].shape
     match operation := layer.operation:

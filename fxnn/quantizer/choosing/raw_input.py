@@ -32,7 +32,7 @@ def choose_raw_inputs(
         key = "raw", index, own.input, own.input_request.complete and own.input_request
         if key not in calibration.memo:
             with located(f"input {layer.name!r}"):
-                calibration.memo[key] = _format_and_encoding(calibration.data, index, own)
+                calibration.memo[key] = format_and_encoding(calibration.data, index, own)
         format, encodings[layer.name] = calibration.memo[key]
         request = FormatRequest(format.width, format.frac_bits, format.signed, format.rounding, format.overflow)
         settings[layer.name] = replace(own, input=request)
@@ -42,7 +42,7 @@ def choose_raw_inputs(
     return encodings, settings
 
 
-def _format_and_encoding(data: Dataset | None, index: int, settings: Settings) -> tuple[Fixed, Encoding]:
+def format_and_encoding(data: Dataset | None, index: int, settings: Settings) -> tuple[Fixed, Encoding]:
     if data is None:
         raise FxnnError("raw input takes the range of its integers from samples. Give some with --data.")
     if not data.scale:

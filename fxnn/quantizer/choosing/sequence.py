@@ -14,6 +14,7 @@ from fxnn.model import operations as ops
 from fxnn.model.decoding import decoding
 from fxnn.model.heads import for_output
 from fxnn.model.model import Layer, Model
+from fxnn.model.quantizers import ElementFormats
 from fxnn.quantizer.choosing.activations import choose_activation
 from fxnn.quantizer.choosing.calibrating.intervals import without_data
 from fxnn.quantizer.choosing.calibrating.samples import Calibration
@@ -25,10 +26,14 @@ from fxnn.quantizer.choosing.pricing.market import markets_of
 from fxnn.quantizer.choosing.pricing.narrowing import narrowed, without_unread_channels
 from fxnn.quantizer.choosing.raw_input import choose_raw_inputs
 from fxnn.quantizer.choosing.stage import Stage
+from fxnn.quantizer.converting.activations import limits_of
+from fxnn.quantizer.converting.chain import Chain
+from fxnn.quantizer.converting.grids import NO_LIMITS
+from fxnn.quantizer.converting.staircases import at_most, onto_elements
 from fxnn.quantizer.lowering.activations import lower_activation
 from fxnn.quantizer.lowering.emitter import Emitter
 from fxnn.quantizer.lowering.operations import lower_operation
-from fxnn.quantizer.plan import LayerPlan, Plan
+from fxnn.quantizer.plan import Conversions, LayerPlan, Plan
 
 
 def choose(model: Model, settings: dict[str, Settings], calibration: Calibration | None) -> Plan:
@@ -91,8 +96,16 @@ def _choose_layer(stage: Stage, out: Emitter) -> tuple[LayerPlan, Tensor]:
     exact = lower_operation(out, plan)
     check_exact_accumulator(stage, exact)
     plan = replace(choose_activation(stage, plan, exact), gains=stage.gains)
+    if isinstance(formats := stage.layer.quantizer, ElementFormats):
+        plan = replace(plan, after=_onto_elements(stage, formats, exact))
     plan = replace(plan, lut_price=stage.market.price) if stage.market else plan
     return plan, lower_activation(out, plan, exact)
+
+
+def _onto_elements(stage: Stage, formats: ElementFormats, exact: Tensor) -> Conversions:
+    """The formats that the model was trained with, cut to the width that is asked for."""
+    limits = limits_of(stage.layer.activation) or NO_LIMITS
+    return onto_elements(Chain.of(exact), at_most(formats, stage.activations.width), limits).conversions
 
 
 def sample_codes(

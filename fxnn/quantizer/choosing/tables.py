@@ -48,17 +48,17 @@ def softmax_table(source: Tensor, size: int, result: Fixed) -> tuple[Parameter, 
     """The table, the shift from a distance to its index, and the largest error of a result."""
     frac_bits = min(max(result.frac_bits, 15), 24)
     step_bits = size.bit_length() - 1 - _SOFTMAX_REACH_BITS
-    shift = min(max(source.point - step_bits, 0), source.width)
+    shift = min(max(math.floor(-math.log2(source.step)) - step_bits, 0), source.width)
     last = min(size - 1, -(-(source.high - source.low) >> shift))
     # Entry i serves the distances from (i - 1) * 2^shift + 1 to i * 2^shift, and is taken at their middle.
     distances = np.maximum(np.ldexp(np.arange(last + 1.0), shift) - (2**shift - 1) / 2, 0)
     format = Fixed(frac_bits + 1, frac_bits, signed=False)
-    codes = format.encode(np.exp(-np.ldexp(distances, -source.point)))
+    codes = format.encode(np.exp(-distances * source.step))
     codes[1:] = np.minimum(codes[1:], codes[0] - 1)
     if last == size - 1:
         codes[-1] = 0
     codes = codes[: np.count_nonzero(codes) + 1]
     # A softmax output moves by at most a quarter of the spread of errors in the exponents.
-    from_index = math.ldexp(2**shift - 1, -source.point) / 4
+    from_index = (2**shift - 1) * source.step / 4
     from_entries = source.shape[-1] * (2.0**-frac_bits + math.exp(-(1 << _SOFTMAX_REACH_BITS) * (size - 2) / size))
     return Parameter.in_format(codes, format), shift, from_index + from_entries + 2.0**-result.frac_bits

@@ -10,6 +10,8 @@ from fxnn.quantizer.plan import LayerPlan
 
 def lower_activation(out: Emitter, plan: LayerPlan, x: Tensor) -> Tensor:
     """From a layer's exact result to its own format."""
+    if plan.after is not None:
+        return out.converted(x, plan.after)
     x = _in_format(out, plan, x)
     return out.emit(p.Truncate, x, dropped_bits=plan.dropped_bits) if plan.dropped_bits else x
 

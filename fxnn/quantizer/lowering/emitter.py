@@ -6,6 +6,7 @@ from typing import Any
 from fxnn.graph import primitives as p
 from fxnn.graph.tensor import Tensor
 from fxnn.model.model import Layer
+from fxnn.quantizer.plan import Conversions
 
 
 @dataclass(eq=False)
@@ -17,3 +18,8 @@ class Emitter:
     def emit(self, primitive: type[p.Primitive], *sources: Tensor, **fields: Any) -> Tensor:
         self.nodes.append(primitive(self.layer.name, sources, **fields))
         return self.nodes[-1].result
+
+    def converted(self, x: Tensor, conversions: Conversions) -> Tensor:
+        for primitive, fields in conversions:
+            x = self.emit(primitive, x, **fields)
+        return x

@@ -1,10 +1,14 @@
 """From a model and its plan to the integer graph."""
 
+import math
+
+import numpy as np
+
 from fxnn._support.errors import FxnnError, located
 from fxnn.formats.fixed import Fixed
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph
-from fxnn.graph.tensor import Tensor
+from fxnn.graph.tensor import Parameter, Tensor
 from fxnn.model.decoding import decoding
 from fxnn.model.heads import for_output, head_of
 from fxnn.model.model import Model
@@ -34,4 +38,7 @@ def _decider(model: Model, output: str, scores: Tensor) -> p.Primitive:
         return p.ArgMax(name, (scores,))
     if head_of(model, output) != "sigmoid":
         raise FxnnError(f"layer {output!r} gives one number, not classes. Leave out `output: class`.")
+    if scores.zero_point:
+        least_positive = np.array([[math.floor(scores.zero_point) + 1]])
+        return p.Threshold(name, (scores,), least_positive, np.ones(1, int), Parameter(np.arange(2), 1, False, (0,)))
     return p.Requantize(name, (scores,), Fixed(1, 0, signed=False, rounding="ceil"), role="class")

@@ -15,14 +15,16 @@ from fxnn.quantizer.plan import LayerPlan
 
 def lower_operation(out: Emitter, plan: LayerPlan) -> Tensor:
     """The layer's exact result, before its activation."""
-    sources = out.sources
+    sources = list(map(out.converted, out.sources, plan.before)) or out.sources
     match operation := out.layer.operation:
         case ops.Identity() if sources:
             return sources[0]
         case ops.Identity():
-            return out.emit(p.Input, shape=out.layer.shape, format=plan.format, encoding=plan.encoding)
+            return out.emit(
+                p.Input, shape=out.layer.shape, format=plan.format, encoding=plan.encoding, meaning=plan.meaning
+            )
         case ops.Linear():
-            return _linear(out, operation, plan)
+            return _linear(out, operation, plan, *sources)
         case ops.Pool(maximum=True):
             return out.emit(p.Reduce, *sources, window=operation.window, maximum=True)
         case ops.Pool():
@@ -51,9 +53,9 @@ def lower_operation(out: Emitter, plan: LayerPlan) -> Tensor:
     raise NotImplementedError(type(operation))
 
 
-def _linear(out: Emitter, linear: ops.Linear, plan: LayerPlan) -> Tensor:
-    assert plan.products
-    (x,), products = out.sources, plan.products
+def _linear(out: Emitter, linear: ops.Linear, plan: LayerPlan, x: Tensor) -> Tensor:
+    if not (products := plan.products):  # A scale, which the conversions after it take in.
+        return x
     if linear.spread:
         x = out.emit(p.Rearrange, x, selection=linear.spread)
     fields = {"weights": products.weights, "bias": products.bias}

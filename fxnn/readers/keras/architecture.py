@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fxnn._support.errors import FxnnError
-from fxnn.model.builder import MAX_LAYERS
+from fxnn.model.builder import MAX_LAYERS, Codes
 from fxnn.readers.report import MAX_NESTING
 
 MODEL_KINDS = ("Sequential", "Model", "Functional")
@@ -22,6 +22,8 @@ class KerasLayer:
     inbound_nodes: list[Any] = field(default_factory=list)
     children: list["KerasLayer"] = field(default_factory=list)
     weights: list[np.ndarray] = field(default_factory=list)
+    parts: dict[str, list[np.ndarray]] = field(default_factory=dict)  # The weights of layers inside it, by their paths.
+    codes: dict[int, Codes] = field(default_factory=dict)  # Of its quantized weights, by their place.
 
     @property
     def is_model(self) -> bool:

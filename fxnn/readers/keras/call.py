@@ -7,7 +7,7 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import Shape, shape_text
-from fxnn.model.builder import Builder, Value
+from fxnn.model.builder import Builder, Codes, Value
 from fxnn.readers.keras.architecture import KerasLayer, KerasModel
 from fxnn.readers.report import finite_float32
 
@@ -52,6 +52,11 @@ class Call:
                 "Check that the weights belong to this model."
             )
         return finite_float32(array)
+
+    @property
+    def codes(self) -> Codes | None:
+        """Of the weight array that was taken last."""
+        return self.layer.codes.get(self._taken - 1)
 
     def bias(self, channels: int) -> np.ndarray | None:
         return self.weight((channels,)) if self.get("use_bias", True) else None

@@ -7,9 +7,13 @@ from typing import Any
 from fxnn._support.errors import FxnnError
 from fxnn.model.builder import Value
 from fxnn.readers.keras import custom
+from fxnn.readers.keras.architecture import KerasLayer
 from fxnn.readers.keras.call import Call
 from fxnn.readers.keras.keras1 import modernized
 from fxnn.readers.keras.lowerings import LOWERINGS, OPERATORS, TRAINING_ONLY, activation_layer, operator
+from fxnn.readers.keras.quantized.hgq import check_hgq, is_hgq, lower_hgq
+from fxnn.readers.keras.quantized.pruning import unwrapped
+from fxnn.readers.keras.quantized.qkeras import check_quantizers, is_qkeras, lower_qkeras
 
 _WITHOUT_EFFECT = re.compile(
     r"name|trainable|dtype|autocast|input_(dtype|dim|shape)|batch_(input_)?shape|.*_(initializer|regularizer|constraint)"
@@ -25,9 +29,11 @@ def check_layer(call: Call, call_options: dict[str, Any]) -> Call:
     for option, value in call_options.items():
         if value and option != "name" and (not isinstance(value, list) or any(value)):
             raise FxnnError(f"it is called with {option}={value!r:.40}, which is not supported. Leave that out.")
-    if call.keras.major_version == 1:
-        layer = modernized(layer)
+    layer = modernized(layer) if call.keras.major_version == 1 else unwrapped(layer)
     call = replace(call, layer=layer)
+    if is_hgq(layer) or is_qkeras(layer):
+        (check_hgq if is_hgq(layer) else check_quantizers)(layer)
+        return call
     if _operator_name(call) in OPERATORS or (layer.kind in TRAINING_ONLY and not layer.is_custom):
         return call
     if layer.kind not in LOWERINGS or layer.is_custom or layer.is_operation:
@@ -47,9 +53,17 @@ def apply_layer(call: Call, operands: list[Any]) -> Value:
         raise FxnnError("a constant among its inputs is not supported. Use a Rescaling layer for it.")
     if call.layer.kind in TRAINING_ONLY:
         return operands[0]
+
+    def apply(plain: KerasLayer, inputs: list[Value]) -> Value:
+        return apply_layer(check_layer(Call(call.builder, call.keras, plain), {}), inputs)
+
     try:
+        if is_hgq(call.layer):
+            return lower_hgq(call, operands, apply)
+        if is_qkeras(call.layer):
+            return lower_qkeras(call, operands[0], apply)
         result = LOWERINGS[call.layer.kind].function(call, *operands)
-    except (KeyError, ValueError, TypeError, IndexError) as error:
+    except (KeyError, ValueError, TypeError, IndexError, StopIteration) as error:
         raise FxnnError(f"its options do not fit its input or weights ({error!r}). Check the model file.") from error
     call.check_all_weights_taken()
     return result
@@ -75,12 +89,12 @@ def _check_options(call: Call) -> None:
 
 def _why_not(call: Call) -> str:
     kind = call.layer.kind.split(">")[-1]
-    if re.match(r"Q[A-Z]", kind) or call.layer.module.startswith("qkeras"):
-        return "QKeras layers are not supported, and would give wrong results as float. Use the plain Keras model."
     if re.search(r"LSTM|GRU|RNN|Bidirectional", kind):
         return "recurrent layers are not supported. Use a dense or convolutional model."
     if "Attention" in kind:
         return "attention is not supported. Use a dense or convolutional model."
+    if re.match(r"Q[A-Z]", kind) or call.layer.module.startswith("qkeras"):
+        return "this quantized layer is not supported. Use QKeras's dense, convolution, pooling and activation layers."
     if kind == "Lambda" or _operator_name(call):
         what = "fxnn runs no code from a model file" if kind == "Lambda" else f"{_operator_name(call)} is not supported"
         return f"{what}. Use built-in layers, or describe it with fxnn.register_layer({call.layer.name!r})."

@@ -84,9 +84,8 @@ def _activated(call: Call, x: Value) -> Value:
 @lowers("Dense", "units activation use_bias")
 def _dense(call: Call, x: Value) -> Value:
     units = int(call["units"])
-    return _activated(
-        call, call.builder.linear(x, ops.Linear(call.weight((x.shape[-1], units)), call.bias(units), units))
-    )
+    kernel, codes = call.weight((x.shape[-1], units)), call.codes
+    return _activated(call, call.builder.linear(x, ops.Linear(kernel, call.bias(units), units), codes=codes))
 
 
 def _window(call: Call, spatial: Shape, size_option: str) -> Window:
@@ -114,8 +113,8 @@ _PADDINGS = ("valid", "same", "causal", "full")
 def _convolution(call: Call, x: Value) -> Value:
     x, filters, groups = call.channels_last(x), int(call["filters"]), int(call.get("groups", 1))
     window = _window(call, x.shape[:-1], "kernel_size")
-    kernel = _kernel(call, window.size, x.shape[-1] // groups, filters)
-    result = call.builder.linear(x, ops.Linear(kernel, call.bias(filters), filters, window, groups))
+    kernel, codes = _kernel(call, window.size, x.shape[-1] // groups, filters), call.codes
+    result = call.builder.linear(x, ops.Linear(kernel, call.bias(filters), filters, window, groups), codes=codes)
     return _activated(call, call.own_layout(result))
 
 
@@ -123,14 +122,14 @@ def _convolution(call: Call, x: Value) -> Value:
 def _depthwise(call: Call, x: Value) -> Value:
     x, separable = call.channels_last(x), call.layer.kind.startswith("Separable")
     window, groups = _window(call, x.shape[:-1], "kernel_size"), x.shape[-1]
-    kernel = _kernel(call, window.size, groups, int(call.get("depth_multiplier", 1)))
+    kernel, codes = _kernel(call, window.size, groups, int(call.get("depth_multiplier", 1))), call.codes
     channels = groups * kernel.shape[-1]
     depthwise = ops.Linear(kernel, None if separable else call.bias(channels), channels, window, groups)
-    result = call.builder.linear(x, depthwise, "_depthwise" if separable else "")
+    result = call.builder.linear(x, depthwise, "_depthwise" if separable else "", codes)
     if separable:
         filters = int(call["filters"])
-        pointwise = call.weight((1,) * len(window.size) + (channels, filters))
-        result = call.builder.linear(result, ops.Linear(pointwise, call.bias(filters), filters))
+        pointwise, codes = call.weight((1,) * len(window.size) + (channels, filters)), call.codes
+        result = call.builder.linear(result, ops.Linear(pointwise, call.bias(filters), filters), codes=codes)
     return _activated(call, call.own_layout(result))
 
 
@@ -146,9 +145,9 @@ def _transposed_convolution(call: Call, x: Value) -> Value:
             (n - 1) * stride + (span % 2 if same else span) + extra
             for (n, span, stride), extra in zip(axes, call.per_axis("output_padding", len(axes)))
         )
-    kernel = _kernel(call, window.size, filters, x.shape[-1])
+    kernel, codes = _kernel(call, window.size, filters, x.shape[-1]), call.codes
     forward = _window(call, lengths, "kernel_size")
-    result = call.builder.transposed_convolution(x, kernel, call.bias(filters), forward, lengths)
+    result = call.builder.transposed_convolution(x, kernel, call.bias(filters), forward, lengths, codes)
     return _activated(call, call.own_layout(result))
 
 

@@ -12,7 +12,7 @@ from fxnn._support.errors import FxnnError
 from fxnn._support.hdf5 import text
 from fxnn.readers.keras.architecture import KerasLayer
 
-_WEIGHTED_KIND = re.compile(r"Dense|Conv|Deconv|Normalization|PReLU")
+_WEIGHTED_KIND = re.compile(r"Dense|Conv|Deconv|Normalization|PReLU|PruneLow")
 _MISMATCH = "Check that the weights belong to this model."
 
 
@@ -49,12 +49,22 @@ def _attach_by_class(
             continue
         names = itertools.takewhile(arrays.__contains__, (f"{path}/vars/{i}" for i in itertools.count()))
         layer.weights = [arrays[name][()] for name in names]
+        if layer.module.startswith("hgq"):
+            layer.parts = _parts(arrays, path + "/") or seen.get(layer.name, layer).parts
         # A layer that two nested models share is stored once.
         layer.weights = layer.weights or seen.get(layer.name, layer).weights
         seen.setdefault(layer.name, layer)
     for stem, count in counts.items():
         if f"{prefix}layers/{stem}_{count}/vars/0" in arrays:
             raise FxnnError(f"it has weights for more {stem} layers than the model's {count}. {_MISMATCH}")
+
+
+def _parts(arrays: dict[str, h5py.Dataset], prefix: str) -> dict[str, list[np.ndarray]]:
+    parts: dict[str, list[np.ndarray]] = {}
+    for name in arrays:
+        if found := re.fullmatch(r"(.+)/vars/\d", name.removeprefix(prefix) if name.startswith(prefix) else ""):
+            parts.setdefault(found[1], []).append(arrays[name][()])
+    return parts
 
 
 def _snake_case(kind: str) -> str:

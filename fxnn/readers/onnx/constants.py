@@ -56,6 +56,7 @@ FOLDERS: dict[str, Callable[..., Any]] = {
     "Gather": lambda options, x, indices: np.take(x, indices, options.get("axis", 0)),
     "Identity": lambda _, x: x,
     "Mul": _broadcasting(np.multiply),
+    "Pow": _broadcasting(np.power),
     "Reshape": lambda _, x, shape: x.reshape([n or x.shape[i] for i, n in enumerate(shape.tolist())]),
     "Shape": lambda options, x: np.array(x.shape, np.int64)[options.get("start") : options.get("end")],
     "Slice": _slice,

@@ -7,10 +7,12 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError
 from fxnn._support.extras import require
-from fxnn.model.builder import MAX_LAYERS, Builder, Value
+from fxnn.model.builder import MAX_LAYERS, Builder, Codes, Value
 from fxnn.model.model import SourceLayer
+from fxnn.model.quantizers import Grid
 from fxnn.readers.onnx.constants import FOLDERS
 from fxnn.readers.onnx.lowerings import LOWERINGS, Node
+from fxnn.readers.onnx.quantized import DOMAINS, MOVES, QUANTIZED, Coded, Weights
 from fxnn.readers.report import Reading, describe
 
 _MAX_NODES = 10 * MAX_LAYERS  # Exporters spend several nodes on each reshape.
@@ -39,7 +41,8 @@ def read_onnx(path: Path) -> Reading:
         if source.name not in walker.values:
             walker.add_input(source.name, [axis.dim_value for axis in source.type.tensor_type.shape.dim])
     for entry in graph.node:
-        kind = entry.op_type if entry.domain in ("", "ai.onnx") else f"{entry.domain}.{entry.op_type}"
+        is_known = entry.domain in ("", "ai.onnx") or (entry.domain in DOMAINS and entry.op_type in QUANTIZED)
+        kind = entry.op_type if is_known else f"{entry.domain}.{entry.op_type}"
         options = {item.name: attribute(item) for item in entry.attribute}
         node = Node(walker.builder, kind, options, opset, walker.batch)
         walker.add_node(entry.name or entry.output[0], node, list(entry.input), list(entry.output))
@@ -60,6 +63,8 @@ class _Unknown:
 class _Walker:
     def __init__(self, constants: dict[str, np.ndarray]) -> None:
         self.values: dict[str, Any] = {"": None, **constants}
+        self.codes: dict[str, Codes] = {}  # Of the constants that came quantized.
+        self.grids: dict[str, Grid] = {}  # Of the tensors that the file holds as integers.
         self.builder = Builder()
         self.summary: list[SourceLayer] = []
         self.batch = 1
@@ -84,22 +89,52 @@ class _Walker:
             if not unknown:
                 shapes = [np.broadcast_to(0, (self.batch, *x.shape)) if isinstance(x, Value) else x for x in inputs]
                 self.values[output_names[0]] = np.asarray(FOLDERS[node.kind](node.options, *shapes))
+                if node.kind in MOVES and (codes := self.codes.get(input_names[0])):
+                    steps = FOLDERS[node.kind](node.options, codes.steps, *inputs[1:])
+                    self.codes[output_names[0]] = codes._replace(steps=steps)
             return
         name = name.strip("/")
         self.builder.origin = (name, node.kind)
+        node.codes = {place: self.codes[source] for place, source in enumerate(input_names) if source in self.codes}
         result, problem = None, None
         try:
-            node.check()
+            if node.kind in QUANTIZED:
+                QUANTIZED[node.kind].check(node.options)
+            else:
+                node.check()
             if not unknown:
-                self.values[output_names[0]] = result = self._lowered(node, inputs)
+                self._keep(output_names[0], self._lowered(node, input_names))
+                result = self.values[output_names[0]]
         except FxnnError as error:
             problem = str(error)
+        if isinstance(result, np.ndarray) or (node.kind == "DequantizeLinear" and not problem):
+            return
         weights = [item for item in inputs if isinstance(item, np.ndarray) and item.dtype.kind == "f"]
+        if node.kind in QUANTIZED:  # Its other constants are scales and zero points.
+            weights = self.builder.weights_of(name) if node.kind in ("QLinearConv", "QLinearMatMul", "QGemm") else []
         self.summary.append(describe(name, node.kind, result.shape if result else None, weights, problem))
 
-    def _lowered(self, node: Node, inputs: list[Any]) -> Value:
+    def _keep(self, name: str, result: Value | np.ndarray | Coded | Weights) -> None:
+        if isinstance(result, Weights):
+            self.values[name], self.codes[name] = result
+        elif isinstance(result, Coded):
+            self.values[name] = result.value
+            self.grids |= {name: result.grid} if result.grid else {}
+        else:
+            self.values[name] = result
+
+    def _lowered(self, node: Node, names: list[str]) -> Value | np.ndarray | Coded | Weights:
+        inputs, grids = [self.values[name] for name in names], [self.grids.get(name) for name in names]
+        takes_codes = node.kind in ("DequantizeLinear", "QGemm") or node.kind.startswith("QLinear")
+        if takes_codes:
+            inputs = [Coded(x, grid) if isinstance(x, Value) else x for x, grid in zip(inputs, grids)]
+            if any(isinstance(x, Coded) and not x.grid and x.value.layer.inputs for x in inputs):
+                raise FxnnError("its input does not come from a quantizer. Quantize the model with a static method.")
+        elif any(grids) and node.kind not in MOVES:
+            raise FxnnError("it works on integer codes, which is not supported. Export the model in the QDQ form.")
         try:
-            return LOWERINGS[node.kind].function(node, *inputs)
+            result = (QUANTIZED | LOWERINGS)[node.kind].function(node, *inputs)
+            return Coded(result, grids[0]) if node.kind in MOVES else result
         except (AttributeError, KeyError, ValueError, TypeError, IndexError) as error:
             raise FxnnError(
                 f"this use of {node.kind} is not supported ({error}). Weights and shapes must be constants."

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import Shape, Window
 from fxnn.model import operations as ops
 from fxnn.model.activations import Curve, Rectifier
-from fxnn.model.builder import Builder, Value
+from fxnn.model.builder import Builder, Codes, Value
 from fxnn.readers.lowering_table import Lowering, registrar
 from fxnn.readers.onnx.constants import axes_of, slices_of
 from fxnn.readers.report import finite_float32
@@ -28,18 +28,19 @@ class Node:
     options: dict[str, Any]
     opset: int
     batch: int  # The batch size that the file's shape constants were written for.
+    codes: dict[int, Codes] = field(default_factory=dict)  # Of the inputs that are quantized constants, by their place.
 
     def get(self, option: str, default: Any = None) -> Any:
         return self.options.get(option, default)
 
     def check(self) -> None:
         if self.kind not in LOWERINGS:
-            quantized = "Quant" in self.kind or self.kind.startswith("QLinear")
-            remedy = (
-                "Export the float model, before quantization." if quantized else "Replace it with supported layers."
-            )
-            raise FxnnError(f"this operator is not supported. {remedy}")
+            raise FxnnError("this operator is not supported. Replace it with supported layers.")
         LOWERINGS[self.kind].check(self.options)
+
+    def weight_codes(self, arrange: Callable[[np.ndarray], np.ndarray]) -> Codes | None:
+        codes = self.codes.get(1)
+        return codes and codes._replace(steps=arrange(codes.steps))
 
     def without_batch(self, shape: list[int], x: Value) -> Value:
         """Reshapes x to a shape whose first axis must still be the batch."""
@@ -54,8 +55,16 @@ def _per_sample(constant: np.ndarray, x: Value) -> np.ndarray:
     return finite_float32(constant.reshape(constant.shape[1:]) if constant.ndim > x.rank else constant)
 
 
-def _optional(constant: Constant) -> Constant:
-    return None if constant is None else finite_float32(constant)
+def _optional(node: Node, constant: Constant) -> Constant:
+    """A quantized bias stays in float64, since its codes have 32 bits."""
+    if constant is None:
+        return None
+    single = finite_float32(constant)
+    return constant if node.codes and constant.dtype == np.float64 else single
+
+
+def _as_keras_kernel(weights: np.ndarray) -> np.ndarray:
+    return weights.transpose(*range(2, weights.ndim), 1, 0)
 
 
 @lowers("Identity")
@@ -69,10 +78,13 @@ def _identity(node: Node, x: Value, _ratio: Constant = None, training: Constant 
 
 @lowers("Gemm", "alpha beta transB broadcast", transA=(0,))
 def _gemm(node: Node, x: Value, weights: np.ndarray, bias: Constant = None) -> Value:
-    kernel = finite_float32(node.get("alpha", 1) * (weights.T if node.get("transB") else weights))
+    def as_kernel(array: np.ndarray) -> np.ndarray:
+        return np.asarray(node.get("alpha", 1) * (array.T if node.get("transB") else array))
+
+    kernel = finite_float32(as_kernel(weights))
     if bias is not None:
-        bias = finite_float32(node.get("beta", 1) * np.broadcast_to(bias, (1, kernel.shape[1]))[0])
-    return node.builder.linear(x, ops.Linear(kernel, bias, kernel.shape[1]))
+        bias = _optional(node, node.get("beta", 1) * np.broadcast_to(bias, (1, kernel.shape[1]))[0])
+    return node.builder.linear(x, ops.Linear(kernel, bias, kernel.shape[1]), codes=node.weight_codes(as_kernel))
 
 
 @lowers("MatMul")
@@ -100,10 +112,10 @@ _WINDOW = "auto_pad dilations kernel_shape pads strides"
 
 @lowers("Conv", _WINDOW + " group")
 def _conv(node: Node, x: Value, weights: np.ndarray, bias: Constant = None) -> Value:
-    kernel = finite_float32(weights.transpose(*range(2, weights.ndim), 1, 0))
+    kernel = finite_float32(_as_keras_kernel(weights))
     window = _window(node, x.shape[1:], kernel.shape[:-2])
-    operation = ops.Linear(kernel, _optional(bias), len(weights), window, node.get("group", 1))
-    return node.builder.linear(x.moved(0, -1), operation).moved(-1, 0)
+    operation = ops.Linear(kernel, _optional(node, bias), len(weights), window, node.get("group", 1))
+    return node.builder.linear(x.moved(0, -1), operation, codes=node.weight_codes(_as_keras_kernel)).moved(-1, 0)
 
 
 @lowers(
@@ -113,11 +125,12 @@ def _conv(node: Node, x: Value, weights: np.ndarray, bias: Constant = None) -> V
     auto_pad=("NOTSET", "VALID"),
 )
 def _conv_transpose(node: Node, x: Value, weights: np.ndarray, bias: Constant = None) -> Value:
-    kernel = finite_float32(weights.transpose(*range(2, weights.ndim), 1, 0))
+    kernel = finite_float32(_as_keras_kernel(weights))
     window = _window(node, x.shape[1:], kernel.shape[:-2])
     axes = zip(x.shape[1:], window.spans, window.strides, window.padding, node.get("output_padding", [0, 0]))
     lengths = tuple((n - 1) * stride + span - sum(pads) + extra for n, span, stride, pads, extra in axes)
-    return node.builder.transposed_convolution(x.moved(0, -1), kernel, _optional(bias), window, lengths).moved(-1, 0)
+    bias, codes = _optional(node, bias), node.weight_codes(_as_keras_kernel)
+    return node.builder.transposed_convolution(x.moved(0, -1), kernel, bias, window, lengths, codes).moved(-1, 0)
 
 
 @lowers("MaxPool AveragePool", _WINDOW + " ceil_mode count_include_pad storage_order")
@@ -257,6 +270,16 @@ def _transpose(node: Node, x: Value) -> Value:
     if first != 0:
         raise FxnnError("moving the batch axis is not supported. Export the model with the batch first.")
     return x.transposed([axis - 1 for axis in order])
+
+
+@lowers("DepthToSpace", "blocksize", mode=("DCR", "CRD"))
+def _depth_to_space(node: Node, x: Value) -> Value:
+    (_, height, width), size = x.shape, node.options["blocksize"]
+    if node.get("mode") == "CRD":
+        blocks = node.builder.reshape(x.moved(0, -1), (height, width, -1, size, size), "_blocks").moved(2, -1)
+    else:
+        blocks = node.builder.reshape(x.moved(0, -1), (height, width, size, size, -1), "_blocks")
+    return node.builder.reshape(blocks.moved(2, 1), (height * size, width * size, -1)).moved(-1, 0)
 
 
 @lowers("Concat", "axis")

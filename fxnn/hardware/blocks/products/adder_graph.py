@@ -20,7 +20,7 @@ from fxnn.hardware.blocks.logic import pipeline
 from fxnn.hardware.design import Block, Logic, Multipliers, Stream, Timing, table
 from fxnn.hardware.targets.target import Target
 
-_MOST_WEIGHT_BITS = 8  # Wider weights are left to multipliers.
+_MOST_WEIGHT_BITS = 8  # Without trailing zeros. Wider weights are left to multipliers.
 _MOST_SUM_BITS = 56
 _MOST_EXTRA_DEPTH = 1  # More lets hardly any more adders be shared, and takes registers.
 
@@ -49,7 +49,9 @@ def has_adder_graph(node: p.Primitive) -> TypeGuard[p.Dot]:
     if not isinstance(node, p.Dot):
         return False
     widest = max(node.result.width, node.sources[0].signed_width)
-    return least_width(*extremes(node.matrix)) <= _MOST_WEIGHT_BITS and widest <= _MOST_SUM_BITS
+    weights = node.matrix.astype(np.int64)
+    odd_parts = weights // np.maximum(weights & -weights, 1)
+    return least_width(*extremes(odd_parts)) <= _MOST_WEIGHT_BITS and widest <= _MOST_SUM_BITS
 
 
 def folded_requantize(graph: Graph, dot: p.Dot, target: Target) -> p.Requantize | None:
@@ -73,12 +75,13 @@ def adder_graph(graph: Graph, dot: p.Dot, source: Stream, target: Target, effort
     timed = staged(adders, stages.of_level, stages.registered)
 
     width = max(value.width for value in adders.values[source.lanes :])
-    result = Stream(dot.result.size, len(problem.bias), width, True)
+    result = Stream(dot.result.size, len(problem.bias), width if last else dot.result.width, True)
     generics: dict[str, Any] = {
         "LANES": source.lanes,
         "NEURONS": result.lanes,
         "IN_WIDTH": source.width,
-        "OUT_WIDTH": width,
+        "OUT_WIDTH": result.width,
+        "WIDEST": width,
     }
     generics |= {"STAGES": stages.registered, "INPUTS": table(lanes, "for each lane: lowest bit, width, sign", 0)}
     if not effort.is_rough:

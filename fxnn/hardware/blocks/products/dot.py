@@ -13,7 +13,7 @@ from fxnn.hardware.blocks.movement.plane import Plane
 from fxnn.hardware.blocks.movement.regroup import regroup, serializer_logic
 from fxnn.hardware.blocks.movement.window import whole_windows
 from fxnn.hardware.blocks.products.dot_foldings import foldings, gathered_lanes
-from fxnn.hardware.blocks.products.operands import Operands, operands_of
+from fxnn.hardware.blocks.products.operands import Operands, stored_operands
 from fxnn.hardware.blocks.products.reloadable import ReloadableDot
 from fxnn.hardware.design import Block, Constant, Logic, Memory, Stream, Timing, levels
 from fxnn.hardware.targets.target import Target
@@ -56,7 +56,7 @@ def _regrouping(
 
 
 def _dot(dot: p.WeightedSum, source: Stream, folding: Folding, target: Target) -> Block:
-    operands, result = operands_of(dot), result_stream(dot, folding.out_lanes)
+    operands, result = stored_operands(dot), result_stream(dot, folding.out_lanes)
     (inputs, neurons), at_once, out_lanes = dot.matrix.shape, folding.at_once, folding.out_lanes
     terms, passes = source.lanes // folding.groups, math.ceil(neurons / at_once)
     steps, reloadable = math.ceil(inputs / terms), isinstance(dot, ReloadableDot)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fxnn.formats.integers import exact_dtype, extremes, least_width
 from fxnn.graph import primitives as p
-from fxnn.hardware.blocks.logic import Products, products
+from fxnn.hardware.blocks.logic import Products, are_powers, power_codes, products, shifted_products
 from fxnn.hardware.blocks.products.reloadable import ReloadableDot
 from fxnn.hardware.design import Constant, Logic, Multipliers, Stream, Word, levels
 from fxnn.hardware.targets.target import Target
@@ -22,6 +22,7 @@ class Operands(NamedTuple):
     bias_width: int
     rule: dict[str, Word]  # The generic that says what a product is, unless it is exact.
     product_width: int = 0  # Under such a rule.
+    are_power_codes: bool = False
 
     def generics(self, source: Stream, result: Stream, bias_lanes: int) -> dict[str, Any]:
         bias = Constant(self.bias.reshape(-1, bias_lanes), self.bias_width, "at the binary point of each neuron's sum")
@@ -31,6 +32,8 @@ class Operands(NamedTuple):
 
     def products(self, count: int, source: Stream, target: Target, around: Logic) -> Products:
         input_bits = source.width + (not source.signed)
+        if self.are_power_codes:
+            return shifted_products(count, input_bits, self.weights, around)
         if not self.rule:
             return products(count, input_bits, self.weight_width, target, around)
         # Each has a sum of logarithms, a shifter and a negation.
@@ -75,3 +78,12 @@ _OPERANDS: dict[type[p.WeightedSum], Callable[[Any], Operands]] = {
 
 def operands_of(dot: p.WeightedSum) -> Operands:
     return _OPERANDS[type(dot)](dot)
+
+
+def stored_operands(dot: p.WeightedSum) -> Operands:
+    """For weights that come from a memory. If all are powers of two, it holds their exponents."""
+    operands = operands_of(dot)
+    if type(dot) is not p.Dot or not are_powers(operands.weights):
+        return operands
+    codes = power_codes(operands.weights)
+    return operands._replace(weights=codes, weight_width=least_width(*extremes(codes)), are_power_codes=True)

@@ -96,14 +96,14 @@ def observe(model: Model, data: Dataset, seed: int) -> Calibration:
             first, last = np.searchsorted(chosen, [done * positions, (done + len(before)) * positions])
             here = chosen[first:last] - done * positions
             parts[layer.name, False].append(_spread_of(before, here, layer))
-            if layer.activation:
+            if layer.activation or layer.quantizer:
                 parts[layer.name, True].append(_spread_of(after, here, layer))
         hashes.append(fingerprints(batch))
         done += len(batch[0])
     layers = {}
     for layer in model.layers:
         whole = _merged(parts.pop((layer.name, False)))
-        activated = _merged(parts.pop((layer.name, True))) if layer.activation else whole
+        activated = _merged(parts.pop((layer.name, True))) if layer.activation or layer.quantizer else whole
         layers[layer.name] = Observed(whole, _thinned(activated, random), rows[layer.name])
     return Calibration(layers, data, np.concatenate(hashes), seed=seed)
 

@@ -41,7 +41,7 @@ def readers_of(model: Model, layer: Layer) -> list[Reader]:
             if isinstance(operation, ops.Linear):
                 read = operation.spread_over_matrix(np.resize(channels, source.shape[-1]))
                 readers.append(Reader(consumer, operation, np.broadcast_to(read, operation.matrix.shape)))
-            elif (is_maximum or isinstance(operation, ops.Reshape)) and not consumer.activation:
+            elif (is_maximum or isinstance(operation, ops.Reshape)) and not (consumer.activation or consumer.quantizer):
                 reached.append(consumer)
             else:
                 return []

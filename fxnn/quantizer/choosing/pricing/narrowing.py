@@ -23,7 +23,12 @@ _MOST_CORRELATED_CHANNELS = 1024
 def narrowed(stage: Stage, plan: LayerPlan) -> LayerPlan:
     """The plan reaches as far as the layer's exact result."""
     market, is_input = stage.market, not stage.layer.inputs
-    if not market or not market.readers or (stage.settings.input_request if is_input else stage.activations).complete:
+    if (
+        not market
+        or not market.readers
+        or stage.layer.quantizer
+        or (stage.settings.input_request if is_input else stage.activations).complete
+    ):
         return plan
     format = plan.format or stage.result_format()
     seen = stage.observed.after.scaled(stage.gains)

@@ -1,0 +1,1 @@
+"""The entities that only networks with real scales or uneven formats need."""

@@ -1,0 +1,31 @@
+"""fxnn_offset: adds a zero point, or takes it away."""
+
+import numpy as np
+
+from fxnn.formats.integers import extremes, least_width
+from fxnn.graph import primitives as p
+from fxnn.hardware.blocks.entity import Entity, Folding, any_lanes, one_input, result_stream
+from fxnn.hardware.blocks.logic import pipeline
+from fxnn.hardware.design import Block, Constant, Logic, Stream, Timing
+from fxnn.hardware.targets.target import Target
+
+
+def _blocks(node: p.Offset, sources: list[Stream], folding: Folding, target: Target) -> list[Block]:
+    return [offset(node, sources[0], node.amount)]
+
+
+def offset(node: p.Primitive, source: Stream, amount: int, limits: tuple[int, int] | None = None) -> Block:
+    """It gives the node's result. The limits apply before the amount is added."""
+    result, numbers = result_stream(node, source.lanes), np.array([[amount, *(limits or (0, 0))]])
+    width = max(source.width + 1, least_width(*extremes(numbers)))
+    generics = one_input(source, result) | {"WIDTH": width}
+    generics |= {"NUMBERS": Constant(numbers, width, "the amount, and any limits")} | (
+        {"CLIPS": True} if limits else {}
+    )
+    changing_bits = max(result.width - (amount & -amount).bit_length(), 0) if amount else 0
+    lane = Logic(adders=changing_bits, flops=result.width) + bool(limits) * Logic(adders=width, gates=result.width)
+    about, logic = "limits, and " * bool(limits) + f"adds {amount}", source.lanes * lane + pipeline(1)
+    return Block("offset", node.layer, about, generics, [source], result, Timing(source.beats, 1), logic=logic)
+
+
+ENTITY = Entity(p.Offset, any_lanes, _blocks, follows_lanes=True)

@@ -1,0 +1,60 @@
+"""fxnn_scale: each channel's multiplier. With fxnn_requantize and fxnn_offset after it, it rescales."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fxnn.formats.fixed import Fixed
+from fxnn.formats.integers import least_width, trailing_zeros
+from fxnn.graph import primitives as p
+from fxnn.hardware.blocks.arithmetic.requantize import requantize
+from fxnn.hardware.blocks.conversions.constants import words
+from fxnn.hardware.blocks.conversions.offset import offset
+from fxnn.hardware.blocks.entity import Entity, Folding, lane_foldings, one_input
+from fxnn.hardware.blocks.logic import are_powers, pipeline, power_codes, products, shifted_products
+from fxnn.hardware.design import Block, Logic, Stream, Timing
+from fxnn.hardware.targets.target import Target
+
+
+def _foldings(node: p.Rescale, target: Target) -> list[Folding]:
+    return lane_foldings(node, multipliers_each=int(not are_powers(node.multipliers)))
+
+
+def _blocks(node: p.Rescale, sources: list[Stream], folding: Folding, target: Target) -> list[Block]:
+    only_shifts = (node.multipliers == 1).all() and not (node.addends.any() or node.product_shift)
+    blocks = [] if only_shifts else [_scale(node, sources[0], target)]
+    low, high = node.low - node.zero_point, node.high - node.zero_point
+    holding = Fixed(least_width(low, high, signed=low < 0), 0, low < 0, node.format.rounding)
+    rounding = p.Requantize(node.layer, (node.before_rounding,), holding)
+    blocks.append(requantize(rounding, blocks[-1].output if blocks else sources[0], target.is_deep))
+    limits = None if (low, high) == (holding.min_code, holding.max_code) else (low, high)
+    if limits or node.zero_point or (holding.width, holding.signed) != (node.result.width, node.result.signed):
+        blocks.append(offset(node, blocks[-1].output, node.zero_point, limits))
+    return blocks
+
+
+def _scale(node: p.Rescale, source: Stream, target: Target) -> Block:
+    zeros = trailing_zeros(np.array([*node.multipliers, *node.addends, 1 << node.product_shift]))
+    multipliers, dropped = node.multipliers >> zeros, node.product_shift - zeros
+    is_shift, input_bits = are_powers(multipliers), source.width + (not source.signed)
+    factors = words(power_codes(multipliers) if is_shift else multipliers, source.lanes, "each channel's multiplier")
+    addends = words(node.addends >> zeros, source.lanes, "added to each channel's product", "ADDEND_STYLE")
+    around = Logic(flops=source.bits + source.lanes * factors.width)
+    if is_shift:
+        made = shifted_products(source.lanes, input_bits, factors.constant.rows, around)
+        made = made._replace(multipliers=made.multipliers._replace(number=0))
+    else:
+        made = products(source.lanes, input_bits, factors.width, target, around)
+
+    result = replace(source, width=node.before_rounding.width, signed=True)
+    generics = one_input(source, result) | {"DROPPED": dropped, "BEATS": factors.beats}
+    generics |= {"FACTOR_WIDTH": factors.width, "FACTORS": factors.constant}
+    generics |= {"ADDEND_WIDTH": addends.width, "ADDENDS": addends.constant} | made.generics
+    stages = 3 + made.stages
+    logic = made.logic + factors.logic + addends.logic + pipeline(stages)
+    logic += Logic(adders=result.bits * bool(node.addends.any()), flops=source.bits + result.bits)
+    parts = generics, [source], result, Timing(source.beats, stages), [factors.memory, addends.memory], made.multipliers
+    return Block("scale", node.layer, "to the scale of the result", *parts, logic=logic)
+
+
+ENTITY = Entity(p.Rescale, _foldings, _blocks)

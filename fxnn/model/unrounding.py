@@ -1,0 +1,56 @@
+"""The float model behind one that came quantized, so that it can be quantized anew."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fxnn.model import operations as ops
+from fxnn.model.activations import Activation, Curve, Rectifier, SampledCurve
+from fxnn.model.folding import folded
+from fxnn.model.model import Layer, Model
+from fxnn.model.quantizers import ElementFormats, Grid, Levels
+
+_FEW_LEVELS = 8  # A model that was trained with so few depends on their steps.
+
+
+def unrounded(model: Model) -> Model:
+    """Weights keep their values. A quantizer leaves its limits behind, or its steps if those are few.
+
+    Formats for each element stay, since they also say which elements are pruned.
+    """
+    return folded(replace(model, layers=tuple(map(_unrounded, model.layers))))
+
+
+def _unrounded(layer: Layer) -> Layer:
+    if isinstance(linear := layer.operation, ops.Linear):
+        bias = None if linear.bias is None else linear.bias.astype(np.float32)
+        layer = replace(layer, operation=replace(linear, bias=bias, steps=None, width=0))
+    if layer.quantizer is None or isinstance(layer.quantizer, ElementFormats):
+        return layer
+    activation = None if isinstance(layer.operation, ops.Softmax) else _activation(layer, layer.quantizer)
+    return replace(layer, activation=activation, quantizer=None)
+
+
+def _activation(layer: Layer, quantizer: Grid | Levels) -> Activation | None:
+    function = layer.activation
+    if not isinstance(function, Rectifier) and function is not None:
+        return function
+    if (not function or function.only_clips) and (isinstance(quantizer, Levels) or quantizer.count <= _FEW_LEVELS):
+        return _staircase(layer, quantizer)
+    assert isinstance(quantizer, Grid)
+    low, high = quantizer.ends
+    if function or low == 0:
+        cap = min(high, function.cap) if function and function.cap is not None else high
+        return replace(function or Rectifier(), cap=cap)
+    # A range that was measured after training holds nearly every value.
+    return Curve("clip", (low, high)) if quantizer.rule == "trained" else None
+
+
+def _staircase(layer: Layer, quantizer: Grid | Levels) -> SampledCurve:
+    if isinstance(quantizer, Levels):
+        edges = quantizer.edges
+    else:  # Whatever its rounding, it steps only at these.
+        edges = np.arange(2 * quantizer.count - 1) * quantizer.scale / 2 + quantizer.ends[0]
+    margins = np.maximum(np.abs(edges) * 1e-9, 1e-60)
+    x = np.column_stack([edges - margins, edges, edges + margins]).reshape(-1)
+    return SampledCurve("steps", x, layer.finished(x))

@@ -1,0 +1,21 @@
+"""Whether settings leave a model that came quantized as it is."""
+
+from fxnn.config.levels import Config, lower_keys
+from fxnn.config.settings import CHOICES, Settings
+from fxnn.model.model import Layer, Model
+from fxnn.model.operations import Linear
+
+
+def overriding_settings(model: Model, config: Config, settings: dict[str, Settings]) -> list[str]:
+    """The keys that ask for other integers than the file's. A layer may have a width where the file has none."""
+    keys = lower_keys(config.model, "model").keys() & CHOICES
+    for layer in model.layers:
+        own = settings[layer.name]
+        keys |= (own.specific & CHOICES) - _open_keys(layer)
+        keys |= {"encoding"} if own.encoding == "features" else set()
+    return sorted(keys)
+
+
+def _open_keys(layer: Layer) -> set[str]:
+    has_float_weights = type(layer.operation) is Linear and layer.operation.steps is None
+    return {key for key, is_open in (("weights", has_float_weights), ("activations", not layer.quantizer)) if is_open}

@@ -1,0 +1,61 @@
+"""Plans the layers in order, and says what the file left open."""
+
+from dataclasses import replace
+
+from fxnn._support.errors import located
+from fxnn.config.settings import Settings
+from fxnn.graph.tensor import Tensor
+from fxnn.model.heads import for_output
+from fxnn.model.model import Model
+from fxnn.quantizer.choosing.calibrating.samples import Calibration
+from fxnn.quantizer.converting.chain import Chain
+from fxnn.quantizer.keeping.inputs import plan_input
+from fxnn.quantizer.keeping.operations import plan_operation
+from fxnn.quantizer.keeping.results import finished
+from fxnn.quantizer.keeping.site import Site
+from fxnn.quantizer.lowering.activations import lower_activation
+from fxnn.quantizer.lowering.emitter import Emitter
+from fxnn.quantizer.lowering.operations import lower_operation
+from fxnn.quantizer.plan import LayerPlan, Plan
+
+_MOST_NAMED = 4
+
+
+def keep(model: Model, settings: dict[str, Settings], calibration: Calibration | None) -> Plan:
+    output = settings[model.outputs[0]].output
+    model, sites = for_output(model, output), []
+    layers: dict[str, LayerPlan] = {}
+    results: dict[str, Tensor] = {}
+    for layer in model.layers:
+        sites.append(Site(model, layer, settings[layer.name], [results[name] for name in layer.inputs], calibration))
+        with located(f"layer {layer.name!r}"):
+            layers[layer.name], results[layer.name] = _plan_layer(sites[-1])
+    calibrated = {site.layer.name: results[site.layer.name].format_text for site in sites if site.has_open_result}
+    rounded = {site.layer.name: f"{site.request('weights').width} bits" for site in sites if site.has_open_weights}
+    notes, remarks = list(calibration.notes) if calibration and calibrated else [], []
+    if rounded:
+        remarks.append(f"the file leaves the weights of {_listed(rounded)} in float, so fxnn rounded them.")
+    if calibrated and calibration:
+        remarks.append(f"the file leaves {_listed(calibrated)} in float, so only that was calibrated.")
+    elif calibrated:
+        notes.append(
+            f"the file leaves {_listed(calibrated)} in float, and there is no calibration data, so these formats are "
+            "a guess. Give samples with --data, or an input's range with --input-range."
+        )
+    return Plan(layers, output, notes, tuple(calibrated), remarks)
+
+
+def _plan_layer(site: Site) -> tuple[LayerPlan, Tensor]:
+    out = Emitter(site.layer, site.sources)
+    if not site.sources:
+        plan = plan_input(site)
+        return plan, lower_operation(out, plan)
+    plan, factors, offsets = plan_operation(site)
+    exact = lower_operation(out, plan)
+    plan = replace(plan, after=finished(site, Chain.of(exact, factors, offsets)).conversions)
+    return plan, lower_activation(out, plan, exact)
+
+
+def _listed(formats: dict[str, str]) -> str:
+    named = [f"{name!r} ({format})" for name, format in formats.items()]
+    return ", ".join(named[:_MOST_NAMED]) + f" and {len(named) - _MOST_NAMED} more" * (len(named) > _MOST_NAMED)

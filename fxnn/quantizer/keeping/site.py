@@ -1,0 +1,34 @@
+"""All that is known of one layer of a model that came quantized."""
+
+from dataclasses import dataclass
+
+from fxnn.config.settings import Settings
+from fxnn.formats.notations import FormatRequest
+from fxnn.graph.tensor import Tensor
+from fxnn.model.model import Layer, Model
+from fxnn.model.quantizers import Grid
+from fxnn.quantizer.choosing.calibrating.samples import Calibration, Observed
+
+OPEN_BITS = 16  # For what the file left in float. The aim is to stay close to the file, not to save bits.
+
+
+@dataclass(eq=False)
+class Site:
+    model: Model
+    layer: Layer
+    settings: Settings
+    sources: list[Tensor]
+    calibration: Calibration | None
+    has_open_weights: bool = False  # The file left them in float,
+    has_open_result: bool = False  # or this, and samples can improve its format.
+
+    @property
+    def observed(self) -> Observed | None:
+        return self.calibration.layers[self.layer.name] if self.calibration else None
+
+    @property
+    def rule(self) -> str:
+        return self.layer.quantizer.rule if isinstance(self.layer.quantizer, Grid) else "trained"
+
+    def request(self, key: str) -> FormatRequest:
+        return getattr(self.settings, key) if key in self.settings.specific else FormatRequest(OPEN_BITS)

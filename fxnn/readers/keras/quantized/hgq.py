@@ -1,0 +1,115 @@
+"""The layers of HGQ2. Each quantizes its inputs, and every element has a format of its own."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fxnn._support.errors import FxnnError
+from fxnn.formats.fixed import AP_ROUNDINGS
+from fxnn.model.builder import Codes, Value
+from fxnn.model.quantizers import ElementFormats
+from fxnn.readers.keras.architecture import KerasLayer
+from fxnn.readers.keras.call import Call
+from fxnn.readers.keras.quantized.qkeras import Apply
+from fxnn.readers.report import finite_float32
+
+_KINDS = re.compile(
+    r"Quantizer|Q(Dense|Conv[12]D|BatchNormalization|Add|Subtract|Multiply|(Global)?(Max|Average)Pooling[12]D)"
+)
+_OWN_OPTIONS = re.compile(r".*q_confs?|enable_(iq|oq|ebops)|ebops_factor|beta0|parallelization_factor")
+_OVERFLOWS = {"WRAP": "wrap", "SAT": "saturate", "SAT_SYM": "symmetric"}
+_MOST_BITS = 100
+
+
+def is_hgq(layer: KerasLayer) -> bool:
+    return layer.module.split(".")[0] == "hgq"
+
+
+def check_hgq(layer: KerasLayer) -> None:
+    if not _KINDS.fullmatch(layer.kind):
+        raise FxnnError("this layer of HGQ2 is not supported. Use its dense, convolution, pooling and merging layers.")
+
+
+def lower_hgq(call: Call, operands: list[Value], apply: Apply) -> Value:
+    layer, builder = call.layer, call.builder
+    if layer.kind == "Quantizer":
+        return builder.quantize(operands[0], _of_samples(_formats(call, "quantizer", call["config"])))
+    if call.get("enable_iq", True):
+        paths = sorted((path for path in layer.parts if path.startswith("iq/")), key=lambda path: (len(path), path))
+        configs = call.get("iq_confs") or call["iq_conf"]
+        configs = configs if isinstance(configs, list) else [configs] * len(operands)
+        each = zip(operands, paths or ["iq"] * len(operands), configs, strict=True)
+        operands = [builder.quantize(x, _of_samples(_formats(call, path, own)), "_input") for x, path, own in each]
+    config = {key: value for key, value in layer.config.items() if not _OWN_OPTIONS.fullmatch(key)}
+    plain, weights = KerasLayer("", layer.kind[1:], config), [finite_float32(w) for w in layer.weights if w.ndim]
+    if layer.kind == "QBatchNormalization":
+        result = _normalized(call, operands[0], weights)
+    else:
+        for place, role in enumerate(("kq", "bq")[: len(weights)]):
+            weights[place], plain.codes[place] = _quantized(call, role, weights[place])
+        result = apply(replace(plain, weights=weights), operands)
+    if call.get("enable_oq"):
+        result = builder.quantize(result, _of_samples(_formats(call, "oq/quantizer", call["oq_conf"])))
+    return result
+
+
+def _formats(call: Call, path: str, description: dict[str, Any]) -> ElementFormats:
+    options = description["config"]
+    kind, overflow = options["q_type"], str(options.get("overflow_mode")).upper()
+    rounding = str(options.get("round_mode")).lower().removeprefix("s_")
+    for option, is_known in (
+        ("q_type", kind in ("kif", "kbi")),
+        ("overflow_mode", overflow in _OVERFLOWS),
+        ("round_mode", rounding in AP_ROUNDINGS),
+        *((option, options.get(option) is None) for option in ("scaler", "affine", "bw_mapper")),
+    ):
+        if not is_known:
+            raise FxnnError(f"a quantizer with {option}={options.get(option)!r:.40} is not supported. Use the default.")
+    if path not in call.layer.parts:
+        raise FxnnError("the widths of its quantizers are missing. Save the model with model.save('model.keras').")
+    variables = call.layer.parts[path][:3]
+    (signed,) = (array for array in variables if array.dtype == np.uint8)
+    first, second = (np.rint(finite_float32(array)).astype(np.int64) for array in variables if array is not signed)
+    if max(np.abs(first).max(), np.abs(second).max()) > _MOST_BITS:
+        raise FxnnError(f"a quantizer has over {_MOST_BITS} bits. Check the model file.")
+    # Trained variables are stored first, and the integer bits of a format that wraps are not among them.
+    if kind == "kbi":
+        integer_bits, frac_bits = second, first - second
+    else:
+        integer_bits, frac_bits = (second, first) if variables[1] is signed else (first, second)
+    return ElementFormats(
+        signed.astype(np.int64), integer_bits, frac_bits, AP_ROUNDINGS[rounding], _OVERFLOWS[overflow]
+    )
+
+
+def _of_samples(formats: ElementFormats) -> ElementFormats:
+    if not formats.signed.ndim:
+        return formats
+    if len(formats.signed) > 1:
+        raise FxnnError("its formats differ along the batch axis, which is not supported. Add 0 to homogeneous_axis.")
+    return replace(
+        formats, signed=formats.signed[0], integer_bits=formats.integer_bits[0], frac_bits=formats.frac_bits[0]
+    )
+
+
+def _quantized(call: Call, role: str, values: np.ndarray) -> tuple[np.ndarray, Codes]:
+    formats, options = _formats(call, f"{role}/quantizer", call[f"{role}_conf"]), call[f"{role}_conf"]["config"]
+    # HGQ2 only rounds such weights, since their integer bits follow them.
+    never_wraps = options["q_type"] == "kif" or formats.rounding == "half_up"
+    only_rounds = (
+        formats.overflow == "wrap" and options.get("is_weight") and call.get("trainable", True) and never_wraps
+    )
+    results = formats.rounded(values) if only_rounds else formats(values)
+    return results.astype(np.float32), Codes(np.ldexp(1.0, -formats.frac_bits), 2)
+
+
+def _normalized(call: Call, x: Value, weights: list[np.ndarray]) -> Value:
+    rest = iter(weights)
+    gamma, beta = (next(rest) if call.get(option, True) else np.float32(1) for option in ("scale", "center"))
+    mean, variance = rest
+    factors = gamma / np.sqrt(variance + np.float32(call.get("epsilon", 1e-3)))
+    factors, offsets = _quantized(call, "kq", factors)[0], _quantized(call, "bq", beta - mean * factors)[0]
+    shape = (-1,) + (1,) * (x.rank - 1 - x.axis(call.get("axis", -1)))
+    return call.builder.scale(x, factors.reshape(shape), offsets.reshape(shape))

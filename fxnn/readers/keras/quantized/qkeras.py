@@ -1,0 +1,102 @@
+"""The layers of QKeras."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fxnn._support.errors import FxnnError
+from fxnn.model.builder import Value
+from fxnn.readers.keras.architecture import KerasLayer
+from fxnn.readers.keras.call import Call
+from fxnn.readers.keras.quantized.qkeras_activations import quantized_activation
+from fxnn.readers.keras.quantized.qkeras_options import QUANTIZERS, name_of, parse_quantizer
+from fxnn.readers.keras.quantized.qkeras_weights import quantized
+from fxnn.readers.report import finite_float32
+
+Apply = Callable[[KerasLayer, list[Value]], Value]
+
+# Each kind's kernels, in the order of its weights.
+KERNELS = {
+    **dict.fromkeys(("QDense", "QConv1D", "QConv2D", "QConv2DTranspose", "QConv2DBatchnorm"), ("kernel",)),
+    **dict.fromkeys(("QDepthwiseConv2D", "QDepthwiseConv2DBatchnorm"), ("depthwise",)),
+    **dict.fromkeys(("QSeparableConv1D", "QSeparableConv2D"), ("depthwise", "pointwise")),
+    **dict.fromkeys(("QActivation", "QBatchNormalization", "QAveragePooling2D", "QGlobalAveragePooling2D"), ()),
+}
+_OF_FOLDING = ("axis", "momentum", "epsilon", "center", "scale", "ema_freeze_delay", "folding_mode", "renorm_momentum")
+
+
+def is_qkeras(layer: KerasLayer) -> bool:
+    return layer.kind.split(">")[-1] in KERNELS and layer.module.split(".")[0] in ("", "custom", "qkeras")
+
+
+def _is_quantizer(activation: Any) -> bool:
+    name = name_of(activation)
+    return name in QUANTIZERS or name.startswith(("quantized_", "bernoulli")) or "(" in str(activation)[:40]
+
+
+def check_quantizers(layer: KerasLayer) -> None:
+    for key, value in layer.config.items():
+        if value and (key.endswith("_quantizer") or (key == "activation" and _is_quantizer(value))):
+            parse_quantizer(value)
+
+
+def lower_qkeras(call: Call, x: Value, apply: Apply) -> Value:
+    kind, activation = call.layer.kind.split(">")[-1], call.get("activation", "linear")
+    plain = _plain(call, kind)
+    if kind == "QBatchNormalization":
+        plain = replace(plain, weights=_normalizing_weights(call))
+    elif KERNELS[kind]:
+        plain = _with_quantized_weights(call, kind, plain)
+    result = x if kind == "QActivation" else apply(plain, [x])
+    if "Pooling" in kind and call.get("average_quantizer"):
+        count = math.prod(call.per_axis("pool_size", 2) if "Global" not in kind else call.channels_last(x).shape[:-1])
+        factor, _ = quantized(np.array([1 / count]), call["average_quantizer"], is_kernel=False)
+        result = call.builder.scale(result, count * factor.astype(np.float64), np.zeros(()))
+    if _is_quantizer(activation):
+        return quantized_activation(call.builder, result, activation)
+    if name_of(activation) == "hard_sigmoid":  # QKeras has its own.
+        return apply(KerasLayer("", "Activation", {"activation": "sparse_sigmoid"}), [result])
+    return apply(KerasLayer("", "Activation", {"activation": activation}), [result])
+
+
+def _plain(call: Call, kind: str) -> KerasLayer:
+    dropped = ("activation", *(_OF_FOLDING if kind.endswith("Batchnorm") else ()))
+    config = call.layer.config.items()
+    kept = {key: value for key, value in config if key not in dropped and not key.endswith(("_quantizer", "_range"))}
+    return KerasLayer("", kind.removeprefix("Q").removesuffix("Batchnorm"), kept)
+
+
+def _with_quantized_weights(call: Call, kind: str, plain: KerasLayer) -> KerasLayer:
+    weights = [finite_float32(array) for array in call.layer.weights if array.ndim]
+    if kind.endswith("Batchnorm"):
+        weights, plain.config["use_bias"] = _folded(call, weights), True
+    for place, role in enumerate((*KERNELS[kind], "bias")[: len(weights)]):
+        if description := call.get(f"{role}_quantizer"):
+            weights[place], plain.codes[place] = quantized(weights[place], description, is_kernel=role != "bias")
+    return replace(plain, weights=weights)
+
+
+def _folded(call: Call, weights: list[np.ndarray]) -> list[np.ndarray]:
+    """It normalizes the weights in float32, and only then quantizes them."""
+    rest = iter(weights)
+    kernel = next(rest)
+    bias, gamma, beta = (next(rest) if call.get(option, True) else None for option in ("use_bias", "scale", "center"))
+    mean, variance = rest
+    factors = 1 / np.sqrt(variance + np.float32(call.get("epsilon", 1e-3)))
+    factors = factors if gamma is None else factors * gamma
+    offsets = factors * ((0 if bias is None else bias) - mean) + (0 if beta is None else beta)
+    return [kernel * factors.reshape(kernel.shape[-2:] if "Depthwise" in call.layer.kind else -1), offsets]
+
+
+def _normalizing_weights(call: Call) -> list[np.ndarray]:
+    if call.get("inverse_quantizer"):
+        raise FxnnError("inverse_quantizer is not supported. Quantize gamma and the variance instead.")
+    roles = ["gamma"] * call.get("scale", True) + ["beta"] * call.get("center", True) + ["mean", "variance"]
+    weights = []
+    for role, array in zip(roles, call.layer.weights, strict=True):
+        description = call.get(f"{role}_quantizer")
+        weights.append(quantized(array, description, role in ("gamma", "variance"))[0] if description else array)
+    return weights

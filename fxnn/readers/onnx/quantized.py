@@ -1,0 +1,218 @@
+"""QONNX's quantizers, and ONNX's own: the QDQ and the QOperator form.
+
+A tensor of integer codes is followed as the real values that they stand for.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fxnn._support.errors import FxnnError
+from fxnn.formats.integers import code_range
+from fxnn.formats.reference import round_reals
+from fxnn.model.builder import Codes, Value
+from fxnn.model.quantizers import Grid, Levels, check_bits
+from fxnn.readers.lowering_table import Lowering, registrar
+from fxnn.readers.onnx.lowerings import LOWERINGS, Node
+
+DOMAINS = ("onnx.brevitas", "finn.custom_op.general", "qonnx.custom_op.general", "com.microsoft")
+# They do the same to codes as to the values that those stand for.
+MOVES = {"Identity", "MaxPool", "GlobalMaxPool", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice"}
+MOVES |= {"DepthToSpace", "Resize", "Gather"}
+QUANTIZED: dict[str, Lowering] = {}
+lowers: Callable[..., Any] = registrar(QUANTIZED)
+
+_ROUNDINGS = {"ROUND": "half_even", "HALF_EVEN": "half_even", "HALF_UP": "half_away", "HALF_DOWN": "half_to_zero"}
+_ROUNDINGS |= {"FLOOR": "floor", "CEIL": "ceil", "DOWN": "to_zero"}
+_INTEGER_TYPES = {2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 21: "uint4", 22: "int4"}
+
+
+class Coded(NamedTuple):
+    """A tensor that the file holds as integers. Only of a model's input is the grid unknown."""
+
+    value: Value
+    grid: Grid | None
+
+
+class Weights(NamedTuple):
+    """A constant that came quantized."""
+
+    values: np.ndarray
+    codes: Codes
+
+
+def _one(constant: Any, what: str) -> Any:
+    if np.ptp(np.asarray(constant, np.float64)):
+        raise FxnnError(f"activations with a {what} for each channel are not supported. Quantize them by tensor.")
+    return np.asarray(constant).flat[0].item()
+
+
+def _rounding(node: Node, default: str = "ROUND") -> str:
+    mode = str(node.get("rounding_mode", default)).upper()
+    if mode not in _ROUNDINGS:
+        raise FxnnError(f"rounding_mode={mode!r} is not supported. Use one of {', '.join(_ROUNDINGS)}.")
+    return _ROUNDINGS[mode]
+
+
+def _limits(node: Node, bits: np.ndarray) -> tuple[int, bool, int, int]:
+    width, signed, narrow = check_bits(_one(bits, "width")), bool(node.get("signed", 1)), node.get("narrow", 0)
+    low, high = code_range(width, signed)
+    return width, signed, low + narrow * signed, high - narrow * (not signed)
+
+
+def _weights(codes: np.ndarray, scale: np.ndarray, width: int) -> Weights:
+    codes, steps = np.broadcast_arrays(codes, np.asarray(scale, np.float64))
+    return Weights(codes * steps, Codes(steps, width))
+
+
+@lowers("BipolarQuant")
+def _bipolar(node: Node, x: Value | np.ndarray, scale: np.ndarray) -> Value | Weights:
+    if isinstance(x, Value):
+        return node.builder.quantize(x, Levels.signs(_one(scale, "scale")))
+    return _weights(np.where(x >= 0, 1, -1), scale, 1)
+
+
+@lowers("Quant IntQuant", "signed narrow rounding_mode")
+def _quant(node: Node, x: Value | np.ndarray, scale: np.ndarray, zero: np.ndarray, bits: np.ndarray) -> Value | Weights:
+    width, signed, low, high = _limits(node, bits)
+    is_bipolar = width == 1 and signed
+    if np.mod(zero, 1).any() or (is_bipolar and zero.any()):
+        raise FxnnError("a zero point that is not a whole code is not supported. Export the model with a whole one.")
+    if is_bipolar:
+        return _bipolar(node, x, scale)
+    if not isinstance(x, Value):
+        shifted = x.astype(np.float32) / scale.astype(np.float32) + zero.astype(np.float32)
+        return _weights(round_reals(np.clip(shifted, low, high), _rounding(node)) - zero, scale, width)
+    grid = Grid(float(_one(scale, "scale")), width, signed, low, high, 0, _rounding(node))
+    return _around_zero_point(node, x, grid, _one(zero, "zero point"))
+
+
+def _around_zero_point(node: Node, x: Value, grid: Grid, zero: float) -> Value:
+    """QONNX adds it before it rounds, which decides ties."""
+    if not zero:
+        return node.builder.quantize(x, grid)
+    one, offset = np.ones(()), np.array(zero * grid.scale)
+    if grid.rounding in ("floor", "ceil") or (grid.rounding == "half_even" and zero % 2 == 0):
+        return node.builder.quantize(x, replace(grid, zero_point=int(zero)))
+    return node.builder.scale(node.builder.quantize(node.builder.scale(x, one, offset), grid), one, -offset)
+
+
+@lowers("Trunc", "signed narrow rounding_mode")
+def _trunc(node: Node, x: Value, scale: np.ndarray, zero: np.ndarray, bits: np.ndarray, *results: np.ndarray) -> Value:
+    """Its first version gives codes at the old scale. The second names a new scale, and limits its result."""
+    if zero.any():
+        raise FxnnError("Trunc with a zero point is not supported. Export the model without one.")
+    step, builder = float(_one(scale, "scale")), node.builder
+    x = builder.quantize(x, Grid.whole(step, min(check_bits(_one(bits, "width")) + 2, 32), True), "_whole")
+    width, signed, low, high = _limits(node, results[-1])
+    if len(results) == 1:
+        factor, new_step = 2.0 ** (_one(bits, "width") - width), step
+        width, signed, (low, high) = width + 2, True, code_range(width + 2, True)
+    else:
+        new_step = float(_one(results[0], "scale"))
+        factor = 2.0 ** round(np.log2(new_step / step))
+    x = builder.quantize(x, Grid(step * factor, width, signed, low, high, 0, _rounding(node, "FLOOR")))
+    return x if new_step == step * factor else builder.scale(x, np.array(new_step / step / factor), np.zeros(()))
+
+
+def _type_of(name: str) -> tuple[int, bool]:
+    if name not in (*_INTEGER_TYPES.values(), "int32"):
+        raise FxnnError(f"{name} codes are not supported. Quantize the model to integers of 4, 8 or 16 bits.")
+    return int(name.removeprefix("u").removeprefix("int")), not name.startswith("u")
+
+
+def _grid(node: Node, scale: np.ndarray, zero: np.ndarray | None) -> Grid:
+    name = _INTEGER_TYPES.get(node.get("output_dtype") or 2, "float") if zero is None else zero.dtype.name
+    width, signed = _type_of(name)
+    zero_point = 0 if zero is None else _one(zero.astype(np.int64), "zero point")
+    return Grid.whole(_one(scale, "scale"), width, signed, zero_point, rule="onnx")
+
+
+def _along(axis: int, constant: np.ndarray | None, x: np.ndarray) -> np.ndarray:
+    values = np.zeros(()) if constant is None else constant.astype(np.float64)
+    return values.reshape(()) if values.size == 1 else values.reshape(-1, *[1] * (x.ndim - 1 - axis % x.ndim))
+
+
+@lowers("QuantizeLinear", "axis saturate output_dtype")
+def _quantize(node: Node, x: Value | np.ndarray, scale: np.ndarray, zero: np.ndarray | None = None) -> Any:
+    if isinstance(x, Value):
+        grid = _grid(node, scale, zero)
+        return Coded(node.builder.quantize(x, grid), grid)
+    dtype = np.dtype(np.uint8) if zero is None else zero.dtype
+    scales, zeros = (_along(node.get("axis", 1), constant, x) for constant in (scale, zero))
+    codes = np.rint(np.float32(x) / np.float32(scales)) + zeros
+    return np.clip(codes, *code_range(*_type_of(dtype.name))).astype(dtype)
+
+
+@lowers("DequantizeLinear", "axis")
+def _dequantize(node: Node, x: Coded | np.ndarray, scale: np.ndarray, zero: np.ndarray | None = None) -> Any:
+    return _real(node, x, scale, zero, node.get("axis", 1))
+
+
+def _real(node: Node, x: Coded | np.ndarray, scale: np.ndarray, zero: np.ndarray | None, axis: int) -> Value | Weights:
+    if isinstance(x, np.ndarray):
+        width, _ = _type_of(x.dtype.name)
+        return _weights(x.astype(np.float64) - _along(axis, zero, x), _along(axis, scale, x), width)
+    if x.grid is None:
+        return node.builder.quantize(x.value, _grid(node, scale, zero), "_input")
+    step, zero_point = _one(scale, "scale"), 0 if zero is None else _one(zero.astype(np.int64), "zero point")
+    if (step, zero_point) == (x.grid.scale, x.grid.zero_point):
+        return x.value
+    return node.builder.scale(x.value, np.array(step / x.grid.scale), np.array((x.grid.zero_point - zero_point) * step))
+
+
+def _in_float(node: Node, kind: str, operands: list[Any], scale: np.ndarray | None, zero: np.ndarray | None) -> Any:
+    """Runs the plain operator on real values, and quantizes its result if there is a scale."""
+    codes = {place: item.codes for place, item in enumerate(operands) if isinstance(item, Weights)}
+    plain = replace(node, kind=kind, codes=codes, options=node.options.copy())
+    for ignored in ("channels_last", "opset"):
+        plain.options.pop(ignored, None)
+    plain.check()
+    result = LOWERINGS[kind].function(plain, *(item.values if isinstance(item, Weights) else item for item in operands))
+    return result if scale is None else _quantize(node, result, scale, zero)
+
+
+def _products(
+    node: Node, kind: str, axis: int, operands: tuple[Any, ...], bias: np.ndarray | None, *result: Any
+) -> Any:
+    x, x_scale, x_zero, weights, weight_scales, weight_zeros = operands
+    real = [_real(node, x, x_scale, x_zero, 1), _real(node, weights, weight_scales, weight_zeros, axis)]
+    if bias is not None:
+        units = x_scale.item() * weight_scales.astype(np.float64).reshape(-1) * node.get("alpha", 1)
+        real.append(_weights(bias, units, 32))
+    return _in_float(node, kind, real, *result)
+
+
+@lowers("QLinearConv", "auto_pad dilations kernel_shape pads strides group")
+@lowers("QLinearMatMul")
+def _linear(node: Node, *inputs: Any) -> Any:
+    kind, bias = node.kind.removeprefix("QLinear"), inputs[8] if len(inputs) > 8 else None
+    return _products(node, kind, 0 if kind == "Conv" else 1, inputs[:6], bias, *inputs[6:8])
+
+
+@lowers("QGemm", "alpha transB", transA=(0,))
+def _gemm(node: Node, *inputs: Any) -> Any:
+    bias, scale, zero = (*inputs[6:], None, None, None)[:3]
+    return _products(node, "Gemm", 0 if node.get("transB") else 1, inputs[:6], bias, scale, zero)
+
+
+@lowers("QLinearAdd QLinearMul")
+def _arithmetic(node: Node, *inputs: Any) -> Any:
+    operands = [_real(node, inputs[first], inputs[first + 1], inputs[first + 2], 1) for first in (0, 3)]
+    return _in_float(node, node.kind.removeprefix("QLinear"), operands, *(*inputs[6:], None)[:2])
+
+
+@lowers("QLinearSigmoid QLinearLeakyRelu QLinearSoftmax", "alpha axis opset")
+@lowers("QLinearGlobalAveragePool", channels_last=(0,))
+@lowers("QLinearAveragePool", "auto_pad kernel_shape pads strides ceil_mode count_include_pad", channels_last=(0,))
+def _of_one_tensor(node: Node, x: Coded, scale: np.ndarray, zero: np.ndarray | None, *result: Any) -> Any:
+    node = replace(node, opset=node.get("opset", node.opset))
+    return _in_float(node, node.kind.removeprefix("QLinear"), [_real(node, x, scale, zero, 1)], *(*result, None)[:2])
+
+
+@lowers("QLinearConcat", "axis")
+def _concatenation(node: Node, scale: np.ndarray, zero: np.ndarray, *inputs: Any) -> Any:
+    parts = [_real(node, x, step, own, 1) for x, step, own in zip(inputs[::3], inputs[1::3], inputs[2::3])]
+    return _in_float(node, "Concat", parts, scale, zero)

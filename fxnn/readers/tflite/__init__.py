@@ -1,0 +1,1 @@
+"""TFLite files: int8, uint8 and float."""

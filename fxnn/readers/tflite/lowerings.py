@@ -1,0 +1,254 @@
+"""Each supported TFLite operator, in terms of the float network's operations."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fxnn._support.errors import FxnnError
+from fxnn._support.geometry import Shape, Window
+from fxnn.model import operations as ops
+from fxnn.model.activations import Activation, Curve, Rectifier
+from fxnn.model.builder import Builder, Codes, Value
+from fxnn.model.quantizers import Grid
+from fxnn.readers.lowering_table import Lowering, registrar
+from fxnn.readers.report import finite_float32
+from fxnn.readers.tflite.flatbuffer import ACTIVATIONS, Constant, FileTensor
+
+LOWERINGS: dict[str, Lowering] = {}
+lowers = registrar(LOWERINGS)
+MOVES = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE", "PAD", "STRIDED_SLICE", "RESIZE_NEAREST_NEIGHBOR")
+# TFLite's integer versions of these are approximations of their own.
+FLOAT_ONLY = ("HARD_SWISH", "PRELU", "ELU", "GELU", "DIV", "LOG_SOFTMAX")
+_FUNCTIONS: dict[str, Activation] = {
+    "RELU": Rectifier(),
+    "RELU6": Rectifier(cap=6.0),
+    "RELU_N1_TO_1": Curve("hard_tanh"),
+    "TANH": Curve("tanh"),
+    "LOGISTIC": Curve("sigmoid"),
+    "HARD_SWISH": Curve("hard_silu"),
+    "ELU": Curve("elu"),
+}
+
+
+@dataclass(eq=False)
+class Operator:
+    builder: Builder
+    kind: str
+    options: Any
+    sources: list[FileTensor | None]
+    result: FileTensor
+
+    def get(self, option: str, default: Any = 0) -> Any:
+        return getattr(self.options, option)() if hasattr(self.options, option) else default
+
+    def pair(self, pattern: str) -> Shape:
+        return self.get(pattern.format("H"), 1), self.get(pattern.format("W"), 1)
+
+    def window(self, spatial: Shape, size: Shape) -> Window:
+        mode = ("same", "valid")[self.get("Padding")]
+        strides, dilation = self.pair("Stride{}"), self.pair("Dilation{}Factor")
+        if min(strides) < 1:
+            raise ValueError("a stride is not positive")
+        return Window.with_mode(mode, spatial, size, strides, dilation)
+
+    def finished(self, x: Value, grid: Grid | None = None) -> Value:
+        """With the fused activation, and on the result's grid."""
+        fused = ACTIVATIONS[self.get("FusedActivationFunction")]
+        if fused not in ("NONE", "RELU", "RELU6", "RELU_N1_TO_1"):
+            raise FxnnError(f"the fused activation {fused} is not supported. Make it a layer of its own.")
+        x = x if fused == "NONE" else self.builder.activation(x, _FUNCTIONS[fused])
+        grid = grid or self.result.grid()
+        return self.builder.quantize(x, grid) if grid else x
+
+    def keep_scale(self) -> None:
+        assert self.sources[0]
+        ours, theirs = self.result.grid(), self.sources[0].grid()
+        if (
+            ours
+            and theirs
+            and (ours.zero_point != theirs.zero_point or not math.isclose(ours.scale, theirs.scale, rel_tol=1e-6))
+        ):
+            raise FxnnError("its result has another scale than its input, which TFLite forbids. Convert it again.")
+
+    def weights(
+        self, constant: Constant, arrange: Callable[[np.ndarray], np.ndarray]
+    ) -> tuple[np.ndarray, Codes | None]:
+        codes = constant.codes and constant.codes._replace(steps=arrange(constant.codes.steps))
+        return finite_float32(arrange(constant.values)), codes
+
+    def bias(self, bias: Constant | None, codes: Codes | None, x: FileTensor | None) -> np.ndarray | None:
+        """TFLite takes an integer bias in units of a product, whatever scale the file gives it."""
+        if bias is None or bias.stored.dtype.kind == "f":
+            return bias and finite_float32(bias.values)
+        assert x and codes
+        steps = np.resize(codes.steps.reshape(-1)[: bias.stored.size], bias.stored.size)
+        return np.asarray(bias.stored * steps * float(x.scales[0]))
+
+
+def _linear(
+    op: Operator, x: Value, kernel: np.ndarray, codes: Codes | None, bias: Constant | None, **layout: Any
+) -> Value:
+    channels = op.result.shape[-1]
+    linear = ops.Linear(kernel, op.bias(bias, codes, op.sources[0]), channels, **layout)
+    return op.finished(op.builder.linear(x, linear, codes=codes))
+
+
+@lowers("FULLY_CONNECTED")
+def _fully_connected(op: Operator, x: Value, weights: Constant, bias: Constant | None = None) -> Value:
+    if op.get("WeightsFormat"):
+        raise FxnnError("shuffled weights are not supported. Convert the model with the default options.")
+    kernel, codes = op.weights(weights, np.transpose)
+    source, stored = op.sources[:2]
+    assert source and stored
+    if codes and source.scales.size and stored.scales.size == 1:  # Only here are the scales multiplied in float32.
+        step = float(source.scales[0] * stored.scales[0]) / float(source.scales[0])
+        codes = codes._replace(steps=np.full(kernel.shape, step))
+    x = op.builder.reshape(x, (*op.result.shape[1:-1], len(kernel)), "_flatten")
+    return _linear(op, x, kernel, codes, bias)
+
+
+@lowers("CONV_2D")
+def _convolution(op: Operator, x: Value, weights: Constant, bias: Constant | None = None) -> Value:
+    kernel, codes = op.weights(weights, lambda array: np.moveaxis(array, 0, -1))
+    window = op.window(x.shape[:-1], kernel.shape[:2])
+    return _linear(op, x, kernel, codes, bias, window=window, groups=x.shape[-1] // kernel.shape[2])
+
+
+@lowers("DEPTHWISE_CONV_2D")
+def _depthwise(op: Operator, x: Value, weights: Constant, bias: Constant | None = None) -> Value:
+    kernel, codes = op.weights(weights, lambda array: array.reshape(*array.shape[1:3], x.shape[-1], -1))
+    return _linear(op, x, kernel, codes, bias, window=op.window(x.shape[:-1], kernel.shape[:2]), groups=x.shape[-1])
+
+
+@lowers("TRANSPOSE_CONV")
+def _transposed(op: Operator, _shape: Constant, weights: Constant, x: Value, bias: Constant | None = None) -> Value:
+    kernel, codes = op.weights(weights, lambda array: np.moveaxis(array, 0, 2))
+    lengths = op.result.shape[1:3]
+    offsets = op.bias(bias, codes and codes._replace(steps=codes.steps[0, 0, :, 0]), op.sources[2])
+    forward = op.window(lengths, kernel.shape[:2])
+    return op.finished(op.builder.transposed_convolution(x, kernel, offsets, forward, lengths, codes))
+
+
+@lowers("MAX_POOL_2D AVERAGE_POOL_2D")
+def _pool(op: Operator, x: Value) -> Value:
+    op.keep_scale()
+    window = op.window(x.shape[:-1], (op.get("FilterHeight"), op.get("FilterWidth")))
+    is_maximum = op.kind == "MAX_POOL_2D"
+    return op.finished(
+        op.builder.pool(x, window, is_maximum), op.result.grid("tflite" if is_maximum else "tflite_average")
+    )
+
+
+@lowers("MEAN REDUCE_MAX")
+def _reduction(op: Operator, x: Value, axes: Constant) -> Value:
+    if {x.axis(axis) for axis in axes.values.reshape(-1).tolist()} != set(range(x.rank - 1)) or x.rank > 3:
+        raise FxnnError("only a reduction over all positions of each channel is supported.")
+    pooled = op.builder.global_pool(x, op.kind == "REDUCE_MAX", keep_axes=True)
+    return op.builder.reshape(op.finished(pooled), op.result.shape[1:], "_flatten")
+
+
+@lowers("ADD SUB MUL DIV")
+def _arithmetic(op: Operator, left: Value | Constant, right: Value | Constant) -> Value:
+    symbol, builder = {"ADD": "+", "SUB": "-", "MUL": "*", "DIV": "/"}[op.kind], op.builder
+    if isinstance(left, Value) and isinstance(right, Value):
+        rank = max(left.rank, right.rank)
+        left, right = (builder.reshape(x, (1,) * (rank - x.rank) + x.shape, "_expand") for x in (left, right))
+        return op.finished(builder.arithmetic(symbol, left, right))
+    (x,), (constant,) = ([item for item in (left, right) if isinstance(item, kind)] for kind in (Value, Constant))
+    assert isinstance(x, Value) and isinstance(constant, Constant)
+    shape, values = x.shape, np.broadcast_to(constant.values, (1, *x.shape))[0]
+    if constant.values.size > math.prod(constant.values.shape[-1:]):  # Each position becomes a channel.
+        x = builder.reshape(x, (-1,), "_flatten")
+    values, grid = finite_float32(values.reshape(-1, x.shape[-1])[0]), op.result.grid()
+    if grid and constant.codes and np.ptp(constant.codes.steps):
+        raise FxnnError("a constant with several scales is not supported here. Convert the model again.")
+    if grid and constant.codes and symbol == "*":
+        product = ops.Linear(values, None, len(values), groups=len(values))
+        result = builder.linear(x, product, codes=constant.codes._replace(steps=constant.codes.steps.flat[:1]))
+    else:
+        result = builder.arithmetic(symbol, *((x, values) if isinstance(left, Value) else (values, x)))
+        grid = replace(grid, term_scale=float(constant.codes.steps.flat[0])) if grid and constant.codes else grid
+    return builder.reshape(op.finished(result, grid), shape, "_reshape")
+
+
+@lowers("CONCATENATION")
+def _concatenation(op: Operator, *values: Value) -> Value:
+    return op.finished(op.builder.concatenate(values, values[0].axis(op.get("Axis"))))
+
+
+@lowers("QUANTIZE DEQUANTIZE")
+def _conversion(op: Operator, x: Value) -> Value:
+    assert op.sources[0]
+    # From float it rounds once, and between two grids as all other operators do.
+    return op.finished(x, op.result.grid("tflite" if op.sources[0].grid() else "onnx"))
+
+
+@lowers(" ".join(_FUNCTIONS) + " LEAKY_RELU GELU")
+def _activation(op: Operator, x: Value) -> Value:
+    others = {
+        "LEAKY_RELU": Rectifier(np.array([op.get("Alpha")])),
+        "GELU": Curve("gelu" + "_tanh" * op.get("Approximate")),
+    }
+    return op.finished(op.builder.activation(x, {**_FUNCTIONS, **others}[op.kind]))
+
+
+@lowers("PRELU")
+def _prelu(op: Operator, x: Value, slopes: Constant) -> Value:
+    return op.builder.activation(x, Rectifier(finite_float32(slopes.values.reshape(slopes.values.shape[-x.rank :]))))
+
+
+@lowers("SOFTMAX LOG_SOFTMAX")
+def _softmax(op: Operator, x: Value) -> Value:
+    if (beta := op.get("Beta", 1.0)) != 1:
+        x = op.builder.scale(x, np.array(beta), np.zeros(()))
+    return op.finished((op.builder.softmax if op.kind == "SOFTMAX" else op.builder.log_softmax)(x, x.rank - 1))
+
+
+@lowers("RESHAPE SQUEEZE EXPAND_DIMS")
+def _reshape(op: Operator, x: Value, _shape: Constant | None = None) -> Value:
+    shape = op.result.shape
+    if math.prod(shape[1:]) != math.prod(x.shape):
+        raise FxnnError("it moves values between the batch axis and others, which is not supported.")
+    return op.builder.reshape(x, shape[1:] or (1,))
+
+
+@lowers("TRANSPOSE")
+def _transpose(op: Operator, x: Value, order: Constant) -> Value:
+    first, *others = order.values.tolist()
+    if first != 0:
+        raise FxnnError("moving the batch axis is not supported. Convert the model with the batch first.")
+    return x.transposed([axis - 1 for axis in others])
+
+
+@lowers("PAD")
+def _pad(op: Operator, x: Value, amounts: Constant) -> Value:
+    return op.builder.pad(x, {x.axis(axis): sides for axis, sides in enumerate(amounts.values.tolist()) if any(sides)})
+
+
+@lowers("STRIDED_SLICE")
+def _slice(op: Operator, x: Value, *limits: Constant) -> Value:
+    if op.get("EllipsisMask") or op.get("NewAxisMask") or op.get("Offset"):
+        raise FxnnError("a slice with an ellipsis, a new axis or an offset is not supported. Name every axis.")
+    assert op.sources[0]
+    picks = []
+    for axis, (length, begin, end, stride) in enumerate(
+        zip(op.sources[0].shape, *(each.values.tolist() for each in limits))
+    ):
+        masks = (op.get(name) >> axis & 1 for name in ("BeginMask", "EndMask", "ShrinkAxisMask"))
+        from_start, to_end, is_index = masks
+        part = range(length)[None if from_start else begin : None if to_end else end : stride]
+        picks.append([range(length)[begin]] if is_index else list(part))
+    if picks[0] != list(range(op.sources[0].shape[0])):
+        raise FxnnError("a slice along the batch axis is not supported. Leave that axis whole.")
+    return _reshape(op, op.builder.pick(x, dict(enumerate(picks[1:]))))
+
+
+@lowers("RESIZE_NEAREST_NEIGHBOR")
+def _resize(op: Operator, x: Value, _size: Constant) -> Value:
+    factors, rests = np.divmod(op.result.shape[1:3], x.shape[:2])
+    if rests.any() or op.get("AlignCorners"):
+        raise FxnnError("only resizing that repeats each value a whole number of times is supported.")
+    return op.builder.repeat(x, dict(enumerate(factors.tolist())))
