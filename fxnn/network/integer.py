@@ -38,6 +38,7 @@ class IntegerNetwork:
     offset: float = 0.0
     lut_prices: tuple[tuple[str, float], ...] = ()  # Of the layers that were rounded to save logic.
     remarks: tuple[str, ...] = ()  # Unlike notes, they put nothing in doubt.
+    calibrated: tuple[str, ...] = ()  # Of a model that came quantized, the layers whose formats fxnn chose.
 
     def __getstate__(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in fields(self)}

@@ -33,7 +33,7 @@ def _record(cls: type, names: str = "", **renamed: str) -> Record:
     return Record(cls, {name: name for name in names.split()} | renamed)
 
 
-_NETWORK = "model graph output notes fingerprints gains multipliers scale offset lut_prices remarks"
+_NETWORK = "model graph output notes fingerprints gains multipliers scale offset lut_prices remarks calibrated"
 _LINEAR = "kernel bias channels window groups spread steps width"
 _WEIGHTED_SUM = "layer sources weights bias window groups transposed"
 _RESCALE = "layer sources multipliers addends product_shift shifts format zero_point low high meaning"

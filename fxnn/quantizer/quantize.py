@@ -120,7 +120,7 @@ def build_network(model: Model, config: Config, calibration: Calibration | None)
     notes = (*idle_setting_notes(config, model), *plan.notes)
     network = IntegerNetwork(model, lower(model, plan), plan.output, notes, fingerprints, gains, multipliers)
     prices = tuple((name, own.lut_price) for name, own in plan.layers.items() if own.lut_price)
-    return replace(network, lut_prices=prices, remarks=tuple(plan.remarks))
+    return replace(network, lut_prices=prices, remarks=tuple(plan.remarks), calibrated=plan.calibrated)
 
 
 def network_like(model: Model, old: IntegerNetwork, config: Config, data: Dataset | None, seed: int) -> IntegerNetwork:

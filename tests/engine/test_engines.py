@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from random_conversions import random_conversions
 from random_networks import random_network
 from support import assert_same, demo, dense, layer, model_of, quantize
 
@@ -41,6 +42,7 @@ def test_random_networks(seed, monkeypatch):
 
 def test_random_networks_cover_every_primitive():
     networks = [random_network(seed)[0] for seed in SEEDS[:60]] + [random_network(1, shift_add=True)[0]]
+    networks.append(random_conversions(0)[0])
     seen = {type(node) for network in networks for node in unwrapped(network).graph.nodes}
     assert seen == set(PRIMITIVES)
 

@@ -102,8 +102,8 @@ class Rebuilt:
         bias = self.constant(step, "bias") << self.constant(step, "bias_shift")
         return (sums << self.constant(step, "sum_shift")) + bias
 
-    def requantize(self, step, x):
-        shift = np.asarray(self.constant(step, "shift")).astype(self.integers)
+    def rounded(self, step, x, key="shift"):
+        shift = np.asarray(self.constant(step, key)).astype(self.integers)
         dropped = np.maximum(shift, 0)
         floor = (x << np.maximum(-shift, 0)) >> dropped
         twice_rest, unit = 2 * (x - (x >> dropped << dropped)), np.ones_like(x) << dropped
@@ -112,7 +112,10 @@ class Rebuilt:
             up = (twice_rest > unit) | ((twice_rest == unit) & on_tie[step["rounding"].removeprefix("half_")])
         else:
             up = (twice_rest > 0) & {"floor": False, "ceil": True, "to_zero": x < 0}[step["rounding"]]
-        y = floor + up.astype(int).astype(self.integers)
+        return floor + up.astype(int).astype(self.integers)
+
+    def requantize(self, step, x):
+        y = self.rounded(step, x)
         y = y if step["low"] is None else np.maximum(y, step["low"])
         y = y if step["high"] is None else np.minimum(y, step["high"])
         width, signed = step["result"]["width"], step["result"]["signed"]
@@ -126,6 +129,25 @@ class Rebuilt:
     def truncate(self, step, x):
         dropped = np.asarray(self.constant(step, "dropped_bits")).astype(self.integers)
         return np.where(dropped < step["result"]["width"], x >> dropped << dropped, 0)
+
+    def offset(self, step, x):
+        return x + step["amount"]
+
+    def rescale(self, step, x):
+        products = x * self.constant(step, "multipliers") + self.constant(step, "addend")
+        y = self.rounded(step, products >> step["product_shift"]) + step["zero_point"]
+        return np.minimum(np.maximum(y, step["low"]), step["high"])
+
+    def threshold(self, step, x):
+        reached = (x * self.constant(step, "directions"))[..., None, :] >= self.constant(step, "thresholds")
+        return self.constant(step, "levels")[reached.sum(axis=-2)]
+
+    def narrow(self, step, x):
+        y = self.rounded(step, x, "dropped_bits") << self.constant(step, "dropped_bits") - step["shift"]
+        lows, highs = self.constant(step, "lows"), self.constant(step, "highs")
+        if step["overflow"] == "wrap":
+            return ((y - lows) & (highs - lows)) + lows
+        return np.minimum(np.maximum(y, lows), highs)
 
     def reduce(self, step, x):
         combine = np.max if step["maximum"] else np.sum

@@ -22,7 +22,6 @@ from fxnn.model.model import Layer, Model
 from fxnn.model.operations import Linear, Softmax
 from fxnn.network.integer import IntegerNetwork
 from fxnn.quantizer.choosing.ranges import holding_format
-from fxnn.quantizer.keeping.inputs import first_quantized
 
 _HARMLESS_NOISE = 10 ** (-30 / 10)  # As a share of the output's energy.
 _LEAST_SHARE = 0.15
@@ -74,13 +73,7 @@ def _cuts(network: IntegerNetwork, model: Model) -> Iterator[_Cut]:
     for layer in model.layers:
         nodes = network.graph.layers.get(layer.name, [])
         if model.is_quantized:  # Only what fxnn chose can be at fault.
-            is_chosen = not layer.quantizer and (layer.inputs or not first_quantized(model, layer))
-            if (
-                is_chosen
-                and nodes
-                and isinstance(nodes[-1], p.Input | p.Requantize | p.Rescale)
-                and not nodes[-1].meaning
-            ):
+            if layer.name in network.calibrated and not layer.quantizer:
                 yield _Cut(layer, "activations" if layer.inputs else "input", nodes[-1].result)
             continue
         for node in nodes:

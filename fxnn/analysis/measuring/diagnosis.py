@@ -140,7 +140,8 @@ def overflow_notes(network: IntegerNetwork, reports: list[LayerReport]) -> Itera
 def _quantized_input_notes(report: LayerReport, node: p.Input) -> Iterator[str]:
     """The float model clips alike, so agreement with it would not show data on the wrong scale."""
     low, high = node.result.values(np.array([node.format.min_code, node.format.max_code]))
-    if report.clipped > 0.01 and max(low - report.low, report.high - high) > (high - low) / 4:
+    margin = (high - low) * (1 / 4 if node.meaning else 4)  # A quantizer that was trained may clip by design.
+    if report.clipped > 0.01 and max(low - report.low, report.high - high) > margin:
         yield (
             f"input {report.layer!r}: {report.clipped:.0%} of its values lie outside its range of {low:.4g} to "
             f"{high:.4g}; they run from {report.low:.4g} to {report.high:.4g}. Check --scale and --offset."

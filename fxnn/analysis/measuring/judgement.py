@@ -10,6 +10,7 @@ from fxnn.data.dataset import Dataset
 from fxnn.data.moments import Moments
 from fxnn.graph.primitives import Input
 from fxnn.network.integer import IntegerNetwork
+from fxnn.quantizer.keeping.inputs import first_quantized
 
 # Losses that are poor: in points of accuracy or of agreement, and in percent of the float model's RMSE or deviation.
 _ACCURACY, _AGREEMENT, _RMSE, _ERROR = 2, 5, 5, 25
@@ -61,7 +62,8 @@ def likely_cause(network: IntegerNetwork, result: Evaluation, data: Dataset) -> 
     """`result` has the reports on the layers, and the findings."""
     samples = next(data.batches(256))
     for node, x in zip(network.graph.inputs, samples):
-        if cause := _range_mismatch(node, x, result):
+        is_fixed = network.model.is_quantized and first_quantized(network.model, network.model.by_name[node.layer])
+        if not is_fixed and (cause := _range_mismatch(node, x, result)):
             return cause
     worst = result.findings[0] if result.findings else None
     for node, x in zip(network.graph.inputs, samples):

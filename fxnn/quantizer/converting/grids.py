@@ -51,7 +51,9 @@ def exact_grid(chain: Chain, limits: tuple[float, float], most_bits: int) -> Gri
     """The coarsest binary one that holds every value, if so many bits are enough for that."""
     low, high = chain.ends(limits)
     frac_bits = least_frac_bits(np.array([*chain.factors.flat, *chain.offsets.flat, *filter(math.isfinite, limits)]))
-    if abs(frac_bits) > 100 or holding(*(int(math.ldexp(end, frac_bits)) for end in (low, high))).width > most_bits:
+    if abs(frac_bits) > 100:
+        return None
+    if least_width(math.floor(low * 2.0**frac_bits), math.ceil(high * 2.0**frac_bits), signed=low < 0) > most_bits:
         return None
     return covering_grid(2.0**-frac_bits, low, high)
 

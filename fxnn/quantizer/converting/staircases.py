@@ -33,7 +33,9 @@ def by_thresholds(chain: Chain, function: Function, quantizer: Grid | Levels) ->
     first, last = (np.tile(end, (len(values), 1)) for end in (ends[0], ends[1] + 1))
     while (first < last).any():
         middle = (first + last) >> 1
-        reaches = function(middle * np.abs(chain.factors) + chain.offsets) >= values[:, None]
+        with np.errstate(over="ignore"):  # The source holds each value in float32, which decides what is a tie.
+            x = (middle * np.abs(chain.factors) + chain.offsets).astype(np.float32)
+        reaches = function(x.astype(np.float64)) >= values[:, None]
         first, last = np.where(reaches, first, np.minimum(middle + 1, last)), np.where(reaches, middle, last)
     occurs = (np.diff(first, axis=0, append=ends[1:] + 1) > 0).any(axis=1)
     kept = np.flatnonzero(occurs) if occurs.sum() > 1 else np.flatnonzero(occurs).repeat(2)

@@ -19,7 +19,7 @@ from fxnn.readers.tflite.flatbuffer import ACTIVATIONS, Constant, FileTensor
 
 LOWERINGS: dict[str, Lowering] = {}
 lowers = registrar(LOWERINGS)
-MOVES = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE", "PAD", "STRIDED_SLICE", "RESIZE_NEAREST_NEIGHBOR")
+MOVES = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE", "PAD", "TILE", "STRIDED_SLICE", "RESIZE_NEAREST_NEIGHBOR")
 # TFLite's integer versions of these are approximations of their own.
 FLOAT_ONLY = ("HARD_SWISH", "PRELU", "ELU", "GELU", "DIV", "LOG_SOFTMAX")
 _FUNCTIONS: dict[str, Activation] = {
@@ -188,7 +188,7 @@ def _conversion(op: Operator, x: Value) -> Value:
 
 @lowers(" ".join(_FUNCTIONS) + " LEAKY_RELU GELU")
 def _activation(op: Operator, x: Value) -> Value:
-    others = {
+    others: dict[str, Activation] = {
         "LEAKY_RELU": Rectifier(np.array([op.get("Alpha")])),
         "GELU": Curve("gelu" + "_tanh" * op.get("Approximate")),
     }
@@ -252,3 +252,9 @@ def _resize(op: Operator, x: Value, _size: Constant) -> Value:
     if rests.any() or op.get("AlignCorners"):
         raise FxnnError("only resizing that repeats each value a whole number of times is supported.")
     return op.builder.repeat(x, dict(enumerate(factors.tolist())))
+
+
+@lowers("TILE")
+def _tile(op: Operator, x: Value, _counts: Constant) -> Value:
+    lengths = zip(x.shape, op.result.shape[1:], strict=True)
+    return op.builder.pick(x, {axis: list(range(old)) * (new // old) for axis, (old, new) in enumerate(lengths)})
