@@ -8,6 +8,7 @@
 
 #include "core/convert.h"
 #include "core/shift_add.h"
+#include "kernels/bytes.h"
 #include "kernels/steps.h"
 #include "learning/learning.h"
 
@@ -41,6 +42,8 @@ struct array_to_vector_caster {
   }
 };
 
+template <>
+struct type_caster<std::vector<int8_t>> : array_to_vector_caster<int8_t> {};
 template <>
 struct type_caster<std::vector<int16_t>> : array_to_vector_caster<int16_t> {};
 template <>
@@ -232,7 +235,11 @@ void run_program(const Program& program, Path path, size_t threads, size_t sampl
 }  // namespace
 
 PYBIND11_MODULE(_core, module) {
-  py::enum_<Path>(module, "Path").value("portable", Path::portable).value("avx2", Path::avx2);
+  py::enum_<Path>(module, "Path")
+      .value("portable", Path::portable)
+      .value("avx2", Path::avx2)
+      .value("avx512", Path::avx512);
+  module.def("has_avx512", has_avx512);
   module.def("has_avx2", has_avx2);
 
   py::class_<Format>(module, "Format")
@@ -277,6 +284,15 @@ PYBIND11_MODULE(_core, module) {
       .def(py::init<std::vector<int64_t>, std::vector<int64_t>, int, std::vector<int>, Format, int64_t, int64_t,
                     int64_t, int, int>());
   module.def("rescale", rescale);
+  py::class_<HighHalfPlan>(module, "HighHalfPlan")
+      .def(py::init<Offsets, Offsets, int, int64_t, int32_t, int32_t, int32_t>());
+  py::class_<ByteDotPlan>(module, "ByteDotPlan")
+      .def(py::init<Offsets, size_t, size_t, Offsets, Offsets, int, int, std::vector<int8_t>, size_t, Offsets>());
+  py::class_<SumPlan>(module, "SumPlan")
+      .def(py::init<std::array<int32_t, 2>, std::array<HighHalfPlan, 2>, HighHalfPlan>());
+  module.def("rescaled_sum", rescaled_sum);
+  module.def("rescale_high_half", rescale_high_half);
+  module.def("byte_dot", byte_dot);
   module.def("offset", offset);
   module.def("threshold", threshold);
   module.def("narrow", narrow);

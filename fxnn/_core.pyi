@@ -6,6 +6,7 @@ import numpy as np
 class Path(Enum):
     portable = 0
     avx2 = 1
+    avx512 = 2
 
 class Format:
     def __init__(self, width: int, frac_bits: int, signed: bool, rounding: int, overflow: int, /) -> None: ...
@@ -33,6 +34,7 @@ class Program:
     ) -> None: ...
 
 def has_avx2() -> bool: ...
+def has_avx512() -> bool: ...
 def encode_array(path: Path, values: np.ndarray, format: Format, codes: np.ndarray, /) -> None: ...
 def decode_array(path: Path, codes: np.ndarray, frac_bits: int, values: np.ndarray, /) -> None: ...
 def requantize_array(path: Path, codes: np.ndarray, frac_bits: int, format: Format, results: np.ndarray, /) -> None: ...
@@ -109,6 +111,44 @@ class RescalePlan:
     ) -> None: ...
 
 def rescale(source: Buffer, result: Buffer, plan: RescalePlan, /) -> Step: ...
+
+class HighHalfPlan:
+    def __init__(
+        self,
+        multipliers: np.ndarray,
+        shifts: np.ndarray,
+        left: int,
+        addend: int,
+        zero_point: int,
+        low: int,
+        high: int,
+        /,
+    ) -> None: ...
+
+class ByteDotPlan:
+    def __init__(
+        self,
+        placement: np.ndarray,
+        run: int,
+        padded_size: int,
+        origins: np.ndarray,
+        taps: np.ndarray,
+        input_offset: int,
+        padding: int,
+        weights: np.ndarray,
+        panel_columns: int,
+        bias: np.ndarray,
+        /,
+    ) -> None: ...
+
+class SumPlan:
+    def __init__(self, offsets: Sequence[int], terms: Sequence[HighHalfPlan], result: HighHalfPlan, /) -> None: ...
+
+def rescaled_sum(first: Buffer, second: Buffer, result: Buffer, plan: SumPlan, /) -> Step: ...
+def rescale_high_half(source: Buffer, result: Buffer, plan: HighHalfPlan, /) -> Step: ...
+def byte_dot(
+    source: Buffer, result: Buffer, plan: ByteDotPlan, rescaling: HighHalfPlan, tile_samples: int, /
+) -> Step: ...
 def offset(source: Buffer, result: Buffer, amount: int, /) -> Step: ...
 def threshold(
     source: Buffer,

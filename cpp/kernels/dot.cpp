@@ -127,7 +127,7 @@ class Dot {
                           .pool = plan_.pool,
                           .low = plan_.low,
                           .high = plan_.high};
-        path == Path::avx2 ? multiply_panel_avx2(panel) : multiply_panel_portable(panel);
+        path == Path::portable ? multiply_panel_portable(panel) : multiply_panel_avx2(panel);
         weights += panel_size;
       });
     }

@@ -26,7 +26,7 @@ def plan_dot(dot: Dot, source_bytes: int, fused: Fused | None) -> tuple[dict[str
     groups = 1 if depthwise else dot.groups
     columns = 16 if depthwise or channels // groups > 8 else 8
 
-    layout, slots = _input_layout(dot, depthwise, in_place=source_bytes == 2)
+    layout, slots = input_layout(dot, depthwise, in_place=source_bytes == 2)
     pool = 1
     if fused and fused.pool:  # Only the positions that it reads are computed, window after window.
         members = fused.pool.window.members(dot.result.shape[:-1])
@@ -70,8 +70,8 @@ def plan_dot(dot: Dot, source_bytes: int, fused: Fused | None) -> tuple[dict[str
     return plan, 16 if narrowing else 32 if in_one_pass else max(64, dot.result.width, longest_shift + 1)
 
 
-def _input_layout(dot: Dot, depthwise: bool, in_place: bool) -> tuple[dict[str, Any], np.ndarray]:
-    """Where windows and taps lie in the padded input, and each weight row's slot among the pairs."""
+def input_layout(dot: Dot, depthwise: bool, in_place: bool, together: int = 2) -> tuple[dict[str, Any], np.ndarray]:
+    """Where windows and taps lie in the padded input, and each weight row's slot among those taken `together`."""
     source = dot.sources[0]
     channels = source.shape[-1]
     spatial = source.shape[:-1] if dot.window else (source.size // channels,)
@@ -91,7 +91,7 @@ def _input_layout(dot: Dot, depthwise: bool, in_place: bool) -> tuple[dict[str, 
         slots = np.arange(len(taps))
         taps = np.resize(taps, len(taps) + len(taps) % 2)
     else:
-        slots, taps = _pair_neighbours((taps[:, None] + np.arange(channels // dot.groups)).reshape(-1))
+        slots, taps = _group_neighbours((taps[:, None] + np.arange(channels // dot.groups)).reshape(-1), together)
     layout = {
         "placement": placement,
         "run": run,
@@ -102,12 +102,12 @@ def _input_layout(dot: Dot, depthwise: bool, in_place: bool) -> tuple[dict[str, 
     return layout, slots
 
 
-def _pair_neighbours(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs inputs that are adjacent in memory. One left alone is paired with a zero weight."""
+def _group_neighbours(offsets: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Groups inputs that are adjacent in memory. Zero weights fill a group that is short."""
     index = np.arange(len(offsets))
     starts_run = np.diff(offsets, prepend=-2) != 1
-    second = (index - np.maximum.accumulate(np.where(starts_run, index, 0))) % 2
-    return 2 * (np.cumsum(second == 0) - 1) + second, offsets[second == 0]
+    place = (index - np.maximum.accumulate(np.where(starts_run, index, 0))) % size
+    return size * (np.cumsum(place == 0) - 1) + place, offsets[place == 0]
 
 
 def _choose_limbs(weight_bits: int, largest_digit: int, pairs: int) -> tuple[int, int, int]:

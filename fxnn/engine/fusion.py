@@ -36,17 +36,18 @@ class Fused(NamedTuple):
         return (self.pool or self.requantize).result
 
 
-def fusable(graph: Graph, dot: p.Primitive, wanted: Collection[Tensor]) -> Fused | None:
-    def only_reader(node: p.Primitive) -> p.Primitive | None:
-        readers = graph.consumers[node.result]
-        return readers[0] if len(readers) == 1 and node.result not in wanted else None
+def only_reader(graph: Graph, node: p.Primitive, wanted: Collection[Tensor]) -> p.Primitive | None:
+    readers = graph.consumers[node.result]
+    return readers[0] if len(readers) == 1 and node.result not in wanted else None
 
-    requantize = only_reader(dot)
+
+def fusable(graph: Graph, dot: p.Primitive, wanted: Collection[Tensor]) -> Fused | None:
+    requantize = only_reader(graph, dot, wanted)
     if not isinstance(dot, p.Dot) or not isinstance(requantize, p.Requantize):
         return None
     if requantize.format.overflow not in ("saturate", "symmetric"):
         return None
-    pool = only_reader(requantize)
+    pool = only_reader(graph, requantize, wanted)
     if not isinstance(pool, p.Reduce) or not pool.maximum or pool.window.is_padded:
         return Fused(requantize, None)
     overlaps = any(stride < span for stride, span in zip(pool.window.strides, pool.window.spans))

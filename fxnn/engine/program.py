@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from fxnn import _core
+from fxnn.engine.bundles import bundles
 from fxnn.engine.dot_plan import plan_dot
 from fxnn.engine.fusion import Fused, fusable
 from fxnn.engine.steps import STEPS, Placed, Site
@@ -22,9 +23,10 @@ _WIDE = np.dtype([("low", np.uint64), ("high", np.int64)])
 
 
 class Program:
-    """Immutable once built, so that threads can share it."""
+    """For the processor's path as it is chosen now. Immutable once built, so that threads can share it."""
 
     def __init__(self, graph: Graph, wanted: Sequence[Tensor]) -> None:
+        self.path = current_path()
         fitting = max(1, _TILE_VALUES // max(node.result.size for node in graph.nodes))
         tile_samples = next(n for n in (2 * _KERNEL_ROWS, _KERNEL_ROWS, 12, 6, fitting) if n <= fitting)
         memory = _Memory(graph, wanted)
@@ -33,9 +35,15 @@ class Program:
             for node in graph.inputs
         ]
         steps: list[_core.Step] = []
-        done: set[Tensor] = set()
+        bundled = bundles(graph, wanted, tile_samples) if self.path == _core.Path.avx512 else {}
+        done = {node.result for bundle in bundled.values() for node in bundle.inner}
         for node in graph.nodes:
             if node.result in done:
+                continue
+            if bundle := bundled.get(node):
+                buffers = [memory.placed[source].buffer for source in bundle.sources]
+                steps.append(bundle.step(*buffers, memory.allocate(node.result, 16)))
+                memory.release(bundle.sources)
                 continue
             sources = [memory.placed[source] for source in node.sources]
             if isinstance(node, Dot) and (fused := fusable(graph, node, wanted)):
@@ -44,7 +52,7 @@ class Program:
             elif isinstance(node, Reshape):
                 memory.share(node.result, sources[0])
             elif not isinstance(node, Input):
-                site = Site(sources, partial(memory.allocate, node.result), tile_samples)
+                site = Site(sources, partial(memory.allocate, node.result), tile_samples, self.path)
                 steps.append(STEPS[type(node)](node, site))
             memory.release(node.sources)
         self._outputs = [(tensor, memory.placed[tensor]) for tensor in wanted]
@@ -59,7 +67,7 @@ class Program:
             for tensor, placed in self._outputs
         ]
         arrays = [plain_array(x) for x in inputs]
-        self._program.run(current_path(), threads or usable_cores(), samples, arrays, outputs)
+        self._program.run(self.path, threads or usable_cores(), samples, arrays, outputs)
         return [_narrowed(codes, tensor) for codes, (tensor, _) in zip(outputs, self._outputs)]
 
 
@@ -69,7 +77,7 @@ def _fused_steps(dot: Dot, fused: Fused, memory: "_Memory", tile_samples: int) -
     if bits == 16:
         return [_core.dot(source.buffer, memory.allocate(result, bits), tile_samples, **plan)]
     sums = memory.allocate(dot.result, bits, result.size)
-    site = Site([memory.placed[dot.result]], partial(memory.allocate, result), tile_samples)
+    site = Site([memory.placed[dot.result]], partial(memory.allocate, result), tile_samples, current_path())
     last = STEPS[Requantize](fused.requantize, site)
     memory.release([dot.result])
     return [_core.dot(source.buffer, sums, tile_samples, **plan), last]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fxnn import _core
+from fxnn.engine.byte_plan import high_half_plan
 from fxnn.engine.dot_plan import plan_dot
 from fxnn.formats.fixed import Fixed, core_format
 from fxnn.formats.integers import extremes, least_width
@@ -33,6 +34,7 @@ class Site(NamedTuple):
     sources: list[Placed]
     allocate: Callable[[int], _core.Buffer]  # Gives the result a buffer whose elements have at least so many bits.
     tile_samples: int
+    path: _core.Path
 
     @property
     def buffers(self) -> list[_core.Buffer]:
@@ -83,6 +85,9 @@ def _offset(node: p.Offset, site: Site) -> _core.Step:
 
 
 def _rescale(node: p.Rescale, site: Site) -> _core.Step:
+    has_lanes = site.path == _core.Path.avx512 and max(site.source_bits, node.result.signed_width) <= 32
+    if has_lanes and (in_lanes := high_half_plan(node)):
+        return _core.rescale_high_half(site.first, site.allocate(node.result.signed_width), in_lanes)
     limits = np.array([node.low - node.zero_point, node.high - node.zero_point, node.zero_point])
     widths = [least_width(*extremes(values)) for values in (node.multipliers, limits)]
     widths += [node.sources[0].signed_width, node.result.signed_width]

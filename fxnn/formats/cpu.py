@@ -12,13 +12,16 @@ _NATIVE = frozenset(map(np.dtype, ("f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2
 
 def available_paths() -> list[str]:
     """The paths that this processor can run, the fastest last."""
-    return ["portable", "avx2"] if _core.has_avx2() else ["portable"]
+    return ["portable"] + ["avx2"] * _core.has_avx2() + ["avx512"] * _core.has_avx512()
+
+
+_FASTEST: _core.Path = getattr(_core.Path, available_paths()[-1])
 
 
 def current_path() -> _core.Path:
     name = os.environ.get("FXNN_CPU_PATH")
     if not name:
-        return _core.Path.avx2 if _core.has_avx2() else _core.Path.portable
+        return _FASTEST
     with located("FXNN_CPU_PATH"):
         check_choice("path for this processor", name, available_paths())
     return getattr(_core.Path, name)

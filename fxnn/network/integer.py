@@ -12,6 +12,7 @@ from fxnn.data.dataset import Dataset, joined
 from fxnn.data.encoding import Encoding
 from fxnn.engine.program import Program
 from fxnn.formats import reference
+from fxnn.formats.cpu import current_path
 from fxnn.formats.fixed import Fixed, checked_codes, decode
 from fxnn.graph.graph import Graph, layer_constants
 from fxnn.graph.tensor import Tensor
@@ -120,8 +121,15 @@ class IntegerNetwork:
         return is_plain and is_simple and bool(np.isfinite(x).all())
 
     @cached_property
+    def _programs(self) -> dict[object, Program]:
+        return {}
+
+    @property
     def _program(self) -> Program:
-        return Program(self.graph, self.graph.outputs)
+        """Weights are packed for the kernel that will run them, so each path has its own."""
+        if (path := current_path()) not in self._programs:
+            self._programs[path] = Program(self.graph, self.graph.outputs)
+        return self._programs[path]
 
     def results(
         self,

@@ -57,7 +57,7 @@ def terms_of_sum(sources: list[Tensor], other_scale: float = 0) -> list[Chain]:
     step, terms = twice_largest / 2**_TERM_BITS, []
     for chain in map(centred, sources):
         low, high = chain.ends()
-        grid = covering_grid(1, low / step - 1, high / step + 1, "half_away")
+        grid = covering_grid(1, low / step - 2, high / step + 2, "half_away")
         terms.append(
             _rescaled(chain, grid, [multiplier_of(chain.tensor.step / twice_largest)], _TERM_BITS).scaled(step)
         )

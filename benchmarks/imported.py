@@ -1,0 +1,110 @@
+"""Models that came quantized, beside their own frameworks. Name some cases, or run all.
+
+The seeded models are those of the tests, and more of them.
+"""
+
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from common import SHARED, best_times, model_path, spread
+from designs import chosen
+
+import fxnn
+from fxnn.vhdl_gen.tools.synthesis import synthesize
+from fxnn.vhdl_gen.tools.verification import verify
+
+HELPERS = Path(__file__).resolve().parents[1] / "tests" / "helpers"
+SEEDS = range(50)
+RUNS = 5
+
+
+def random_tflite_case() -> str:
+    sys.path.append(str(HELPERS))
+    from random_tflite import converted, micro_results, random_codes, random_keras
+
+    differing = total = 0
+    with tempfile.TemporaryDirectory() as folder:
+        for seed in SEEDS:
+            path = Path(folder, "model.tflite")
+            path.write_bytes(converted(random_keras(seed), seed))
+            network = fxnn.quantize(path)
+            codes = random_codes(network.model.input_shapes[0], seed)
+            expected = micro_results(path.read_bytes(), codes)
+            differing, total = differing + int((network.run(codes) != expected).sum()), total + expected.size
+    return f"{differing} of {total:,} codes of {len(SEEDS)} models differ from tflite-micro's"
+
+
+def random_qkeras_case() -> str:
+    counts = []
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, str(HELPERS / "random_qkeras.py"), folder, str(SEEDS[0]), str(SEEDS[-1])]
+        subprocess.run(command, check=True, capture_output=True)
+        for seed in SEEDS:
+            x, y = np.load(f"{folder}/{seed}.npz").values()
+            errors = np.abs(fxnn.quantize(f"{folder}/{seed}.h5").predict(x) - y)
+            counts.append(int((errors > 1e-5 * max(np.abs(y).max(), 1)).any(axis=1).sum()))
+    return (
+        f"{sum(counts)} of {len(x) * len(SEEDS):,} samples differ, in {np.count_nonzero(counts)} of {len(SEEDS)} models"
+    )
+
+
+def speed_case(name: str) -> str:
+    """Codes in and codes out, on one thread. LiteRT has its default engine, at the best of three batch sizes."""
+    from ai_edge_litert.interpreter import Interpreter
+
+    network = fxnn.quantize(model_path(name))
+    codes = np.resize(
+        np.load(SHARED / "models" / name / "reference.npz")["x_codes"], (512, *network.model.input_shapes[0])
+    )
+
+    def litert(batch_size: int) -> Callable[[], None]:
+        interpreter = Interpreter(str(model_path(name)), num_threads=1)
+        first, last = interpreter.get_input_details()[0]["index"], interpreter.get_output_details()[0]["index"]
+        interpreter.resize_tensor_input(first, (batch_size, *codes.shape[1:]))
+        interpreter.allocate_tensors()
+
+        def run() -> None:
+            for start in range(0, len(codes), batch_size):
+                interpreter.set_tensor(first, codes[start : start + batch_size])
+                interpreter.invoke()
+                interpreter.get_tensor(last)
+
+        return run
+
+    jobs = [partial(network.run, codes, threads=1), *map(litert, (1, 8, 64))]
+    rates = len(codes) / np.array([best_times(*jobs, rounds=3) for _ in range(RUNS)])
+    ours, theirs = rates[:, 0], rates[:, 1:].max(axis=1)
+    ratios = spread(list(ours / theirs), ".2f")
+    return f"{spread(list(ours), ',.0f')} a second, against {spread(list(theirs), ',.0f')}: {ratios}"
+
+
+def hardware_case(name: str, multipliers: int | None = None) -> str:
+    x = np.load(SHARED / "models" / name / "reference.npz")["x"]
+    with tempfile.TemporaryDirectory() as folder:
+        figures = fxnn.generate(fxnn.quantize(model_path(name), x), folder, multipliers=multipliers, x=x)
+        proof, cells = verify(Path(folder), simulator="verilator"), synthesize(Path(folder))
+    assert figures
+    return (
+        f"{proof.mismatches} of {proof.samples} samples differ; interval {proof.interval_cycles:,} "
+        f"({figures.interval_cycles:,}); {cells.lut:,} LUTs ({figures.lut:,}); {cells.dsp} DSP ({figures.dsp})"
+    )
+
+
+CASES: dict[str, Callable[[], str]] = {
+    "random-tflite": random_tflite_case,
+    "random-qkeras": random_qkeras_case,
+    **{f"speed-{name}": partial(speed_case, name) for name in ("tflite_kws", "tflite_resnet8")},
+    **{name: partial(hardware_case, name) for name in ("qkeras_jet3", "qonnx_tfc_1w1a", "hgq2_mnist")},
+    **{name: partial(hardware_case, name, 64) for name in ("tflite_kws", "tflite_resnet8")},
+}
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for label in chosen(CASES):
+        print(f"{label}: {CASES[label]()}", flush=True)
