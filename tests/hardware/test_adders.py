@@ -1,13 +1,18 @@
 """Adder graphs give the matrix's sums, within their depth, and with fewer adders than digits."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
-from support import quantize, shared_model
+from simulation import proven
+from support import dense, model_of, quantize, shared_model
 
+import fxnn
 from fxnn.formats.integers import signed_digits
+from fxnn.graph.graph import Graph
 from fxnn.hardware.adders.solving import Problem, digits, least_depth, solve
 from fxnn.hardware.adders.stages import staged
 from fxnn.hardware.blocks.products.adder_graph import Effort
@@ -89,3 +94,24 @@ def test_a_slower_clock_takes_fewer_stages_and_a_rough_estimate_is_near():
     assert rough.latency_cycles == exact.latency_cycles > slow.latency_cycles == 4
     assert rough.lut != exact.lut and slow.ff < rough.ff / 3
     assert (rough.lut, rough.ff, rough.adders) == pytest.approx((exact.lut, exact.ff, exact.adders), rel=0.15)
+
+
+@pytest.mark.parametrize("neurons", [2, 12])
+def test_the_spare_row_stands_where_the_beats_are_narrow(neurons, tmp_path):
+    kernel = np.random.default_rng(0).normal(size=(6, neurons))
+    network = quantize(model_of(tmp_path, (6,), dense(kernel)), bits=4)
+    proven(network, tmp_path / "rtl", multipliers="full")
+    design = plan(unwrapped(network), "full")
+    (port,) = design.of_kind("axis_output")
+    assert port.generics.get("HAS_SPARE", True) == (neurons == 2) == (not design.of_kind("skid"))
+
+
+def test_sums_that_end_a_design_have_the_width_of_their_port(tmp_path):
+    """The graph's own values are wider here, since they are unsigned."""
+    kernel = np.random.default_rng(3).integers(-24, 25, (16, 8))
+    whole = unwrapped(quantize(model_of(tmp_path, (16,), dense(kernel)), config={"model": {"weights": "s6/0"}}))
+    first, dot, _ = whole.graph.nodes
+    network = replace(whole, graph=Graph((first, dot), (dot.result,)))
+    (block,) = plan(network, "full").of_kind("adder_graph")
+    assert block.output.width == dot.result.width != block.generics["WIDEST"]
+    proven(fxnn.Network(network), tmp_path / "rtl", multipliers="full")

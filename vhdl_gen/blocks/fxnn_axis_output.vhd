@@ -1,5 +1,6 @@
 -- An AXI4-Stream master. Each value is extended to a slot of whole bytes, and tlast ends a sample that closes a packet.
 -- A stalled beat waits in a spare register, so that tready reaches no further into the design.
+-- Without HAS_SPARE the block before it holds that beat, and has a spare register at its narrower input.
 
 library ieee;
 use ieee.std_logic_1164.all;
@@ -14,6 +15,7 @@ entity fxnn_axis_output is
     WIDTH       : positive;
     IS_SIGNED   : boolean;
     SLOT_WIDTH  : positive;
+    HAS_SPARE   : boolean := true;
     SPARE_LANES : natural := 0  -- At the top of a sample's last beat. They are zero, and with tlast not kept.
   );
   port (
@@ -41,7 +43,7 @@ begin
   valid    <= (in_valid or stalled) and not rst;
   last     <= to_logic(beat = BEATS - 1);
   data     <= spare when stalled = '1' else in_data;
-  in_ready <= not stalled;
+  in_ready <= not stalled when HAS_SPARE else tready;
   tvalid   <= valid;
   tlast    <= last and closes;
   finished <= valid and tready and last;
@@ -58,7 +60,7 @@ begin
   begin
     if rising_edge(clk) then
       spare   <= data;
-      stalled <= valid and not tready;
+      stalled <= valid and not tready and to_logic(HAS_SPARE);
       if rst = '1' then
         beat <= 0;
       elsif valid = '1' and tready = '1' then
