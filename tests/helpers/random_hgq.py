@@ -1,6 +1,7 @@
 """Saves seeded random HGQ2 models, each with inputs and HGQ2's outputs: random_hgq.py FOLDER FIRST LAST.
 
-It needs an environment of its own, with hgq2 0.2.0 and Keras 3.15. It made the files in tests/samples/hgq.
+It needs an environment of its own, with hgq2 0.2.0 and Keras 3.15. It made the files in tests/samples/hgq,
+whose zip archives were then compressed.
 """
 
 import sys

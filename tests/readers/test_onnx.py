@@ -55,6 +55,8 @@ GRAPHS = [
     'y = Gelu<approximate="tanh">(x)',
     "a = Flatten(x) b = Gemm(a, M, V) y = LogSoftmax(b)",
     "y = LogSoftmax<axis=1>(x)",
+    "r = Relu(x) a = Concat<axis=1>(x, r) y = DepthToSpace<blocksize=2>(a)",
+    'r = Relu(x) a = Concat<axis=1>(x, r) y = DepthToSpace<blocksize=2, mode="CRD">(a)',
     "i = Constant<value_int=-1>() k = Constant<value_ints=[2,0]>() a = Gather<axis=2>(x, i) y = Gather<axis=1>(a, k)",
     *(
         f"y = {name}(x)"

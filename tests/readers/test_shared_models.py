@@ -10,17 +10,17 @@ import fxnn
 from fxnn.formats.cpu import available_paths
 
 FLOAT_MODELS = shared_names(None)
-LATER_MODELS = shared_names("quantized") + shared_names("sequence")
+LATER_MODELS = shared_names("sequence") + [name for name in shared_names("quantized") if "lstm" in name]
 NOT_CLASSIFIERS = ("mlperf_ad_autoencoder", "mnist_ae_nested", "housing_concat_k3_h5")
 REFUSED = {
-    "mnist_lstm": ["'lstm' (LSTM)", "'lstm_1' (LSTM)"],
-    "qkeras_jet3": ["'fc1' (QDense)", "'relu3' (QActivation)"],
+    "mnist_lstm": ["'lstm', 'lstm_1' (LSTM)"],
+    "tflite_mnist_lstm": ["(UNIDIRECTIONAL_SEQUENCE_LSTM)"],
 }
 
 
 def test_every_model_is_listed():
     names = [entry["name"] for entry in json.loads(shared("manifest.json").read_text())["models"]]
-    assert sorted(names) == sorted(FLOAT_MODELS + LATER_MODELS)
+    assert sorted(names) == sorted({*FLOAT_MODELS, *LATER_MODELS, *shared_names("quantized")})
 
 
 @pytest.mark.parametrize("name", LATER_MODELS)
@@ -64,7 +64,10 @@ def test_refused_by_name_and_still_inspected(name):
     assert all(layer in str(error.value) for layer in REFUSED[name])
     listing = cli_json("inspect", shared_path(name))
     assert not listing["supported"]
-    assert any(layer["kind"] in ("Dense", "Activation") and not layer["problem"] for layer in listing["layers"])
+    assert any(
+        layer["kind"] in ("Dense", "Activation", "FULLY_CONNECTED") and not layer["problem"]
+        for layer in listing["layers"]
+    )
     assert "(unsupported)" in cli("inspect", shared_path(name)).stdout
 
 
