@@ -75,7 +75,10 @@ def input_comments(network: IntegerNetwork) -> list[str]:
     if (network.scale, network.offset) != (1, 0):
         lines.append(f"The model's input is the data file's value * {network.scale!r} + {network.offset!r}.")
     if any(tensor.meaning for tensor in network.graph.producers):
-        lines.append("Where a layer names a scale, a code c stands for (c - zero point) * scale instead.")
+        lines.append("Where a layer names a scale, a code c stands for (c - zero point) * scale instead. It takes its")
+        lines.append(
+            "input's zero point away first, and its multipliers rescale the sum: see rescale in manifest.json."
+        )
     if network.encodings:
         lines.append("Each feature of the input then has its own scale and offset: see encoding in manifest.json.")
     return lines

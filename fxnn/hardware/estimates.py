@@ -71,7 +71,7 @@ def overuse(figures: Estimate) -> dict[str, float]:
 
 def _use(figures: Estimate, part: Part) -> dict[str, float]:
     counts = {key: getattr(figures, key) for key in RESOURCES}
-    counts["lut"] += part.family.lone_flops * figures.ff
+    counts["lut"] += part.family.lone_flops * figures.ff + part.family.chain_ends * figures.adders
     return {key: round(count / (getattr(part, key) or 0.5), 4) for key, count in counts.items()}
 
 

@@ -18,6 +18,7 @@ from fxnn.graph.graph import Graph, layer_constants
 from fxnn.graph.tensor import Tensor
 from fxnn.model.model import Model
 from fxnn.model.operations import Linear
+from fxnn.model.quantizers import Grid
 
 _NATIVE_BATCH_VALUES = 1 << 23
 
@@ -72,6 +73,13 @@ class IntegerNetwork:
             )
             for node in self.graph.inputs
         )
+
+    @property
+    def is_tflites_own(self) -> bool:
+        """Whether a TFLite file fixed all its integers. Its float model then only imitates their rounding."""
+        grids = [layer.quantizer for layer in self.model.layers if isinstance(layer.quantizer, Grid)]
+        has_own_inputs = all(node.meaning for node in self.graph.inputs)
+        return any(grid.rule == "tflite" for grid in grids) and has_own_inputs and not (self.calibrated or self.remarks)
 
     def encoded(self, data: Dataset) -> Dataset:
         return data.encoded(self._conversions) if any(self._conversions) else data

@@ -46,20 +46,29 @@ def place_and_route(
         ALL_PROGRAMS[part.family.name],
         ["--json", CELLS, "--report", "timing.json", "--log", "nextpnr.log"],
     )
+    device = board or _any_device(part)
     timing = ["--freq", f"{clock_mhz:g}", "--seed", str(seed), "--timing-allow-fail"]
     if part.family.name == "ecp5" and "static" in run(scratch, program, "--help", may_fail=True):
         timing += ["--placer", "static"]  # The default placer leaves registers far from their DSP blocks.
+        # This one would never give up on a design that is too large.
+        _check_fit(run(scratch, program, *device, "--json", CELLS, "--pack-only", may_fail=True), part)
     (scratch / "timing.json").unlink(missing_ok=True)
-    printed = run(scratch, program, *(board or _any_device(part)), *files, *timing, may_fail=True)
+    printed = run(scratch, program, *device, *files, *timing, may_fail=True)
     if not (scratch / "timing.json").exists():
-        full = [line.removeprefix("Info:").split() for line in re.findall(r"Info:.*/ *\d+ +\d{3,}%", printed)]
-        if full := [" ".join(words) for words in full if words[-1] != "100%"]:
-            raise CheckError(f"it does not fit the {part.name}: {'; '.join(full)}. Generate it with --multipliers fit.")
+        _check_fit(printed, part)
         raise CheckError(f"nextpnr failed:\n{last_lines(printed)}")
     report = json.loads((scratch / "timing.json").read_bytes())
     achieved = min(clock["achieved"] for clock in report["fmax"].values())
     path = next(path["path"] for path in report["critical_paths"] if "<async>" not in (path["from"], path["to"]))
     return Route(round(achieved, 2), _in_words(path, hardware.get("instances", {})))
+
+
+def _check_fit(printed: str, part: Part) -> None:
+    rows = [line.removeprefix("Info:").split() for line in re.findall(r"Info:.*/ *\d+ +\d{3,}%", printed)]
+    if full := [" ".join(words) for words in rows if words[-1] != "100%"]:
+        raise CheckError(
+            f"it does not fit the {part.name}: {'; '.join(full)}. Generate it with fewer --multipliers, or fit."
+        )
 
 
 def package_of(part: Part) -> str:

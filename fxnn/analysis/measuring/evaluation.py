@@ -95,7 +95,7 @@ class Evaluator:
         result = self.measure(network, threads, answers)
         model, data = decoding(self.float_model, network.encodings), network.for_decoding(self.data)
         layers = diagnose(network, model, data, threads)
-        poor = self.shortfall(result)
+        poor = None if network.is_tflites_own else self.shortfall(result)
         dropped = poor or result.worst_loss > _LOSS_WORTH_EXPLAINING
         findings = find_faults(network, model, data, layers) if dropped else []
         result = replace(result, layers=tuple(layers), findings=tuple(findings))
@@ -151,8 +151,8 @@ class Evaluator:
             )
             for total, doubt in zip(totals, self.doubts)
         )
-        first, *others = map(with_hidden_errors, outputs, self._moments, errors)
-        result = replace(first, other_outputs=tuple(others), notes=(*self._notes(first), *first.notes))
+        first, *others = outputs if network.is_tflites_own else map(with_hidden_errors, outputs, self._moments, errors)
+        result = replace(first, other_outputs=tuple(others), notes=(*self._notes(network, first), *first.notes))
         return with_doubts(result, *(doubt for other in others for doubt in other.doubts), *filter(None, self.doubts))
 
     def _sums(self, task: Task, expected: np.ndarray, actual: np.ndarray, targets: np.ndarray | None) -> dict[str, Any]:
@@ -179,7 +179,9 @@ class Evaluator:
             sums |= {"values": actual.size} | errors
         return sums
 
-    def _notes(self, result: Evaluation) -> Iterator[str]:
+    def _notes(self, network: IntegerNetwork, result: Evaluation) -> Iterator[str]:
+        if network.is_tflites_own:
+            yield "the network has the file's own integers, so nothing was lost. Float is their imitation in float32."
         if result.calibration_samples:
             yield (
                 f"{result.calibration_samples:,} of these {result.samples:,} samples were also used to calibrate, "

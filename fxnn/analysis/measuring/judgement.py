@@ -73,9 +73,7 @@ def likely_cause(network: IntegerNetwork, result: Evaluation, data: Dataset) -> 
                 "Leave its format open and set `encoding: features`, or standardize them before training."
             )
     if network.model.is_quantized:
-        return (
-            f"{worst}." if worst else "The float model only imitates the file's integer arithmetic, which fxnn keeps."
-        )
+        return f"{worst}." if worst else "Check the formats of what the file leaves in float."
     narrowest = min((dot.weights.width for dot in network.graph.weighted_sums), default=_FEW_BITS)
     narrowest = min(
         narrowest,

@@ -55,6 +55,7 @@ class Family:
     dsp_accumulates: bool = True  # With the tools that we can measure.
     block_share: float = 1  # Of the block that data sheets count.
     lone_flops: float = 0  # The share of flip-flops that take up a LUT's cell without using the LUT.
+    chain_ends: float = 0  # The cells that placing takes to enter and leave an adder's carry chain.
 
 
 def _shapes(least_depth: int, *widths: int) -> tuple[tuple[int, int], ...]:
@@ -110,6 +111,7 @@ ECP5 = Family(
     shallow_mhz=60,
     usual_mhz=100,
     top_mhz=220,
+    chain_ends=6,
 )
 ICE40 = Family(
     name="ice40",
@@ -129,6 +131,7 @@ ICE40 = Family(
     usual_mhz=50,
     top_mhz=130,
     lone_flops=0.6,
+    chain_ends=3,
 )
 ICE40_UP = replace(
     ICE40,
