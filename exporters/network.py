@@ -14,6 +14,7 @@ from fxnn.data.dataset import Dataset
 from fxnn.exporters.contents import gather
 from fxnn.exporters.options import Options
 from fxnn.exporters.writers import FORMATS
+from fxnn.graph.primitives import Rescale, Threshold
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import Network, unwrapped
 
@@ -38,6 +39,12 @@ def export(
     """
     integer = unwrapped(network, "export")
     chosen, names = Options.of(options), format_names(formats)
+    has_scales = any(node.meaning or isinstance(node, Rescale | Threshold) for node in integer.graph.nodes)
+    if chosen.values == "real" and has_scales:
+        raise FxnnError(
+            "this model's scales lie in its multipliers and thresholds, so its constants have no real values of their "
+            "own. Leave out --values real."
+        )
     traces = integer.trace(sample_inputs(integer, x, vectors)) if vectors else None
     contents = gather(integer, chosen, traces)
     packages = [package for package in (contents.package, contents.vectors) if package]

@@ -128,7 +128,7 @@ def network_like(model: Model, old: IntegerNetwork, config: Config, data: Datase
     if old.model.is_quantized:
         raise FxnnError(
             "the earlier network has a quantized file's own integers, to which no other model can be fitted. "
-            "Leave out --like; fxnn verify --reload tells whether the new file suits the design."
+            "Leave out --like; fxnn verify --reload tells whether the new .fxnn file suits the design."
         )
     settings = settings_of(config, model)
     is_fitted = all(own.method == "compensated" for own in settings.values())

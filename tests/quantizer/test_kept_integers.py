@@ -23,8 +23,10 @@ def reference(name):
     return {key.removesuffix("_micro"): arrays[key] for key in sorted(arrays)}
 
 
-def data_options(name, scale=1):
-    return "--data", shared("data", f"{name}.npz"), "--scale", scale
+@pytest.fixture
+def few_digits(tmp_path):
+    np.save(tmp_path / "digits.npy", np.load(shared("data", "mnist_test.npz"))["x"][:200])
+    return tmp_path / "digits.npy"
 
 
 @pytest.mark.parametrize("name", WITH_CODES)
@@ -67,7 +69,7 @@ def test_an_export_has_the_files_weights_and_biases_and_rebuilds(tmp_path):
 
 
 def test_every_command(tmp_path):
-    path, data = shared_path("tflite_kws"), data_options("kws_mfcc_test")
+    path, data = shared_path("tflite_kws"), ("--data", shared("data", "kws_mfcc_test.npz"))
     assert cli_json("inspect", path)["parameters"] == 22_604
     result = cli_json("eval", path, *data, "--strict")
     assert (result["samples"], result["calibration_samples"]) == (1000, 0) and result["accuracy"] > 0.895
@@ -77,23 +79,28 @@ def test_every_command(tmp_path):
     assert cli_json("eval", tmp_path / "c.fxnn", *data)["accuracy"] == pytest.approx(result["accuracy"], abs=0.003)
     cli("config", path, "-o", tmp_path / "c.yaml")
     assert not cli("export", path, "--config", tmp_path / "c.yaml", "-o", tmp_path / "out").stderr
+    assert "--values" in cli("export", path, "--values", "real", "--format", "c", "-o", tmp_path / "c", code=2).stderr
     assert "--like" in cli("export", path, "--like", tmp_path / "n.fxnn", "-o", tmp_path / "like", code=2).stderr
 
 
-def test_data_on_another_scale_is_not_passed_over():
+def test_data_on_another_scale_is_not_passed_over(few_digits):
     path = shared_path("onnx_mnist_qdq")
-    assert "Check --scale" in cli("eval", path, *data_options("mnist_test"), "--strict", code=1).stderr
-    cli("eval", path, *data_options("mnist_test", "1/255"), "--strict")
+    assert "Check --scale" in cli("eval", path, "--data", few_digits, "--strict", code=1).stderr
+    assert "Check --scale" in cli("eval", path, "--data", few_digits, "--raw-input").stderr
+    cli("eval", path, "--data", few_digits, "--scale", "1/255", "--strict")
 
 
 @pytest.mark.parametrize(
     ("name", "scale"), [("onnx_mnist_qdq", 255), ("qkeras_binary_ternary", 256), ("hgq2_mnist", 256)]
 )
-def test_raw_input_changes_no_result(name, scale, tmp_path):
+def test_raw_input_changes_no_result(name, scale, few_digits, tmp_path):
     cli(
         "quantize",
         shared_path(name),
-        *data_options("mnist_test", f"1/{scale}"),
+        "--data",
+        few_digits,
+        "--scale",
+        f"1/{scale}",
         "--raw-input",
         "-o",
         tmp_path / "n.fxnn",

@@ -57,7 +57,11 @@ def test_random_models_give_the_codes_of_tflite_micro(seed, tmp_path, monkeypatc
 @pytest.mark.parametrize("ports", ["uint8", "float32"])
 def test_other_ports_and_constants_that_differ_by_position(ports, tmp_path):
     constant = np.random.default_rng(0).normal(size=(6, 5, 3)).astype(np.float32)
-    layers = keras.layers.ReLU(), keras.layers.Lambda(lambda x: (constant - x) * constant), keras.layers.ZeroPadding2D()
+    layers = (
+        keras.layers.ReLU(0.4),
+        keras.layers.Lambda(lambda x: (constant - x) * constant),
+        keras.layers.ZeroPadding2D(),
+    )
     content = converted(small(*layers), ports=ports)
     network, x = fxnn.quantize(saved(tmp_path, content)), random_codes((6, 5, 2), 0)
     if ports == "uint8":

@@ -70,8 +70,9 @@ def test_only_what_is_float_is_calibrated_and_it_says_so(tmp_path):
     model, x = partly_quantized(tmp_path)
     with pytest.warns(fxnn.FxnnWarning) as said:
         network = fxnn.quantize(model, x)
-    weights, formats = (str(warning.message) for warning in said)
+    weights, table, formats = (str(warning.message) for warning in said)
     assert "weights of 'hidden' (16 bits), 'last'" in weights and "'input'" in formats and "'hidden'" in formats
+    assert "'hidden'" in table and "not exact" in table
     assert "'first'" not in weights + formats
     assert_same(network.parameters()["first"]["weights"], np.rint(8 * model.by_name["first"].operation.kernel))
     assert np.abs(network.predict(x) - model.predict(x)).max() < 0.002 * np.ptp(model.predict(x))
@@ -83,3 +84,40 @@ def test_a_width_for_a_float_layer_keeps_the_rest(tmp_path):
     kept, anew = (quantize(model, x, config={"layers": {name: {"weights": 3}}}) for name in ("last", "first"))
     assert kept.model.is_quantized and np.abs(kept.parameters()["last"]["weights"]).max() <= 4
     assert not anew.model.is_quantized and "quantized anew" in anew.notes[0]
+
+
+def between_quantizers(folder, shape, *layers):
+    return model_of(folder, shape, layer("QActivation", activation="quantized_bits(6, 2)"), *layers)
+
+
+@pytest.mark.parametrize("size", [3, (2, 3)])
+def test_a_mean_that_lies_on_a_tie_is_rounded_as_one(size, tmp_path):
+    layers = layer("AveragePooling2D", pool_size=size), layer("QActivation", activation="quantized_bits(5, 2)")
+    network = fxnn.quantize(between_quantizers(tmp_path, (6, 6, 4), *layers))
+    codes = np.random.default_rng(0).integers(-32, 32, (300, 6, 6, 4))
+    rows, columns = np.broadcast_to(size, 2)
+    sums = codes.reshape(300, 6 // rows, rows, 6 // columns, columns, 4).sum(axis=(2, 4))
+    assert_same(network.run(codes), np.rint(sums / (2 * rows * columns)))
+
+
+@pytest.mark.parametrize("alpha", [1, 0.3])
+def test_a_reloadable_design_keeps_the_format_of_bare_sums(alpha, tmp_path):
+    options = {"kernel_quantizer": f"ternary(alpha={alpha}, threshold=0.1)", "units": 2, "use_bias": False}
+    model = between_quantizers(tmp_path, (8,), layer("QDense", np.eye(8, 2) - np.eye(8, 2, -2), **options))
+    proven(fxnn.quantize(model), tmp_path / "rtl", reloadable=True)
+
+
+def test_a_last_sigmoid_needs_no_samples(tmp_path):
+    kernel = np.random.default_rng(0).normal(size=(40, 2))
+    last = layer(
+        "QDense",
+        kernel,
+        kernel_quantizer="quantized_bits(8, 2, alpha=1)",
+        units=2,
+        use_bias=False,
+        activation="sigmoid",
+    )
+    model, x = between_quantizers(tmp_path, (40,), last), np.random.default_rng(1).normal(size=(99, 40))
+    with pytest.warns(fxnn.FxnnWarning, match="not exact") as said:
+        assert np.abs(fxnn.quantize(model).predict(x) - model.predict(x)).max() < 0.002
+    assert len(said) == 1

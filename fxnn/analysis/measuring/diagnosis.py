@@ -12,9 +12,11 @@ from fxnn.graph import primitives as p
 from fxnn.graph.graph import narrowing
 from fxnn.graph.tensor import Tensor
 from fxnn.model.model import Model
-from fxnn.model.operations import Linear
+from fxnn.model.operations import Linear, Scale
+from fxnn.model.quantizers import Grid
 from fxnn.network.integer import IntegerNetwork
 from fxnn.quantizer.choosing.rounding.nearest import out_of_range
+from fxnn.quantizer.keeping.inputs import first_quantized
 
 
 def decibels(signal: float, noise: float) -> float:
@@ -110,12 +112,10 @@ def overflow_notes(network: IntegerNetwork, reports: list[LayerReport]) -> Itera
                 f"{report.accumulator_overflows:,} times. Set `accumulator: exact`, which takes {exact.width} bits."
             )
         tensor, last = nodes[-1].result, narrowing(nodes)
-        if not report.clipped or not isinstance(last, p.Input | p.Requantize):
-            continue
         if isinstance(last, p.Input) and network.model.is_quantized:
-            yield from _quantized_input_notes(report, last)
+            yield from _quantized_input_notes(network.model, reports, report, last)
             continue
-        if report.layer in with_quantizers:
+        if not report.clipped or not isinstance(last, p.Input | p.Requantize) or report.layer in with_quantizers:
             continue
         low, high = real_values(network, tensor, np.array([[tensor.low], [tensor.high]]))
         far_outside = report.low < 1.5 * low.min() or report.high > 1.5 * high.max()
@@ -137,12 +137,21 @@ def overflow_notes(network: IntegerNetwork, reports: list[LayerReport]) -> Itera
             )
 
 
-def _quantized_input_notes(report: LayerReport, node: p.Input) -> Iterator[str]:
+def _quantized_input_notes(
+    model: Model, reports: list[LayerReport], report: LayerReport, node: p.Input
+) -> Iterator[str]:
     """The float model clips alike, so agreement with it would not show data on the wrong scale."""
     low, high = node.result.values(np.array([node.format.min_code, node.format.max_code]))
-    margin = (high - low) * (1 / 4 if node.meaning else 4)  # A quantizer that was trained may clip by design.
-    if report.clipped > 0.01 and max(low - report.low, report.high - high) > margin:
+    first, clipped, margin, hint = first_quantized(model, model.by_name[node.layer]), report.clipped, 1 / 4, ""
+    if first and isinstance(grid := first.quantizer, Grid) and not isinstance(first.operation, Scale):
+        low, high = grid.ends
+        clipped = max([clipped, *(other.clipped for other in reports if other.layer == first.name)])
+        offset = -grid.zero_point * grid.scale
+        hint = f" For data that holds the file's own codes, they are {grid.scale:.9g} and {offset:z.9g}."
+    if first and getattr(first.quantizer, "rule", "trained") == "trained":
+        margin, hint = 4, ""  # A quantizer that was trained may clip by design.
+    if clipped > 0.01 and max(low - report.low, report.high - high) > margin * (high - low):
         yield (
-            f"input {report.layer!r}: {report.clipped:.0%} of its values lie outside its range of {low:.4g} to "
-            f"{high:.4g}; they run from {report.low:.4g} to {report.high:.4g}. Check --scale and --offset."
+            f"input {report.layer!r}: {clipped:.0%} of its values lie outside its range of {low:.4g} to "
+            f"{high:.4g}; they run from {report.low:.4g} to {report.high:.4g}. Check --scale and --offset.{hint}"
         )

@@ -181,7 +181,7 @@ class Evaluator:
 
     def _notes(self, network: IntegerNetwork, result: Evaluation) -> Iterator[str]:
         if network.is_tflites_own:
-            yield "the network has the file's own integers, so nothing was lost. Float is their imitation in float32."
+            yield "the network gives the file's own results. Float only imitates those, so a difference is no loss."
         if result.calibration_samples:
             yield (
                 f"{result.calibration_samples:,} of these {result.samples:,} samples were also used to calibrate, "

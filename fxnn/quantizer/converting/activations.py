@@ -60,8 +60,13 @@ def by_rounded_table(chain: Chain, function: Curve | SampledCurve, low: float, h
 
 def changing_range(function: Curve | SampledCurve, low: float, high: float) -> tuple[float, float]:
     """Without the far ends, where a table's result would stay the same."""
-    x = np.linspace(low, high, 1 << 14)
+    x = np.union1d(np.linspace(low, high, 1 << 14), np.clip(np.linspace(-32, 32, 1 << 10), low, high))
     values = function(x)
     least_change = np.abs(values).max() * 2.0**-_TABLE_BITS
     first, last = (np.flatnonzero(np.abs(values - end) > least_change) for end in (values[0], values[-1]))
     return (float(x[first[0] - 1]), float(x[last[-1] + 1])) if len(first) and len(last) else (low, high)
+
+
+def levels_off(function: Curve | SampledCurve) -> bool:
+    """On both sides, so that its table needs no samples to find a range."""
+    return max(map(abs, changing_range(function, -1024, 1024))) < 32

@@ -19,6 +19,8 @@ from fxnn.quantizer.converting.chain import Chain
 FLOAT_BITS = 24  # As fine as the float32 in which the model was trained.
 NO_LIMITS = (-math.inf, math.inf)
 _MULTIPLIER_BITS = 31
+# A multiplier is off by less than half a step of so many bits, so a value that lies on a tie stays there.
+TRUE_BITS = 28
 
 
 def is_power_of_two(values: Any) -> bool:
@@ -64,9 +66,13 @@ def finest_grid(low: float, high: float, bits: int, rounding: str = "half_up") -
     return covering_grid(2.0 ** (exponent - bits + (low < 0)), low, high, rounding)
 
 
-def finely(chain: Chain, limits: tuple[float, float] = NO_LIMITS, bits: int = MAX_OPERAND_WIDTH) -> Chain:
+def finely(
+    chain: Chain, limits: tuple[float, float] = NO_LIMITS, bits: int = MAX_OPERAND_WIDTH, is_last: bool = False
+) -> Chain:
     """At one binary point: exactly if so many bits allow it."""
-    grid = exact_grid(chain, limits, bits) or finest_grid(*chain.ends(limits), bits)
+    grid = exact_grid(chain, limits, bits) or finest_grid(
+        *chain.ends(limits), bits if is_last else min(bits, TRUE_BITS)
+    )
     return onto_grid(chain, grid.within(*limits))
 
 

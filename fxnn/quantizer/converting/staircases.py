@@ -13,6 +13,7 @@ from fxnn.graph.tensor import MAX_OPERAND_WIDTH, Meaning, Parameter
 from fxnn.model.quantizers import ElementFormats, Grid, Levels
 from fxnn.quantizer.converting.chain import Chain
 from fxnn.quantizer.converting.grids import (
+    TRUE_BITS,
     covering_grid,
     exact_grid,
     finest_grid,
@@ -70,7 +71,7 @@ def by_table(chain: Chain, codes: np.ndarray, grid: Grid, name: str, max_error: 
 def onto_elements(chain: Chain, formats: ElementFormats, limits: tuple[float, float]) -> Chain:
     alive = formats.is_alive
     finest = int(formats.frac_bits[alive].max()) if alive.any() else 0
-    grid = exact_grid(chain, limits, MAX_OPERAND_WIDTH) or finest_grid(*chain.ends(limits), MAX_OPERAND_WIDTH, "floor")
+    grid = exact_grid(chain, limits, MAX_OPERAND_WIDTH) or finest_grid(*chain.ends(limits), TRUE_BITS)
     if grid.scale > 2.0**-finest:
         grid = covering_grid(2.0**-finest, *chain.ends(limits))
     is_ready = chain.tensor.frac_bits == (-math.log2(grid.scale),) and (chain.factors == grid.scale).all()

@@ -29,6 +29,7 @@ def plan_input(site: Site) -> LayerPlan:
         return LayerPlan(format=request.resolve())
     is_asked = settings.input or "activations" in settings.specific
     if first and not is_asked:
+        site.ignores_range = bool(settings.input_range)
         return _before(first)
     site.has_open_result = not settings.input_range
     if settings.input_range:

@@ -23,10 +23,12 @@ _FEW_LEVELS, _MOST_LEVELS = 16, 256
 def finished(site: Site, chain: Chain) -> Chain:
     function, quantizer = site.layer.activation, site.layer.quantizer
     limits = activations.limits_of(function)
+    if quantizer and _is_a_mean_of_binary_values(site) and not grids.is_power_of_two(chain.factors):
+        chain = grids.finely(chain)
     if isinstance(quantizer, Grid):
         if site.rule.startswith("tflite") and (result := _as_tflite(site, chain, quantizer)):
             return result
-        if limits is None and _has_few_codes(chain, site.layer):
+        if limits is None and _has_few_codes(chain, site.layer, quantizer):
             assert function
             values = function(staircases.every_code(chain) * chain.factors + chain.offsets)
             return staircases.by_table(chain, quantizer.codes(values), quantizer, function.name)
@@ -41,6 +43,12 @@ def finished(site: Site, chain: Chain) -> Chain:
     if isinstance(quantizer, ElementFormats):
         return staircases.onto_elements(chain, quantizer, limits)
     return _unquantized(site, chain, limits)
+
+
+def _is_a_mean_of_binary_values(site: Site) -> bool:
+    """It can lie exactly on a tie, which a rounded reciprocal alone would miss."""
+    is_plain = site.rule == "trained" and not any(source.meaning for source in site.sources)
+    return is_plain and isinstance(site.layer.operation, ops.Pool | ops.Sum)
 
 
 def _centred(chain: Chain, grid: Grid) -> Chain:
@@ -68,9 +76,10 @@ def _as_tflite(site: Site, chain: Chain, grid: Grid) -> Chain | None:
     return tflite.onto_tflite_grid(_centred(chain, grid), grid)
 
 
-def _has_few_codes(chain: Chain, layer: Layer) -> bool:
+def _has_few_codes(chain: Chain, layer: Layer, grid: Grid) -> bool:
     is_shared = not isinstance(layer.activation, Rectifier) or layer.activation.slopes.size == 1
-    return is_shared and chain.is_uniform and chain.tensor.width <= activations.INDEX_BITS
+    only_exact_way = grid.count > _MOST_LEVELS and not isinstance(layer.activation, Rectifier)
+    return is_shared and chain.is_uniform and chain.tensor.width <= (16 if only_exact_way else activations.INDEX_BITS)
 
 
 def _suits_thresholds(layer: Layer, chain: Chain, quantizer: Grid | Levels) -> bool:
@@ -90,17 +99,20 @@ def _activated(site: Site, chain: Chain) -> Chain:
     assert function
     if isinstance(function, Rectifier):
         return activations.with_slopes(chain, function)
-    site.has_open_result = True
     low, high = chain.ends()
     if seen := site.observed:
         low, high = max(low, 1.25 * seen.before.low.min()), min(high, 1.25 * seen.before.high.max())
-    return activations.by_rounded_table(chain, function, *activations.changing_range(function, low, high))
+    first, last = activations.changing_range(function, low, high)
+    site.has_rough_table = True
+    site.has_open_result = not activations.levels_off(function)
+    return activations.by_rounded_table(chain, function, first, last)
 
 
 def _unquantized(site: Site, chain: Chain, limits: tuple[float, float]) -> Chain:
     """Exact where that is affordable. What a product will read is kept narrower than what a quantizer will."""
     is_asked = "activations" in site.settings.specific and not isinstance(site.layer.operation, ops.Identity)
-    is_softmax, is_read = isinstance(site.layer.operation, ops.Softmax), _reaches_a_product(site.model, site.layer)
+    is_softmax, readers = isinstance(site.layer.operation, ops.Softmax), _readers(site.model, site.layer)
+    is_read = any(type(reader.operation) in (ops.Linear, ops.Product) for reader in readers)
     if not (is_asked or is_softmax):
         if ops.only_moves_values(site.layer.operation) and limits == grids.NO_LIMITS and not site.layer.activation:
             return chain
@@ -110,7 +122,7 @@ def _unquantized(site: Site, chain: Chain, limits: tuple[float, float]) -> Chain
         if chain.is_uniform and chain.tensor.width <= bits and limits == grids.NO_LIMITS:
             return _as_it_is(chain)
         if not is_read:
-            return grids.finely(chain, limits)
+            return grids.finely(chain, limits, is_last=not any(other.quantizer for other in readers))
     request = site.request("activations")
     request = request if request.complete else request.with_default_rules("half_up", None)
     site.has_open_result |= not (is_softmax or request.complete)
@@ -124,17 +136,16 @@ def _unquantized(site: Site, chain: Chain, limits: tuple[float, float]) -> Chain
 
 def _as_it_is(chain: Chain) -> Chain:
     """Only the meaning of the codes changes."""
-    tensor, scale = chain.tensor, float(chain.factors[0])
-    format = grids.holding(tensor.low, tensor.high)
-    return chain.then(p.Offset, amount=0, format=format, meaning=Meaning(scale, -float(chain.offsets[0]) / scale + 0.0))
+    format, scale = grids.holding(chain.tensor.low, chain.tensor.high), float(chain.factors[0])
+    meaning, ones = Meaning(scale, -float(chain.offsets[0]) / scale + 0.0), np.ones(1, np.int64)
+    constants = {"multipliers": ones, "addends": 0 * ones, "product_shift": 0, "shifts": 0 * ones, "zero_point": 0}
+    return chain.then(p.Rescale, format=format, low=format.min_code, high=format.max_code, meaning=meaning, **constants)
 
 
-def _reaches_a_product(model: Model, layer: Layer) -> bool:
-    """Before any quantizer."""
-    passed = [layer]
-    for each in passed:
-        for reader in model.consumers[each.name]:
-            if type(reader.operation) in (ops.Linear, ops.Product):
-                return True
-            passed += [reader] if not reader.quantizer and reader not in passed else []
-    return False
+def _readers(model: Model, layer: Layer) -> list[Layer]:
+    """All that its values reach, up to the first quantizers and products."""
+    found = list(model.consumers[layer.name])
+    for reader in found:
+        if not reader.quantizer and type(reader.operation) not in (ops.Linear, ops.Product):
+            found += [other for other in model.consumers[reader.name] if other not in found]
+    return found

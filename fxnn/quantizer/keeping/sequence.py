@@ -4,10 +4,12 @@ from dataclasses import replace
 
 from fxnn._support.errors import located
 from fxnn.config.settings import Settings
+from fxnn.graph.primitives import Requantize
 from fxnn.graph.tensor import Tensor
 from fxnn.model.heads import for_output
 from fxnn.model.model import Model
 from fxnn.quantizer.choosing.calibrating.samples import Calibration
+from fxnn.quantizer.converting.activations import INDEX_BITS
 from fxnn.quantizer.converting.chain import Chain
 from fxnn.quantizer.keeping.inputs import plan_input
 from fxnn.quantizer.keeping.operations import plan_operation
@@ -30,11 +32,17 @@ def keep(model: Model, settings: dict[str, Settings], calibration: Calibration |
         sites.append(Site(model, layer, settings[layer.name], [results[name] for name in layer.inputs], calibration))
         with located(f"layer {layer.name!r}"):
             layers[layer.name], results[layer.name] = _plan_layer(sites[-1])
-    calibrated = {site.layer.name: results[site.layer.name].format_text for site in sites if site.has_open_result}
+    calibrated = {site.layer.name: results[site.layer.name].described for site in sites if site.has_open_result}
     rounded = {site.layer.name: f"{site.request('weights').width} bits" for site in sites if site.has_open_weights}
     notes, remarks = list(calibration.notes) if calibration and calibrated else [], []
     if rounded:
         remarks.append(f"the file leaves the weights of {_listed(rounded)} in float, so fxnn rounded them.")
+    if rough := {site.layer.name: f"{1 << INDEX_BITS} entries" for site in sites if site.has_rough_table}:
+        remarks.append(
+            f"the activation of {_listed(rough)} is a table with fewer entries than inputs, and so not exact."
+        )
+    if fixed := [site.layer.name for site in sites if site.ignores_range]:
+        remarks.append(f"the file fixes the format of {', '.join(map(repr, fixed))}, so `input_range` does nothing.")
     if calibrated and calibration:
         remarks.append(f"the file leaves {_listed(calibrated)} in float, so only that was calibrated.")
     elif calibrated:
@@ -52,7 +60,10 @@ def _plan_layer(site: Site) -> tuple[LayerPlan, Tensor]:
         return plan, lower_operation(out, plan)
     plan, factors, offsets = plan_operation(site)
     exact = lower_operation(out, plan)
-    plan = replace(plan, after=finished(site, Chain.of(exact, factors, offsets)).conversions)
+    chain = finished(site, Chain.of(exact, factors, offsets))
+    if plan.products and not chain.conversions:  # Other weights, loaded at run time, must not change its format.
+        chain = chain.then(Requantize, format=exact.format)
+    plan = replace(plan, after=chain.conversions)
     return plan, lower_activation(out, plan, exact)
 
 

@@ -93,6 +93,8 @@ def _why_not(call: Call) -> str:
         return "recurrent layers are not supported. Use a dense or convolutional model."
     if "Attention" in kind:
         return "attention is not supported. Use a dense or convolutional model."
+    if kind.startswith("Quantize"):
+        return "TensorFlow's quantization wrappers are not supported. Convert the model to TFLite, and give that file."
     if re.match(r"Q[A-Z]", kind) or call.layer.module.startswith("qkeras"):
         return "this quantized layer is not supported. Use QKeras's dense, convolution, pooling and activation layers."
     if kind == "Lambda" or _operator_name(call):

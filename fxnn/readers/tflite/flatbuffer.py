@@ -78,6 +78,7 @@ class File(NamedTuple):
     operators: list[FileOperator]
     inputs: list[int]
     outputs: list[int]
+    has_open_batch: bool
 
 
 def parse(content: bytes) -> File:
@@ -89,7 +90,8 @@ def parse(content: bytes) -> File:
         raise ValueError(f"it lists more tensors or operators than its size allows, or than {_MAX_TENSORS:,}")
     tensors = [_tensor(model, graph.Tensors(index), content) for index in range(graph.TensorsLength())]
     operators = [_operator(model, graph.Operators(index)) for index in range(graph.OperatorsLength())]
-    return File(tensors, operators, _numbers(graph.InputsAsNumpy()), _numbers(graph.OutputsAsNumpy()))
+    is_open = any(-1 in _array(graph.Tensors(index).ShapeSignatureAsNumpy())[:1] for index in range(len(tensors)))
+    return File(tensors, operators, _numbers(graph.InputsAsNumpy()), _numbers(graph.OutputsAsNumpy()), is_open)
 
 
 def _array(found: np.ndarray | int) -> np.ndarray:

@@ -16,6 +16,7 @@ from fxnn.readers.tflite.lowerings import FLOAT_ONLY, LOWERINGS, MOVES, Operator
 
 _UNKNOWN = object()  # The result of an operator that fxnn cannot run.
 _SHAPE = object()  # One that only holds a shape.
+_FIX_THE_BATCH = " The converter writes it for an open batch size: convert from keras.Input(..., batch_size=1)."
 
 
 def read_tflite(path: Path) -> Reading:
@@ -33,7 +34,7 @@ def read_tflite(path: Path) -> Reading:
 
 class _Walker:
     def __init__(self, file: File) -> None:
-        self.tensors = dict(enumerate(file.tensors))
+        self.tensors, self.has_open_batch = dict(enumerate(file.tensors)), file.has_open_batch
         self.values: dict[int, Any] = {-1: None}
         self.builder = Builder()
         self.summary: list[SourceLayer] = []
@@ -69,7 +70,7 @@ class _Walker:
             if not any(item is _UNKNOWN for item in operands):
                 self.values[operator.outputs[0]] = result = self._lowered(operator, operands)
         except FxnnError as error:
-            problem = str(error)
+            problem = str(error) + _FIX_THE_BATCH * (self.has_open_batch and "batch" in f"{error} {name}")
         weights = [item.values for item in operands if isinstance(item, Constant) and item.values.dtype.kind == "f"]
         self.summary.append(describe(name, operator.kind, result.shape if result else None, weights, problem))
 

@@ -195,6 +195,13 @@ def _activation(op: Operator, x: Value) -> Value:
     return op.finished(op.builder.activation(x, {**_FUNCTIONS, **others}[op.kind]))
 
 
+@lowers("MINIMUM MAXIMUM")
+def _limit(op: Operator, x: Value, limit: Constant) -> Value:
+    op.keep_scale()
+    ends = (-1e38, limit.values.item()) if op.kind == "MINIMUM" else (limit.values.item(), 1e38)
+    return op.finished(op.builder.activation(x, Curve("clip", ends)))
+
+
 @lowers("PRELU")
 def _prelu(op: Operator, x: Value, slopes: Constant) -> Value:
     return op.builder.activation(x, Rectifier(finite_float32(slopes.values.reshape(slopes.values.shape[-x.rank :]))))
