@@ -111,12 +111,12 @@ def search_case() -> str:
     return "; ".join(f"{name} {spread(list(values), how)}" for name, how, values in zip(names, patterns, zip(*rows)))
 
 
-def routed_case(make: Callable[[], fxnn.Network], stages: int) -> str:
+def routed_case(make: Callable[[], fxnn.Network], stages: int, seeds: Sequence[int] = SEEDS) -> str:
     """alkaid's design has so many stages. Ours is made for the clock that alkaid's reaches."""
     network = make()
-    other = peer.synthesized(network, stages, Target.of(ROUTED_PART), SEEDS)
+    other = peer.synthesized(network, stages, Target.of(ROUTED_PART), seeds)
     print(f"  alkaid: {other}", flush=True)
-    figures, own = ours(network, Target.of(ROUTED_PART, other.clock_mhz), SEEDS)
+    figures, own = ours(network, Target.of(ROUTED_PART, other.clock_mhz), seeds)
     return (
         f"{figures.latency_cycles} cycles at {spread(list(own.clocks_mhz), '.1f')} MHz, against {stages} at "
         f"{spread(list(other.clocks_mhz), '.1f')}; LUTs {_ratio(own.lut, other.lut)}; "
@@ -140,7 +140,7 @@ def time_case(make: Callable[[], fxnn.Network]) -> str:
 CASES: dict[str, Callable[[], str]] = {
     "search": search_case,
     "route-fc3": partial(routed_case, partial(jet_layer, 2, 4), 4),
-    "route-jet": partial(routed_case, partial(plain_jet, 6), 9),
+    "route-jet": partial(routed_case, partial(plain_jet, 6), 9, SEEDS[:1]),  # Each route takes very long.
     "time-jet": partial(time_case, partial(plain_jet, 6)),
     "time-256": partial(time_case, partial(random_layer, 4, 8, (256, 256))),
 }

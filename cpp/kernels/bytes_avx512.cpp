@@ -65,7 +65,8 @@ FXNN_AVX512 inline void store_lanes(int16_t* to, __mmask16 used, __m512i x) {
 FXNN_AVX512 inline __m512i add_neighbours(__m512i first, __m512i second) {
   const __m512i even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
   const __m512i odd = _mm512_add_epi32(even, _mm512_set1_epi32(1));
-  return _mm512_add_epi32(_mm512_permutex2var_epi32(first, even, second), _mm512_permutex2var_epi32(first, odd, second));
+  return _mm512_add_epi32(_mm512_permutex2var_epi32(first, even, second),
+                          _mm512_permutex2var_epi32(first, odd, second));
 }
 
 // The channels repeat after `period` values.

@@ -8,6 +8,8 @@ from simulation import proven
 from support import assert_same, dense, model_of, quantize
 
 import fxnn
+from fxnn.model.builder import Builder
+from fxnn.model.quantizers import Grid
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -41,3 +43,13 @@ def test_weights_that_are_powers_of_two_take_no_dsp(sizes, tmp_path):
     assert proven(network, tmp_path / "powers", multipliers=3).dsp == 0
     other = quantize(model_of(tmp_path, (9,), dense(3 * kernel // 2 + 5)), config=settings)
     assert fxnn.generate(other, tmp_path / "other", multipliers=3).dsp == 3
+
+
+@pytest.mark.parametrize(("scale", "multipliers"), [(0.25, 0), (0.3, 1)])
+def test_a_scale_that_is_a_power_of_two_takes_no_multiplier(scale, multipliers, tmp_path):
+    builder = Builder()
+    builder.origin = ("x", "InputLayer")
+    x = builder.quantize(builder.input((4,)), Grid.whole(1 / 16, 8, True, -7, rule="onnx"))
+    y = builder.quantize(x, Grid.whole(scale, 8, True, 20, rounding="half_away", rule="tflite"))
+    figures = proven(fxnn.quantize(builder.model("m", [y], ())), tmp_path, multipliers=1)
+    assert figures.multipliers == multipliers and bool(figures.dsp) == bool(multipliers)

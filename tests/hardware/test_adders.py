@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from simulation import proven
-from support import dense, model_of, quantize, shared_model
+from support import DEMO, cli, dense, model_of, quantize, shared_model
 
 import fxnn
 from fxnn.formats.integers import signed_digits
@@ -115,3 +115,11 @@ def test_sums_that_end_a_design_have_the_width_of_their_port(tmp_path):
     (block,) = plan(network, "full").of_kind("adder_graph")
     assert block.output.width == dot.result.width != block.generics["WIDEST"]
     proven(fxnn.Network(network), tmp_path / "rtl", multipliers="full")
+
+
+def test_slow_sharing_shows_its_progress(tmp_path, monkeypatch):
+    arguments = "generate", *DEMO, "--multipliers", "full", "--bits", 3, "-o", tmp_path
+    monkeypatch.setattr("fxnn.cli.display._QUICK_SECONDS", 1000)
+    assert "%" not in cli(*arguments).stderr
+    monkeypatch.setattr("fxnn.cli.display._QUICK_SECONDS", -1)
+    assert "hidden, 100%" in cli(*arguments).stderr

@@ -53,3 +53,9 @@ def test_a_network_with_an_encoding_and_a_scale(tmp_path):
     assert np.array_equal(network.predict(expected["x"]), expected["results"])
     fxnn.export(network, tmp_path)
     assert Rebuilt(tmp_path).manifest["preprocessing"] == {"scale": 0.5, "offset": -0.5}
+
+
+def test_a_network_of_version_2_with_a_files_own_integers():
+    network, expected = fxnn.load(SAMPLES / "quantized_v2.fxnn"), np.load(SAMPLES / "quantized_expected_v2.npz")
+    assert np.array_equal(network.predict(expected["x"]), expected["y"])
+    assert np.array_equal(network.model.predict(expected["x"]), expected["y_float"])

@@ -100,9 +100,12 @@ def test_a_mean_that_lies_on_a_tie_is_rounded_as_one(size, tmp_path):
     assert_same(network.run(codes), np.rint(sums / (2 * rows * columns)))
 
 
-@pytest.mark.parametrize("alpha", [1, 0.3])
-def test_a_reloadable_design_keeps_the_format_of_bare_sums(alpha, tmp_path):
+@pytest.mark.parametrize(
+    ("alpha", "activation"), [(1, "linear"), (0.3, "linear"), (1, "quantized_tanh(6, use_real_tanh=True)")]
+)
+def test_a_reloadable_design_keeps_the_format_of_its_sums(alpha, activation, tmp_path):
     options = {"kernel_quantizer": f"ternary(alpha={alpha}, threshold=0.1)", "units": 2, "use_bias": False}
+    options["activation"] = activation
     model = between_quantizers(tmp_path, (8,), layer("QDense", np.eye(8, 2) - np.eye(8, 2, -2), **options))
     proven(fxnn.quantize(model), tmp_path / "rtl", reloadable=True)
 

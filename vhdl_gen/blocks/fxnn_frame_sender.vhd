@@ -43,7 +43,8 @@ architecture rtl of fxnn_frame_sender is
 
   constant SAMPLE_BYTES : positive := first_of(OUTPUTS);
 
-  type phase_type is (idle, at_start, at_count, at_tag, in_identity, in_samples, at_checksum_high, at_checksum_low, at_end);
+  type phase_type is (idle, at_start, at_count, at_tag, in_identity, in_samples, at_checksum_high, at_checksum_low,
+                      at_end);
 
   signal phase              : phase_type := idle;
   signal place              : natural range 0 to larger(SAMPLE_BYTES, 8) - 1;

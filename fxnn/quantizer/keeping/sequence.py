@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from fxnn._support.errors import located
 from fxnn.config.settings import Settings
-from fxnn.graph.primitives import Requantize
+from fxnn.graph.primitives import Lookup, Requantize
 from fxnn.graph.tensor import Tensor
 from fxnn.model.heads import for_output
 from fxnn.model.model import Model
@@ -18,7 +18,7 @@ from fxnn.quantizer.keeping.site import Site
 from fxnn.quantizer.lowering.activations import lower_activation
 from fxnn.quantizer.lowering.emitter import Emitter
 from fxnn.quantizer.lowering.operations import lower_operation
-from fxnn.quantizer.plan import LayerPlan, Plan
+from fxnn.quantizer.plan import Conversion, LayerPlan, Plan
 
 _MOST_NAMED = 4
 
@@ -60,10 +60,11 @@ def _plan_layer(site: Site) -> tuple[LayerPlan, Tensor]:
         return plan, lower_operation(out, plan)
     plan, factors, offsets = plan_operation(site)
     exact = lower_operation(out, plan)
-    chain = finished(site, Chain.of(exact, factors, offsets))
-    if plan.products and not chain.conversions:  # Other weights, loaded at run time, must not change its format.
-        chain = chain.then(Requantize, format=exact.format)
-    plan = replace(plan, after=chain.conversions)
+    after = finished(site, Chain.of(exact, factors, offsets)).conversions
+    # Other weights, loaded at run time, must not change the format of the layer's result or of a table's index.
+    if plan.products and len(exact.frac_bits) == 1 and (not after or after[0].primitive is Lookup):
+        after = (Conversion(Requantize, {"format": exact.format}), *after)
+    plan = replace(plan, after=after)
     return plan, lower_activation(out, plan, exact)
 
 
