@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import peer
@@ -28,6 +29,7 @@ from fxnn.model.builder import Builder
 from fxnn.model.operations import Linear
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import unwrapped
+from fxnn.vhdl_gen.tools import routing
 from fxnn.vhdl_gen.tools.synthesis import Synthesis, synthesize
 from fxnn.vhdl_gen.tools.verification import verify
 
@@ -124,6 +126,19 @@ def routed_case(make: Callable[[], fxnn.Network], stages: int, seeds: Sequence[i
     )
 
 
+def placed_case(make: Callable[[], fxnn.Network], stages: int) -> str:
+    """Routing a design that nearly fills the part takes hours, so these are nextpnr's rates after one placement."""
+    device = routing._any_device
+    with mock.patch.object(routing, "_any_device", lambda part: [*device(part), "--no-route"]):
+        return routed_case(make, stages, SEEDS[:1])
+
+
+def own_routed_case(make: Callable[[], fxnn.Network], clock_mhz: float) -> str:
+    figures, own = ours(make(), Target.of(ROUTED_PART, clock_mhz), SEEDS)
+    rates = spread(list(own.clocks_mhz), ".1f")
+    return f"{figures.latency_cycles} cycles at {rates} MHz; {own.lut:,} LUTs; {own.ff:,} flip-flops"
+
+
 def time_case(make: Callable[[], fxnn.Network]) -> str:
     network, seconds = make(), []
     with tempfile.TemporaryDirectory() as folder:
@@ -140,7 +155,8 @@ def time_case(make: Callable[[], fxnn.Network]) -> str:
 CASES: dict[str, Callable[[], str]] = {
     "search": search_case,
     "route-fc3": partial(routed_case, partial(jet_layer, 2, 4), 4),
-    "route-jet": partial(routed_case, partial(plain_jet, 6), 9, SEEDS[:1]),  # Each route takes very long.
+    "route-fc3-at-100": partial(own_routed_case, partial(jet_layer, 2, 4), 100),
+    "place-jet": partial(placed_case, partial(plain_jet, 6), 9),
     "time-jet": partial(time_case, partial(plain_jet, 6)),
     "time-256": partial(time_case, partial(random_layer, 4, 8, (256, 256))),
 }
