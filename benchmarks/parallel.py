@@ -4,6 +4,7 @@ Our figures include the ports and the handshake, which alkaid's designs do not h
 or later on the path.
 """
 
+import re
 import tempfile
 import time
 import warnings
@@ -24,12 +25,14 @@ from fxnn.graph.graph import Graph
 from fxnn.graph.tensor import Parameter
 from fxnn.hardware.estimates import Estimate, estimate
 from fxnn.hardware.planning import plan
+from fxnn.hardware.targets.parts import Part
 from fxnn.hardware.targets.target import Target
 from fxnn.model.builder import Builder
 from fxnn.model.operations import Linear
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import unwrapped
 from fxnn.vhdl_gen.tools import routing
+from fxnn.vhdl_gen.tools.running import run
 from fxnn.vhdl_gen.tools.synthesis import Synthesis, synthesize
 from fxnn.vhdl_gen.tools.verification import verify
 
@@ -126,10 +129,17 @@ def routed_case(make: Callable[[], fxnn.Network], stages: int, seeds: Sequence[i
     )
 
 
+def _placed(scratch: Path, part: Part, clock_mhz: float, seed: int, hardware: object) -> routing.Route:
+    device = routing.lattice_device(part, "CABGA381")
+    options = ["--lpf-allow-unconstrained", "--placer", "static", "--no-route", "--timing-allow-fail"]
+    timing = ["--freq", f"{clock_mhz:g}", "--seed", str(seed)]
+    printed = run(scratch, "nextpnr-ecp5", *device, *options, *timing, "--json", routing.CELLS)
+    return routing.Route(float(re.findall(r"Max frequency for clock .*: ([\d.]+) MHz", printed)[-1]), "")
+
+
 def placed_case(make: Callable[[], fxnn.Network], stages: int) -> str:
     """Routing a design that nearly fills the part takes hours, so these are nextpnr's rates after one placement."""
-    device = routing._any_device
-    with mock.patch.object(routing, "_any_device", lambda part: [*device(part), "--no-route"]):
+    with mock.patch.object(routing, "place_and_route", _placed):
         return routed_case(make, stages, SEEDS[:1])
 
 

@@ -1,4 +1,4 @@
-"""Rescale, Offset, Threshold and Narrow give equal integers in numpy, in C++, in VHDL, and rebuilt from an export."""
+"""The conversions give equal integers in numpy, in C++, in VHDL, and rebuilt from an export."""
 
 import numpy as np
 import pytest

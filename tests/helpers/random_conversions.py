@@ -1,4 +1,4 @@
-"""Seeded chains of the primitives that only models which came quantized use, with constants that no such model has."""
+"""Seeded networks of the primitives that plain calibration never gives, with constants of every kind."""
 
 import numpy as np
 
@@ -48,14 +48,18 @@ def _narrow(random, x):
     return p.Narrow("narrow", (x,), dropped, lows, highs, str(random.choice(ROUNDINGS)), bool(random.integers(2)))
 
 
+def _truncate(random, x):
+    return p.Truncate("truncate", (x,), tuple(random.integers(0, x.width + 1, SHAPE[-1]).tolist()))
+
+
 def random_conversions(seed):
-    """A network with each of the four as an output, and input codes."""
+    """A network with each of the five as an output, and input codes."""
     random, builder = np.random.default_rng(seed), Builder()
     builder.origin = ("x", "InputLayer")
-    model = builder.model("conversions", [builder.input(SHAPE)] * 4, ())
+    model = builder.model("conversions", [builder.input(SHAPE)] * 5, ())
     format = Fixed(int(random.choice([3, 8, 16, 31])), 0, bool(random.integers(2)))
     first = p.Input("x", (), SHAPE, format)
-    nodes = [make(random, first.result) for make in (_rescale, _offset, _threshold, _narrow)]
+    nodes = [make(random, first.result) for make in (_rescale, _offset, _threshold, _narrow, _truncate)]
     graph = Graph((first, *nodes), tuple(node.result for node in nodes))
     codes = random.integers(format.min_code, format.max_code, (40, *SHAPE), endpoint=True)
     codes[0], codes[1], codes[2:12] = format.min_code, format.max_code, codes[2:12] >> max(format.width - 4, 0)
