@@ -33,15 +33,19 @@ def _record(cls: type, names: str = "", **renamed: str) -> Record:
     return Record(cls, {name: name for name in names.split()} | renamed)
 
 
+def _primitive(cls: type, names: str = "") -> Record:
+    return _record(cls, f"layer sources meaning {names}")
+
+
 _NETWORK = "model graph output notes fingerprints gains multipliers scale offset lut_prices remarks calibrated"
 _LINEAR = "kernel bias channels window groups spread steps width"
-_WEIGHTED_SUM = "layer sources weights bias window groups transposed"
-_RESCALE = "layer sources multipliers addends product_shift shifts format zero_point low high meaning"
+_WEIGHTED_SUM = "weights bias window groups transposed"
+_RESCALE = "multipliers addends product_shift shifts format zero_point low high"
 
 # A file can name no other class.
 RECORDS = {
     "Network": _record(IntegerNetwork, _NETWORK),
-    "Encoding": _record(Encoding, "scales offsets is_raw"),
+    "Encoding": _record(Encoding, "scales offsets is_raw rounding"),
     "Fixed": _record(Fixed, "width frac_bits signed rounding overflow"),
     "SignMagnitude": _record(SignMagnitude, "kind width frac_bits"),
     "SmallFloat": _record(SmallFloat, "exponent_bits frac_bits"),
@@ -71,24 +75,24 @@ RECORDS = {
     "Graph": _record(Graph, "nodes outputs"),
     "Meaning": _record(Meaning, "scale zero_point"),
     "Parameter": _record(Parameter, "codes width signed frac_bits floats system small_float"),
-    "integer.Input": _record(p.Input, "layer sources shape format encoding meaning"),
-    "integer.Dot": _record(p.Dot, _WEIGHTED_SUM),
-    "integer.ShiftAddDot": _record(p.ShiftAddDot, f"{_WEIGHTED_SUM} product_bits"),
-    "integer.Requantize": _record(p.Requantize, "layer sources format low high role meaning"),
-    "integer.Truncate": _record(p.Truncate, "layer sources dropped_bits"),
-    "integer.Offset": _record(p.Offset, "layer sources amount format meaning"),
-    "integer.Rescale": _record(p.Rescale, _RESCALE),
-    "integer.Threshold": _record(p.Threshold, "layer sources thresholds directions levels meaning"),
-    "integer.Narrow": _record(p.Narrow, "layer sources dropped_bits lows highs rounding wraps"),
-    "integer.Reduce": _record(p.Reduce, "layer sources window maximum divisor_bits"),
-    "integer.Add": _record(p.Add, "layer sources signs divisor_bits"),
-    "integer.Multiply": _record(p.Multiply, "layer sources"),
-    "integer.Rectify": _record(p.Rectify, "layer sources slopes threshold cap"),
-    "integer.Lookup": _record(p.Lookup, "layer sources table function max_error meaning"),
-    "integer.Softmax": _record(p.Softmax, "layer sources table index_shift max_error"),
-    "integer.ArgMax": _record(p.ArgMax, "layer sources"),
-    "integer.Reshape": _record(p.Reshape, "layer sources shape"),
-    "integer.Rearrange": _record(p.Rearrange, "layer sources selection"),
-    "integer.Concatenate": _record(p.Concatenate, "layer sources axis"),
+    "integer.Input": _primitive(p.Input, "shape format encoding"),
+    "integer.Dot": _primitive(p.Dot, _WEIGHTED_SUM),
+    "integer.ShiftAddDot": _primitive(p.ShiftAddDot, f"{_WEIGHTED_SUM} product_bits"),
+    "integer.Requantize": _primitive(p.Requantize, "format low high role"),
+    "integer.Truncate": _primitive(p.Truncate, "dropped_bits"),
+    "integer.Offset": _primitive(p.Offset, "amount format"),
+    "integer.Rescale": _primitive(p.Rescale, _RESCALE),
+    "integer.Threshold": _primitive(p.Threshold, "thresholds directions levels"),
+    "integer.Narrow": _primitive(p.Narrow, "dropped_bits lows highs rounding wraps"),
+    "integer.Reduce": _primitive(p.Reduce, "window maximum divisor_bits"),
+    "integer.Add": _primitive(p.Add, "signs divisor_bits"),
+    "integer.Multiply": _primitive(p.Multiply),
+    "integer.Rectify": _primitive(p.Rectify, "slopes threshold cap"),
+    "integer.Lookup": _primitive(p.Lookup, "table function max_error"),
+    "integer.Softmax": _primitive(p.Softmax, "table index_shift max_error"),
+    "integer.ArgMax": _primitive(p.ArgMax),
+    "integer.Reshape": _primitive(p.Reshape, "shape"),
+    "integer.Rearrange": _primitive(p.Rearrange, "selection"),
+    "integer.Concatenate": _primitive(p.Concatenate, "axis"),
 }
 NAMES = {record.cls: name for name, record in RECORDS.items()}

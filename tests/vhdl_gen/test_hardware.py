@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from random_conversions import random_conversions
 from random_networks import pick, random_network
 from simulation import proven
 from support import (
@@ -64,7 +65,7 @@ def designs(seeds):
 
 
 def test_those_networks_use_every_primitive_and_block():
-    planned = designs(SEEDS)
+    planned = [*designs(SEEDS), plan(unwrapped(random_conversions(0)[0]))]  # That one is tested with the graph.
     assert {type(node) for design in planned for node in design.graph.nodes} >= set(PRIMITIVES)
     used = {f"fxnn_{block.kind}" for design in planned for block in design.blocks} | {
         "fxnn_fork",

@@ -39,7 +39,8 @@ def test_generating_again_keeps_edits(rtl, options):
     assert len(list(rtl.glob("*.kept*"))) == 2 * len(edited)
 
 
-def test_untouched_files_are_replaced_in_silence(rtl, tmp_path):
+def test_untouched_files_are_replaced_in_silence(rtl, tmp_path, monkeypatch):
+    monkeypatch.setattr("fxnn.cli.display._QUICK_SECONDS", 1000)  # On a busy machine it would show its progress.
     assert not cli("generate", *DEMO, "--multipliers", "full", "-o", rtl).stderr
     cli("generate", *DEMO, "--multipliers", "full", "-o", tmp_path / "new")
     assert contents(rtl) == contents(tmp_path / "new")

@@ -108,7 +108,7 @@ begin
     variable value : values;
   begin
     value := operands(in_data, held);
-    for level in 0 to STARTS'length - 2 loop
+    for level in integer range 0 to STARTS'length - 2 loop
       value := with_level(value, level);
     end loop;
 

@@ -61,7 +61,7 @@ class Search(Evaluation):
         if not force:
             check_replaceable(Path(path))
         summary = (
-            f"Found by search: {cost_of(self, self._objective):,} {wording.COSTS[self._objective]}, against "
+            f"Formats found by search: {cost_of(self, self._objective):,} {wording.COSTS[self._objective]}, against "
             f"{getattr(self, f'uniform_{self._objective}'):,} at a uniform {self.uniform_bits} bits. "
             f"The plots and the table of widths are of the {self.steering_samples:,} samples that steered it; "
             "all else is of held-out ones."
