@@ -48,7 +48,8 @@ def random_case(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_networks_under_stalls_and_a_reset(tmp_path, seed):
     network, options = random_case(seed)
-    proven(network, tmp_path, **options)
+    is_huge = seed == 45  # Its 20,000 multipliers take seconds for each sample.
+    proven(network, tmp_path, samples=6 if is_huge else None, **options)
 
 
 def designs(seeds):
