@@ -4,7 +4,6 @@ Our figures include the ports and the handshake, which alkaid's designs do not h
 or later on the path.
 """
 
-import re
 import tempfile
 import time
 import warnings
@@ -12,12 +11,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import peer
 from common import model_path, spread
 from designs import chosen
+from placing import without_routing
 
 import fxnn
 from fxnn.graph import primitives as p
@@ -25,14 +24,11 @@ from fxnn.graph.graph import Graph
 from fxnn.graph.tensor import Parameter
 from fxnn.hardware.estimates import Estimate, estimate
 from fxnn.hardware.planning import plan
-from fxnn.hardware.targets.parts import Part
 from fxnn.hardware.targets.target import Target
 from fxnn.model.builder import Builder
 from fxnn.model.operations import Linear
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import unwrapped
-from fxnn.vhdl_gen.tools import routing
-from fxnn.vhdl_gen.tools.running import run
 from fxnn.vhdl_gen.tools.synthesis import Synthesis, synthesize
 from fxnn.vhdl_gen.tools.verification import verify
 
@@ -129,18 +125,10 @@ def routed_case(make: Callable[[], fxnn.Network], stages: int, seeds: Sequence[i
     )
 
 
-def _placed(scratch: Path, part: Part, clock_mhz: float, seed: int, hardware: object) -> routing.Route:
-    device = routing.lattice_device(part, "CABGA381")
-    options = ["--lpf-allow-unconstrained", "--placer", "static", "--no-route", "--timing-allow-fail"]
-    timing = ["--freq", f"{clock_mhz:g}", "--seed", str(seed)]
-    printed = run(scratch, "nextpnr-ecp5", *device, *options, *timing, "--json", routing.CELLS)
-    return routing.Route(float(re.findall(r"Max frequency for clock .*: ([\d.]+) MHz", printed)[-1]), "")
-
-
 def placed_case(make: Callable[[], fxnn.Network], stages: int) -> str:
-    """Routing a design that nearly fills the part takes hours, so these are nextpnr's rates after one placement."""
-    with mock.patch.object(routing, "place_and_route", _placed):
-        return routed_case(make, stages, SEEDS[:1])
+    """Routing a design that nearly fills the part takes hours, so these are nextpnr's rates after placement."""
+    with without_routing():
+        return routed_case(make, stages)
 
 
 def own_routed_case(make: Callable[[], fxnn.Network], clock_mhz: float) -> str:

@@ -32,6 +32,8 @@ class Delays(NamedTuple):
     stage: float  # Out of a register, through a skid, and into the next.
     adder: float  # For each of several in a row.
     carry: float  # For each bit of the widest.
+    # An adder of a large layer takes this times the root of the layer's signed digits, since wires span its area.
+    wire: float = 0
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ ECP5 = Family(
     styles=_SYNPLIFY,
     lut_inputs=4,
     costs=Costs(1.16, 1.19, 1.8, 2.2),
-    delays=Delays(3.3, 2.6, 0.05),
+    delays=Delays(3.3, 2.6, 0.05, 0.075),
     lut_ram=LutRam(16, 1.5),
     block_name="18 Kbit",
     block_shapes=_SHAPES_18K,

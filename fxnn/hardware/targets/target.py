@@ -1,5 +1,6 @@
 """A part and a clock, and what they ask of every block."""
 
+import math
 import re
 import warnings
 from dataclasses import dataclass
@@ -50,10 +51,11 @@ class Target:
     def generics(self) -> dict[str, Any]:
         return {"DEEP": True} if self.is_deep else {}
 
-    def adders_in_a_stage(self, width: int) -> int:
-        """How many in a row, of up to this width, settle within a cycle. It is at least one."""
+    def adders_in_a_stage(self, width: int, digits: int = 0) -> int:
+        """How many in a row, of up to this width, settle within a cycle in a layer of so many signed digits."""
         delays = self.family.delays
-        count = (1000 / self.clock_mhz - delays.stage - delays.carry * width) / delays.adder
+        each = max(delays.adder, delays.wire * math.sqrt(digits))
+        count = (1000 / self.clock_mhz - delays.stage - delays.carry * width) / each
         return min(max(int(count), 1), _MOST_ADDERS_IN_A_STAGE)
 
     def operand_limits(self, a_bits: int, b_bits: int) -> tuple[int, int] | None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
-from fxnn.formats.integers import extremes, least_width
+from fxnn.formats.integers import extremes, least_width, signed_digits
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph
 from fxnn.graph.ranges import Ranges, channel_ranges
@@ -60,7 +60,7 @@ def folded_requantize(graph: Graph, dot: p.Dot, target: Target) -> p.Requantize 
     node = readers[0] if len(readers) == 1 else None
     if not isinstance(node, p.Requantize) or node.layer != dot.layer:
         return None
-    return node if _finishing_levels(node) <= target.adders_in_a_stage(dot.result.width) else None
+    return node if _finishing_levels(node) <= _adders_in_a_stage(dot, target) else None
 
 
 def adder_graph(graph: Graph, dot: p.Dot, source: Stream, target: Target, effort: Effort) -> list[Block]:
@@ -68,7 +68,7 @@ def adder_graph(graph: Graph, dot: p.Dot, source: Stream, target: Target, effort
     last = folded_requantize(graph, dot, target)
     halves = _halves(last) if last else 0
     problem, lanes = _problem(dot, channel_ranges(graph, dot.sources[0]), source.lanes, halves)
-    stages = _stages(least_depth(problem), _finishing_levels(last) if last else 0, target, dot.result.width)
+    stages = _stages(least_depth(problem), _finishing_levels(last) if last else 0, _adders_in_a_stage(dot, target))
     depth = min(len(stages.of_level) - 1, least_depth(problem) + _MOST_EXTRA_DEPTH)
     part, scale = sampled(problem) if effort.is_rough else (problem, 1)
     adders = effort.graph_of(dot, part, depth)
@@ -121,9 +121,12 @@ def _finishing_levels(node: p.Requantize) -> int:
     return 1 + 2 * int(rounds) + (node.high is not None)
 
 
-def _stages(depth: int, finishing: int, target: Target, width: int) -> _Stages:
+def _adders_in_a_stage(dot: p.Dot, target: Target) -> int:
+    return target.adders_in_a_stage(dot.result.width, int(signed_digits(dot.matrix).sum()))
+
+
+def _stages(depth: int, finishing: int, each: int) -> _Stages:
     """The fewest that the clock allows."""
-    each = target.adders_in_a_stage(width)
     count = max(-(-(depth + finishing) // each), 1)
     levels = min(count * each - finishing, depth + each)
     return _Stages([0, *(level // each for level in range(levels))], count - bool(finishing))
