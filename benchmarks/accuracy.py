@@ -1,56 +1,83 @@
-"""Agreement with the float model's class at narrow widths, and what search saves."""
+"""Agreement with the float model's class at narrow widths, and what search saves. Name some cases, or run all.
 
-import sys
+Each seed splits the data anew, into samples that calibrate and samples that measure.
+"""
+
 import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
-from common import load
+from common import load, split, spread
+from designs import chosen
 
 import fxnn
 
-CALIBRATION = {"fashion_mlp": 1000, "fashion_cnn": 1000, "fpga_digit_detector": 1000}
-CALIBRATION |= {"mlperf_resnet8": 250, "mlperf_kws_dscnn": 250}
-WIDTHS = ((8, 8), (6, 6), (4, 8), (4, 4))
-NEAREST = {"model": {"method": "nearest", "scaling": "tensor"}}
+SEEDS, SEARCH_SEEDS = (0, 1, 2), range(5)
+MODELS = ("fashion_mlp", "fashion_cnn", "mlperf_kws_dscnn", "mlperf_resnet8")
+USUAL = ((8, 8), (6, 6), (4, 8), (4, 4))
+NARROW = ((4, 4), (3, 3), ("odd2", 4), ("odd2", 2), ("binary", 4))
+TWOS_COMPLEMENT = ((2, 4), ("ternary", 4), (1, 4))
 
 
-def agreement_row(name: str, seed: int) -> str:
-    model, x, _ = load(name)
-    calibrating, testing = np.split(x[np.random.default_rng(seed).permutation(len(x))], [CALIBRATION[name]])
-    expected, cells = model.predict(testing).argmax(axis=1), []
-    for weights, activations in WIDTHS:
-        options = {"weight_bits": weights, "activation_bits": activations}
-        networks = (fxnn.quantize(model, calibrating, config=config, **options) for config in (None, NEAREST))
-        ours, nearest = (100 * np.mean(network.predict(testing).argmax(axis=1) == expected) for network in networks)
-        cells.append(f"{ours:.2f} ({nearest:.1f})")
-    return f"| {name} | {' | '.join(cells)} |"
+def agreements(name: str, weights: int | str, activations: int, settings: dict[str, Any]) -> list[float]:
+    (model, x, _), found = load(name), []
+    config = {"model": {"weights": weights, "activations": activations} | settings}
+    for seed in SEEDS:
+        calibrating, testing = (x[rows] for rows in split(len(x), seed))
+        network = fxnn.quantize(model, calibrating, config=config)
+        found.append(100 * np.mean(network.predict(testing).argmax(axis=1) == model.predict(testing).argmax(axis=1)))
+    return found
 
 
-def main(seed: int) -> None:
-    print("Percent; in brackets, rounding to nearest with one scale for each tensor.")
-    print(f"| weights/activations | {' | '.join(f'{w}/{a}' for w, a in WIDTHS)} |")
-    for name in CALIBRATION:
-        print(agreement_row(name, seed), flush=True)
-    for name in ("fashion_mlp", "fashion_cnn"):
-        found = fxnn.search(*load(name), max_loss=0.5, seed=seed)
-        print(
-            f"{name}: search {found.parameter_bits:,} bits, uniform {found.uniform_bits} bits "
-            f"{found.uniform_parameter_bits:,}: {1 - found.parameter_bits / found.uniform_parameter_bits:.0%} fewer; "
-            f"held-out loss {found.loss:.2f} points"
-        )
+def table(names: Sequence[str], widths: Sequence[tuple[int | str, int]], **settings: Any) -> Iterator[str]:
+    yield f"| {settings} | {' | '.join(f'{weights}/{activations}' for weights, activations in widths)} |"
+    for name in names:
+        yield f"| {name} | {' | '.join(spread(agreements(name, *pair, settings), '.1f') for pair in widths)} |"
+
+
+def plainer_methods() -> Iterator[str]:
+    for settings in ({"method": "nearest"}, {"method": "nearest", "scaling": "tensor"}):
+        yield from table(MODELS, [(4, 4)], **settings)
+
+
+def searches() -> Iterator[str]:
+    for name in MODELS[:2]:
+        found = [fxnn.search(*load(name), max_loss=0.5, seed=seed) for seed in SEARCH_SEEDS]
+        for seed, each in zip(SEARCH_SEEDS, found):
+            widths = ", ".join(str(own["weights"]) for own in each.config.layers.values() if "weights" in own)
+            yield (
+                f"| {name} | {seed} | {widths} | {each.parameter_bits:,} | {each.uniform_parameter_bits:,} | "
+                f"{1 - each.parameter_bits / each.uniform_parameter_bits:.0%} | {each.loss:z.2f} |"
+            )
+        bits = [each.parameter_bits for each in found]
+        yield f"{name}: the most bits are {max(bits) / min(bits) - 1:.1%} above the fewest"
+
+
+def shift_add_losses() -> Iterator[str]:
     for name in ("iris_sigmoid_k2", "fashion_mlp", "fashion_cnn", "mnist_cnn_k3"):
-        print(f"{name}: points lost with {', '.join(shift_add_losses(name))}")
+        (model, x, y), cells = load(name), []
+        for weights, bias in (("lv20", "sv24"), ("lv8", "sv24"), (8, None)):
+            losses = []
+            for calibrating, testing in (split(len(x), seed) for seed in SEEDS):
+                network = fxnn.quantize(model, x[calibrating], config={"model": {"weights": weights, "bias": bias}})
+                losses.append(fxnn.evaluate(network, x[testing], y[testing]).loss)
+            cells.append(f"{weights}: {spread(losses, 'z.2f')}")
+        yield f"{name}: points lost with {', '.join(cells)}"
 
 
-def shift_add_losses(name: str) -> list[str]:
-    model, x, y = load(name)
-    start, losses = 1000 if len(x) > 1000 else 0, []
-    for weights, bias in (("lv20", "sv24"), ("lv8", "sv24"), (8, None)):
-        network = fxnn.quantize(model, x[:1000], config={"model": {"weights": weights, "bias": bias}})
-        losses.append(f"{weights}: {fxnn.evaluate(network, x[start:], y[start:]).loss:.2f}")
-    return losses
-
+CASES: dict[str, Callable[[], Iterator[str]]] = {
+    "usual": lambda: table((*MODELS, "fpga_digit_detector"), USUAL),
+    "plainer": plainer_methods,
+    "narrow": lambda: table(MODELS, NARROW, scaling="multiplier"),
+    "narrow-shifts": lambda: table(MODELS, NARROW[1:]),
+    "other-levels": lambda: table(MODELS, TWOS_COMPLEMENT, scaling="multiplier"),
+    "search": searches,
+    "shift-add": shift_add_losses,
+}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", fxnn.FxnnWarning)
-    main(int(sys.argv[1]) if sys.argv[1:] else 0)
+    for case in chosen(CASES):
+        for line in CASES[case]():
+            print(line, flush=True)

@@ -32,6 +32,11 @@ def load(name: str) -> tuple[fxnn.Model, np.ndarray, np.ndarray]:
     return model, x.reshape(-1, *model.input_shapes[0]), data["y"]
 
 
+def split(count: int, seed: int) -> list[np.ndarray]:
+    """The rows that calibrate, 1,000 or else a quarter, and those that measure."""
+    return np.split(np.random.default_rng(seed).permutation(count), [min(1000, count // 4)])
+
+
 def best_times(*jobs: Callable[[], object], rounds: int = 9) -> list[float]:
     """Each job's shortest time. They take turns, so that a busy moment hurts all alike."""
     best = [float("inf")] * len(jobs)

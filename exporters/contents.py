@@ -88,6 +88,7 @@ def gather(network: IntegerNetwork, options: Options, traces: dict[str, np.ndarr
         f"Parameters of {title}, written by fxnn {VERSION}.",
         "A code c with f fraction bits stands for c / 2^f. A layer adds its bias to the sum of",
         "products, shifts right by its shift, and rounds and saturates as its comment says.",
+        *operations.weight_comments(network),
         *operations.input_comments(network),
     )
     vectors = None
@@ -130,7 +131,8 @@ def _entry(parameter: Parameter, options: Options) -> dict[str, Any]:
         return entry
     frac_bits = parameter.frac_bits if len(set(parameter.frac_bits)) > 1 else parameter.frac_bits[0]
     entry |= {"sign_magnitude": True} if parameter.system else {}
-    return entry | {"width": parameter.width, "signed": parameter.signed, "frac_bits": frac_bits}
+    entry |= {"odd": True} if parameter.is_odd else {}
+    return entry | {"width": parameter.stored_width, "signed": parameter.signed, "frac_bits": frac_bits}
 
 
 def _parts(placed: list[Placed]) -> dict[str, Any]:

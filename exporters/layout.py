@@ -37,10 +37,11 @@ class Grid:
         if parameter.floats is not None:
             size = parameter.floats.itemsize
             return cls(as_matrix(parameter.floats).view(f"u{size}"), 8 * size, False, None, None, True)
-        codes, frac_bits = as_matrix(parameter.codes), np.array(parameter.frac_bits)
+        codes, frac_bits = as_matrix(parameter.stored_codes), np.array(parameter.frac_bits)
         reals = np.ldexp(as_matrix(parameter.unscaled), -frac_bits) if options.values == "real" else None
-        shared = parameter.frac_bits[0] if len(set(parameter.frac_bits)) == 1 and not parameter.system else None
-        return cls(codes, parameter.width, parameter.signed, shared, reals, False, str(parameter.system or ""))
+        kind = f"{parameter.levels} (a code c stands for 2c + 1)" if parameter.is_odd else str(parameter.system or "")
+        shared = parameter.frac_bits[0] if len(set(parameter.frac_bits)) == 1 and not kind else None
+        return cls(codes, parameter.stored_width, parameter.signed, shared, reals, False, kind)
 
     def with_row(self, bias: "Grid") -> "Grid":
         width, signed = _common_format([self, bias], "the bias beside its weights")

@@ -67,6 +67,15 @@ def preprocessing(network: IntegerNetwork) -> dict[str, float]:
     return {"scale": network.scale, "offset": network.offset}
 
 
+def weight_comments(network: IntegerNetwork) -> list[str]:
+    lines = []
+    if any(dot.weights.is_odd for dot in network.graph.weighted_sums):
+        lines.append("Binary and odd2 weights are stored without their lowest bit: a code c is the weight 2c + 1.")
+    if any(isinstance(node, p.Magnify) for node in network.graph.nodes):
+        lines.append("A layer that has multipliers multiplies each neuron's sum by its own, before the shift.")
+    return lines
+
+
 def input_comments(network: IntegerNetwork) -> list[str]:
     """What must be done to the data before it is rounded to input codes."""
     if network.takes_raw_input:

@@ -29,7 +29,7 @@ def quantize(
     x: Any = None,
     bits: int | None = None,
     *,
-    weight_bits: int | None = None,
+    weight_bits: int | str | None = None,
     activation_bits: int | None = None,
     precision: str | Fixed | None = None,
     config: Any = None,
@@ -41,6 +41,7 @@ def quantize(
 
     `bits` (8 by default) is the width of weights and hidden activations; `precision` instead sets one
     format everywhere. These arguments replace the model level of `config`, and leave its other levels alone.
+    `weight_bits` can also name symmetric levels: "binary", "ternary" or "odd2".
     With `like`, an earlier network of the same architecture, all stays as in that one but weights and biases.
     A model that came quantized keeps its own integers, unless widths are given. `x` then serves only for what its
     file left in float.

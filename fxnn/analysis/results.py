@@ -57,6 +57,7 @@ class Evaluation:
     `doubts` are those `notes` that put the result's use in question. `has_grounds` is false if the figures can
     support no choice of width, as when the float model itself is near chance.
     A sweep adds an estimate of the `hardware` that `generate` would write.
+    The tries of a search have the `expected_loss_interval` by which it steers, if there are class labels.
     """
 
     samples: int
@@ -79,6 +80,7 @@ class Evaluation:
     layers: tuple[LayerReport, ...] = ()
     findings: tuple[Finding, ...] = ()
     hardware: Estimate | None = None
+    expected_loss_interval: tuple[float, float] | None = None
 
     @property
     def worst_loss(self) -> float:
@@ -92,13 +94,17 @@ class Evaluation:
 
 @dataclass(frozen=True, kw_only=True)
 class SweepPoint(Evaluation):
-    """An evaluation at one width. In a grid `bits` is that of the weights; `layer` is set if only it was narrowed."""
+    """An evaluation at one width. In a grid `bits` is that of the weights; `layer` is set if only it was narrowed.
+
+    Weights of 1 or 2 bits have the `levels` binary, ternary or odd2.
+    """
 
     bits: int
     weight_bits: int
     activation_bits: int
     layer: str | None = None
     arithmetic: str = "fixed"
+    levels: str | None = None
 
 
 def with_doubts(result: Evaluation, *doubts: str) -> Evaluation:

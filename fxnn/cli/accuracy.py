@@ -37,7 +37,7 @@ def evaluate(as_json: bool, **shared: Any) -> None:
       fxnn eval model.keras --data test.npz --scale 1/255 --bits 4
       fxnn eval model.h5 --data test.csv --label-column species --precision s16/10
     """
-    from fxnn.analysis.measuring.formats import encoding_lines, memory_summary
+    from fxnn.analysis.measuring.formats import encoding_lines, free_width_lines, memory_summary
     from fxnn.analysis.reports import wording
     from fxnn.cli.job import Job
 
@@ -52,6 +52,7 @@ def evaluate(as_json: bool, **shared: Any) -> None:
     for line in [
         "",
         *tables,
+        *free_width_lines(job.network),
         *encoding_lines(job.network),
         memory_summary(job.network),
         "",
@@ -136,11 +137,13 @@ def sweep(
 
 
 def _name_of(point: SweepPoint) -> str:
-    widths = f"{point.weight_bits}-bit weights, {point.activation_bits}-bit activations"
+    from fxnn.analysis.reports.wording import weights_text
+
+    widths = f"{weights_text(point.weight_bits, point.levels)}, {point.activation_bits}-bit activations"
     return (
         "shift-add, " * (point.arithmetic != "fixed")
         + f"{point.layer} at " * bool(point.layer)
-        + (widths if point.bits != point.activation_bits else f"{point.bits} bits")
+        + (widths if point.bits != point.activation_bits or point.levels else f"{point.bits} bits")
     )
 
 
@@ -237,7 +240,8 @@ def search(
         print_table(*wording.hardware_table(result.hardware))
     cost, uniform = cost_of(result, objective), getattr(result, f"uniform_{objective}")
     saving = 1 - cost / max(uniform, 1)
-    say(f"{saving:.0%} fewer {unit} than the {uniform:,} of {result.uniform_bits} bits throughout.")
+    setting = wording.uniform_text(result.uniform_bits, result.uniform_levels, result.uniform_activation_bits)
+    say(f"{saving:.0%} fewer {unit} than the {uniform:,} of {setting}.")
     say("\nOn samples that the search did not use:")
     for line in wording.figure_lines(result):
         say(f"  {line}")

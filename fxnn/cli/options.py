@@ -43,6 +43,18 @@ class Widths(click.ParamType):
         return sorted(widths)
 
 
+class WeightWidth(click.ParamType):
+    name = "width"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int | str:
+        word = str(value).strip().lower()
+        if word in ("binary", "ternary", "odd2"):
+            return word
+        if word.isalpha():
+            self.fail(f"{value!r} is neither a width from 1 to 32, nor binary, ternary or odd2.", param, ctx)
+        return int(_WIDTH.convert(value, param, ctx))
+
+
 def together(*decorators: Decorator) -> Decorator:
     def decorate(function: Any) -> Any:
         for decorator in reversed(decorators):
@@ -75,14 +87,18 @@ data = together(
 settings = together(
     click.option("--config", metavar="FILE", help="Settings for the model, for types of layer and for layers."),
     click.option("--method", metavar="compensated|nearest", help="How parameters are rounded, given data."),
-    click.option("--scaling", metavar="channel|tensor", help="One scale for each output channel, or for each layer."),
+    click.option(
+        "--scaling", metavar="channel|tensor|multiplier", help="A shift for each channel or layer, or a multiplier too."
+    ),
     click.option("--output", metavar="scores|logits|class", help="logits drops the softmax; class gives the winner."),
     click.option("--raw-input", is_flag=True, help="Take the data file's own integers as input codes."),
 )
 _WIDTH = click.IntRange(1, 32)
 widths = together(
     click.option("--bits", type=_WIDTH, metavar="N", help="The width of weights and hidden activations.  [default: 8]"),
-    click.option("--weight-bits", type=_WIDTH, metavar="N", help="The width of weights alone."),
+    click.option(
+        "--weight-bits", type=WeightWidth(), metavar="N", help="Of weights alone; or binary, ternary or odd2."
+    ),
     click.option("--activation-bits", type=_WIDTH, metavar="N", help="The width of hidden activations alone."),
     click.option("--precision", metavar="FORMAT", help="One format everywhere, such as s16/10. Needs no data."),
     click.option("--input-range", metavar="LOW..HIGH", help="The range of the inputs, if known."),

@@ -9,6 +9,7 @@ from typing import Any
 from fxnn._support.errors import FxnnError, check_choice
 from fxnn.formats.fixed import MAX_WIDTH, OVERFLOWS, ROUNDINGS
 from fxnn.formats.notations import FLOAT_TYPES, FormatRequest, parse_request, small_float
+from fxnn.formats.symmetric import STORED_BITS
 from fxnn.graph.tensor import MAX_OPERAND_WIDTH
 
 DEFAULT_BITS = 8
@@ -81,6 +82,11 @@ def _operand(value: Any, kind: str = "fv") -> FormatRequest:
     return request
 
 
+def _weights(value: Any) -> FormatRequest:
+    name = str(value).strip().lower()
+    return FormatRequest(STORED_BITS[name], signed=True, levels=name) if name in STORED_BITS else _operand(value, "lv")
+
+
 def _or_float(parse: Callable[[Any], FormatRequest], width: int) -> Callable[[Any], FormatRequest]:
     """A float type is emulated in fixed point of the given width."""
 
@@ -140,13 +146,13 @@ def _input_range(value: Any) -> tuple[float, float]:
 
 PARSERS: dict[str, Callable[[Any], Any]] = {
     "input": _operand,
-    "weights": _or_float(partial(_operand, kind="lv"), MAX_OPERAND_WIDTH),
+    "weights": _or_float(_weights, MAX_OPERAND_WIDTH),
     "bias": _or_float(partial(_format, kind="sv"), MAX_WIDTH),
     "accumulator": partial(_format, kind="sv"),
     "activations": _operand,
     "rounding": _choice("rounding", *ROUNDINGS),
     "overflow": _choice("overflow rule", *OVERFLOWS),
-    "scaling": _choice("scaling", "channel", "tensor"),
+    "scaling": _choice("scaling", "channel", "tensor", "multiplier"),
     "method": _choice("method", "compensated", "nearest"),
     "lut_price": _lut_price,
     "table_size": _table_size,
@@ -160,13 +166,13 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
 
 HELP = {
     "input": "auto: as activations, but at least 8 bits",
-    "weights": "a format, lv20 for shift-add, or a float type",
+    "weights": "a format; binary, ternary or odd2; lv20 for shift-add; or a float type",
     "bias": "auto: at the accumulator's binary point",
     "accumulator": "auto: exact, so that it cannot overflow",
     "activations": "the last layer's outputs get at least 16 bits",
     "rounding": "auto: half_up; half_even where a format is spelt out",
     "overflow": "auto: saturate; or wrap, symmetric, zero",
-    "scaling": "a power-of-two scale per channel, or per tensor",
+    "scaling": "a power of two for each channel or tensor, or a 4-bit multiplier too",
     "method": "compensated, which needs data, or nearest",
     "lut_price": "output noise to accept for each LUT saved, like 1e-6",
     "table_size": "entries in an activation's table",

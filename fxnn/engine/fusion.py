@@ -1,13 +1,14 @@
 """Finds what a dot's step can do along with its sums, while they are still in registers."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph
-from fxnn.graph.tensor import Tensor
+from fxnn.graph.tensor import Parameter, Tensor
 
 # For each rounding that is an addition and a shift, the addend as a function of 2^shift.
 _ADDENDS = {
@@ -39,6 +40,29 @@ class Fused(NamedTuple):
 def only_reader(graph: Graph, node: p.Primitive, wanted: Collection[Tensor]) -> p.Primitive | None:
     readers = graph.consumers[node.result]
     return readers[0] if len(readers) == 1 and node.result not in wanted else None
+
+
+def with_multipliers_in_weights(graph: Graph, wanted: Collection[Tensor]) -> Graph:
+    """The kernels' weights have bits to spare, so there a channel's multiplier costs nothing."""
+    nodes: list[p.Primitive | None] = list(graph.nodes)
+    for index, dot in enumerate(graph.nodes):
+        if isinstance(dot, p.Dot) and isinstance(scale := only_reader(graph, dot, wanted), p.Magnify):
+            nodes[index], nodes[graph.nodes.index(scale)] = _multiplied(dot, scale), None
+    return Graph(tuple(filter(None, nodes)), graph.outputs)
+
+
+def _multiplied(dot: p.Dot, scale: p.Magnify) -> p.Dot:
+    factors, (point,) = scale.multipliers.codes.astype(np.int64), scale.multipliers.frac_bits
+
+    def times(parameter: Parameter, along: np.ndarray) -> Parameter:
+        return Parameter.narrowest(parameter.integers * along, tuple(bits + point for bits in parameter.frac_bits))
+
+    # A depthwise kernel has its output channels on two axes, and a transposed one on the last but one.
+    shape = dot.weights.codes.shape
+    along = factors[:, None] if dot.transposed else np.resize(factors, shape)
+    merged = replace(dot, weights=times(dot.weights, along), bias=dot.bias and times(dot.bias, factors))
+    object.__setattr__(merged, "result", scale.result)
+    return merged
 
 
 def fusable(graph: Graph, dot: p.Primitive, wanted: Collection[Tensor]) -> Fused | None:

@@ -9,7 +9,7 @@ import numpy as np
 from fxnn import _core
 from fxnn.engine.bundles import bundles
 from fxnn.engine.dot_plan import plan_dot
-from fxnn.engine.fusion import Fused, fusable
+from fxnn.engine.fusion import Fused, fusable, with_multipliers_in_weights
 from fxnn.engine.steps import STEPS, Placed, Site
 from fxnn.formats.cpu import current_path, plain_array
 from fxnn.formats.fixed import core_format
@@ -26,7 +26,7 @@ class Program:
     """For the processor's path as it is chosen now. Immutable once built, so that threads can share it."""
 
     def __init__(self, graph: Graph, wanted: Sequence[Tensor]) -> None:
-        self.path = current_path()
+        self.path, graph = current_path(), with_multipliers_in_weights(graph, wanted)
         fitting = max(1, _TILE_VALUES // max(node.result.size for node in graph.nodes))
         tile_samples = next(n for n in (2 * _KERNEL_ROWS, _KERNEL_ROWS, 12, 6, fitting) if n <= fitting)
         memory = _Memory(graph, wanted)

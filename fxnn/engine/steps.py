@@ -84,6 +84,14 @@ def _offset(node: p.Offset, site: Site) -> _core.Step:
     return _core.offset(site.first, site.allocate(node.result.signed_width), node.amount)
 
 
+def _magnify(node: p.Magnify, site: Site) -> _core.Step:
+    multipliers, result = node.multipliers.codes.tolist(), node.result
+    zeros, format = [0] * len(multipliers), core_format(Fixed(result.width, 0, True, "floor"))
+    bits = max(result.width + 1, node.multipliers.width + 1)
+    plan = _core.RescalePlan(multipliers, zeros, 0, zeros, format, 0, result.low, result.high, bits, bits)
+    return _core.rescale(site.first, site.allocate(result.width), plan)
+
+
 def _rescale(node: p.Rescale, site: Site) -> _core.Step:
     has_lanes = site.path == _core.Path.avx512 and max(site.source_bits, node.result.signed_width) <= 32
     if has_lanes and (in_lanes := high_half_plan(node)):
@@ -172,6 +180,7 @@ STEPS: dict[type[p.Primitive], Callable[[Any, Site], _core.Step]] = {
     p.Requantize: _requantize,
     p.Truncate: _truncate,
     p.Offset: _offset,
+    p.Magnify: _magnify,
     p.Rescale: _rescale,
     p.Threshold: _threshold,
     p.Narrow: _narrow,

@@ -9,6 +9,7 @@ from fxnn._support.errors import FxnnError, FxnnWarning, located, suggestion
 from fxnn.formats.fixed import AP_ROUNDINGS, OVERFLOWS, ROUNDINGS, AlwaysZero, Fixed
 from fxnn.formats.sign_magnitude import SignMagnitude
 from fxnn.formats.small_float import SmallFloat
+from fxnn.formats.symmetric import SYMMETRIC, Codebook
 
 _AP_OVERFLOWS = {"wrap": "wrap", "sat": "saturate", "sat_sym": "symmetric", "sat_zero": "zero"}
 FLOAT_TYPES = ("float16", "float32")
@@ -26,6 +27,7 @@ class FormatRequest:
     overflow: str | None = None
     float_type: str | None = None  # Parameters are rounded to this, and exported in it.
     system: tuple[str, int | None] | None = None  # A kind of shift-add format, with any fraction bits given.
+    levels: str | None = None  # One of the symmetric kinds. The width is then what a memory takes.
 
     @property
     def sign_magnitude(self) -> SignMagnitude | None:
@@ -34,6 +36,10 @@ class FormatRequest:
     @property
     def complete(self) -> bool:
         return self.frac_bits is not None
+
+    def codebook(self, signed: bool) -> Codebook:
+        format = self.resolve(signed=signed)
+        return SYMMETRIC[self.levels] if self.levels else Codebook(format.min_code, format.max_code)
 
     def with_default_rules(self, rounding: str | None, overflow: str | None) -> "FormatRequest":
         return replace(self, rounding=self.rounding or rounding, overflow=self.overflow or overflow)
@@ -106,6 +112,8 @@ def _parse(text: object) -> FormatRequest:
 
 
 def _parse_notation(text: str) -> FormatRequest:
+    if text in SYMMETRIC:
+        raise FxnnError(f"only weights can be {text}. Give a width, or a format like s16/10.")
     if match := re.fullmatch(r"([su])?([0-9]{1,6})", text):
         return FormatRequest(int(match[2]), signed=match[1] == "s" if match[1] else None)
     if match := re.fullmatch(r"([fls]v)([0-9]{1,6})(?:/([0-9]{1,6}))?", text):

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fxnn.graph.primitives import Input, Primitive, Truncate, WeightedSum
+from fxnn.graph.primitives import Input, Magnify, Primitive, Truncate, WeightedSum
 from fxnn.graph.tensor import Parameter, Tensor
 
 
@@ -48,8 +48,10 @@ class Graph:
     @property
     def bit_operations(self) -> int:
         """For each product in one sample, the width of one factor times that of the other."""
-        dots = self.weighted_sums
-        return sum(dot.result.size * len(dot.matrix) * dot.weights.width * dot.sources[0].width for dot in dots)
+        factors = [(dot, len(dot.matrix) * dot.weights.stored_width) for dot in self.weighted_sums]
+        total = sum(dot.result.size * bits * dot.sources[0].width for dot, bits in factors)
+        scales = [node for node in self.nodes if isinstance(node, Magnify)]
+        return total + sum(node.result.size * node.multipliers.width * node.sources[0].width for node in scales)
 
     def run(self, inputs: Sequence[np.ndarray], wanted: Sequence[Tensor]) -> list[np.ndarray]:
         """The reference result for one batch of input codes."""
@@ -71,3 +73,9 @@ def layer_constants(nodes: Sequence[Primitive]) -> Iterator[tuple[str, Parameter
 def narrowing(nodes: Sequence[Primitive]) -> Primitive:
     """The node that gives a layer its format."""
     return nodes[-2] if isinstance(nodes[-1], Truncate) else nodes[-1]
+
+
+def multipliers_of(nodes: Sequence[Primitive]) -> np.ndarray | None:
+    """The real values by which a layer multiplies its sums, if it does."""
+    found = (node.multipliers for node in nodes if isinstance(node, Magnify))
+    return next((np.ldexp(each.unscaled, -each.frac_bits[0]) for each in found), None)

@@ -27,6 +27,10 @@ def channel_ranges(graph: Graph, tensor: Tensor) -> Ranges:
         case p.Requantize() if node.format.overflow in ("saturate", "symmetric"):
             low, high = node.run(np.array(channel_ranges(graph, node.sources[0])[:2])).astype(object)
             return Ranges(low, high, zeros)
+        case p.Magnify():
+            low, high, _ = channel_ranges(graph, node.sources[0])
+            factors = node.multipliers.codes.astype(object)
+            return Ranges(low * factors, high * factors, zeros)
         case p.Truncate():
             low, high, zeros = channel_ranges(graph, node.sources[0])
             return Ranges(low & node.masks, high & node.masks, np.maximum(zeros, node.dropped_bits))

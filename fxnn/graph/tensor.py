@@ -12,14 +12,19 @@ from fxnn.formats.fixed import MAX_FRAC_BITS, MAX_WIDTH, Fixed, notation
 from fxnn.formats.integers import code_range, extremes, least_width, narrowest_dtype
 from fxnn.formats.sign_magnitude import SignMagnitude
 from fxnn.formats.small_float import SmallFloat
+from fxnn.formats.symmetric import SYMMETRIC, without_low_bit
 
 MAX_OPERAND_WIDTH = 32
 MAX_TENSOR_WIDTH = 120  # With room to round, this fits the engine's 128 bits.
 
 
-def _format_text(width: int, frac_bits: Shape, signed: bool) -> str:
+def _points_text(frac_bits: Shape) -> str:
     low, high = min(frac_bits), max(frac_bits)
-    return notation(width, low if low == high else f"{low}..{high}", signed)
+    return str(low) if low == high else f"{low}..{high}"
+
+
+def _format_text(width: int, frac_bits: Shape, signed: bool) -> str:
+    return notation(width, _points_text(frac_bits), signed)
 
 
 @dataclass(frozen=True)
@@ -135,6 +140,7 @@ class Parameter:
     floats: np.ndarray | None = None  # Exported in place of the codes, if the user asked for a float type.
     system: SignMagnitude | None = None  # If set, the codes are its bit patterns, and `frac_bits` their scale.
     small_float: SmallFloat | None = None  # The format of `floats`, unless it is their numpy type.
+    levels: str | None = None  # The symmetric kind that the codes keep to, which may be stored in fewer bits.
 
     def __post_init__(self) -> None:
         if not 1 <= self.width <= MAX_WIDTH or max(map(abs, self.frac_bits)) > 2 * MAX_FRAC_BITS:
@@ -143,6 +149,8 @@ class Parameter:
         least, greatest = extremes(self.codes)
         if self.codes.dtype.kind not in "iuO" or least < low or greatest > high:
             raise FxnnError(f"parameter codes lie outside their format {self.format_text}.")
+        if self.levels and (SYMMETRIC[self.levels].nearest(self.codes) != self.codes).any():
+            raise FxnnError(f"parameter codes are not all {self.levels}.")
         codes = self.codes.astype(narrowest_dtype(self.width, self.signed), copy=False)
         codes.flags.writeable = False
         object.__setattr__(self, "codes", codes)
@@ -154,6 +162,11 @@ class Parameter:
     @classmethod
     def narrowest(cls, codes: np.ndarray, frac_bits: Shape) -> "Parameter":
         return cls(codes, least_width(*extremes(codes)), True, frac_bits)
+
+    @classmethod
+    def symmetric(cls, codes: np.ndarray, levels: str, frac_bits: Shape) -> "Parameter":
+        codebook = SYMMETRIC[levels]
+        return cls(codes, least_width(codebook.low, codebook.high), True, frac_bits, levels=levels)
 
     def mapped(self, rearrange: Callable[[np.ndarray], np.ndarray]) -> "Parameter":
         floats = None if self.floats is None else rearrange(self.floats)
@@ -174,13 +187,27 @@ class Parameter:
         return self.system.decode(self.codes) if self.system and is_logarithm else self.integers.astype(np.float64)
 
     @property
+    def is_odd(self) -> bool:
+        return bool(self.levels and SYMMETRIC[self.levels].is_odd)
+
+    @property
+    def stored_width(self) -> int:
+        return self.width - self.is_odd
+
+    @property
+    def stored_codes(self) -> np.ndarray:
+        return without_low_bit(self.codes) if self.is_odd else self.codes
+
+    @property
     def bits(self) -> int:
         if self.small_float:
             return self.codes.size * self.small_float.width
-        return self.codes.size * self.width if self.floats is None else 8 * self.floats.nbytes
+        return self.codes.size * self.stored_width if self.floats is None else 8 * self.floats.nbytes
 
     @property
     def format_text(self) -> str:
         if self.system or self.small_float:
             return str(self.system or self.small_float)
+        if self.levels:
+            return f"{self.levels}/{_points_text(self.frac_bits)}"
         return _format_text(self.width, self.frac_bits, self.signed) if self.floats is None else self.floats.dtype.name

@@ -11,7 +11,7 @@ from fxnn.hardware.blocks.entity import Folding, divisors
 from fxnn.hardware.blocks.movement.fifo import fifo
 from fxnn.hardware.blocks.movement.ports import from_bytes, input_port, output_port, slot_bytes, to_bytes
 from fxnn.hardware.blocks.movement.regroup import lanes_between, regroup
-from fxnn.hardware.blocks.products.adder_graph import Effort, adder_graph, folded_requantize, has_adder_graph
+from fxnn.hardware.blocks.products.adder_graph import Effort, Wired, adder_graph, folded_requantize, has_adder_graph
 from fxnn.hardware.blocks.products.parallel_dot import window_buffers
 from fxnn.hardware.blocks.registry import entity_for, foldings_of
 from fxnn.hardware.design import Block, Stream, Substitute, Timing
@@ -58,7 +58,8 @@ class Assembly:
             self._with_lanes(node.layer, stream, source.shape[-1] if folding.parallel else folding.lanes)
             for stream, source in zip(sources, node.sources)
         ]
-        if folding.parallel and has_adder_graph(node):
+        is_wired = folding.parallel or (isinstance(node, p.Magnify) and sources[0].lanes == tensor.shape[-1])
+        if is_wired and has_adder_graph(node):
             self._add_adder_graph(node, sources[0])
             return
         self.blocks += entity.blocks(node, sources, folding, self._target)
@@ -83,8 +84,8 @@ class Assembly:
             stream = self._with_lanes(layer, self.blocks[-1].output, self._bus_bytes, sample_bytes)
         self.blocks.append(output_port(layer, stream, sample_bytes))
 
-    def _add_adder_graph(self, dot: p.Dot, source: Stream) -> None:
-        buffers = window_buffers(dot, source, self._target)
+    def _add_adder_graph(self, dot: Wired, source: Stream) -> None:
+        buffers = window_buffers(dot, source, self._target) if isinstance(dot, p.Dot) else []
         windows = buffers[-1].output if buffers else source
         self.blocks += buffers + adder_graph(self._graph, dot, windows, self._target, self._effort)
         last = folded_requantize(self._graph, dot, self._target) or dot

@@ -18,6 +18,7 @@ class Products:
     weights: Parameter
     bias: Parameter | None = None
     shift_add_bits: int | None = None  # The fraction bits of a shift-add product. Without them, products are exact.
+    multipliers: Parameter | None = None  # Each channel's sum, with its bias, is multiplied by one.
 
 
 @dataclass(frozen=True, eq=False)

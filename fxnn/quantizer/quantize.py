@@ -12,7 +12,8 @@ from fxnn.config.resolving import resolve
 from fxnn.config.settings import Settings, parse_setting
 from fxnn.data.dataset import Dataset
 from fxnn.formats.fixed import Fixed
-from fxnn.formats.notations import parse_format
+from fxnn.formats.notations import FormatRequest, parse_format
+from fxnn.formats.symmetric import SYMMETRIC
 from fxnn.graph import primitives as p
 from fxnn.model.heads import for_output
 from fxnn.model.model import Model
@@ -23,7 +24,9 @@ from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import Network
 from fxnn.quantizer.choosing.calibrating.samples import Calibration, calibrate
 from fxnn.quantizer.choosing.calibrating.wild import InputRanges
+from fxnn.quantizer.choosing.free_widths import free_layers
 from fxnn.quantizer.choosing.refitting import refit
+from fxnn.quantizer.choosing.reuse import ChosenLayers
 from fxnn.quantizer.choosing.sequence import choose, last_layers
 from fxnn.quantizer.keeping.deciding import overriding_settings
 from fxnn.quantizer.keeping.sequence import keep
@@ -62,15 +65,17 @@ def needs_samples(model: Model, config: Config) -> bool:
 def with_arguments(
     config: Any,
     bits: int | None = None,
-    weight_bits: int | None = None,
+    weight_bits: int | str | None = None,
     activation_bits: int | None = None,
     precision: str | Fixed | None = None,
     **settings: Any,
 ) -> Config:
     widths = {"bits": bits, "weight_bits": weight_bits, "activation_bits": activation_bits}
     for name, width in widths.items():
-        if width is not None and str(width) not in map(str, range(1, 33)):
-            raise FxnnError(f"{name} is a whole number from 1 to 32, not {width!r}.")
+        named = list(SYMMETRIC) * (name == "weight_bits")
+        if width is not None and str(width) not in (*map(str, range(1, 33)), *named):
+            others = "".join(f", or {each}" for each in named)
+            raise FxnnError(f"{name} is a whole number from 1 to 32{others}, not {width!r}.")
         if width is not None and precision is not None:
             raise FxnnError(f"precision sets every width, so it cannot go with {name}. Give one or the other.")
     if precision is not None:
@@ -78,7 +83,7 @@ def with_arguments(
             raise FxnnError(f"precision is a fixed-point format. Give {precision} in a configuration.")
         settings |= dict.fromkeys(("input", "weights", "bias", "activations"), precision)
     elif weights := weight_bits or bits:
-        settings["weights"] = int(weights)
+        settings["weights"] = weights if weights in SYMMETRIC else int(weights)
     if activations := activation_bits or bits:
         settings["activations"] = int(activations)
     chosen = as_config(config)
@@ -106,9 +111,11 @@ def calibrate_for(model: Model, config: Config, data: Dataset, seed: int) -> Cal
     return calibrate(model, output_kind(model, config), data, seed, input_ranges(model, config))
 
 
-def build_network(model: Model, config: Config, calibration: Calibration | None) -> IntegerNetwork:
+def build_network(
+    model: Model, config: Config, calibration: Calibration | None, earlier: ChosenLayers | None = None
+) -> IntegerNetwork:
     settings = settings_of(config, model)
-    plan = (keep if model.is_quantized else choose)(model, settings, calibration)
+    plan = keep(model, settings, calibration) if model.is_quantized else choose(model, settings, calibration, earlier)
     gains = tuple((name, layer.gains) for name, layer in plan.layers.items() if layer.gains is not None)
     multipliers = tuple(
         (name, own.multipliers, "multipliers" in own.specific) for name, own in settings.items() if own.multipliers
@@ -142,13 +149,17 @@ def network_like(model: Model, old: IntegerNetwork, config: Config, data: Datase
         own, nodes = settings[layer.name], network.graph.layers.get(layer.name, [])
         found: dict[str, Any] = {"output": network.output}
         if type(layer.operation) is Linear and (dots := [node for node in nodes if isinstance(node, p.Dot)]):
-            found["weights"] = dots[0].weights.width
+            found["weights"] = dots[0].weights.levels or dots[0].weights.width
             if layer.name not in last_layers(for_output(model, network.output)):
                 found["activations"] = nodes[-1].result.width
+            if layer.name in free_layers(model) and "activations" not in own.specific:
+                found.pop("activations", None)
         if not layer.inputs and own.encoding == "raw":
             found["encoding"] = "raw" if getattr(network.encodings.get(layer.name), "is_raw", False) else "not raw"
         for key in found.keys() & {*config.model, *own.specific}:
-            if (wanted := getattr(getattr(own, key), "width", getattr(own, key))) != found[key]:
+            wanted = getattr(own, key)
+            wanted = (wanted.levels or wanted.width) if isinstance(wanted, FormatRequest) else wanted
+            if wanted != found[key]:
                 raise FxnnError(
                     f"layer {layer.name!r}: the earlier network's `{key}` is {found[key]}, and the settings ask "
                     f"for {wanted}. Leave out that setting, or --like."

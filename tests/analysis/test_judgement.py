@@ -55,7 +55,7 @@ def test_the_check_is_what_eval_prints(tmp_path, command):
             "--data scaled.npz --calibration pixels.npz",
             "from 0 to 255, but these samples run from 0 to 1. The calibration",
         ),
-        ("--data scaled.npz --bits 1", "1 bit is likely too few"),
+        ("--data scaled.npz --bits 1", "--weight-bits binary"),
         ("--data unlabelled.npz --bits 1", "agrees with the float model on only"),
         ("--data scaled.npz --scale 1/255", "look scaled already"),
         ("--data unlabelled.npz --scale 1/255", "look scaled already"),
@@ -70,7 +70,7 @@ def test_a_poor_result_is_named_with_its_cause(files, tmp_path, command, options
 
 def test_the_library_warns_too(tmp_path):
     model, x, _ = demo()
-    with pytest.warns(fxnn.FxnnWarning, match="1 bit is likely too few"):
+    with pytest.warns(fxnn.FxnnWarning, match="--weight-bits binary"):
         fxnn.quantize(model, x, bits=1).save(tmp_path / "net.fxnn")
     assert "too few" in cli("export", tmp_path / "net.fxnn", "--strict", "-o", tmp_path / "out", code=1).stderr
     with pytest.warns(fxnn.FxnnWarning, match="every sample the same class"):

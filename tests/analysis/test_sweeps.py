@@ -12,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import DEMO, MODEL, cli, cli_json, demo, dense, model_of, shared_data, shared_model
+from support import DEMO, MODEL, cli, cli_json, demo, dense, layer, model_of, shared_data, shared_model
 
 import fxnn
 from fxnn.analysis.exploring.experiment import Experiment
@@ -64,7 +64,7 @@ def test_a_users_file_is_not_overwritten(tmp_path):
 def test_an_interrupted_sweep_resumes_in_another_process(tmp_path, monkeypatch):
     command = [sys.executable, "-m", "fxnn", "sweep", *DEMO, "--bits", "2..32", "-o", tmp_path]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
-        assert b"2 bits" in process.stderr.readline()
+        assert b"2-bit activations" in process.stderr.readline()
         process.kill()
     measured, measure = [], Experiment.measure
     monkeypatch.setattr(Experiment, "measure", lambda self, config: measured.append(config) or measure(self, config))
@@ -128,9 +128,29 @@ def test_the_narrowest_width_must_serve_every_output():
 
 def test_a_search_leaves_a_layers_own_width_alone():
     found = fxnn.search(*demo(), max_loss=1, objective="bit_operations", config={"layers": {"digit": {"weights": 11}}})
-    assert found.config.layers["digit"]["weights"] == 11 and found.config.layers["hidden"]
+    assert found.config.layers["digit"]["weights"] == 11
+    assert found.config.layers["hidden"].get("weights", found.config.model["weights"]) not in range(6, 33)
 
 
 def test_the_seed_divides_the_data():
     accuracies = {cli_json("eval", *DEMO, "--seed", seed)["float_accuracy"] for seed in range(3)}
     assert len(accuracies) > 1
+
+
+def test_sweeps_use_levels_at_one_and_two_bits_and_show_which(tmp_path):
+    printed = cli("sweep", *DEMO, "--weight-bits", "1..3", "--activation-bits", 8, "--max-loss", 50, "-o", tmp_path)
+    assert "within 50: binary weights, 8-bit activations" in printed.stdout and "odd2" in printed.stdout
+    rows = list(csv.DictReader((tmp_path / "sweep.csv").read_text().splitlines()))
+    assert [row["levels"] for row in rows] == ["binary", "odd2", ""]
+    result = fxnn.sweep(*demo(), bits=1)
+    assert set(np.unique(result.network(result[0]).parameters()["hidden"]["weights"])) == {-1, 1}
+    assert fxnn.sweep(*demo(), bits=2, config={"model": {"lut_price": 1e-6}})[0].levels is None
+
+
+def test_a_pruned_layer_is_swept_with_ternary_weights(tmp_path):
+    random = np.random.default_rng(0)
+    full, pruned = random.normal(size=(2, 40, 40))
+    pruned *= random.random(pruned.shape) < 0.2
+    model = model_of(tmp_path, (40,), *(layer("Dense", each, units=40, use_bias=False) for each in (full, pruned)))
+    points = fxnn.sweep(model, random.normal(size=(100, 40)), bits=2, per_layer=True)
+    assert [point.levels for point in points] == ["odd2", "ternary"]

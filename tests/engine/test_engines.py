@@ -40,9 +40,14 @@ def test_random_networks(seed, monkeypatch):
     assert_every_tensor_agrees(*random_network(seed, most_bits=(8, 16, 32)[seed % 3]), monkeypatch)
 
 
+@pytest.mark.parametrize("seed", range(60))
+def test_random_networks_with_levels_and_multipliers(seed, monkeypatch):
+    assert_every_tensor_agrees(*random_network(seed, most_bits=(8, 16, 32)[seed % 3], levels=True), monkeypatch)
+
+
 def test_random_networks_cover_every_primitive():
     networks = [random_network(seed)[0] for seed in SEEDS[:60]] + [random_network(1, shift_add=True)[0]]
-    networks.append(random_conversions(0)[0])
+    networks += [random_conversions(0)[0], *(random_network(seed, levels=True)[0] for seed in range(4))]
     seen = {type(node) for network in networks for node in unwrapped(network).graph.nodes}
     assert seen == set(PRIMITIVES)
 

@@ -87,7 +87,7 @@ def random_model(random, widest=20, longest=7):
     return builder.model("random", [x, values[0]] if len(values) > 2 and random.random() < 0.3 else [x], ())
 
 
-def random_network(seed, most_bits=32, shift_add=False, **sizes):
+def random_network(seed, most_bits=32, shift_add=False, levels=False, **sizes):
     """A network, and inputs that include both extremes."""
     random = np.random.default_rng(seed)
     model = random_model(random, **sizes)
@@ -106,6 +106,9 @@ def random_network(seed, most_bits=32, shift_add=False, **sizes):
     for settings in layers.values() if shift_add else ():
         settings["weights"] = pick(random, ("lv20", "lv8", "lv2", "lv32", "lv12/3", 8))
         settings |= {"bias": pick(random, ("sv24", "sv19", "sv36", None)), "curves": "shift-add"}
+    for settings in layers.values() if levels else ():
+        settings["weights"] = pick(random, ("binary", "ternary", "odd2", "odd2", 3))
+        settings["scaling"] = pick(random, ("multiplier", "multiplier", "channel", "tensor"))
     output = (
         pick(random, ("scores",) * 5 + ("class",)) if model.output_shapes[0][-1] > 1 == len(model.outputs) else "scores"
     )

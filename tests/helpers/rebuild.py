@@ -52,7 +52,7 @@ class Rebuilt:
             top = 2 ** (about["width"] - 1)
             patterns = self.arranged(step, key, name)
             return np.where(patterns >= top, top - patterns, patterns)
-        return self.arranged(step, key, name)
+        return 2 * self.arranged(step, key, name) + 1 if about.get("odd") else self.arranged(step, key, name)
 
     def arranged(self, step, key, name):
         about = self.manifest["constants"][name]
@@ -132,6 +132,9 @@ class Rebuilt:
 
     def offset(self, step, x):
         return x + step["amount"]
+
+    def magnify(self, step, x):
+        return x * self.constant(step, "multipliers")
 
     def rescale(self, step, x):
         products = x * self.constant(step, "multipliers") + self.constant(step, "addend")

@@ -32,9 +32,9 @@ def retrained(model, factor=1.3):
     return replace(model, layers=tuple(replace(each, operation=trained(each.operation)) for each in model.layers))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(60))
 def test_only_weights_and_biases_change(seed):
-    old, x = random_network(seed, most_bits=(8, 24)[seed % 2], widest=6, longest=4)
+    old, x = random_network(seed, most_bits=(8, 24)[seed % 2], levels=seed >= 40, widest=6, longest=4)
     new = quantize(retrained(old.model), x[6:] if seed % 3 else None, like=old)
     assert formats_id(unwrapped(new)) == formats_id(unwrapped(old))
 

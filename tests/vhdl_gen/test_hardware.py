@@ -32,20 +32,22 @@ from fxnn.vhdl_gen.emit.rendering import BLOCKS, block_files
 from fxnn.vhdl_gen.tools.verification import verify
 
 SEEDS = range(66)
+SEEDS_WITH_LEVELS = range(100, 120)
 TARGETS = ({}, {"clock_mhz": 50}, {"clock_mhz": 200}, {"part": "lfe5u-85f"}, {"part": "ice40hx8k", "clock_mhz": 80})
 LOGITS = {"model": {"output": "logits"}}
 
 
 def random_case(seed):
-    network, x = random_network(seed, most_bits=(8, 32)[seed % 2], shift_add=seed >= 64, widest=6, longest=5)
+    kinds = {"shift_add": seed in (64, 65), "levels": seed >= SEEDS_WITH_LEVELS[0]}
+    network, x = random_network(seed, most_bits=(8, 32)[seed % 2], **kinds, widest=6, longest=5)
     random = np.random.default_rng(seed)
     options = {"multipliers": pick(random, (8, 24, 100, "full", "full")), "memory": pick(random, ("package", "mem"))}
     options |= TARGETS[seed % len(TARGETS)]
-    return network, options | {"reloadable": seed % 8 == 0 and seed < 64, "x": x[:10]}
+    return network, options | {"reloadable": seed in (*range(0, 64, 8), 100, 108, 112, 116), "x": x[:10]}
 
 
 @pytest.mark.filterwarnings("ignore:the design")
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", [*SEEDS, *SEEDS_WITH_LEVELS])
 def test_random_networks_under_stalls_and_a_reset(tmp_path, seed):
     network, options = random_case(seed)
     is_huge = seed == 45  # Its 20,000 multipliers take seconds for each sample.
@@ -66,7 +68,10 @@ def designs(seeds):
 
 
 def test_those_networks_use_every_primitive_and_block():
-    planned = [*designs(SEEDS), plan(unwrapped(random_conversions(0)[0]))]  # That one is tested with the graph.
+    planned = [
+        *designs([*SEEDS, *SEEDS_WITH_LEVELS]),
+        plan(unwrapped(random_conversions(0)[0])),
+    ]  # That one is tested with the graph.
     assert {type(node) for design in planned for node in design.graph.nodes} >= set(PRIMITIVES)
     used = {f"fxnn_{block.kind}" for design in planned for block in design.blocks} | {
         "fxnn_fork",

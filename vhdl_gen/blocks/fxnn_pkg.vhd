@@ -13,14 +13,20 @@ package fxnn_pkg is
   type rounding_rule is (floor, ceil, to_zero, half_up, half_down, half_even, half_away, half_to_zero);
   type overflow_rule is (saturate, wrap, symmetric, zero);
 
-  -- With a width, a product is EXP(LOG(x) + weight) / 2^shift, and the weight is a sign and a logarithm.
+  -- What a weight's code stands for. Only an exact product takes a multiplier.
+  type product_kind is (by_multiplier, by_logarithms, by_powers, by_signs, by_ones_and_threes);
   type product_rule is record
+    kind                    : product_kind;
     frac_bits, shift, width : integer;
   end record product_rule;
-  constant EXACT : product_rule := (0, 0, 0);
-  -- Every weight is zero or a power of two, and takes no multiplier: the codes 1, 2, -3 stand for 1, 2, -4.
-  -- The rule's shift is the greatest of those codes.
+  constant EXACT : product_rule := (by_multiplier, 0, 0, 0);
+  -- The code c stands for 2c + 1: -1 or 1 in one bit, and -3, -1, 1 or 3 in two.
+  constant BINARY_WEIGHTS : product_rule := (by_signs, 0, 0, 0);
+  constant ODD2_WEIGHTS   : product_rule := (by_ones_and_threes, 0, 0, 0);
+  -- Every weight is zero or a power of two: the codes 1, 2, -3 stand for 1, 2, -4. The greatest code is given.
   function powers (most : positive) return product_rule;
+  -- A weight is a sign and a logarithm, and a product of this width is EXP(LOG(x) + weight) / 2^shift.
+  function logarithms (frac_bits, shift, width : integer) return product_rule;
 
   -- The widest signed operands of one multiplier. A wider product is made in pieces, which further stages add up.
   subtype operand_limits is integer_array(0 to 1);
@@ -60,10 +66,12 @@ package fxnn_pkg is
   function pieces (width, limit : positive) return positive;
   function product_stages (a_width, b_width : positive; limits : operand_limits) return positive;
 
-  -- What a product takes in place of x: x itself, or its sign and LOG(2 * |x|), which is zero only for zero.
+  -- What all products by x share, and take in its place: x itself; 3x beside x; or its sign and LOG(2 * |x|),
+  -- which is zero only for zero.
   function operand (x : signed; rule : product_rule) return signed;
   function operand_width (width : positive; rule : product_rule) return positive;
   function product (x, weight : signed; rule : product_rule) return signed;
+  function width_of_product (width, weight_width : positive; rule : product_rule) return positive;
 end package fxnn_pkg;
 
 package body fxnn_pkg is
@@ -160,16 +168,22 @@ package body fxnn_pkg is
 
   function operand_width (width : positive; rule : product_rule) return positive is
   begin
-    return choose(rule.width = 0, width, 1 + levels(width + 1) + rule.frac_bits);
+    case rule.kind is
+      when by_logarithms      => return 1 + levels(width + 1) + rule.frac_bits;
+      when by_ones_and_threes => return 2 * (width + 2);
+      when others             => return width;
+    end case;
   end function operand_width;
 
-  function operand (x : signed; rule : product_rule) return signed is
+  function width_of_product (width, weight_width : positive; rule : product_rule) return positive is
+  begin
+    return choose(rule.kind = by_logarithms, rule.width, width + larger(weight_width, rule.shift));
+  end function width_of_product;
+
+  function logarithm (x : signed; rule : product_rule) return signed is
     variable magnitude : unsigned(x'length + rule.frac_bits - 1 downto 0) := (others => '0');
     variable result    : unsigned(operand_width(x'length, rule) - 1 downto 0) := (others => '0');
   begin
-    if rule.width = 0 then
-      return x;
-    end if;
     magnitude(magnitude'high downto rule.frac_bits) :=
       (unsigned(x) xor (x'range => x(x'left))) + unsigned'(0 => x(x'left));
     for place in 0 to magnitude'high - rule.frac_bits loop
@@ -179,12 +193,42 @@ package body fxnn_pkg is
       end if;
     end loop;
     return x(x'left) & signed(result(result'high - 1 downto 0));
+  end function logarithm;
+
+  function operand (x : signed; rule : product_rule) return signed is
+  begin
+    if rule.kind = by_logarithms then
+      return logarithm(x, rule);
+    elsif rule.kind = by_ones_and_threes then
+      return (resize(x & '0', x'length + 2) + x) & resize(x, x'length + 2);
+    end if;
+    return x;
   end function operand;
 
   function powers (most : positive) return product_rule is
   begin
-    return (frac_bits => 0, shift => most, width => 0);
+    return (by_powers, 0, most, 0);
   end function powers;
+
+  function logarithms (frac_bits, shift, width : integer) return product_rule is
+  begin
+    return (by_logarithms, frac_bits, shift, width);
+  end function logarithms;
+
+  function with_sign (x : signed; is_negative : std_logic) return signed is
+  begin
+    return (x xor (x'range => is_negative)) + signed'('0' & is_negative);
+  end function with_sign;
+
+  function one_or_three (both, code : signed) return signed is
+    variable chosen : signed(both'length / 2 - 1 downto 0);
+  begin
+    chosen := both(chosen'range);
+    if code(1) /= code(0) then
+      chosen := both(both'high downto chosen'length);
+    end if;
+    return with_sign(chosen, code(1));
+  end function one_or_three;
 
   function shifted (x, code : signed; most : positive) return signed is
     constant WIDE   : signed(x'length + most - 1 downto 0) := resize(x, x'length + most);
@@ -195,21 +239,16 @@ package body fxnn_pkg is
         result := signed(shift_left(unsigned(WIDE), size - 1));
       end if;
     end loop;
-    return (result xor (result'range => code(code'left))) + signed'('0' & code(code'left));
+    return with_sign(result, code(code'left));
   end function shifted;
 
-  function product (x, weight : signed; rule : product_rule) return signed is
+  function antilogarithm (x, weight : signed; rule : product_rule) return signed is
     constant LOW : natural := larger(rule.frac_bits + 1 + rule.shift, 0);
     variable a   : unsigned(x'length - 1 downto 0);
     variable b   : unsigned(weight'length - 1 downto 0);
     variable sum : unsigned(larger(a'length, b'length) - 1 downto 0);
     variable exp : unsigned(LOW + larger(rule.width, rule.frac_bits + 1) downto 0) := (others => '0');
   begin
-    if rule.width = 0 and rule.shift > 0 then
-      return shifted(x, weight, rule.shift);
-    elsif rule.width = 0 then
-      return x * weight;
-    end if;
     -- Not as first values, from which GHDL's synthesis would take the direction of the range too.
     a         := unsigned(x);
     b         := unsigned(weight);
@@ -226,5 +265,19 @@ package body fxnn_pkg is
       return -signed(exp(LOW + rule.width - 1 downto LOW));
     end if;
     return signed(exp(LOW + rule.width - 1 downto LOW));
+  end function antilogarithm;
+
+  function product (x, weight : signed; rule : product_rule) return signed is
+  begin
+    if rule.kind = by_logarithms then
+      return antilogarithm(x, weight, rule);
+    elsif rule.kind = by_powers then
+      return shifted(x, weight, rule.shift);
+    elsif rule.kind = by_signs then
+      return with_sign(resize(x, x'length + 1), weight(0));
+    elsif rule.kind = by_ones_and_threes then
+      return one_or_three(x, weight);
+    end if;
+    return x * weight;
   end function product;
 end package body fxnn_pkg;

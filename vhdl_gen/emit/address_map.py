@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fxnn._support.errors import FxnnError
+from fxnn.formats.symmetric import without_low_bit
 from fxnn.graph import primitives as p
 from fxnn.hardware.blocks.products.reloadable import ReloadableDot
 from fxnn.hardware.design import Block, Design, levels
@@ -66,7 +67,8 @@ class Region:
         """What it holds for this dot, with a column for each neuron."""
         if self.kind == "bias":
             return dot.aligned_bias[None]
-        return dot.matrix.astype(object) << dot.sum_shifts.astype(object)
+        codes = without_low_bit(dot.matrix) if dot.weights.is_odd else dot.matrix
+        return codes.astype(object) << dot.sum_shifts.astype(object)
 
     def writes(self, dot: p.WeightedSum) -> Iterator[tuple[int, int]]:
         """Byte addresses and data that store this dot's values."""

@@ -93,6 +93,8 @@ def check_formats(graph: Graph, cover: Cover) -> None:
     nodes, wanted = nodes_of(graph, cover), parsed_settings(cover.entry.formats, "formats")
     if any(isinstance(node, p.Truncate) for node in nodes):
         raise FxnnError("`lut_price` has narrowed its channels, which only fxnn's own blocks do. Set it to 0 here.")
+    if any(isinstance(node, p.Magnify) for node in nodes):
+        raise FxnnError("its sums have multipliers, which only fxnn's own blocks apply. Set `scaling: channel` here.")
     dot = next((node for node in nodes if isinstance(node, p.WeightedSum)), None)
     held = {"input": nodes[0].sources[0], "activations": nodes[-1].result}
     for key, actual in (held | {"weights": dot and dot.weights, "bias": dot and dot.bias}).items():
@@ -103,6 +105,8 @@ def check_formats(graph: Graph, cover: Cover) -> None:
             getattr(actual, "system", None) and actual.format_text
         ):
             request = FormatRequest(0)  # Another number system fits at no width.
+        if request.levels and request.levels == getattr(actual, "levels", None):
+            continue
         points_fit = not request.complete or set(actual.frac_bits) == {request.frac_bits}
         rules = nodes[-1].format if key == "activations" and isinstance(nodes[-1], p.Requantize) else None
         rules_fit = not rules or all(
@@ -110,7 +114,8 @@ def check_formats(graph: Graph, cover: Cover) -> None:
             for rule in ("rounding", "overflow")
         )
         if (
-            actual.width != request.width
+            request.levels
+            or actual.width != request.width
             or request.signed not in (None, actual.signed)
             or not (points_fit and rules_fit)
         ):

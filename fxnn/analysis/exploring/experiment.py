@@ -20,7 +20,8 @@ from fxnn.hardware.targets.target import Target
 from fxnn.model.model import Model
 from fxnn.network.integer import IntegerNetwork
 from fxnn.quantizer.choosing.calibrating.samples import Calibration
-from fxnn.quantizer.choosing.encoding import encoded_calibration
+from fxnn.quantizer.choosing.inputs.encoding import encoded_calibration
+from fxnn.quantizer.choosing.reuse import ChosenLayers
 from fxnn.quantizer.quantize import anew, build_network, calibrate_for, float_model_of, output_kind
 
 
@@ -32,6 +33,7 @@ class Experiment:
     threads: int | None
     target: Target | None = None  # With one, each result has an estimate of its hardware.
     multipliers: Any = None
+    earlier: ChosenLayers | None = None  # With these, the layers before the first change are not chosen again.
 
     @classmethod
     def of(
@@ -42,8 +44,9 @@ class Experiment:
         testing: Dataset,
         seed: int,
         threads: int | None,
+        expects: bool = False,
     ) -> "Experiment":
-        evaluator = Evaluator(model, testing, output_kind(model, config))
+        evaluator = Evaluator(model, testing, output_kind(model, config), expects)
         return cls(model, calibrate_for(model, config, calibrating, seed), evaluator, threads)
 
     def tested_on(self, testing: Dataset) -> "Experiment":
@@ -61,7 +64,7 @@ class Experiment:
         return digest.hexdigest()
 
     def network(self, config: Config) -> IntegerNetwork:
-        return build_network(self.model, config, self.calibration)
+        return build_network(self.model, config, self.calibration, self.earlier)
 
     def subject(self, network: IntegerNetwork) -> Subject:
         calibration = encoded_calibration(self.evaluator.float_model, network.encodings, self.calibration)

@@ -9,22 +9,28 @@ from typing import Any
 from fxnn._support.errors import FxnnError, check_choice
 from fxnn._support.files import PathLike
 from fxnn.analysis.exploring.experiment import Experiment, divide, model_to_explore
+from fxnn.analysis.exploring.narrowing.prices import cheapest_price
+from fxnn.analysis.exploring.narrowing.room import room_for
+from fxnn.analysis.exploring.narrowing.searcher import Searcher
+from fxnn.analysis.exploring.narrowing.uniform import Uniform, best_uniform
+from fxnn.analysis.exploring.narrowing.widths import cheapest_widths, weight_choices
 from fxnn.analysis.exploring.pins import pins_of
-from fxnn.analysis.exploring.prices import cheapest_price
 from fxnn.analysis.exploring.runner import Runner
-from fxnn.analysis.exploring.searcher import Searcher
 from fxnn.analysis.exploring.sweeping import DEFAULT_MAX_LOSS
-from fxnn.analysis.exploring.widths import cheapest_widths
+from fxnn.analysis.exploring.trials import allows_levels
 from fxnn.analysis.reports import wording
 from fxnn.analysis.reports.sweep_files import check_replaceable, save_search_report
 from fxnn.analysis.results import Evaluation, SweepPoint, cost_of, with_doubts
 from fxnn.config.levels import Config
+from fxnn.config.settings import DEFAULT_BITS
 from fxnn.hardware.estimates import estimate
 from fxnn.hardware.parallelism import FULL
 from fxnn.hardware.planning import plan
 from fxnn.hardware.targets.target import Target
+from fxnn.model.model import Model
 from fxnn.network.network import Network, unwrapped
 from fxnn.quantizer.choosing.pricing.market import check_priceable
+from fxnn.quantizer.choosing.reuse import ChosenLayers
 from fxnn.quantizer.quantize import settings_of, with_arguments
 
 OBJECTIVES = ("parameter_bits", "bit_operations", "luts")
@@ -34,8 +40,8 @@ OBJECTIVES = ("parameter_bits", "bit_operations", "luts")
 class Search(Evaluation):
     """The `config` found and its `network`, evaluated on samples that neither calibrated nor steered.
 
-    The `uniform_` figures are those of the narrowest single width within the budget. A search for `luts`
-    also gives the `hardware` that `generate` would write.
+    The `uniform_` figures are those of the cheapest setting within the budget that gives all layers the same widths;
+    `uniform_bits` is that of its weights. A search for `luts` also gives the `hardware` that `generate` would write.
     """
 
     config: Config
@@ -45,6 +51,8 @@ class Search(Evaluation):
     uniform_bit_operations: int
     steering_samples: int
     uniform_luts: int | None = None
+    uniform_levels: str | None = None
+    uniform_activation_bits: int = DEFAULT_BITS
     _chosen: Evaluation = field(repr=False, compare=False)
     _objective: str = field(repr=False, compare=False)
     _experiment: Experiment = field(repr=False, compare=False)
@@ -62,7 +70,8 @@ class Search(Evaluation):
             check_replaceable(Path(path))
         summary = (
             f"Formats found by search: {cost_of(self, self._objective):,} {wording.COSTS[self._objective]}, against "
-            f"{getattr(self, f'uniform_{self._objective}'):,} at a uniform {self.uniform_bits} bits. "
+            f"{getattr(self, f'uniform_{self._objective}'):,} with "
+            f"{wording.uniform_text(self.uniform_bits, self.uniform_levels, self.uniform_activation_bits)}. "
             f"The plots and the table of widths are of the {self.steering_samples:,} samples that steered it; "
             "all else is of held-out ones."
         )
@@ -103,18 +112,17 @@ def search(
         check_priceable(model, settings_of(base, model), "a search for LUTs")
     calibrating, testing = divide(model, x, y, calibration, classes, seed)
     steering, held_out = testing.split(len(testing) // 2, seed + 1)
-    experiment = replace(Experiment.of(model, base, calibrating, steering, seed, threads), target=target)
+    experiment = replace(Experiment.of(model, base, calibrating, steering, seed, threads, expects=True), target=target)
     doubts = list(filter(None, experiment.evaluator.doubts))
     if doubts and steering.labels is not None:
         doubts.append("the labels are left out, so the search goes by agreement with the float model.")
         steering, held_out = (replace(part, labels=None) for part in (steering, held_out))
         experiment = experiment.tested_on(steering)
-    pins = pins_of(model, base)
-    doubts += [each.note() for each in pins if each.is_total]
-    searcher = Searcher(Runner(experiment, executor), base, objective, max_loss, progress)
-    uniform = searcher.uniform_points()
-    baseline = next(point for point in uniform if point.worst_loss <= max_loss)
-    found = cheapest_price(searcher, baseline) if target else cheapest_widths(searcher, model, pins, baseline)
+    doubts += [each.note() for each in pins_of(model, base) if each.is_total]
+    runner = Runner(replace(experiment, earlier=ChosenLayers()), executor)
+    searcher = Searcher(runner, base, objective, max_loss, progress)
+    found, uniform = _cheapest(searcher, model)
+    baseline = uniform.best
 
     final = experiment.tested_on(held_out)
     network = final.network(found)
@@ -124,7 +132,7 @@ def search(
     if result.worst_loss > max_loss:
         doubts.append(
             f"on held-out samples the loss is {result.worst_loss:.2f} points, over the budget of {max_loss:g}, "
-            "though the search met it on its own samples. Lower --max-loss, or give more data."
+            "though the search expected to meet it. Lower --max-loss, or give more data."
         )
     return Search(
         **vars(with_doubts(result, *(doubt for doubt in doubts if doubt not in result.doubts))),
@@ -135,12 +143,26 @@ def search(
         uniform_bit_operations=baseline.bit_operations,
         steering_samples=len(steering),
         uniform_luts=baseline.hardware.lut if baseline.hardware else None,
+        uniform_levels=baseline.levels,
+        uniform_activation_bits=baseline.activation_bits,
         _chosen=searcher.measure([found])[0],
         _objective=objective,
         _experiment=final,
-        _uniform=tuple(uniform),
+        _uniform=tuple(uniform.points),
         _tried=tuple(searcher.tried.values()),
     )
+
+
+def _cheapest(searcher: Searcher, model: Model) -> tuple[Config, Uniform]:
+    room, counts_luts = room_for(searcher, model), searcher.objective == "luts"
+    weights = weight_choices(room.widest, allows_levels(model, searcher.base) and not counts_luts)
+    uniform = best_uniform(searcher, room, weights)
+    if counts_luts:
+        return cheapest_price(searcher, room.config, uniform), uniform
+    found = cheapest_widths(searcher, model, with_arguments(room.config, None, room.widest, DEFAULT_BITS), weights)
+    (result,) = searcher.measure([found])
+    is_better = searcher.passes(result) and searcher.cost(result) < searcher.cost(uniform.best)
+    return found if is_better else uniform.config, uniform
 
 
 def _target(objective: str, part: str | None, clock_mhz: float | None) -> Target | None:

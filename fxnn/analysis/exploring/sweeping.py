@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from fxnn._support.errors import Doubt, FxnnError, check_choice
 from fxnn._support.files import PathLike
@@ -13,7 +13,9 @@ from fxnn.analysis.exploring.checkpoint import Checkpoint
 from fxnn.analysis.exploring.experiment import Experiment, divide, model_to_explore
 from fxnn.analysis.exploring.pins import pins_of
 from fxnn.analysis.exploring.runner import Runner
+from fxnn.analysis.exploring.trials import Trial, allows_levels, with_levels
 from fxnn.analysis.reports.sweep_files import SWEEP_FILES, check_replaceable, save_sweep
+from fxnn.analysis.reports.wording import weights_text
 from fxnn.analysis.results import Evaluation, SweepPoint, with_doubts
 from fxnn.config.levels import Config
 from fxnn.hardware.targets.target import Target
@@ -21,30 +23,11 @@ from fxnn.model.model import Model
 from fxnn.model.operations import Linear
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import Network
+from fxnn.quantizer.choosing.reuse import ChosenLayers
 from fxnn.quantizer.quantize import with_arguments
 
 ARITHMETICS = ("fixed", "shift-add")
-OTHER_LAYERS_BITS = 16
 DEFAULT_MAX_LOSS = 0.5
-
-
-class Trial(NamedTuple):
-    weight_bits: int
-    activation_bits: int
-    layer: str | None
-    arithmetic: str = "fixed"
-
-    def config(self, base: Config) -> Config:
-        config = with_arguments(base, OTHER_LAYERS_BITS)
-        level = config.model if self.layer is None else config.layers[self.layer]
-        level |= {"weights": self.weight_bits, "activations": self.activation_bits}
-        if self.arithmetic == "shift-add":
-            level["weights"] = f"lv{self.weight_bits}"
-            level["bias"] = level.get("bias") or "sv24"
-        return config
-
-    def point(self, result: Evaluation) -> SweepPoint:
-        return SweepPoint(bits=self.weight_bits, **self._asdict(), **vars(result))
 
 
 @dataclass(frozen=True)
@@ -84,7 +67,7 @@ class Sweep:
         return Network(self._network(point))
 
     def _network(self, point: SweepPoint) -> IntegerNetwork:
-        trial = Trial(point.weight_bits, point.activation_bits, point.layer, point.arithmetic)
+        trial = Trial(point.weight_bits, point.activation_bits, point.layer, point.arithmetic, point.levels)
         return self._experiment.network(trial.config(self._config))
 
     def save(self, folder: PathLike, max_loss: float = DEFAULT_MAX_LOSS, force: bool = False) -> None:
@@ -94,7 +77,7 @@ class Sweep:
         chosen = self.narrowest(max_loss)
         shown = chosen or self[-1]
         which = f"the narrowest that loses at most {max_loss:g} points" if chosen else "the last point of the sweep"
-        summary = f"{shown.weight_bits}-bit weights and {shown.activation_bits}-bit activations"
+        summary = f"{weights_text(shown.weight_bits, shown.levels)} and {shown.activation_bits}-bit activations"
         summary += f" in {shown.layer}" * bool(shown.layer) + f": {which}."
         save_sweep(Path(folder), self._experiment.subject(self._network(shown)), summary, self.points, chosen)
 
@@ -124,7 +107,7 @@ def sweep(
 ) -> Sweep:
     """Quantizes and evaluates a model at each width. Without `calibration` samples, some of `x` are set aside.
 
-    `classes` is as for `evaluate`.
+    Weights of 1 bit are binary, and those of 2 bits odd2 or ternary. `classes` is as for `evaluate`.
     `weight_bits` or `activation_bits` make a grid, in which `bits` stands for the one not given. `per_layer`
     narrows one layer at a time, with the others at 16 bits. `executor` is any `concurrent.futures` executor or
     a Dask client. Finished points are kept in the file `checkpoint`, and passed to `progress`.
@@ -133,6 +116,7 @@ def sweep(
     """
     model, base = model_to_explore(model), with_arguments(config, method=method)
     trials = plan_trials(model, bits, weight_bits, activation_bits, per_layer, arithmetic)
+    trials = with_levels(trials, model) if allows_levels(model, base) else trials
     configs = [trial.config(base) for trial in trials]
     target = Target.of(part, clock_mhz)
     target.warn_of_doubts()
@@ -154,7 +138,8 @@ def sweep(
         if kept and (earlier := kept.get(chosen)):
             finish(index, earlier)
     missing = [index for index in range(len(trials)) if index not in points]
-    for position, result in Runner(experiment, executor).measure([configs[index] for index in missing]):
+    runner = Runner(replace(experiment, earlier=ChosenLayers()) if per_layer else experiment, executor)
+    for position, result in runner.measure([configs[index] for index in missing]):
         if kept:
             kept.add(configs[missing[position]], result)
         finish(missing[position], result)

@@ -1,7 +1,6 @@
 """Finds the tensors that cost the accuracy.
 
 The network is cut after each tensor in turn, and the float model finishes the work. The rise in output noise
-from fxnn.quantizer.keeping.inputs import first_quantized
 from one cut to the next is that tensor's doing.
 """
 
@@ -17,6 +16,7 @@ from fxnn.data.dataset import Dataset
 from fxnn.formats.fixed import Fixed
 from fxnn.formats.notations import FormatRequest
 from fxnn.graph import primitives as p
+from fxnn.graph.graph import multipliers_of
 from fxnn.graph.tensor import MAX_OPERAND_WIDTH, Tensor
 from fxnn.model.model import Layer, Model
 from fxnn.model.operations import Linear, Softmax
@@ -78,7 +78,8 @@ def _cuts(network: IntegerNetwork, model: Model) -> Iterator[_Cut]:
             continue
         for node in nodes:
             if isinstance(node, p.WeightedSum) and isinstance(layer.operation, Linear):
-                yield _Cut(layer, "weights", node.result)
+                scale = next((other for other in nodes if isinstance(other, p.Magnify)), node)
+                yield _Cut(layer, "weights", scale.result)
             elif isinstance(node, p.Requantize) and node.role == "accumulator":
                 yield _Cut(layer, "accumulator", node.result)
         if any(isinstance(node, p.Input | p.Requantize) for node in nodes):
@@ -135,6 +136,9 @@ def _parameter_finding(
     name, weights = dot.layer, dot.weights
     if isinstance(dot, p.ShiftAddDot):
         return Finding(name, "weights", share, f"{report.weights} gives shift-add products, up to 11% off", 8)
+    if weights.levels or multipliers_of(network.graph.layers[name]) is not None:
+        wider = min(weights.stored_width + more_bits, MAX_OPERAND_WIDTH)
+        return Finding(name, "weights", share, f"{report.weights} is too coarse", "odd2" if wider == 2 else wider)
     frac_bits, source = np.array(weights.frac_bits), dot.sources[0]
     if dot.bias and linear.bias is not None and dot.bias.floats is None and name not in dict(network.gains):
         bias_errors = np.ldexp(dot.bias.unscaled, -np.array(dot.bias.frac_bits)) - linear.bias

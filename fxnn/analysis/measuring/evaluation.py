@@ -11,6 +11,7 @@ import numpy as np
 from fxnn._support.errors import FxnnError
 from fxnn.analysis.measuring.blame import find_faults
 from fxnn.analysis.measuring.diagnosis import decibels, diagnose, overflow_notes
+from fxnn.analysis.measuring.expectation import Chances
 from fxnn.analysis.measuring.grounds import Baseline
 from fxnn.analysis.measuring.judgement import likely_cause, shortfall, with_hidden_errors
 from fxnn.analysis.measuring.tasks import Task, task_of, winners
@@ -18,7 +19,7 @@ from fxnn.analysis.results import Evaluation, with_doubts
 from fxnn.data.dataset import Dataset, fingerprints
 from fxnn.data.moments import Moments
 from fxnn.model.decoding import decoding
-from fxnn.model.heads import for_output
+from fxnn.model.heads import for_output, head_of
 from fxnn.model.model import Model
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import Network, unwrapped
@@ -46,7 +47,8 @@ def evaluate(
 class Evaluator:
     """Holds what is the same for every quantization of one model on one set of samples."""
 
-    def __init__(self, model: Model, data: Dataset, output: str) -> None:
+    def __init__(self, model: Model, data: Dataset, output: str, expects: bool = False) -> None:
+        """If it `expects`, results on class labels have an expected loss too."""
         if not len(data):
             raise FxnnError(f"{data.source} has no samples to evaluate on.")
         self.model, self.data, self.output = model, data, output
@@ -61,6 +63,18 @@ class Evaluator:
         self._varying_shares = [each.outputs.variance / (each.outputs.power or 1) for each in baselines]
         # For each output, why the float model is no measure of it.
         self.doubts = [each.doubt(data) for each in baselines]
+        self._chances = {
+            task: self._fitted_chances(index)
+            for index, task in enumerate(self.tasks)
+            if expects and task.classes and task.targets is not None
+        }
+
+    def _fitted_chances(self, index: int) -> Chances:
+        targets = self.tasks[index].targets
+        assert targets is not None
+        batches = zip(self.data.spans(self._batch_size), self._kept or self._float_outputs())
+        has_head = self.output == "scores" and head_of(self.model, self.model.outputs[index]) is not None
+        return Chances.fitted(((floats[index], targets[span]) for span, floats in batches), has_head)
 
     def _baselines(self) -> list[Baseline]:
         baselines = [Baseline(task) for task in self.tasks]
@@ -171,6 +185,9 @@ class Evaluator:
                     "float_right": float_right.sum(),
                     "changed": np.sum(right != float_right),
                 }
+            if task in self._chances:
+                given_up = self._chances[task].given_up(expected[ours != theirs], ours[ours != theirs])
+                sums |= {"given_up": given_up.sum(), "given_up_squared": np.sum(given_up**2)}
         elif targets is not None:
             errors = {
                 "error": np.sum((actual - targets) ** 2),
@@ -215,6 +232,9 @@ def _figures(total: Counter[str]) -> dict[str, Any]:
     elif count:
         differed = count - int(total["agreed"])
         figures |= {"loss": 100 * differed / count, "loss_interval": _wilson_interval(differed, count)}
+    if "given_up" in total:
+        mean, margin = total["given_up"] / count, _Z_95 * math.sqrt(total["given_up_squared"]) / count
+        figures["expected_loss_interval"] = 100 * float(mean - margin), 100 * float(mean + margin)
     if count:
         figures["agreement"] = int(total["agreed"]) / count
     return figures

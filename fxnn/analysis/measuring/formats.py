@@ -8,6 +8,7 @@ from fxnn.data.dataset import Dataset
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import layer_constants
 from fxnn.network.integer import IntegerNetwork
+from fxnn.quantizer.choosing.free_widths import FREE_BITS, free_layers
 
 _HINT_SAMPLES = 32
 
@@ -36,6 +37,8 @@ def formats_of(name: str, nodes: list[p.Primitive]) -> LayerFormats:
         if isinstance(node, p.WeightedSum):
             weights, accumulator = node.weights.format_text, f"s{node.result.width}"
             bias = node.bias.format_text if node.bias else ""
+        elif isinstance(node, p.Magnify):
+            weights += f" x {node.multipliers.format_text}"
         elif isinstance(node, p.Requantize) and node.role == "accumulator":
             accumulator = str(node.format)
         elif isinstance(node, p.Lookup | p.Softmax):
@@ -58,11 +61,20 @@ def _kept_text(node: p.Truncate) -> str:
 
 def memory_summary(network: IntegerNetwork) -> str:
     tables = sum(constant.bits for name, constant in layer_constants(network.graph.nodes) if name == "table")
+    has_multipliers = any(isinstance(node, p.Magnify) for node in network.graph.nodes)
     return (
-        f"{network.parameter_bits:,} bits of weights, biases and shifts"
+        f"{network.parameter_bits:,} bits of weights, biases{', multipliers' * has_multipliers} and shifts"
         + f", and {tables:,} of tables" * bool(tables)
         + "."
     )
+
+
+def free_width_lines(network: IntegerNetwork) -> list[str]:
+    widths = {name: nodes[-1].result.width for name, nodes in network.graph.layers.items()}
+    wide = [name for name in free_layers(network.model) if widths.get(name) == FREE_BITS]
+    if not wide or network.model.is_quantized or min(widths.values()) >= FREE_BITS:
+        return []
+    return [f"Results that are only added, and global averages, keep {FREE_BITS} bits: {', '.join(wide)}."]
 
 
 def encoding_lines(network: IntegerNetwork) -> list[str]:

@@ -74,7 +74,9 @@ def likely_cause(network: IntegerNetwork, result: Evaluation, data: Dataset) -> 
             )
     if network.model.is_quantized:
         return f"{worst}." if worst else "Check the formats of what the file leaves in float."
-    narrowest = min((dot.weights.width for dot in network.graph.weighted_sums), default=_FEW_BITS)
+    if any(dot.weights.width == 1 and dot.weights.signed for dot in network.graph.weighted_sums):
+        return "A signed weight of 1 bit is -1 or 0. For -1 and 1, give --weight-bits binary; or raise --bits."
+    narrowest = min((dot.weights.stored_width for dot in network.graph.weighted_sums), default=_FEW_BITS)
     narrowest = min(
         narrowest,
         *(nodes[-1].result.width for name, nodes in network.graph.layers.items() if name in network.model.by_name),

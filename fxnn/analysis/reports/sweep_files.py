@@ -28,6 +28,7 @@ _COLUMNS = (
     ),
     *("agreement", "rmse", "float_rmse", "snr_db", "parameter_bits", "bit_operations", "samples"),
     *("latency_cycles", "interval_cycles", "multipliers", "dsp", "memory_bits", "bram", "lut", "ff", "fits"),
+    "levels",
 )
 
 
@@ -45,10 +46,10 @@ def save_sweep(
     curve, front = _plots(subject, points, chosen, points, chosen)
     page = render(subject, summary, points, curve, front)
     rows = list(map(_row, points))
-    columns = [column for column in _COLUMNS if rows[0].get(column) is not None]
+    columns = [column for column in _COLUMNS if any(row.get(column) is not None for row in rows)]
     with staged(folder) as staging:
         with (staging / "sweep.csv").open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows([columns, *([row[column] for column in columns] for row in rows)])
+            csv.writer(file).writerows([columns, *([row.get(column) for column in columns] for row in rows)])
         (staging / "sweep.png").write_bytes(curve)
         (staging / "report.html").write_text(page, encoding="utf-8", errors="replace")
 

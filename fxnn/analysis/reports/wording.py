@@ -10,7 +10,8 @@ from fxnn.hardware.targets.parts import RESOURCES
 COSTS = {"parameter_bits": "parameter bits", "bit_operations": "bit operations", "luts": "LUTs"}
 WIDTH_RULES = (
     "Unless set otherwise, the input has at least 8 bits, the last layer's outputs at least 16, and biases sit\n"
-    "at the accumulator's binary point. Parameter bits count weights, biases and shifts."
+    "at the accumulator's binary point. Results that are only added, and global averages, keep 8 bits.\n"
+    "Parameter bits count weights, biases, shifts and any multipliers of channels."
 )
 
 
@@ -41,6 +42,14 @@ def _share(fraction: float | None) -> str:
     return "" if fraction is None else "0" if not fraction else "<0.01%" if fraction < 1e-4 else f"{fraction:.2%}"
 
 
+def weights_text(bits: int, levels: str | None) -> str:
+    return f"{levels or f'{bits}-bit'} weights"
+
+
+def uniform_text(bits: int, levels: str | None, activation_bits: int) -> str:
+    return f"{weights_text(bits, levels)} and {activation_bits}-bit activations throughout"
+
+
 def sweep_table(points: Sequence[SweepPoint]) -> Table:
     is_grid = any(point.weight_bits != point.activation_bits for point in points)
     has_shift_add = any(point.arithmetic != "fixed" for point in points)
@@ -49,6 +58,7 @@ def sweep_table(points: Sequence[SweepPoint]) -> Table:
         "layer": lambda point: point.layer,
         "arithmetic": lambda point: has_shift_add and point.arithmetic,
         "weight bits" if is_grid else "bits": lambda point: str(point.bits),
+        "levels": lambda point: point.levels,
         "activation bits": lambda point: is_grid and str(point.activation_bits),
         "accuracy": lambda point: _shown(point.accuracy, ".2%"),
         "RMSE": lambda point: _shown(point.rmse, ".4g"),

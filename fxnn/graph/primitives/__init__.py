@@ -7,7 +7,7 @@ from fxnn.graph.primitives.elementwise import Add, Multiply
 from fxnn.graph.primitives.movement import Concatenate, Rearrange, Reshape
 from fxnn.graph.primitives.products import Dot, WeightedSum
 from fxnn.graph.primitives.reductions import ArgMax, Reduce
-from fxnn.graph.primitives.rescaling import Offset, Rescale
+from fxnn.graph.primitives.rescaling import Magnify, Offset, Rescale
 from fxnn.graph.primitives.shift_add import ShiftAddDot
 from fxnn.graph.primitives.staircases import Narrow, Threshold
 
@@ -19,6 +19,7 @@ __all__ = [
     "Dot",
     "Input",
     "Lookup",
+    "Magnify",
     "Multiply",
     "Narrow",
     "Offset",
@@ -43,6 +44,7 @@ PRIMITIVES = (
     Requantize,
     Truncate,
     Offset,
+    Magnify,
     Rescale,
     Threshold,
     Narrow,

@@ -1,4 +1,4 @@
-"""From one real scale and zero point to another, in integers."""
+"""Scales that are not powers of two, and zero points, in integers."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -34,6 +34,30 @@ class Offset(Primitive):
 
     def attributes(self) -> dict[str, Any]:
         return {"amount": self.amount}
+
+
+@dataclass(frozen=True, eq=False)
+class Magnify(Primitive):
+    """x times its channel's small multiplier, exactly. It is the first half of a `Rescale`, with binary points."""
+
+    op = "magnify"
+
+    multipliers: Parameter
+
+    def infer(self, *sources: Tensor) -> Tensor:
+        (source,), multipliers = sources, self.multipliers
+        require(multipliers.codes.shape == source.shape[-1:], "there is one multiplier for each channel")
+        require(not multipliers.signed and len(multipliers.frac_bits) == 1, "multipliers share an unsigned format")
+        require(source.signed_width + multipliers.width <= 63, "sums are too wide for multipliers")
+        frac_bits = tuple(bits + multipliers.frac_bits[0] for bits in source.frac_bits)
+        greatest = int(multipliers.codes.max())
+        return Tensor.exact(source.shape, frac_bits, source.low * greatest, source.high * greatest)
+
+    def run(self, *codes: np.ndarray) -> np.ndarray:
+        return codes[0].astype(np.int64) * self.multipliers.codes
+
+    def constants(self) -> dict[str, Parameter]:
+        return {"multipliers": self.multipliers}
 
 
 @dataclass(frozen=True, eq=False)

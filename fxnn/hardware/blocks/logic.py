@@ -66,3 +66,10 @@ def shifted_products(count: int, a_bits: int, codes: np.ndarray, around: Logic) 
     each = Logic(adders=width * (codes.min() < 0), gates=a_bits * most / 2, flops=width)
     multipliers = Multipliers(count, a_bits, most + 1, True, around)
     return Products(1, {"SHIFT_ADD": Word(f"powers({most})")}, multipliers, count * each)
+
+
+def odd_products(count: int, a_bits: int, weight_bits: int, around: Logic) -> Products:
+    """By binary or odd2 weights. Each has a choice of x or 3x, and a negation."""
+    width, rule = a_bits + weight_bits, "BINARY_WEIGHTS" if weight_bits == 1 else "ODD2_WEIGHTS"
+    each = Logic(adders=width, gates=width * weight_bits / 2, flops=width)
+    return Products(1, {"SHIFT_ADD": Word(rule)}, Multipliers(count, a_bits, weight_bits, True, around), count * each)

@@ -13,7 +13,7 @@ from fxnn.hardware.blocks.arithmetic import (
     softmax,
     truncate,
 )
-from fxnn.hardware.blocks.conversions import narrow, offset, scale, threshold
+from fxnn.hardware.blocks.conversions import magnify, narrow, offset, scale, threshold
 from fxnn.hardware.blocks.entity import Entity, Folding
 from fxnn.hardware.blocks.movement import concatenate, join, rearrange
 from fxnn.hardware.blocks.products import dot, parallel_dot
@@ -25,6 +25,7 @@ ENTITIES = (
     requantize.ENTITY,
     truncate.ENTITY,
     offset.ENTITY,
+    magnify.ENTITY,
     scale.ENTITY,
     threshold.ENTITY,
     narrow.ENTITY,

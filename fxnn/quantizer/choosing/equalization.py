@@ -119,10 +119,8 @@ def _balanced(group: _Group, settings: dict[str, Settings], calibration: Calibra
         assert isinstance(reader.operation, ops.Linear)
         sizes.append(_weight_power(reader.operation, channels))
         excess = settings[reader.name].weights.width - rounded[0][0].width
-        # A depthwise reader has a scale for each channel anyway. Other convolutions see so many rows of
-        # calibration data that they make up for most of their weights' rounding.
-        even = 0.65 if reader.operation.window else 0.5
-        shares.append(1 if reader.operation.groups >= channels else np.clip(even + excess / 10, 0, 1))
+        # A depthwise reader has a scale for each channel anyway.
+        shares.append(1 if reader.operation.groups >= channels else np.clip(0.5 + excess / 10, 0, 1))
     share = np.mean(shares)
     logs = (1 - share) * np.log(np.mean(sizes, axis=0) + 1e-6) / 2 + share * np.log(filling)
     gains = np.clip(np.exp(np.where(alive, logs - np.median(logs[alive]), 0)), 1 / _MAX_GAIN, _MAX_GAIN)

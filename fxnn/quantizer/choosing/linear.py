@@ -12,6 +12,7 @@ from fxnn.model.operations import Linear, Scale
 from fxnn.quantizer.choosing.ranges import choose_format
 from fxnn.quantizer.choosing.rounding.fitting import by_group, fit_linear, input_rows
 from fxnn.quantizer.choosing.rounding.nearest import allowed_spread, clipping_note, round_bias, round_columns
+from fxnn.quantizer.choosing.rounding.scales import plain_scales, takes_multipliers
 from fxnn.quantizer.choosing.rounding.shift_add import shift_add_products
 from fxnn.quantizer.choosing.stage import Stage
 from fxnn.quantizer.plan import LayerPlan, Products
@@ -49,10 +50,15 @@ def check_exact_accumulator(stage: Stage, sums: Tensor) -> None:
 def _exact_products(stage: Stage, linear: Linear, weights_request: FormatRequest) -> Products:
     settings, (x,) = stage.settings, stage.sources
     bias_request = settings.bias and _for_parameters(stage, settings.bias)
-    values = linear.bias
+    values, multipliers = linear.bias, None
     if _is_worth_fitting(stage, linear, weights_request):
         corrects_bias = values is not None and not settings.has_fixed_bias
-        weights, values, stage.gains = fit_linear(stage, linear, weights_request, corrects_bias)
+        weights, values, stage.gains, multipliers = fit_linear(stage, linear, weights_request, corrects_bias)
+    elif weights_request.levels or takes_multipliers(stage, weights_request):
+        scales, signed = plain_scales(stage, linear.matrix, weights_request), bool(linear.matrix.min() < 0)
+        codes = weights_request.codebook(signed).nearest(linear.matrix / scales.steps).astype(np.int16)
+        weights, multipliers = scales.weights(codes, weights_request, signed), scales.multiplier_codes
+        values = None if values is None else values * scales.to_sums
     else:
         weights = round_columns(linear.matrix, weights_request, allowed_spread(stage))
     bias = None if values is None else round_bias(values, bias_request, np.array(weights.frac_bits) + x.point)
@@ -63,7 +69,7 @@ def _exact_products(stage: Stage, linear: Linear, weights_request: FormatRequest
         if values is not None and (note := clipping_note(values, request, what)):
             stage.notes.append(note)
 
-    return Products(weights.mapped(linear.as_kernel), bias)
+    return Products(weights.mapped(linear.as_kernel), bias, multipliers=multipliers)
 
 
 def _is_worth_fitting(stage: Stage, linear: Linear, request: FormatRequest) -> bool:

@@ -10,7 +10,7 @@ from fxnn.formats.fixed import Fixed
 from fxnn.formats.integers import code_range
 from fxnn.formats.notations import FormatRequest
 from fxnn.graph import primitives as p
-from fxnn.graph.graph import Graph
+from fxnn.graph.graph import Graph, multipliers_of
 from fxnn.graph.tensor import Parameter, Tensor
 from fxnn.model import operations as ops
 from fxnn.model.comparing import check_same_architecture
@@ -19,9 +19,10 @@ from fxnn.model.heads import for_output
 from fxnn.model.model import Model
 from fxnn.network.integer import IntegerNetwork
 from fxnn.quantizer.choosing.calibrating.samples import Calibration
-from fxnn.quantizer.choosing.encoding import encoded_calibration
 from fxnn.quantizer.choosing.equalization import is_only_writer
+from fxnn.quantizer.choosing.inputs.encoding import encoded_calibration
 from fxnn.quantizer.choosing.rounding.fitting import fit_linear
+from fxnn.quantizer.choosing.rounding.scales import Scales
 from fxnn.quantizer.choosing.sequence import sample_codes
 from fxnn.quantizer.choosing.stage import Stage
 
@@ -78,7 +79,7 @@ class _Refitting:
             if isinstance(old, p.Rectify) and old.cap == old.sources[0].high:
                 node = replace(node, cap=node.sources[0].high)  # type: ignore[call-arg]
             if isinstance(node, p.WeightedSum) and is_trained:
-                node = self._refitted(node, sources[0], old_nodes[-1].result.format, gains)
+                node = self._refitted(node, sources[0], old_nodes[-1].result.format, gains, multipliers_of(old_nodes))
             self.nodes.append(node)
             self.results[old.result] = node.result
         if self._calibration and self._calibration.data and name in self._model.by_name:
@@ -86,7 +87,14 @@ class _Refitting:
             layer, data = self._model.by_name[name], self._calibration.data
             self._codes[self.nodes[-1].result] = sample_codes(self._model, data, layer, self.nodes[first:], codes)
 
-    def _refitted(self, old: p.WeightedSum, source: Tensor, result: Fixed, gains: np.ndarray | None) -> p.Dot:
+    def _refitted(
+        self,
+        old: p.WeightedSum,
+        source: Tensor,
+        result: Fixed,
+        gains: np.ndarray | None,
+        multipliers: np.ndarray | None,
+    ) -> p.Dot:
         if not isinstance(old, p.Dot) or any(
             each.floats is not None or each.system for each in old.constants().values()
         ):
@@ -98,7 +106,7 @@ class _Refitting:
             np.array(old.weights.frac_bits),
         )
         assert isinstance(linear, ops.Linear)
-        format = Fixed(old.weights.width, 0, old.weights.signed)
+        request = FormatRequest(old.weights.stored_width, signed=old.weights.signed, levels=old.weights.levels)
         matrix = linear.matrix / (1 if source_gains is None else linear.spread_over_matrix(source_gains))
         if self._calibration and self._calibration.data:
             stage = Stage(
@@ -113,16 +121,16 @@ class _Refitting:
                 may_adjust_gains=is_only_writer(self._model, layer),
                 format=result,
                 weights_frac_bits=frac_bits,
+                multipliers=multipliers,
             )
-            request = FormatRequest(format.width, signed=format.signed)
             fit = fit_linear(stage, linear, request, corrects_bias=linear.bias is not None)
             codes, bias, gains = fit.weights.codes, fit.bias, fit.gains
         else:
-            factors = 1 if gains is None else gains
-            codes = format.encode(matrix * factors * 2.0**frac_bits)
-            bias = None if linear.bias is None else linear.bias * factors
+            scales = Scales(frac_bits, multipliers, gains)
+            codes = request.codebook(old.weights.signed).nearest(matrix / scales.steps).astype(np.int64)
+            bias = None if linear.bias is None else linear.bias * scales.to_sums
         self._gains[layer.name] = gains
-        self._note_clipping(layer.name, matrix * (1 if gains is None else gains) * 2.0**frac_bits, old)
+        self._note_clipping(layer.name, matrix / Scales(frac_bits, multipliers, gains).steps, old)
         weights = replace(old.weights, codes=linear.as_kernel(codes))
         return replace(old, weights=weights, bias=None if bias is None else _bias_like(old, bias))
 

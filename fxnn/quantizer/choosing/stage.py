@@ -27,8 +27,10 @@ class Stage:
     source_gains: list[np.ndarray | None]
     gains: np.ndarray | None  # Each channel of the result is the float model's times this.
     may_adjust_gains: bool
+    gives_logits: bool = False  # Only a softmax reads it, though that may have been dropped.
     format: Fixed | None = None  # Of the result, once it is settled.
     weights_frac_bits: np.ndarray | None = None  # Of each channel, if an earlier network settles them.
+    multipliers: np.ndarray | None = None  # Likewise, as real values.
     market: Market | None = None  # If its logic has a price.
     notes: list[str] = field(default_factory=list)
 
@@ -40,9 +42,9 @@ class Stage:
     def widened(self, key: str, least: int) -> FormatRequest:
         """A width given for the whole model, raised to what this layer needs."""
         request: FormatRequest = getattr(self.settings, key)
-        if request.complete or key in self.settings.specific:
+        if request.complete or key in self.settings.specific or request.width >= least:
             return request
-        return replace(request, width=max(request.width, least))
+        return replace(request, width=least, levels=None)
 
     @property
     def activations(self) -> FormatRequest:

@@ -9,8 +9,8 @@ from fxnn.graph.tensor import MAX_OPERAND_WIDTH, Meaning
 from fxnn.model import operations as ops
 from fxnn.model.model import Layer, Model
 from fxnn.model.quantizers import ElementFormats, Grid, Levels
+from fxnn.quantizer.choosing.inputs.raw_input import format_and_encoding
 from fxnn.quantizer.choosing.ranges import choose_format, holding_format
-from fxnn.quantizer.choosing.raw_input import format_and_encoding
 from fxnn.quantizer.converting.activations import limits_of
 from fxnn.quantizer.converting.grids import FLOAT_BITS, finest_grid, format_of, least_frac_bits
 from fxnn.quantizer.keeping.site import OPEN_BITS, Site

@@ -64,6 +64,8 @@ def _linear(out: Emitter, linear: ops.Linear, plan: LayerPlan, x: Tensor) -> Ten
         sums = out.emit(p.ShiftAddDot, x, product_bits=products.shift_add_bits, **fields, **layout)
     else:
         sums = out.emit(p.Dot, x, **fields, **layout)
+    if products.multipliers:
+        sums = out.emit(p.Magnify, sums, multipliers=products.multipliers)
     return out.emit(p.Requantize, sums, format=plan.accumulator, role="accumulator") if plan.accumulator else sums
 
 

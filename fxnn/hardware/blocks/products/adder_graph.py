@@ -24,6 +24,8 @@ _MOST_WEIGHT_BITS = 8  # Without trailing zeros. Wider weights are left to multi
 _MOST_SUM_BITS = 56
 _MOST_EXTRA_DEPTH = 1  # More lets hardly any more adders be shared, and takes registers.
 
+Wired = p.Dot | p.Magnify
+
 
 @dataclass(frozen=True)
 class Effort:
@@ -31,9 +33,9 @@ class Effort:
 
     is_rough: bool = False  # Only for an estimate: a large layer is judged by some of its inputs.
     progress: Callable[[str, float], None] | None = None  # Told the layer, and the share of it that is done.
-    found: dict[p.Dot, AdderGraph] = field(default_factory=dict)  # Fitting a part builds a design many times.
+    found: dict[Wired, AdderGraph] = field(default_factory=dict)  # Fitting a part builds a design many times.
 
-    def graph_of(self, dot: p.Dot, problem: Problem, depth: int) -> AdderGraph:
+    def graph_of(self, dot: Wired, problem: Problem, depth: int) -> AdderGraph:
         if dot not in self.found:
             self.found[dot] = solve(problem, depth, self.progress and partial(self.progress, dot.layer))
         return self.found[dot]
@@ -44,17 +46,32 @@ class _Stages(NamedTuple):
     registered: int  # How many end in a register of this block.
 
 
-def has_adder_graph(node: p.Primitive) -> TypeGuard[p.Dot]:
+class _Factors(NamedTuple):
+    matrix: np.ndarray
+    groups: int
+    shifts: np.ndarray | int
+    bias: np.ndarray
+
+
+def _factors(node: Wired) -> _Factors:
+    """A channel's multiplier is a sum of one product."""
+    if isinstance(node, p.Dot):
+        return _Factors(node.matrix, node.groups, node.sum_shifts, node.aligned_bias)
+    codes = node.multipliers.codes
+    return _Factors(codes[None], len(codes), 0, np.zeros(len(codes), object))
+
+
+def has_adder_graph(node: p.Primitive) -> TypeGuard[Wired]:
     """If it is fully parallel."""
-    if not isinstance(node, p.Dot):
+    if not isinstance(node, Wired):
         return False
     widest = max(node.result.width, node.sources[0].signed_width)
-    weights = node.matrix.astype(np.int64)
+    weights = _factors(node).matrix.astype(np.int64)
     odd_parts = weights // np.maximum(weights & -weights, 1)
     return least_width(*extremes(odd_parts)) <= _MOST_WEIGHT_BITS and widest <= _MOST_SUM_BITS
 
 
-def folded_requantize(graph: Graph, dot: p.Dot, target: Target) -> p.Requantize | None:
+def folded_requantize(graph: Graph, dot: Wired, target: Target) -> p.Requantize | None:
     """The node that narrows the sums, if it can share a stage with the last adders."""
     readers = graph.consumers[dot.result]
     node = readers[0] if len(readers) == 1 else None
@@ -63,7 +80,7 @@ def folded_requantize(graph: Graph, dot: p.Dot, target: Target) -> p.Requantize 
     return node if _finishing_levels(node) <= _adders_in_a_stage(dot, target) else None
 
 
-def adder_graph(graph: Graph, dot: p.Dot, source: Stream, target: Target, effort: Effort) -> list[Block]:
+def adder_graph(graph: Graph, dot: Wired, source: Stream, target: Target, effort: Effort) -> list[Block]:
     """With the block of its `folded_requantize`."""
     last = folded_requantize(graph, dot, target)
     halves = _halves(last) if last else 0
@@ -95,7 +112,7 @@ def adder_graph(graph: Graph, dot: p.Dot, source: Stream, target: Target, effort
         [source],
         result,
         Timing(source.beats, stages.registered),
-        multipliers=Multipliers(products, source.width, dot.weights.width, in_logic=True),
+        multipliers=Multipliers(products * isinstance(dot, p.Dot), source.width, _MOST_WEIGHT_BITS, in_logic=True),
         logic=scale * _logic(adders, timed, target) + pipeline(stages.registered),
         adders=count,
     )
@@ -121,8 +138,8 @@ def _finishing_levels(node: p.Requantize) -> int:
     return 1 + 2 * int(rounds) + (node.high is not None)
 
 
-def _adders_in_a_stage(dot: p.Dot, target: Target) -> int:
-    return target.adders_in_a_stage(dot.result.width, int(signed_digits(dot.matrix).sum()))
+def _adders_in_a_stage(dot: Wired, target: Target) -> int:
+    return target.adders_in_a_stage(dot.result.width, int(signed_digits(_factors(dot).matrix).sum()))
 
 
 def _stages(depth: int, finishing: int, each: int) -> _Stages:
@@ -133,7 +150,7 @@ def _stages(depth: int, finishing: int, each: int) -> _Stages:
 
 
 def _problem(
-    dot: p.Dot, ranges: Ranges, lanes: int, halves: np.ndarray | int
+    dot: Wired, ranges: Ranges, lanes: int, halves: np.ndarray | int
 ) -> tuple[Problem, list[tuple[int, int, int]]]:
     """In terms of the bits that count in each lane; and for each lane the lowest of those, their number and sign."""
     low, high, zeros = (np.resize(part, lanes).astype(np.int64) for part in ranges)
@@ -142,12 +159,13 @@ def _problem(
     widths = np.array([least_width(*ends, signed=ends[0] < 0) for ends in zip(low, high)])
     offsets = (low < 0) << widths - 1
 
-    (rows, neurons), channels = dot.matrix.shape, dot.sources[0].shape[-1]
-    group_channels = channels // dot.groups
+    matrix, groups, shifts, bias = _factors(dot)
+    (rows, neurons), channels = matrix.shape, dot.sources[0].shape[-1]
+    group_channels = channels // groups
     taps, within_group = np.divmod(np.arange(rows), group_channels)
-    inputs = (taps * channels + within_group)[:, None] + np.arange(neurons) // (neurons // dot.groups) * group_channels
-    weights = np.where((low < high)[inputs], dot.matrix, 0).astype(np.int64) << zeros[inputs] + dot.sum_shifts
-    bias = dot.aligned_bias + halves - (weights * offsets[inputs]).sum(axis=0)
+    inputs = (taps * channels + within_group)[:, None] + np.arange(neurons) // (neurons // groups) * group_channels
+    weights = np.where((low < high)[inputs], matrix, 0).astype(np.int64) << zeros[inputs] + shifts
+    bias = bias + halves - (weights * offsets[inputs]).sum(axis=0)
     problem = Problem(weights, inputs, np.maximum(high + offsets, 1).tolist(), list(map(int, bias)))
     return problem, list(zip(zeros.tolist(), widths.tolist(), (low < 0).astype(int).tolist()))
 

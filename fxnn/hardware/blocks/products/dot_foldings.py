@@ -23,6 +23,8 @@ def foldings(dot: p.WeightedSum, target: Target) -> Iterator[Folding]:
             yield folding._replace(groups=groups)
     if dot.groups == 1:
         uneven = [terms for terms in _even_shares(inputs) if group_channels % terms and terms <= _MOST_REGROUPED]
+        if dot.weights.is_odd:  # None is zero, so none can fill a last step that the inputs do not.
+            uneven = [terms for terms in uneven if inputs % terms == 0]
         feeds = _Feeds(dot)
         yield from (folding for terms in uneven for at_once in widths for folding in feeds.foldings(terms, at_once))
 

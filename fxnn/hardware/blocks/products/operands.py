@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fxnn.formats.integers import exact_dtype, extremes, least_width
+from fxnn.formats.symmetric import without_low_bit
 from fxnn.graph import primitives as p
-from fxnn.hardware.blocks.logic import Products, are_powers, power_codes, products, shifted_products
+from fxnn.hardware.blocks.logic import Products, are_powers, odd_products, power_codes, products, shifted_products
 from fxnn.hardware.blocks.products.reloadable import ReloadableDot
 from fxnn.hardware.design import Constant, Logic, Multipliers, Stream, Word, levels
 from fxnn.hardware.targets.target import Target
@@ -23,6 +24,7 @@ class Operands(NamedTuple):
     rule: dict[str, Word]  # The generic that says what a product is, unless it is exact.
     product_width: int = 0  # Under such a rule.
     are_power_codes: bool = False
+    are_odd_codes: bool = False
 
     def generics(self, source: Stream, result: Stream, bias_lanes: int) -> dict[str, Any]:
         bias = Constant(self.bias.reshape(-1, bias_lanes), self.bias_width, "at the binary point of each neuron's sum")
@@ -34,6 +36,9 @@ class Operands(NamedTuple):
         input_bits = source.width + (not source.signed)
         if self.are_power_codes:
             return shifted_products(count, input_bits, self.weights, around)
+        if self.are_odd_codes:
+            triples = Logic(adders=source.bits, flops=source.bits + 2 * source.lanes)
+            return odd_products(count, input_bits, self.weight_width, around + (self.weight_width > 1) * triples)
         if not self.rule:
             return products(count, input_bits, self.weight_width, target, around)
         # Each has a sum of logarithms, a shifter and a negation.
@@ -63,7 +68,7 @@ def _reloadable(dot: ReloadableDot) -> Operands:
 def _shift_add(dot: p.ShiftAddDot) -> Operands:
     width, bias = dot.weights.width, dot.aligned_bias
     patterns = np.where(dot.matrix < 0, (1 << width - 1) - dot.matrix, dot.matrix)
-    rule = f"(frac_bits => {dot.weight_format.frac_bits}, shift => {dot.log_shift}, width => {dot.product_bits + 2})"
+    rule = f"logarithms({dot.weight_format.frac_bits}, {dot.log_shift}, {dot.product_bits + 2})"
     return Operands(
         patterns, width, bias, least_width(*extremes(bias)), {"SHIFT_ADD": Word(rule)}, dot.product_bits + 2
     )
@@ -80,9 +85,19 @@ def operands_of(dot: p.WeightedSum) -> Operands:
     return _OPERANDS[type(dot)](dot)
 
 
+def stores_odd_codes(dot: p.WeightedSum) -> bool:
+    """Weights that are shifted to the point of a finer bias are odd no more."""
+    return dot.weights.is_odd and not dot.sum_shifts.any()
+
+
 def stored_operands(dot: p.WeightedSum) -> Operands:
     """For weights that come from a memory. If all are powers of two, it holds their exponents."""
     operands = operands_of(dot)
+    if stores_odd_codes(dot):
+        codes = without_low_bit(dot.matrix)
+        return operands._replace(weights=codes, weight_width=dot.weights.stored_width, are_odd_codes=True)
+    if dot.weights.levels == "ternary" and not dot.sum_shifts.any():  # Whatever is loaded, it is its own power code.
+        return operands._replace(weight_width=dot.weights.width, are_power_codes=True)
     if type(dot) is not p.Dot or not are_powers(operands.weights):
         return operands
     codes = power_codes(operands.weights)

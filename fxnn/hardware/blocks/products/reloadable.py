@@ -29,5 +29,10 @@ def reloadable(node: p.WeightedSum, sources: tuple[Tensor, ...]) -> ReloadableDo
     if node.weights.system or (node.bias and node.bias.system):
         raise FxnnError(f"layer {node.layer!r}: only fixed-point parameters can be reloaded. Use those.")
     dot = ReloadableDot(node.layer, sources, node.weights, node.bias, node.window, node.groups, node.transposed)
+    if dot.weights.is_odd and dot.sum_shifts.any():
+        raise FxnnError(
+            f"layer {node.layer!r}: {dot.weights.levels} weights cannot be reloaded beside a bias with a finer "
+            "binary point than their products. Leave out its `bias` setting."
+        )
     check_reloadable_width(node.layer, dot.bias_width, 64)
     return dot

@@ -97,6 +97,11 @@ def markets_of(model: Model, settings: dict[str, Settings], calibration: Calibra
     for name in fitted:
         if settings[name].lut_price and settings[name].weights.width > MAX_PRICED_BITS:
             raise FxnnError(f"layer {name!r}: `lut_price` needs weights of up to {MAX_PRICED_BITS} bits. Try 8.")
+        if settings[name].lut_price and settings[name].weights.codebook(signed=True).is_odd:
+            raise FxnnError(
+                f"layer {name!r}: `lut_price` rounds weights to zero, which {settings[name].weights.levels} ones "
+                "cannot be. Use ternary or 8-bit weights, or set its price to 0."
+            )
     markets = {}
     for name in priced:
         readers = readers_of(model, model.by_name[name])

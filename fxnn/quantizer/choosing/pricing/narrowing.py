@@ -105,6 +105,8 @@ def _with_halves(products: Products, dropped: np.ndarray, format: Fixed) -> Prod
     if not (bias := products.bias):
         return products
     halves = np.ldexp(2.0**dropped - 1, np.array(bias.frac_bits) - format.frac_bits - 1)
+    if multipliers := products.multipliers:
+        halves /= np.ldexp(multipliers.unscaled, -multipliers.frac_bits[0])
     codes = Fixed(64, 0, True).encode(bias.unscaled + halves)
     return replace(products, bias=Parameter.narrowest(codes, bias.frac_bits))
 

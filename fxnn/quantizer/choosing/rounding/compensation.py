@@ -11,11 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from fxnn.formats.integers import signed_digits
+from fxnn.formats.symmetric import SYMMETRIC, Codebook
+from fxnn.quantizer.choosing.rounding.beam import lost_on_best_path
 from fxnn.quantizer.choosing.rounding.digits import cheapest_codes
 
 # Correlations are kept within blocks of this many inputs, which bounds memory on very wide layers.
 BLOCK_INPUTS = 2048
 _BATCH = 64
+_MOST_WEIGHTS_ON_PATHS = 1 << 20  # Over all tries. Larger layers have room to hand their errors on.
 # Ridges, as shares of the mean input power: a constant, and one for each input per row of data.
 _RIDGE, _REFIT_RIDGE, _ROUNDING_RIDGE = 0.005, 1.0, 0.1
 
@@ -30,11 +33,11 @@ def round_compensating(
     targets: np.ndarray,
     weights: np.ndarray,
     steps: np.ndarray,
-    limits: tuple[int, int],
+    codebook: Codebook,
     dtype: np.dtype,
     charges: np.ndarray | None = None,
 ) -> Rounded:
-    """Finds codes within limits for which x @ (codes * steps) is near the targets.
+    """Finds codes of the codebook for which x @ (codes * steps) is near the targets.
 
     `steps` is (groups, columns), and may try each of the weights' columns several times over. `charges` has the
     shape of the codes, and is the mean squared error that each signed digit of a code is worth.
@@ -55,16 +58,14 @@ def round_compensating(
         gram += ridge * (_RIDGE + _ROUNDING_RIDGE * inputs / rows)
         ideal = np.tile(weights[:, block] + change, tries) / steps[:, None]
         in_codes = None if charges is None else charges[:, block] * rows / steps[:, None] ** 2
-        codes[:, block] = chosen = _nearest_plane(gram, ideal, limits, in_codes)
+        codes[:, block] = chosen = _nearest_plane(gram, ideal, codebook, in_codes)
         errors += np.sum((chosen - ideal) * (gram @ (chosen - ideal)), axis=1) * steps**2 / rows
     if charges is not None:
         errors += np.sum(charges * signed_digits(codes), axis=1)
     return Rounded(codes, errors)
 
 
-def _nearest_plane(
-    gram: np.ndarray, ideal: np.ndarray, limits: tuple[int, int], charges: np.ndarray | None
-) -> np.ndarray:
+def _nearest_plane(gram: np.ndarray, ideal: np.ndarray, codebook: Codebook, charges: np.ndarray | None) -> np.ndarray:
     """Integer columns q with a small (q - ideal)' gram (q - ideal). The strongest inputs are rounded first."""
     order = np.argsort(np.diagonal(gram, axis1=1, axis2=2), axis=1, kind="stable")
     gram = np.take_along_axis(np.take_along_axis(gram, order[:, :, None], 1), order[:, None, :], 2)
@@ -72,15 +73,18 @@ def _nearest_plane(
     charges = None if charges is None else np.take_along_axis(charges, order[:, :, None], 1)
     upper = np.linalg.cholesky(gram).mT
     pivots, powers = (np.diagonal(matrix, axis1=1, axis2=2)[:, :, None] for matrix in (upper, gram))
-    lost = np.zeros_like(ideal)
-    _sweep(upper / pivots, ideal, lost, limits, None if charges is None else charges / pivots**2)
+    if codebook in SYMMETRIC.values() and charges is None and ideal.size <= _MOST_WEIGHTS_ON_PATHS:
+        lost = lost_on_best_path(upper, ideal, codebook)
+    else:
+        lost = np.zeros_like(ideal)
+        _sweep(upper / pivots, ideal, lost, codebook, None if charges is None else charges / pivots**2)
     # With every other weight fixed, each takes its best code once more.
-    _sweep(gram / powers, ideal, lost, limits, None if charges is None else charges / powers)
+    _sweep(gram / powers, ideal, lost, codebook, None if charges is None else charges / powers)
     return np.take_along_axis(np.rint(ideal - lost), np.argsort(order, axis=1)[:, :, None], 1)
 
 
 def _sweep(
-    feedback: np.ndarray, ideal: np.ndarray, lost: np.ndarray, limits: tuple[int, int], charges: np.ndarray | None
+    feedback: np.ndarray, ideal: np.ndarray, lost: np.ndarray, codebook: Codebook, charges: np.ndarray | None
 ) -> None:
     """Rounds each row, from the last up, after adding what the other rows have lost."""
     for stop in range(ideal.shape[1], 0, -_BATCH):
@@ -91,7 +95,7 @@ def _sweep(
             local[:, row] = 0
             value = wanted[:, row] + (feedback[:, batch.start + row, None, batch] @ local)[:, 0]
             if charges is None:
-                codes = np.minimum(np.maximum(np.rint(value), limits[0]), limits[1])
+                codes = codebook.nearest(value)
             else:
-                codes = cheapest_codes(value, charges[:, batch.start + row], limits)
+                codes = cheapest_codes(value, charges[:, batch.start + row], (codebook.low, codebook.high))
             local[:, row] = ideal[:, batch.start + row] - codes

@@ -21,7 +21,7 @@ _MAX_EXTRA_SPREAD = 32
 def allowed_spread(stage: Stage) -> np.ndarray:
     """By how many bits each channel's binary point may be finer than the coarsest."""
     linear, seen = stage.layer.operation, stage.observed.before
-    if stage.settings.scaling != "channel":
+    if stage.settings.scaling == "tensor":
         return np.array(0)
     if not isinstance(linear, Scale):
         return np.array(MAX_SCALE_SPREAD)

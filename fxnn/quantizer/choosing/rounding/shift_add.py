@@ -31,12 +31,12 @@ def shift_add_products(stage: Stage, linear: Linear, format: SignMagnitude) -> P
         raise FxnnError(f"beside lv weights, a bias has 1 to {_MOST_PRODUCT_BITS} fraction bits. Try sv24.")
 
     def without_bias(matrix: np.ndarray) -> Products:
-        scales = _scales(np.abs(matrix).max(axis=0), stage.settings.scaling == "channel")
+        scales = _scales(np.abs(matrix).max(axis=0), stage.settings.scaling != "tensor")
         if sums and linear.bias is not None:  # The bias must fit too, with a bit to spare for its correction.
             input_scale = x.point - (x.width - x.signed)
             room = _scales(np.abs(linear.bias), True, np.inf) - input_scale + sums.width - 2 - sums.frac_bits
             scales = np.minimum(scales, np.where(linear.bias, room, scales))
-            scales = scales if stage.settings.scaling == "channel" else np.full_like(scales, scales.min())
+            scales = scales if stage.settings.scaling != "tensor" else np.full_like(scales, scales.min())
         codes = linear.as_kernel(format.encode(np.ldexp(matrix, scales)))
         weights = Parameter(codes, format.width, False, tuple(scales.tolist()), None, format)
         return Products(weights, shift_add_bits=product_bits)

@@ -1,15 +1,12 @@
 """Measures what a search proposes, each configuration once, and judges it against the budget."""
 
+import bisect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from fxnn._support.errors import CheckError
 from fxnn.analysis.exploring.runner import Runner
-from fxnn.analysis.exploring.sweeping import Trial
-from fxnn.analysis.results import Evaluation, SweepPoint, cost_of
+from fxnn.analysis.results import Evaluation, cost_of
 from fxnn.config.levels import Config
-
-_UNIFORM_WIDTHS = (range(2, 9), range(9, 17), (20, 24, 32))
 
 
 @dataclass
@@ -35,19 +32,23 @@ class Searcher:
     def cost(self, result: Evaluation) -> int:
         return cost_of(result, self.objective)
 
-    def passes(self, result: Evaluation) -> bool:
-        """Of many tries some are lucky, so each must pass by a standard error, or by half the budget."""
-        low, high = result.loss_interval or (0, 0)
-        return result.worst_loss + min((high - low) / 4, self.max_loss / 2) <= self.max_loss
+    def loss(self, result: Evaluation) -> float:
+        """The figure that is held against the budget."""
+        return max(self._cautious_loss(output) for output in (result, *result.other_outputs))
 
-    def uniform_points(self) -> list[SweepPoint]:
-        points: list[SweepPoint] = []
-        for widths in _UNIFORM_WIDTHS:
-            trials = [Trial(width, width, None) for width in widths]
-            points += map(Trial.point, trials, self.measure(trial.config(self.base) for trial in trials))
-            if any(point.worst_loss <= self.max_loss for point in points):
-                return points
-        raise CheckError(
-            f"no width up to 32 bits loses at most {self.max_loss:g} points. "
-            "Raise --max-loss, or run fxnn eval to see which setting is at fault."
-        )
+    def passes(self, result: Evaluation) -> bool:
+        return self.loss(result) <= self.max_loss
+
+    def _cautious_loss(self, output: Evaluation) -> float:
+        """Of many tries some are lucky, so each must pass by a standard error, or by half the budget."""
+        low, high = output.expected_loss_interval or output.loss_interval or (0, 0)
+        margin = min((high - low) / 4, self.max_loss / 2)
+        if output.expected_loss_interval and output.loss_interval:
+            # What the labels show for sure overrules what was expected.
+            return max((low + high) / 2 + margin, output.loss_interval[0])
+        return (output.loss or 0) + margin
+
+
+def first_passing(count: int, passes: Callable[[int], bool]) -> int:
+    """By bisection, among choices in rising order of accuracy. If none passes, it is the last."""
+    return bisect.bisect_left(range(count - 1), True, key=passes)

@@ -1,7 +1,8 @@
 """Finds the highest `lut_price` within the budget. The price itself then shares the loss out among the channels."""
 
-from fxnn.analysis.exploring.searcher import Searcher
-from fxnn.analysis.results import Evaluation, SweepPoint
+from fxnn.analysis.exploring.narrowing.searcher import Searcher
+from fxnn.analysis.exploring.narrowing.uniform import Uniform
+from fxnn.analysis.results import Evaluation
 from fxnn.config.levels import Config
 from fxnn.quantizer.choosing.rounding.digits import MAX_PRICED_BITS
 from fxnn.quantizer.quantize import with_arguments
@@ -12,19 +13,19 @@ _WEIGHT_BITS = 8  # The widest that share adders. The price leaves most of their
 _MORE_ACTIVATION_BITS = (0, 1, 2, 4)  # A narrow format clips, which saves top bits as the price saves low ones.
 
 
-def cheapest_price(searcher: Searcher, baseline: SweepPoint) -> Config:
-    weight_bits = min(max(_WEIGHT_BITS, baseline.bits), MAX_PRICED_BITS)
-    passing: list[tuple[Config, Evaluation]] = [(with_arguments(searcher.base, baseline.bits), baseline)]
+def cheapest_price(searcher: Searcher, base: Config, uniform: Uniform) -> Config:
+    weight_bits = min(max(_WEIGHT_BITS, uniform.best.bits), MAX_PRICED_BITS)
+    passing: list[tuple[Config, Evaluation]] = [(uniform.config, uniform.best)]
 
     def passes(activation_bits: int, step: int) -> bool:
         price = float(f"{10 ** (step / _STEPS_A_DECADE):.2g}")
-        config = with_arguments(searcher.base, None, weight_bits, activation_bits, lut_price=price)
+        config = with_arguments(base, None, weight_bits, activation_bits, lut_price=price)
         (result,) = searcher.measure([config])
         if searcher.passes(result):
             passing.append((config, result))
         return searcher.passes(result)
 
-    widths = sorted({min(baseline.bits + more, 32) for more in _MORE_ACTIVATION_BITS}, reverse=True)
+    widths = sorted({min(uniform.least_activation_bits + more, 32) for more in _MORE_ACTIVATION_BITS}, reverse=True)
     low, high = _LOWEST_STEP, _HIGHEST_STEP
     for bits in widths:
         while high - low > 1:

@@ -1,0 +1,35 @@
+"""Tensors that no multiplier reads many times, and so keep 8 bits in a narrow network at almost no cost."""
+
+import math
+from dataclasses import replace
+
+from fxnn.config.settings import Settings
+from fxnn.model import operations as ops
+from fxnn.model.model import Layer, Model
+
+FREE_BITS = 8
+
+
+def free_layers(model: Model) -> list[str]:
+    """Those whose results are only added, and global averages."""
+    computing = [layer for layer in model.layers if layer.inputs and not ops.only_moves_values(layer.operation)]
+    return [layer.name for layer in computing if _is_only_added(model, layer) or _is_global_average(layer)]
+
+
+def with_free_widths(model: Model, settings: dict[str, Settings]) -> dict[str, Settings]:
+    """A width that was set for the layer or its type stays, and so does a format that is spelt out."""
+    settings = dict(settings)
+    for name in free_layers(model):
+        own, request = settings[name], settings[name].activations
+        if request.width < FREE_BITS and not (request.complete or "activations" in own.specific):
+            settings[name] = replace(own, activations=replace(request, width=FREE_BITS))
+    return settings
+
+
+def _is_only_added(model: Model, layer: Layer) -> bool:
+    readers = model.consumers[layer.name]
+    return bool(readers) and all(isinstance(reader.operation, ops.Sum) for reader in readers)
+
+
+def _is_global_average(layer: Layer) -> bool:
+    return isinstance(layer.operation, ops.Pool) and math.prod(layer.shape[:-1]) == 1
