@@ -46,10 +46,10 @@ def searches() -> Iterator[str]:
         found = [fxnn.search(*load(name), max_loss=0.5, seed=seed) for seed in SEARCH_SEEDS]
         for seed, each in zip(SEARCH_SEEDS, found):
             widths = ", ".join(str(own["weights"]) for own in each.config.layers.values() if "weights" in own)
-            yield (
-                f"| {name} | {seed} | {widths} | {each.parameter_bits:,} | {each.uniform_parameter_bits:,} | "
-                f"{1 - each.parameter_bits / each.uniform_parameter_bits:.0%} | {each.loss:z.2f} |"
-            )
+            widths = widths or f"{each.config.model['weights']} throughout"
+            uniform = f"{each.uniform_parameter_bits:,} ({each.uniform_levels or each.uniform_bits})"
+            loss = "{:z.2f} ({:z.2f} to {:z.2f})".format(each.loss, *each.loss_interval)
+            yield f"| {name} | {seed} | {widths} | {each.parameter_bits:,} | {uniform} | {loss} |"
         bits = [each.parameter_bits for each in found]
         yield f"{name}: the most bits are {max(bits) / min(bits) - 1:.1%} above the fewest"
 

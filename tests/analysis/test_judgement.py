@@ -72,7 +72,7 @@ def test_the_library_warns_too(tmp_path):
     model, x, _ = demo()
     with pytest.warns(fxnn.FxnnWarning, match="--weight-bits binary"):
         fxnn.quantize(model, x, bits=1).save(tmp_path / "net.fxnn")
-    assert "too few" in cli("export", tmp_path / "net.fxnn", "--strict", "-o", tmp_path / "out", code=1).stderr
+    assert "is -1 or 0" in cli("export", tmp_path / "net.fxnn", "--strict", "-o", tmp_path / "out", code=1).stderr
     with pytest.warns(fxnn.FxnnWarning, match="every sample the same class"):
         fxnn.quantize(model, x / 255)
 

@@ -132,7 +132,7 @@ def search(
     if result.worst_loss > max_loss:
         doubts.append(
             f"on held-out samples the loss is {result.worst_loss:.2f} points, over the budget of {max_loss:g}, "
-            "though the search expected to meet it. Lower --max-loss, or give more data."
+            "though the search expected to meet it. For more margin, lower --max-loss or give more data."
         )
     return Search(
         **vars(with_doubts(result, *(doubt for doubt in doubts if doubt not in result.doubts))),

@@ -9,7 +9,8 @@ import numpy as np
 from fxnn.formats.symmetric import Codebook
 from fxnn.quantizer.choosing.rounding.compensation import Rounded, round_compensating
 
-MOST_WEIGHTS = 1 << 14  # Each class solves for all inputs again, and a larger layer's errors average out anyway.
+# Each class solves for all inputs again, and a larger layer's errors average out anyway.
+MOST_WEIGHTS, MOST_INPUTS = 1 << 14, 512
 _RIDGE = 0.2  # An error that all classes share is not quite free, since the logits may be wanted too.
 
 

@@ -80,7 +80,8 @@ def _takes_offsets(stage: Stage) -> bool:
 
 def _rounds_by_class(stage: Stage, linear: Linear, request: FormatRequest) -> bool:
     is_plain = linear.groups == 1 and stage.settings.scaling != "tensor" and not stage.market
-    return bool(request.levels) and stage.gives_logits and is_plain and linear.matrix.size <= classes.MOST_WEIGHTS
+    is_small = linear.matrix.size <= classes.MOST_WEIGHTS and len(linear.matrix) <= classes.MOST_INPUTS
+    return bool(request.levels) and stage.gives_logits and is_plain and is_small
 
 
 def _digit_charges(stage: Stage, market: Market, linear: Linear) -> np.ndarray:
