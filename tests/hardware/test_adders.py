@@ -96,6 +96,12 @@ def test_a_slower_clock_takes_fewer_stages_and_a_rough_estimate_is_near():
     assert (rough.lut, rough.ff, rough.adders) == pytest.approx((exact.lut, exact.ff, exact.adders), rel=0.15)
 
 
+def test_a_large_layer_has_fewer_adders_in_a_stage_on_the_ecp5():
+    target = Target.of("lfe5u-85f", 40)
+    tiny, small, large = (target.adders_in_a_stage(16, digits) for digits in (10, 1000, 6000))
+    assert tiny == small > large
+
+
 @pytest.mark.parametrize("neurons", [2, 12])
 def test_the_spare_row_stands_where_the_beats_are_narrow(neurons, tmp_path):
     kernel = np.random.default_rng(0).normal(size=(6, neurons))
