@@ -17,7 +17,7 @@ import fxnn
 from fxnn.formats.integers import signed_digits
 from fxnn.hardware.targets.target import Target
 from fxnn.model.activations import Rectifier
-from fxnn.model.builder import Builder
+from fxnn.model.building.builder import Builder
 from fxnn.model.operations import Linear
 from fxnn.network.network import unwrapped
 from fxnn.vhdl_gen.tools.synthesis import synthesize

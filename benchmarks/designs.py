@@ -10,7 +10,7 @@ import fxnn
 from fxnn._support.geometry import Window
 from fxnn.model import operations as ops
 from fxnn.model.activations import Rectifier
-from fxnn.model.builder import Builder, Value
+from fxnn.model.building.builder import Builder, Value
 
 
 def random_model(seed: int) -> fxnn.Model:

@@ -7,7 +7,7 @@ import numpy as np
 from common import best_times
 
 import fxnn
-from fxnn.model.builder import Builder
+from fxnn.model.building.builder import Builder
 from fxnn.model.operations import Linear
 
 

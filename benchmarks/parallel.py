@@ -25,7 +25,7 @@ from fxnn.graph.tensor import Parameter
 from fxnn.hardware.estimates import Estimate, estimate
 from fxnn.hardware.planning import plan
 from fxnn.hardware.targets.target import Target
-from fxnn.model.builder import Builder
+from fxnn.model.building.builder import Builder
 from fxnn.model.operations import Linear
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import unwrapped

@@ -211,7 +211,9 @@ void bind_rule_kernels(py::module_& module) {
 }
 
 void run_program(const Program& program, Path path, size_t threads, size_t samples,
-                 const std::vector<py::array>& inputs, const std::vector<py::array>& outputs) {
+                 const std::vector<py::array>& inputs, const std::vector<py::array>& outputs,
+                 std::optional<py::array_t<int64_t>> kept) {
+  int64_t* memory = kept ? kept->mutable_data() : nullptr;
   std::vector<InputData> from;
   std::vector<Codes> to;
   for (const Input& input : program.inputs()) {
@@ -224,7 +226,7 @@ void run_program(const Program& program, Path path, size_t threads, size_t sampl
   py::gil_scoped_release release;
   using Clock = std::chrono::steady_clock;
   auto last_poll = Clock::now();
-  program.run(path, threads, samples, from, to, [&] {
+  program.run(path, threads, samples, from, to, memory, [&] {
     if (Clock::now() - last_poll < std::chrono::milliseconds(100)) return;
     last_poll = Clock::now();
     py::gil_scoped_acquire acquire;
@@ -304,6 +306,12 @@ PYBIND11_MODULE(_core, module) {
   module.def("reduce", reduce);
   module.def("rearrange", rearrange);
   module.def("concatenate", concatenate);
+  module.def("slice", slice);
+  module.def("embed", embed);
+  module.def("matmul", matmul);
+  py::class_<Carry>(module, "Carry").def(py::init<Buffer, Buffer, int64_t, size_t>());
+  module.def("scan", scan);
+  module.def("history", history);
   module.def("softmax", softmax);
   module.def("argmax", argmax);
   bind_shift_add(module);

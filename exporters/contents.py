@@ -71,6 +71,7 @@ def gather(network: IntegerNetwork, options: Options, traces: dict[str, np.ndarr
                 }
                 | {"result": operations.tensor_entry(node.result)}
                 | node.attributes()
+                | ({"next": numbers[graph.loops[node].states[node]]} if isinstance(node, p.State) else {})
                 | {
                     "constants": {
                         "shift" if isinstance(node, p.Requantize) else key: f"{own}_{key}" for key in node.constants()
@@ -89,6 +90,7 @@ def gather(network: IntegerNetwork, options: Options, traces: dict[str, np.ndarr
         "A code c with f fraction bits stands for c / 2^f. A layer adds its bias to the sum of",
         "products, shifts right by its shift, and rounds and saturates as its comment says.",
         *operations.weight_comments(network),
+        *operations.cell_comments(network),
         *operations.input_comments(network),
     )
     vectors = None
@@ -107,6 +109,8 @@ def gather(network: IntegerNetwork, options: Options, traces: dict[str, np.ndarr
         "operations": steps,
         "constants": constants,
     }
+    if graph.loops:
+        manifest["loops"] = operations.loop_entries(network)
     return Contents(Package(f"{name}_params", comments, tuple(sections), manifest["formats_id"]), vectors, manifest)
 
 
@@ -165,7 +169,7 @@ def _place_constants(
             results.append((key, entry, layout.place(name, grid, options, by_neuron, as_array)))
         else:
             is_by_element = isinstance(node, p.Threshold | p.Narrow) or (key == "multipliers" and shape == (1,))
-            by_neuron = key not in ("table", "slopes") and not is_by_element
+            by_neuron = key not in ("table", "slopes") and not (is_by_element or isinstance(node, p.Embed))
             grid = Grid.of(parameter, parameter.codes.size, options)
             results.append((key, entry, layout.place(name, grid, options, by_neuron, shape)))
     return results

@@ -3,9 +3,12 @@
 from typing import Any
 
 from fxnn._support.geometry import shape_text
+from fxnn._support.identifiers import comment_text
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import narrowing
 from fxnn.graph.tensor import Tensor
+from fxnn.model import operations as ops
+from fxnn.model.layer import Layer
 from fxnn.network.integer import IntegerNetwork
 
 
@@ -74,6 +77,46 @@ def weight_comments(network: IntegerNetwork) -> list[str]:
     if any(isinstance(node, p.Magnify) for node in network.graph.nodes):
         lines.append("A layer that has multipliers multiplies each neuron's sum by its own, before the shift.")
     return lines
+
+
+def loop_entries(network: IntegerNetwork) -> list[dict[str, Any]]:
+    """For the manifest: the operations that run once for each step, and what they compute."""
+    graph, entries = network.graph, []
+    for loop in dict.fromkeys(graph.loops.values()):
+        first, last = (graph.nodes.index(node) for node in (loop.nodes[0], loop.nodes[-1]))
+        parts = network.model.loops[loop.nodes[0].layer].layers
+        slices = [(part.name, part.operation) for part in parts if isinstance(part.operation, ops.Slice)]
+        gates = {name: (columns.start, columns.stop) for name, columns in slices}
+        entry = {"layer": parts[0].origins[0][0], "steps": loop.steps, "first": first, "last": last}
+        entries.append(entry | {"gates": gates, "equations": [equation(part) for part in parts]})
+    return entries
+
+
+def cell_comments(network: IntegerNetwork) -> list[str]:
+    lines = []
+    for entry in loop_entries(network):
+        lines.append(
+            f"At each of its {entry['steps']} steps, {entry['layer']} computes these in order. States start from zero."
+        )
+        lines += [f"  {line}" for line in entry["equations"]]
+    return list(map(comment_text, lines))
+
+
+def equation(layer: Layer) -> str:
+    """Of a part of a recurrent cell."""
+    names = layer.inputs
+    match operation := layer.operation:
+        case ops.Linear():
+            text = f"{names[0]} @ weights" + " + bias" * (operation.bias is not None)
+        case ops.State():
+            text = f"{operation.of}, one step earlier"
+        case ops.Slice():
+            text = f"{names[0]}[{operation.start} to {operation.stop - 1}]"
+        case ops.Sum():
+            text = (" + " if min(operation.signs) > 0 else " - ").join(names)
+        case _:
+            text = " * ".join(names)
+    return f"{layer.name} = " + (f"{layer.activation.name}({text})" if layer.activation else text)
 
 
 def input_comments(network: IntegerNetwork) -> list[str]:

@@ -108,6 +108,22 @@ void store(Path path, const T* values, size_t count, Codes codes) {
   visit(codes.type, [&](auto value) { cast(path, values, codes.as<decltype(value)>(), count); });
 }
 
+// Copies rows of `count` codes, from one type to any that holds them. Strides are from row to row.
+inline void copy_rows(Path path, Codes from, size_t from_stride, Codes to, size_t to_stride, size_t rows, size_t count) {
+  visit_storage(from.type, [&]<class From>(From) {
+    visit_storage(to.type, [&]<class To>(To) {
+      run_on(path, [=] {
+        const size_t length = count;
+        for (size_t row = 0; row < rows; ++row) {
+          const From* x = from.as<From>() + row * from_stride;
+          To* __restrict out = to.as<To>() + row * to_stride;
+          for (size_t i = 0; i < length; ++i) out[i] = static_cast<To>(x[i]);
+        }
+      });
+    });
+  });
+}
+
 // Repeats per-channel constants to fill a block, so that a loop over few channels still vectorizes.
 // Sixteen pixels are always a whole number of vectors.
 template <class T, class From>

@@ -46,7 +46,7 @@ void Program::run_tile(Tile& tile, size_t first, const std::vector<InputData>& i
 }
 
 void Program::run(Path path, size_t threads, size_t samples, const std::vector<InputData>& inputs,
-                  const std::vector<Codes>& outputs, const std::function<void()>& poll) const {
+                  const std::vector<Codes>& outputs, int64_t* kept, const std::function<void()>& poll) const {
   std::vector<size_t> tile_bytes = slot_bytes_;
   for (size_t& bytes : tile_bytes) bytes *= std::min(samples, tile_samples_);
 
@@ -54,6 +54,7 @@ void Program::run(Path path, size_t threads, size_t samples, const std::vector<I
   const auto work = [&](bool polls) {
     try {
       Tile tile(path, tile_bytes);
+      tile.kept = kept;
       for (size_t first; (first = next.fetch_add(tile_samples_)) < samples;) {
         tile.samples = std::min(tile_samples_, samples - first);
         run_tile(tile, first, inputs, outputs);
@@ -67,7 +68,7 @@ void Program::run(Path path, size_t threads, size_t samples, const std::vector<I
 
   // Futures wait in their destructors, so no thread outlives an exception.
   std::vector<std::future<void>> helpers;
-  for (size_t i = 1; i < threads && i * tile_samples_ < samples; ++i) {
+  for (size_t i = 1; !kept && i < threads && i * tile_samples_ < samples; ++i) {
     helpers.push_back(std::async(std::launch::async, work, false));
   }
   work(true);

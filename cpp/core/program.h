@@ -33,6 +33,8 @@ class Tile {
 
   const Path path;
   size_t samples = 0;
+  // If the samples are the blocks of one signal, what the steps remember of it. Each has its own part.
+  int64_t* kept = nullptr;
 
  private:
   struct alignas(64) Line {
@@ -62,7 +64,7 @@ class Program {
 
   // `poll` is called on the calling thread between tiles, and may throw to stop the run.
   void run(Path path, size_t threads, size_t samples, const std::vector<InputData>& inputs,
-           const std::vector<Codes>& outputs, const std::function<void()>& poll) const;
+           const std::vector<Codes>& outputs, int64_t* kept, const std::function<void()>& poll) const;
 
   const std::vector<Input>& inputs() const { return inputs_; }
   const std::vector<Buffer>& outputs() const { return outputs_; }

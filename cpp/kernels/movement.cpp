@@ -32,4 +32,23 @@ Step concatenate(std::vector<Buffer> from, Buffer to, size_t rows) {
   }};
 }
 
+Step slice(Buffer from, Buffer to, size_t channels, size_t start, size_t stop) {
+  return {[=](Tile& tile) {
+    const size_t width = stop - start;
+    copy_rows(tile.path, tile[from].from(start), channels, tile[to], width, tile.count(to) / width, width);
+  }};
+}
+
+Step embed(Buffer from, Buffer to, const std::vector<int64_t>& table, size_t channels) {
+  return visit_storage(to.type, [&]<class T>(T) -> Step {
+    return {[=, rows = std::vector<T>(table.begin(), table.end())](Tile& tile) {
+      const size_t count = tile.count(from);
+      const int64_t* tokens = load(tile.path, tile[from], count, tile.scratch<int64_t>(0, count));
+      for (size_t i = 0; i < count; ++i) {
+        std::copy_n(rows.data() + tokens[i] * channels, channels, tile[to].as<T>() + i * channels);
+      }
+    }};
+  });
+}
+
 }  // namespace fxnn

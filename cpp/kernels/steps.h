@@ -77,6 +77,27 @@ Step reduce(Buffer from, Buffer to, bool maximum, size_t channels, std::vector<i
 // Copies runs of elements; a negative source gives zeros.
 Step rearrange(Buffer from, Buffer to, std::vector<int32_t> sources, size_t run);
 Step concatenate(std::vector<Buffer> from, Buffer to, size_t rows);
+Step slice(Buffer from, Buffer to, size_t channels, size_t start, size_t stop);
+Step embed(Buffer from, Buffer to, const std::vector<int64_t>& table, size_t channels);
+
+// Each of `rows` rows of a left matrix times each of the `columns` rows of a right one, which have `depth` values.
+Step matmul(Buffer left, Buffer right, Buffer to, size_t rows, size_t columns, size_t depth);
+
+// A tensor for all steps, and the same for one step.
+using Stepped = std::pair<Buffer, Buffer>;
+
+struct Carry {
+  Buffer state, next;
+  int64_t initial;
+  size_t place;  // In what a stream keeps.
+};
+
+// Runs the body once for each step: `feeds` go in, `results` come out, and each carry's next becomes its state.
+Step scan(std::vector<Step> body, size_t steps, std::vector<Stepped> feeds, std::vector<Carry> carries,
+          std::vector<Stepped> results);
+// From `place` on, a stream keeps a count and then a ring of (taps - 1) * dilation + 1 steps.
+Step history(Buffer from, Buffer to, size_t steps, size_t taps, size_t dilation, size_t stride, size_t phase,
+             size_t place);
 
 Step softmax(Buffer from, Buffer to, size_t classes, std::vector<int64_t> table, int index_shift, int reciprocal_bits);
 Step argmax(Buffer from, Buffer to, size_t classes);

@@ -117,6 +117,13 @@ def dot_shape(shape: Shape, matrix_shape: Shape, window: Window | None, groups: 
     return (*(window.positions(shape[:-1]) if window else shape[:-1]), channels)
 
 
+def matmul_shape(left: Shape, right: Shape) -> Shape:
+    """For each row of one matrix times each row of another."""
+    if min(len(left), len(right)) < 2 or (left[:-2], left[-1]) != (right[:-2], right[-1]):
+        raise FxnnError(f"rows of {shape_text(left)} cannot be multiplied by rows of {shape_text(right)}.")
+    return (*left[:-1], right[-2])
+
+
 def grouped_rows(patches: np.ndarray, taps: int, groups: int) -> np.ndarray:
     """Patches as (groups, rows, inputs), with inputs in the order of a weight matrix's rows."""
     channels = patches.shape[-1] // groups

@@ -11,6 +11,7 @@ class LayerReport:
     """One layer's formats and figures. `low` and `high` are the float model's; shares are fractions.
 
     `clipped` values met the overflow rule, and `zeroed` ones are zero only in fixed point.
+    The state of a recurrent layer also has its signal to noise at each step, in the order in which the layer runs.
     """
 
     layer: str
@@ -26,6 +27,7 @@ class LayerReport:
     snr_db: float
     weights_zeroed: float | None
     accumulator_overflows: int
+    snr_db_by_step: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def evaluate(as_json: bool, **shared: Any) -> None:
       fxnn eval model.keras --data test.npz --scale 1/255 --bits 4
       fxnn eval model.h5 --data test.csv --label-column species --precision s16/10
     """
-    from fxnn.analysis.measuring.formats import encoding_lines, free_width_lines, memory_summary
+    from fxnn.analysis.measuring.formats import encoding_lines, memory_summary, wide_tensor_lines
     from fxnn.analysis.reports import wording
     from fxnn.cli.job import Job
 
@@ -48,11 +48,14 @@ def evaluate(as_json: bool, **shared: Any) -> None:
         print_json(result.to_dict())
         return
     print_table(*wording.layer_table(result.layers))
+    if by_step := wording.steps_table(result.layers):
+        say()
+        print_table(*by_step)
     tables = [f"{report.layer} has a table of {report.table}." for report in result.layers if report.table]
     for line in [
         "",
         *tables,
-        *free_width_lines(job.network),
+        *wide_tensor_lines(job.network),
         *encoding_lines(job.network),
         memory_summary(job.network),
         "",

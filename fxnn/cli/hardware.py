@@ -37,7 +37,7 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
       fxnn generate net.fxnn --part lfe5u-25f --clock-mhz 100 --multipliers fit -o rtl
       fxnn generate net.fxnn --multipliers full --output logits -o rtl
     """
-    from fxnn.analysis.measuring.formats import encoding_lines, free_width_lines, raw_input_hint
+    from fxnn.analysis.measuring.formats import encoding_lines, raw_input_hint, wide_tensor_lines
     from fxnn.analysis.reports import wording
     from fxnn.cli.job import Job
     from fxnn.hardware.targets.target import Target
@@ -68,7 +68,7 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
         f"{', the most that this family reaches' * (clock_mhz < (figures.clock_mhz or 0))}."
     )
     say(wording.use_line(figures))
-    for line in (*free_width_lines(job.network), *encoding_lines(job.network), *raw_input_hint(job.network, job.data)):
+    for line in (*wide_tensor_lines(job.network), *encoding_lines(job.network), *raw_input_hint(job.network, job.data)):
         say(line)
     say_check(check)
     say(f"\nWrote {out}; its README.md describes the ports. Prove it with: fxnn verify {out}")

@@ -61,13 +61,13 @@ def print_formats(network: IntegerNetwork) -> None:
     from fxnn.analysis.measuring.formats import (
         FORMAT_COLUMNS,
         encoding_lines,
-        free_width_lines,
         layer_formats,
         memory_summary,
+        wide_tensor_lines,
     )
 
     print_table(FORMAT_COLUMNS, layer_formats(network), text_columns=len(FORMAT_COLUMNS))
-    for line in ["", *free_width_lines(network), *encoding_lines(network), memory_summary(network)]:
+    for line in ["", *wide_tensor_lines(network), *encoding_lines(network), memory_summary(network)]:
         say(line)
 
 

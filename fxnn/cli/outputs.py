@@ -59,7 +59,7 @@ def export(out: str, formats: str, banks: str, vectors: int, force: bool, as_jso
     """
     from dataclasses import fields
 
-    from fxnn.analysis.measuring.formats import encoding_lines, free_width_lines, memory_summary
+    from fxnn.analysis.measuring.formats import encoding_lines, memory_summary, wide_tensor_lines
     from fxnn.cli.job import Job
     from fxnn.exporters.network import export, format_names
     from fxnn.exporters.options import Options
@@ -78,7 +78,7 @@ def export(out: str, formats: str, banks: str, vectors: int, force: bool, as_jso
         return
     say(f"Wrote {len(paths)} files to {out}: {memory_summary(job.network)}\n")
     print_table(("files", "use"), _usage(Path(out), FORMATS), text_columns=2)
-    for line in (*free_width_lines(job.network), *encoding_lines(job.network)):
+    for line in (*wide_tensor_lines(job.network), *encoding_lines(job.network)):
         say(line)
     say_check(check)
 

@@ -4,8 +4,9 @@ from collections import defaultdict
 
 from fxnn.config.levels import Config, as_config, lower_keys
 from fxnn.model.activations import Rectifier
-from fxnn.model.model import Layer, Model
-from fxnn.model.operations import Linear, Softmax
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model
+from fxnn.model.operations import Embed, Linear, Softmax
 
 _NEEDS = {
     "is not one of the model's inputs": ("input", "input_range", "encoding"),
@@ -17,7 +18,8 @@ _REASONS = {key: reason for reason, keys in _NEEDS.items() for key in keys}
 
 def applies(key: str, layer: Layer) -> bool:
     has_curve = layer.activation is not None and not isinstance(layer.activation, Rectifier)
-    facts = (not layer.inputs, isinstance(layer.operation, Linear), has_curve or isinstance(layer.operation, Softmax))
+    has_weights = isinstance(layer.operation, Linear) or (isinstance(layer.operation, Embed) and key == "weights")
+    facts = (not layer.inputs, has_weights, has_curve or isinstance(layer.operation, Softmax))
     return all(holds for holds, keys in zip(facts, _NEEDS.values()) if key in keys)
 
 

@@ -6,7 +6,8 @@ from typing import Any
 from fxnn._support.errors import FxnnError, located, suggestion
 from fxnn.config.levels import Config, parsed_settings
 from fxnn.config.settings import Settings
-from fxnn.model.model import Layer, Model
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model
 
 
 def resolve(config: Config, model: Model, known_types: Iterable[str]) -> dict[str, Settings]:
@@ -38,11 +39,11 @@ def _settings_of(
             specific |= sections.get(key, {})
         for key in keys:
             specific |= _activations_in(sections.get(key, {}))
-    if layer.name not in names:
-        specific |= layers.get(layer.name, {})
+    own = {} if layer.name in names else layers.get(layer.name, {})
+    specific |= own
     if _activation_name(layer) not in taken:
         specific |= _activations_in(layers.get(_activation_name(layer), {}))
-    return Settings(**(shared | specific), specific=frozenset(specific))
+    return Settings(**(shared | specific), specific=frozenset(specific), own=frozenset(own))
 
 
 def _activations_in(entries: dict[str, Any]) -> dict[str, Any]:

@@ -44,6 +44,7 @@ class Settings:
     multipliers: int | str | None = None
     # The keys that were set for this layer or its type, rather than for the whole model.
     specific: frozenset[str] = frozenset()
+    own: frozenset[str] = frozenset()  # Those of them that name this very part of a user's layer.
 
     @property
     def is_fitted(self) -> bool:

@@ -8,7 +8,8 @@ from fxnn._support.geometry import shape_text
 from fxnn.config.settings import CHOICES, HELP, Settings
 from fxnn.config.yaml_files import PREAMBLE, entry_lines, quoted_key
 from fxnn.model import operations as ops
-from fxnn.model.model import Layer, Model
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model
 
 
 def template(model: Model, document: Mapping[str, Any], granularity: str) -> str:
@@ -21,7 +22,9 @@ def template(model: Model, document: Mapping[str, Any], granularity: str) -> str
         # Even at its default, such a setting would replace the integers of a model that came quantized.
         is_off = model.is_quantized and key in CHOICES and key not in document.get("model", {})
         lines.append(f"{'  # ' + line.lstrip() if is_off else line:28} # {help}")
-    layers = [layer for layer in model.layers if _keys_of(layer)]
+    # A recurrent layer ends in a reshaping that bears its name, and the settings of that name reach all its parts.
+    cells = {model.by_name[name].origins[0][0] for name in model.loops}
+    layers = [layer for layer in model.layers if _keys_of(layer) or layer.name in cells]
     for section, level, wanted in (
         ("types", "type", {layer.kind: layer for layer in layers if layer.origins[0][0] == layer.name}),
         ("layers", "name", {layer.name: layer for layer in layers}),
@@ -33,7 +36,8 @@ def template(model: Model, document: Mapping[str, Any], granularity: str) -> str
             layer = wanted.get(name)
             about = f"  # {_about(layer)}" if layer and level == "name" else ""
             # Commented out, an entry leaves the model level in force.
-            hints = {key: (defaults | document.get("model", {}))[key] for key in (_keys_of(layer) if layer else ())}
+            keys = () if not layer else ("weights", "activations") if layer.name in cells else _keys_of(layer)
+            hints = {key: (defaults | document.get("model", {}))[key] for key in keys}
             lines += [f"  {quoted_key(name)}:{about}", *entry_lines(given.get(name, {}), 4)]
             lines += [
                 f"    # {line}"
@@ -45,6 +49,10 @@ def template(model: Model, document: Mapping[str, Any], granularity: str) -> str
 def _keys_of(layer: Layer) -> tuple[str, ...]:
     if not layer.inputs:
         return ("input",)
+    if layer.is_inner:
+        return ("weights",) * isinstance(layer.operation, ops.Linear)
+    if isinstance(layer.operation, ops.Embed):
+        return ("weights",)
     if isinstance(layer.operation, ops.Linear):
         return ("weights", "bias", "accumulator", "activations")
     return () if isinstance(layer.operation, ops.Reshape | ops.Rearrange) else ("activations",)

@@ -25,7 +25,7 @@ def bundles(graph: Graph, wanted: Collection[Tensor], tile_samples: int) -> dict
     """By their last nodes."""
     finder, found = _Finder(graph, wanted), {}
     for node in graph.nodes:
-        if isinstance(node, p.Rescale) and node.result.signed_width <= 16:
+        if isinstance(node, p.Rescale) and node.result.signed_width <= 16 and node not in graph.loops:
             before = finder.producer(node.sources[0])
             if isinstance(before, p.Dot):
                 found[node] = finder.of_dot(before, node, tile_samples)

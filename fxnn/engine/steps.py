@@ -35,6 +35,7 @@ class Site(NamedTuple):
     allocate: Callable[[int], _core.Buffer]  # Gives the result a buffer whose elements have at least so many bits.
     tile_samples: int
     path: _core.Path
+    keep: Callable[[np.ndarray], int]  # Gives the place of some numbers that a stream keeps, from their first values.
 
     @property
     def buffers(self) -> list[_core.Buffer]:
@@ -173,7 +174,29 @@ def _concatenate(node: p.Concatenate, site: Site) -> _core.Step:
     return _core.concatenate(site.buffers, site.allocate(node.result.signed_width), rows)
 
 
-# An input and a reshaping need no step: the program only gives them a place.
+def _slice(node: p.Slice, site: Site) -> _core.Step:
+    result = site.allocate(node.result.signed_width)
+    return _core.slice(site.first, result, node.sources[0].shape[-1], node.start, node.stop)
+
+
+def _embed(node: p.Embed, site: Site) -> _core.Step:
+    table, result = node.weights.codes, site.allocate(node.result.signed_width)
+    return _core.embed(site.first, result, table.reshape(-1).tolist(), table.shape[1])
+
+
+def _matmul(node: p.MatMul, site: Site) -> _core.Step:
+    (left, right), result = site.buffers, site.allocate(max(node.result.signed_width, 32))
+    *_, rows, columns = node.result.shape
+    return _core.matmul(left, right, result, rows, columns, node.sources[0].shape[-1])
+
+
+def _history(node: p.History, site: Site) -> _core.Step:
+    source, result = node.sources[0], site.allocate(site.source_bits)
+    place = site.keep(np.zeros(1 + (node.reach + 1) * math.prod(source.shape[1:]), np.int64))
+    return _core.history(site.first, result, source.shape[0], node.taps, node.dilation, node.stride, node.phase, place)
+
+
+# An input and a reshaping need no step: the layout only gives them a place. A state is part of its loop's step.
 STEPS: dict[type[p.Primitive], Callable[[Any, Site], _core.Step]] = {
     p.Dot: _dot,
     p.ShiftAddDot: _shift_add_dot,
@@ -193,4 +216,8 @@ STEPS: dict[type[p.Primitive], Callable[[Any, Site], _core.Step]] = {
     p.ArgMax: _argmax,
     p.Rearrange: _rearrange,
     p.Concatenate: _concatenate,
+    p.Slice: _slice,
+    p.Embed: _embed,
+    p.MatMul: _matmul,
+    p.History: _history,
 }

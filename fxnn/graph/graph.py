@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from fxnn.graph.primitives import Input, Magnify, Primitive, Truncate, WeightedSum
+from fxnn.graph.loops import Loop, loops_of
+from fxnn.graph.primitives import History, Input, Magnify, MatMul, Multiply, Primitive, Truncate, WeightedSum
 from fxnn.graph.tensor import Parameter, Tensor
 
 
@@ -42,6 +43,11 @@ class Graph:
         return layers
 
     @cached_property
+    def loops(self) -> dict[Primitive, Loop]:
+        """For each node that is part of a loop, that loop."""
+        return {node: loop for loop in loops_of(self.nodes) for node in loop.nodes}
+
+    @cached_property
     def weighted_sums(self) -> list[WeightedSum]:
         return [node for node in self.nodes if isinstance(node, WeightedSum)]
 
@@ -50,19 +56,40 @@ class Graph:
         """For each product in one sample, the width of one factor times that of the other."""
         factors = [(dot, len(dot.matrix) * dot.weights.stored_width) for dot in self.weighted_sums]
         total = sum(dot.result.size * bits * dot.sources[0].width for dot, bits in factors)
+        for node in self.nodes:
+            if isinstance(node, MatMul) or (isinstance(node, Multiply) and node in self.loops):
+                left, right = node.sources
+                total += node.result.size * left.width * right.width * (left.shape[-1] if type(node) is MatMul else 1)
         scales = [node for node in self.nodes if isinstance(node, Magnify)]
         return total + sum(node.result.size * node.multipliers.width * node.sources[0].width for node in scales)
 
-    def run(self, inputs: Sequence[np.ndarray], wanted: Sequence[Tensor]) -> list[np.ndarray]:
-        """The reference result for one batch of input codes."""
+    def run(
+        self, inputs: Sequence[np.ndarray], wanted: Sequence[Tensor], kept: dict[Primitive, np.ndarray] | None = None
+    ) -> list[np.ndarray]:
+        """The reference result for one batch of input codes.
+
+        With `kept`, the samples are the blocks of one signal, and it holds what the nodes remember from call to call.
+        """
         codes = {node.result: x for node, x in zip(self.inputs, inputs, strict=True)}
         for node in self.nodes:
-            if not isinstance(node, Input):
+            if (loop := self.loops.get(node)) and node is loop.nodes[0]:
+                codes |= loop.state_codes(codes, kept)
+            if isinstance(node, History):
+                assert kept is not None
+                codes[node.result], kept[node] = node.continued(codes[node.sources[0]], kept.get(node))
+            elif node.result not in codes:
                 codes[node.result] = node.run(*(codes[source] for source in node.sources))
             for source in set(node.sources):
                 if self.consumers[source][-1] is node and source not in wanted:
                     del codes[source]
         return [codes[tensor].astype(tensor.dtype) for tensor in wanted]
+
+
+def stand_in(tensor: Tensor) -> Input:
+    """An input that gives this very tensor, so that a part of a graph can run alone."""
+    node = Input("", (), tensor.shape, tensor.format)
+    object.__setattr__(node, "result", tensor)
+    return node
 
 
 def layer_constants(nodes: Sequence[Primitive]) -> Iterator[tuple[str, Parameter]]:

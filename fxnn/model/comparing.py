@@ -8,7 +8,8 @@ import numpy as np
 from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import shape_text
 from fxnn.model import operations as ops
-from fxnn.model.model import Layer, Model
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model
 
 _REMEDY = "--like takes the same model, retrained."
 
@@ -27,6 +28,8 @@ def _difference(model: Model, ours: Layer, old: Model, theirs: Layer) -> str | N
     if _places(model, ours.inputs) != _places(old, theirs.inputs):
         return "it reads other layers than"
     if _plain(ours.operation) != _plain(theirs.operation):
+        if isinstance(ours.operation, ops.Embed):
+            return "its embedding, which cannot be reloaded, is not that of"
         return "its type or its settings are not those of"
     if _plain(ours.activation) != _plain(theirs.activation):
         return "its activation, whose slopes cannot be reloaded, is not that of"
@@ -42,6 +45,8 @@ def _places(model: Model, names: tuple[str, ...]) -> list[int]:
 def _plain(value: Any) -> Any:
     if isinstance(value, ops.Linear):
         return value.kernel.shape, value.bias is None, value.window, value.groups, _plain(value.spread)
+    if isinstance(value, ops.State):
+        return value.channels
     if is_dataclass(value):
         return type(value), [_plain(getattr(value, item.name)) for item in fields(value)]
     return value.tolist() if isinstance(value, np.ndarray) else value

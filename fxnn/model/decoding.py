@@ -10,7 +10,8 @@ from fxnn._support.errors import FxnnError
 from fxnn.data.encoding import Encoding
 from fxnn.model import operations as ops
 from fxnn.model.folding import with_scales_folded
-from fxnn.model.model import Layer, Model
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model
 
 
 class CannotDecode(FxnnError):

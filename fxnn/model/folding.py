@@ -8,7 +8,8 @@ import numpy as np
 from fxnn._support.geometry import Shape
 from fxnn.model import operations as ops
 from fxnn.model.activations import Rectifier
-from fxnn.model.model import Layer, Model
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model
 from fxnn.model.quantizers import Grid
 
 # Factors further apart would leave the next layer's smaller rows of weights with too few bits.
@@ -40,7 +41,7 @@ def _merged(model: Model, rule: _Rule) -> Model:
         source = layer.inputs[0] if len(layer.inputs) == 1 else None
         layer = replace(layer, inputs=tuple(renamed.get(name, name) for name in layer.inputs))
         merged = None
-        if source and len(model.consumers[source]) == 1 and source not in model.outputs:
+        if source and len(model.consumers[source]) == 1 and source not in model.outputs and source not in model.loops:
             merged = rule(layers[layer.inputs[0]], layer, layers)
         if merged:
             del layers[layer.inputs[0]]
@@ -55,6 +56,9 @@ def _needed(model: Model) -> list[Layer]:
     for layer in reversed(model.layers):
         if layer.name in names:
             names.update(layer.inputs)
+        if (loop := model.loops.get(layer.name)) and layer is loop.layers[-1]:
+            parts = {part.name for part in loop.layers}
+            names |= {*parts, *loop.feeds} if parts & names else set()
     return [layer for layer in model.layers if layer.name in names or not layer.inputs]
 
 

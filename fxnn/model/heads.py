@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from fxnn._support.errors import FxnnError
 from fxnn.model import operations as ops
-from fxnn.model.model import Layer, Model
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model
 
 
 def _last_layers(model: Model, output: str) -> list[Layer]:

@@ -1,8 +1,8 @@
 """The float model."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,11 +10,14 @@ import numpy as np
 
 from fxnn._support.geometry import Shape
 from fxnn.data.dataset import Dataset, joined
-from fxnn.model.activations import Activation
-from fxnn.model.operations import Linear, Operation
-from fxnn.model.quantizers import Grid, Levels, Quantizer
+from fxnn.data.recordings import steps_of
+from fxnn.model.layer import Layer
+from fxnn.model.loops import Loop, loops_of
+from fxnn.model.operations import Linear
+from fxnn.model.quantizers import Grid, Levels
 
 _BATCH_VALUES = 1 << 20
+_Values = Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -29,27 +32,6 @@ class SourceLayer:
     problem: str | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Layer:
-    name: str
-    # The names and kinds of the user's layers that this one stands for, those folded into it included.
-    origins: tuple[tuple[str, str], ...]
-    inputs: tuple[str, ...]
-    shape: Shape
-    operation: Operation
-    activation: Activation | None = None
-    quantizer: Quantizer | None = None  # Of a model that came quantized. It follows the activation.
-
-    @property
-    def kind(self) -> str:
-        return self.origins[0][1]
-
-    def finished(self, exact: np.ndarray) -> np.ndarray:
-        """From the result of its operation to its own."""
-        activated = self.activation(exact) if self.activation else exact
-        return self.quantizer(activated) if self.quantizer else activated
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """A trained network in floating point, as `load_model` returns it. One that came quantized rounds as it did."""
@@ -58,6 +40,8 @@ class Model:
     layers: tuple[Layer, ...]  # Each after its inputs; the model's inputs in the user's order.
     outputs: tuple[str, ...]
     summary: tuple[SourceLayer, ...] = ()
+    open_axes: tuple[int | None, ...] = ()  # For each input, the axis of time if its file leaves that length open.
+    reread: Callable[[int], "Model"] | None = None  # For another such length, until one is settled.
 
     def __repr__(self) -> str:
         return f"<fxnn.Model {self.name!r}: {self.input_shapes} -> {self.output_shapes}>"
@@ -73,6 +57,11 @@ class Model:
             for name in layer.inputs:
                 consumers[name].append(layer)
         return consumers
+
+    @cached_property
+    def loops(self) -> dict[str, Loop]:
+        """For each layer that is part of a loop, that loop."""
+        return {layer.name: loop for loop in loops_of(self.layers) for layer in loop.layers}
 
     @property
     def is_quantized(self) -> bool:
@@ -105,30 +94,46 @@ class Model:
         return max(1, _BATCH_VALUES // max(sizes))
 
     def walk(
-        self, inputs: Sequence[np.ndarray], known: Mapping[str, np.ndarray] | None = None
+        self, inputs: Sequence[np.ndarray], known: _Values | None = None, added: _Values | None = None
     ) -> Iterator[tuple[Layer, np.ndarray, np.ndarray]]:
         """Runs one batch, yielding each layer with its values before and after the activation.
 
-        The outputs of `known` layers are taken as given.
+        The outputs of `known` layers are taken as given, and what is `added` to an output goes round any loop too.
         """
         live = {layer.name: x.astype(np.float32, copy=False) for layer, x in zip(self.inputs, inputs)}
+        known, added = dict(known or {}), added or {}
         for layer in self.layers:
-            if known and layer.name in known:
-                before = live[layer.name] = known[layer.name]
-            else:
-                with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"):
+                if (loop := self.loops.get(layer.name)) and not loop.states.keys() <= known.keys():
+                    known |= loop.state_values(live, added)
+                if layer.name in known:
+                    before = after = known[layer.name]
+                else:
                     before = layer.operation(*(live[name] for name in layer.inputs or [layer.name]))
-                    live[layer.name] = layer.finished(before)
+                    after = layer.finished(before)
+            live[layer.name] = after + added[layer.name] if layer.name in added else after
             yield layer, before, live[layer.name]
             for name in set(layer.inputs):
                 if self.consumers[name][-1] is layer:
                     del live[name]
 
-    def run(self, inputs: Sequence[np.ndarray], known: Mapping[str, np.ndarray] | None = None) -> list[np.ndarray]:
-        results = {layer.name: after for layer, _, after in self.walk(inputs, known) if layer.name in self.outputs}
+    def run(
+        self, inputs: Sequence[np.ndarray], known: _Values | None = None, added: _Values | None = None
+    ) -> list[np.ndarray]:
+        walk = self.walk(inputs, known, added)
+        results = {layer.name: after for layer, _, after in walk if layer.name in self.outputs}
         return [results[name] for name in self.outputs]
 
     def predict(self, x: Any) -> Any:
         """The float32 result: an array, or a list of them if the model has several outputs."""
-        data = Dataset.of(x, self.input_shapes)
-        return joined((self.run(batch) for batch in data.batches(self.batch_size)), len(data))
+        model = settled_for(self, x)
+        data = Dataset.of(x, model.input_shapes)
+        return joined((model.run(batch) for batch in data.batches(model.batch_size)), len(data))
+
+
+def settled_for(model: Model, x: Any) -> Model:
+    """Where the model's file leaves the length of its sequences open, the samples settle it."""
+    if not model.reread:
+        return model
+    length = steps_of(x, model.input_shapes, model.open_axes)
+    return replace(model.reread(length) if length else model, reread=None)

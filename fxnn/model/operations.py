@@ -226,9 +226,91 @@ class Rearrange(Operation):
         return self.selection.apply(x[0])
 
 
+@dataclass(frozen=True, eq=False)
+class Slice(Operation):
+    """A run of channels."""
+
+    start: int
+    stop: int
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        if not 0 <= self.start < self.stop <= shapes[0][-1]:
+            raise FxnnError(f"it takes channels that its {shape_text(shapes[0])} input lacks. Check the model file.")
+        return (*shapes[0][:-1], self.stop - self.start)
+
+    def __call__(self, *x: np.ndarray) -> np.ndarray:
+        return x[0][..., self.start : self.stop]
+
+
+@dataclass(frozen=True, eq=False)
+class State(Operation):
+    """What a later layer gave one step earlier; see fxnn.model.loops. Its input only says how many steps there are."""
+
+    of: str
+    channels: int
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        return (*shapes[0][:-1], self.channels)
+
+    def __call__(self, *x: np.ndarray) -> np.ndarray:
+        """Before the first step."""
+        return np.zeros((*x[0].shape[:-1], self.channels), x[0].dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class Mean(Operation):
+    """Of the channels."""
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        return (*shapes[0][:-1], 1)
+
+    def __call__(self, *x: np.ndarray) -> np.ndarray:
+        return x[0].mean(axis=-1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class MatMul(Operation):
+    """Each row of one matrix times each row of another. Any axes before the last two count pairs of matrices."""
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        return geometry.matmul_shape(*shapes)
+
+    def __call__(self, *x: np.ndarray) -> np.ndarray:
+        return x[0] @ x[1].mT
+
+    def bounds(self, *intervals: Interval) -> Interval:
+        reach = self(*(np.maximum(-low, high) for low, high in intervals))
+        return -reach, reach
+
+
+@dataclass(frozen=True, eq=False)
+class Embed(Operation):
+    """The row of a table that each token names."""
+
+    table: np.ndarray
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        return (*shapes[0], self.table.shape[1])
+
+    def __call__(self, *x: np.ndarray) -> np.ndarray:
+        if (unknown := x[0][~((x[0] > -1) & (x[0] < len(self.table)))]).size:
+            raise FxnnError(
+                f"the data holds the token {unknown[0]:g}, but the model's embedding knows 0 to {len(self.table) - 1}. "
+                "Use the vocabulary that it was trained with."
+            )
+        return self.table[x[0].astype(np.int64)]
+
+    def bounds(self, *intervals: Interval) -> Interval:
+        ones = np.ones((*intervals[0][0].shape, 1))
+        return ones * self.table.min(axis=0), ones * self.table.max(axis=0)
+
+
 def only_moves_values(operation: Operation) -> bool:
-    moves = isinstance(operation, Identity | Reshape | Rearrange | Concatenate)
+    moves = isinstance(operation, Identity | Reshape | Rearrange | Concatenate | Slice | State)
     return moves or (isinstance(operation, Pool) and operation.maximum)
 
 
-OPERATIONS = (Identity, Linear, Scale, Pool, Sum, Product, Softmax, Concatenate, Reshape, Rearrange)
+OPERATIONS = (
+    *(Identity, Linear, Scale, Pool, Sum, Product, Softmax, Concatenate, Reshape, Rearrange),
+    *(Slice, State, Mean, MatMul, Embed),
+)

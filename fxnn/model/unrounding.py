@@ -7,7 +7,8 @@ import numpy as np
 from fxnn.model import operations as ops
 from fxnn.model.activations import Activation, Curve, Rectifier, SampledCurve
 from fxnn.model.folding import folded
-from fxnn.model.model import Layer, Model
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model
 from fxnn.model.quantizers import ElementFormats, Grid, Levels
 
 _FEW_LEVELS = 8  # A model that was trained with so few depends on their steps.

@@ -17,7 +17,8 @@ from fxnn.graph.graph import Graph
 from fxnn.graph.tensor import Meaning, Parameter
 from fxnn.model import operations as ops
 from fxnn.model.activations import Curve, Rectifier, SampledCurve
-from fxnn.model.model import Layer, Model, SourceLayer
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model, SourceLayer
 from fxnn.model.quantizers import ElementFormats, Grid, Levels
 from fxnn.network.integer import IntegerNetwork
 
@@ -52,8 +53,8 @@ RECORDS = {
     "Window": _record(Window, "size strides dilation padding"),
     "Selection": _record(Selection, "order picks"),
     # The float model.
-    "Model": _record(Model, "name layers outputs summary"),
-    "Layer": _record(Layer, "name origins inputs shape operation activation quantizer"),
+    "Model": _record(Model, "name layers outputs summary open_axes"),
+    "Layer": _record(Layer, "name origins inputs shape operation activation quantizer is_inner"),
     "SourceLayer": _record(SourceLayer, "name kind shape parameters weight_range problem"),
     "Curve": _record(Curve, "name arguments"),
     "SampledCurve": _record(SampledCurve, "name x y"),
@@ -71,6 +72,11 @@ RECORDS = {
     "float.Concatenate": _record(ops.Concatenate, "axis"),
     "float.Reshape": _record(ops.Reshape, "shape"),
     "float.Rearrange": _record(ops.Rearrange, "selection"),
+    "float.Slice": _record(ops.Slice, "start stop"),
+    "float.State": _record(ops.State, "of channels"),
+    "float.Mean": _record(ops.Mean),
+    "float.MatMul": _record(ops.MatMul),
+    "float.Embed": _record(ops.Embed, "table"),
     # The integer graph.
     "Graph": _record(Graph, "nodes outputs"),
     "Meaning": _record(Meaning, "scale zero_point"),
@@ -95,5 +101,9 @@ RECORDS = {
     "integer.Reshape": _primitive(p.Reshape, "shape"),
     "integer.Rearrange": _primitive(p.Rearrange, "selection"),
     "integer.Concatenate": _primitive(p.Concatenate, "axis"),
+    "integer.Slice": _primitive(p.Slice, "start stop"),
+    "integer.Embed": _primitive(p.Embed, "weights"),
+    "integer.MatMul": _primitive(p.MatMul),
+    "integer.State": _primitive(p.State, "of channels format"),
 }
 NAMES = {record.cls: name for name, record in RECORDS.items()}

@@ -119,3 +119,5 @@ def _check_consistent(network: IntegerNetwork) -> None:
     )
     if not shapes_fit or model.input_shapes != [node.shape for node in graph.inputs]:
         raise ValueError("its parts do not fit together")
+    if set(model.loops) != {node.layer for node in graph.loops}:
+        raise ValueError("its loops do not fit together")

@@ -45,6 +45,7 @@ class LayerPlan:
 
     products: Products | None = None
     accumulator: Fixed | None = None  # Sums are exact without it.
+    embedding: Parameter | None = None
     reciprocals: Fixed | None = None  # With which a mean divides by a number that is no power of two.
     parts: Fixed | None = None  # What the parts of a concatenation are brought to.
     inner: Fixed | None = None  # What enters the slopes or the table of an activation.
@@ -56,7 +57,7 @@ class LayerPlan:
     gains: np.ndarray | None = None  # Each channel of the result is the float model's times this.
     encoding: Encoding | None = None  # Of an input.
     # The rest serve a model that came quantized.
-    meaning: Meaning | None = None  # Of an input's codes.
+    meaning: Meaning | None = None  # Of an input's codes, or a state's.
     before: tuple[Conversions, ...] = ()  # Of each source.
     after: Conversions | None = None  # Of the exact result. They include the activation.
 

@@ -13,7 +13,7 @@ from fxnn.readers.keras.graph import read_keras
 from fxnn.readers.keras.lowerings import LOWERINGS
 from fxnn.readers.report import Reading
 
-LAYER_TYPES = tuple(LOWERINGS)  # Those that a configuration may name, whatever its model.
+LAYER_TYPES = (*LOWERINGS, "TimeDistributed")  # Those that a configuration may name, whatever its model.
 
 
 def load_model(source: Any, weights: PathLike | None = None) -> Model:

@@ -4,9 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from fxnn._support.errors import FxnnError
-from fxnn.model.builder import Value
 
-_Function = Callable[..., Value]
+_Function = Callable[..., Any]  # It gives a value, or several.
 
 
 class Lowering(NamedTuple):

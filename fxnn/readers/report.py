@@ -1,11 +1,12 @@
 """What a reader found: the model or, if some layers cannot be run, all the reasons."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from fxnn._support.errors import FxnnError
+from fxnn._support.errors import FxnnError, located
 from fxnn._support.files import GIB
 from fxnn._support.geometry import Shape
 from fxnn.model.model import Model, SourceLayer
@@ -33,6 +34,18 @@ class Reading:
             more = f" and {len(alike) - _MOST_NAMED} more" * (len(alike) > _MOST_NAMED)
             problems.append(f"  layer {', '.join(list(alike)[:_MOST_NAMED])}{more} ({kind}): {problem}")
         raise FxnnError("\n".join([f"{self.place}: fxnn cannot run this model.", *problems]))
+
+
+def with_open_length(read: Callable[[int], Reading], reading: Reading, axes: Sequence[int | None]) -> Reading:
+    """`read` gives the reading for any length, and `axes` tell which of each input's is open."""
+    if not reading.model or set(axes) == {None}:
+        return reading
+    return replace(reading, model=replace(reading.model, open_axes=tuple(axes), reread=partial(_model_of, read)))
+
+
+def _model_of(read: Callable[[int], Reading], length: int) -> Model:
+    with located(f"for sequences of {length:,} steps"):
+        return read(length).supported_model()
 
 
 def describe(

@@ -10,7 +10,7 @@ from fxnn._support.geometry import Window
 from fxnn.engine.bundles import bundles
 from fxnn.engine.program import Program
 from fxnn.model import operations as ops
-from fxnn.model.builder import Builder, Codes
+from fxnn.model.building.builder import Builder, Codes
 from fxnn.model.quantizers import Grid
 from fxnn.network.network import unwrapped
 

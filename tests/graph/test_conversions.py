@@ -8,7 +8,7 @@ from simulation import proven
 from support import assert_same, dense, model_of, quantize
 
 import fxnn
-from fxnn.model.builder import Builder
+from fxnn.model.building.builder import Builder
 from fxnn.model.quantizers import Grid
 
 

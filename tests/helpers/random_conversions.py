@@ -7,7 +7,7 @@ from fxnn.formats.fixed import ROUNDINGS, Fixed
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph
 from fxnn.graph.tensor import Parameter
-from fxnn.model.builder import Builder
+from fxnn.model.building.builder import Builder
 from fxnn.network.integer import IntegerNetwork
 
 SHAPE = (2, 6)

@@ -7,7 +7,7 @@ from fxnn._support.geometry import Window
 from fxnn.formats.fixed import OVERFLOWS, ROUNDINGS
 from fxnn.model import operations as ops
 from fxnn.model.activations import Curve, Rectifier
-from fxnn.model.builder import Builder
+from fxnn.model.building.builder import Builder
 
 
 def pick(random, choices):

@@ -12,7 +12,7 @@ from tables import mlp, normalization, raw_table, relative_error, table_model
 
 import fxnn
 from fxnn.model import operations as ops
-from fxnn.model.builder import Builder
+from fxnn.model.building.builder import Builder
 
 pytestmark = pytest.mark.filterwarnings("error::fxnn.FxnnWarning")
 

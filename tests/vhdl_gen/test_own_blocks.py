@@ -9,7 +9,7 @@ from support import DEMO, ROOT, cli, cli_json, dense, model_of, need, quantize, 
 import fxnn
 from fxnn.model import operations as ops
 from fxnn.model.activations import Rectifier
-from fxnn.model.builder import Builder
+from fxnn.model.building.builder import Builder
 from fxnn.vhdl_gen import Template, VhdlFile, block_config
 from fxnn.vhdl_gen.own_blocks.conversion import constant
 from fxnn.vhdl_gen.own_blocks.properties import Array

@@ -13,7 +13,8 @@ from fxnn.config.idle import applies
 from fxnn.config.levels import Config, as_config, lower_keys, mapping, parsed_settings
 from fxnn.model.activations import Rectifier
 from fxnn.model.heads import for_output
-from fxnn.model.model import Layer, Model
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model
 from fxnn.model.operations import Identity, Reshape, Softmax
 from fxnn.quantizer.quantize import float_model_of, output_kind
 from fxnn.vhdl_gen.own_blocks.vhdl.source import VhdlFile, vhdl_paths

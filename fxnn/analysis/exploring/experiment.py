@@ -17,7 +17,7 @@ from fxnn.hardware.blocks.products.adder_graph import Effort
 from fxnn.hardware.estimates import estimate
 from fxnn.hardware.planning import fits_on_chip, plan
 from fxnn.hardware.targets.target import Target
-from fxnn.model.model import Model
+from fxnn.model.model import Model, settled_for
 from fxnn.network.integer import IntegerNetwork
 from fxnn.quantizer.choosing.calibrating.samples import Calibration
 from fxnn.quantizer.choosing.inputs.encoding import encoded_calibration
@@ -87,8 +87,8 @@ def divide(model: Model, x: Any, y: Any, calibration: Any, classes: Any, seed: i
     )
 
 
-def model_to_explore(source: Any) -> Model:
-    model, remarks = anew(float_model_of(source), "other widths are to be tried")
+def model_to_explore(source: Any, x: Any) -> Model:
+    model, remarks = anew(settled_for(float_model_of(source), x), "other widths are to be tried")
     for remark in remarks:
         warnings.warn(remark, FxnnWarning, stacklevel=3)
     return model

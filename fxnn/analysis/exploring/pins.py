@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from fxnn.config.levels import Config
 from fxnn.model.model import Model
-from fxnn.model.operations import Linear, Scale, only_moves_values
+from fxnn.model.operations import Embed, Linear, Scale, only_moves_values
 from fxnn.quantizer.choosing.sequence import last_layers
 from fxnn.quantizer.quantize import settings_of
 
@@ -29,11 +29,19 @@ class Pins(NamedTuple):
         )
 
 
+def recurrent_layers(model: Model) -> list[str]:
+    """By the user's names, whose settings reach all their parts."""
+    names = dict.fromkeys(model.by_name[name].origins[0][0] for name in model.loops)
+    return [name for name in names if name in model.by_name]
+
+
 def pins_of(model: Model, config: Config) -> list[Pins]:
     """For weights, and for hidden activations."""
     settings, last = settings_of(config, model), last_layers(model)
-    weighted = [layer for layer in model.layers if isinstance(layer.operation, Linear)]
-    computing = [layer for layer in model.layers if not only_moves_values(layer.operation)]
+    weighted = [layer for layer in model.layers if isinstance(layer.operation, Linear | Embed)]
+    computing = [layer for layer in model.layers if not (only_moves_values(layer.operation) or layer.is_inner)]
+    computing = [layer for layer in computing if not isinstance(layer.operation, Embed)]
+    computing += [model.by_name[name] for name in recurrent_layers(model)]
     swept = {
         "weights": [layer.name for layer in weighted if not isinstance(layer.operation, Scale)],
         "activations": [layer.name for layer in computing if layer.name not in last],

@@ -105,7 +105,7 @@ def search(
     check_choice("objective", objective, OBJECTIVES)
     if not isinstance(max_loss, int | float) or not 0 <= max_loss < math.inf:
         raise FxnnError(f"max_loss is a number of percentage points from 0 up, not {max_loss!r}.")
-    model, base = model_to_explore(model), with_arguments(config, method=method)
+    model, base = model_to_explore(model, x), with_arguments(config, method=method)
     target = _target(objective, part, clock_mhz)
     if target:
         base = with_arguments(base, multipliers=FULL, lut_price=0)

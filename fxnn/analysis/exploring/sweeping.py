@@ -20,7 +20,7 @@ from fxnn.analysis.results import Evaluation, SweepPoint, with_doubts
 from fxnn.config.levels import Config
 from fxnn.hardware.targets.target import Target
 from fxnn.model.model import Model
-from fxnn.model.operations import Linear
+from fxnn.model.operations import Embed, Linear
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import Network
 from fxnn.quantizer.choosing.reuse import ChosenLayers
@@ -114,7 +114,7 @@ def sweep(
     `arithmetic` is "fixed", "shift-add" (lv weights of each width) or "both".
     `multipliers`, `part` and `clock_mhz` are as for `generate`, and shape each point's `hardware` estimate.
     """
-    model, base = model_to_explore(model), with_arguments(config, method=method)
+    model, base = model_to_explore(model, x), with_arguments(config, method=method)
     trials = plan_trials(model, bits, weight_bits, activation_bits, per_layer, arithmetic)
     trials = with_levels(trials, model) if allows_levels(model, base) else trials
     configs = [trial.config(base) for trial in trials]
@@ -157,7 +157,8 @@ def plan_trials(
     if weight_bits is not None or activation_bits is not None:
         axes = (shared if given is None else _widths(given) for given in (weight_bits, activation_bits))
         pairs = [(weights, activations) for weights, activations in itertools.product(*axes)]
-    weighted = [layer.name for layer in model.layers if isinstance(layer.operation, Linear)]
+    with_weights = (layer for layer in model.layers if isinstance(layer.operation, Linear | Embed))
+    weighted = dict.fromkeys(layer.origins[0][0] if layer.is_inner else layer.name for layer in with_weights)
     kinds = ARITHMETICS if arithmetic == "both" else [arithmetic]
     layers: list[str | None] = [*weighted] if per_layer else [None]
     trials = [Trial(*pair, layer, kind) for kind in kinds for layer in layers for pair in pairs]

@@ -18,8 +18,9 @@ from fxnn.formats.notations import FormatRequest
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import multipliers_of
 from fxnn.graph.tensor import MAX_OPERAND_WIDTH, Tensor
-from fxnn.model.model import Layer, Model
-from fxnn.model.operations import Linear, Softmax
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model
+from fxnn.model.operations import Embed, Linear, Softmax
 from fxnn.network.integer import IntegerNetwork
 from fxnn.quantizer.choosing.ranges import holding_format
 
@@ -38,8 +39,8 @@ class _Cut(NamedTuple):
 def find_faults(network: IntegerNetwork, model: Model, data: Dataset, reports: list[LayerReport]) -> list[Finding]:
     if not (cuts := list(_cuts(network, model))):
         return []
-    values = sum(math.prod(layer.shape) for layer in model.layers)
-    subset = data.split(min(max(_WORK // (values * len(cuts)), 4), 1000), seed=0)[0]
+    size = sum(math.prod(layer.shape) for layer in model.layers)
+    subset = data.split(min(max(_WORK // (size * len(cuts)), 4), 1000), seed=0)[0]
     results = {name: nodes[-1].result for name, nodes in network.graph.layers.items() if name in model.by_name}
     wanted = tuple(dict.fromkeys([*results.values(), *(cut.tensor for cut in cuts)]))
     signal, noise = 0.0, np.zeros(len(cuts))
@@ -48,12 +49,19 @@ def find_faults(network: IntegerNetwork, model: Model, data: Dataset, reports: l
         actual = {tensor: real_values(network, tensor, codes) for tensor, codes in zip(wanted, trace)}
         expected = model.run(batch)
         signal += sum(map(energy, expected))
+        values = {name: actual[tensor] for name, tensor in results.items()}
+        added: dict[str, np.ndarray] = {}
         for index, cut in enumerate(cuts):
-            earlier = model.layers[: model.layers.index(cut.layer)]
-            known = {layer.name: actual[results[layer.name]] for layer in earlier if layer.name in results}
-            finishes = cut.layer.activation if cut.setting in ("weights", "accumulator") else None
-            known[cut.layer.name] = finishes(actual[cut.tensor]) if finishes else actual[cut.tensor]
-            noise[index] += sum(energy(np.nan_to_num(a - b)) for a, b in zip(model.run(batch, known), expected))
+            loop = model.loops.get(cut.layer.name) if cut.setting == "weights" else None
+            earlier = model.layers[: model.layers.index(loop.layers[0] if loop else cut.layer)]
+            known = {layer.name: values[layer.name] for layer in earlier if layer.name in results}
+            if loop:  # The error that these weights make at each step goes round the float loop.
+                added[cut.layer.name] = actual[cut.tensor] - cut.layer.operation(values[cut.layer.inputs[0]])
+            else:
+                finishes = cut.layer.activation if cut.setting in ("weights", "accumulator") else None
+                known[cut.layer.name], added = finishes(actual[cut.tensor]) if finishes else actual[cut.tensor], {}
+            outputs = model.run(batch, known, added)
+            noise[index] += sum(energy(np.nan_to_num(a - b)) for a, b in zip(outputs, expected))
     rises = np.diff(np.maximum.accumulate(noise), prepend=0)
     by_layer = {report.layer: report for report in reports}
     return [
@@ -71,7 +79,7 @@ def find_faults(network: IntegerNetwork, model: Model, data: Dataset, reports: l
 
 def _cuts(network: IntegerNetwork, model: Model) -> Iterator[_Cut]:
     for layer in model.layers:
-        nodes = network.graph.layers.get(layer.name, [])
+        nodes, loop = network.graph.layers.get(layer.name, []), model.loops.get(layer.name)
         if model.is_quantized:  # Only what fxnn chose can be at fault.
             if layer.name in network.calibrated and not layer.quantizer:
                 yield _Cut(layer, "activations" if layer.inputs else "input", nodes[-1].result)
@@ -80,9 +88,13 @@ def _cuts(network: IntegerNetwork, model: Model) -> Iterator[_Cut]:
             if isinstance(node, p.WeightedSum) and isinstance(layer.operation, Linear):
                 scale = next((other for other in nodes if isinstance(other, p.Magnify)), node)
                 yield _Cut(layer, "weights", scale.result)
-            elif isinstance(node, p.Requantize) and node.role == "accumulator":
+            elif isinstance(node, p.Requantize) and node.role == "accumulator" and not loop:
                 yield _Cut(layer, "accumulator", node.result)
-        if any(isinstance(node, p.Input | p.Requantize) for node in nodes):
+        if loop and layer is not loop.layers[-1]:  # All of a loop's roundings are blamed together.
+            continue
+        if isinstance(layer.operation, Embed):
+            yield _Cut(layer, "embedding", nodes[-1].result)
+        elif any(isinstance(node, p.Input | p.Requantize) for node in nodes):
             yield _Cut(layer, "activations" if layer.inputs else "input", nodes[-1].result)
 
 
@@ -95,6 +107,18 @@ def _finding(network: IntegerNetwork, cut: _Cut, report: LayerReport, share: flo
             f"overflowed {report.accumulator_overflows:,} times" if report.accumulator_overflows else "is too coarse"
         )
         return Finding(name, "accumulator", share, f"{report.accumulator} {cause}", "exact")
+    if cut.setting == "embedding":
+        return Finding(
+            name,
+            "weights",
+            share,
+            f"{report.weights} is too coarse",
+            min(cut.tensor.width + more_bits, MAX_OPERAND_WIDTH),
+        )
+    if cut.setting == "activations" and (loop := network.model.loops.get(name)):
+        least = min(network.graph.layers[part.name][-1].result.width for part in loop.layers)
+        cause = "its gates and its state are too coarse, or are clipped"
+        return Finding(cut.layer.origins[0][0], "activations", share, cause, min(least + more_bits, MAX_OPERAND_WIDTH))
     if (price := dict(network.lut_prices).get(name)) and _follows_price(cut, nodes):
         return Finding(name, "lut_price", share, f"{price:g} gives up too much to save logic", f"{price / 4:.2g}")
     if cut.setting == "weights":

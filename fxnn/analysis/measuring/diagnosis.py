@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fxnn.analysis.measuring.formats import formats_of
+from fxnn.analysis.measuring.formats import formats_of, is_shown
 from fxnn.analysis.results import LayerReport
 from fxnn.data.dataset import Dataset
 from fxnn.graph import primitives as p
@@ -40,6 +40,8 @@ def diagnose(network: IntegerNetwork, model: Model, data: Dataset, threads: int 
     wanted = tuple(dict.fromkeys([*results.values(), *(node.sources[0] for node in narrowers)]))
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     extremes: dict[str, list[float]] = defaultdict(list)
+    fed_back = {name for loop in model.loops.values() for name in loop.states.values()}
+    by_step = {name: np.zeros((2, model.by_name[name].shape[0])) for name in fed_back}
     traces = network.results(data, wanted, threads=threads, batch_size=model.batch_size)
     for batch, trace in zip(data.batches(model.batch_size), traces):
         codes = dict(zip(wanted, trace))
@@ -56,6 +58,8 @@ def diagnose(network: IntegerNetwork, model: Model, data: Dataset, threads: int 
                 zeroed = np.count_nonzero((actual == 0) & (expected != 0))
                 sums = {"signal": energy(expected), "noise": energy(actual - expected), "zeroed": zeroed}
                 totals[layer.name].update(sums | {"values": actual.size})
+                if layer.name in by_step:
+                    by_step[layer.name] += np.square([expected, actual - expected], dtype=np.float64).sum(axis=(1, 3))
                 seen = [*extremes[layer.name], float(expected.min()), float(expected.max())]
                 extremes[layer.name] = [min(seen), max(seen)]
     return [
@@ -68,9 +72,10 @@ def diagnose(network: IntegerNetwork, model: Model, data: Dataset, threads: int 
             snr_db=decibels(totals[name]["signal"], totals[name]["noise"]),
             weights_zeroed=_weights_zeroed(model, name, graph.layers[name]),
             accumulator_overflows=totals[name]["accumulator"],
+            snr_db_by_step=tuple(map(decibels, *by_step[name])) if name in by_step else (),
         )
         for name, (low, high) in extremes.items()
-        if not all(isinstance(node, p.Reshape) for node in graph.layers[name])
+        if is_shown(model, name, graph.layers[name])
     ]
 
 

@@ -7,7 +7,9 @@ import numpy as np
 from fxnn.data.dataset import Dataset
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import layer_constants
+from fxnn.model.model import Model
 from fxnn.network.integer import IntegerNetwork
+from fxnn.quantizer.choosing.calibrating.inner_bits import rounded_parts
 from fxnn.quantizer.choosing.free_widths import FREE_BITS, free_layers
 
 _HINT_SAMPLES = 32
@@ -26,9 +28,15 @@ FORMAT_COLUMNS = LayerFormats._fields
 
 
 def layer_formats(network: IntegerNetwork) -> list[LayerFormats]:
-    """Layers that only reshape are left out."""
     layers = network.graph.layers.items()
-    return [formats_of(name, nodes) for name, nodes in layers if not all(isinstance(n, p.Reshape) for n in nodes)]
+    return [formats_of(name, nodes) for name, nodes in layers if is_shown(network.model, name, nodes)]
+
+
+def is_shown(model: Model, name: str, nodes: list[p.Primitive]) -> bool:
+    """Layers that only reshape are left out of tables, and so are inner parts that only move values."""
+    is_inner = name in model.by_name and model.by_name[name].is_inner
+    hidden = (p.Reshape, p.Slice, p.State, p.Rearrange) if is_inner else (p.Reshape,)
+    return not all(isinstance(node, hidden) for node in nodes)
 
 
 def formats_of(name: str, nodes: list[p.Primitive]) -> LayerFormats:
@@ -37,6 +45,8 @@ def formats_of(name: str, nodes: list[p.Primitive]) -> LayerFormats:
         if isinstance(node, p.WeightedSum):
             weights, accumulator = node.weights.format_text, f"s{node.result.width}"
             bias = node.bias.format_text if node.bias else ""
+        elif isinstance(node, p.Embed):
+            weights = node.weights.format_text
         elif isinstance(node, p.Magnify):
             weights += f" x {node.multipliers.format_text}"
         elif isinstance(node, p.Requantize) and node.role == "accumulator":
@@ -69,12 +79,22 @@ def memory_summary(network: IntegerNetwork) -> str:
     )
 
 
-def free_width_lines(network: IntegerNetwork) -> list[str]:
-    widths = {name: nodes[-1].result.width for name, nodes in network.graph.layers.items()}
-    wide = [name for name in free_layers(network.model) if widths.get(name) == FREE_BITS]
-    if not wide or network.model.is_quantized or min(widths.values()) >= FREE_BITS:
+def wide_tensor_lines(network: IntegerNetwork) -> list[str]:
+    """Why some tensors have more bits than were asked for."""
+    model, lines = network.model, []
+    if model.is_quantized:
         return []
-    return [f"Results that are only added, and global averages, keep {FREE_BITS} bits: {', '.join(wide)}."]
+    widths = {name: nodes[-1].result.width for name, nodes in network.graph.layers.items()}
+    wide = [name for name in free_layers(model) if widths.get(name) == FREE_BITS]
+    if wide and min(widths.values()) < FREE_BITS:
+        lines.append(f"Results that are only added, and global averages, keep {FREE_BITS} bits: {', '.join(wide)}.")
+    parts: dict[str, list[int]] = {}
+    for layer in rounded_parts(model):
+        parts.setdefault(layer.origins[0][0], []).append(widths[layer.name])
+    if parts:
+        listed = ", ".join(f"{name} up to {max(own)}" for name, own in parts.items())
+        lines.append(f"States and other inner parts have the bits that their errors need: {listed}.")
+    return lines
 
 
 def encoding_lines(network: IntegerNetwork) -> list[str]:

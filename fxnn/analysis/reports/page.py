@@ -47,6 +47,7 @@ def render(subject: Subject, summary: str, points: Sequence[SweepPoint], curve: 
         plots=[base64.b64encode(image).decode() for image in (curve, front)],
         sweep_table=wording.sweep_table(points),
         layer_table=wording.layer_table(result.layers),
+        steps_table=wording.steps_table(result.layers),
         topology=_topology(network),
         histograms=[
             {"report": report}

@@ -10,7 +10,8 @@ from fxnn.hardware.targets.parts import RESOURCES
 COSTS = {"parameter_bits": "parameter bits", "bit_operations": "bit operations", "luts": "LUTs"}
 WIDTH_RULES = (
     "Unless set otherwise, the input has at least 8 bits, the last layer's outputs at least 16, and biases sit\n"
-    "at the accumulator's binary point. Results that are only added, and global averages, keep 8 bits.\n"
+    "at the accumulator's binary point. Results that are only added, and global averages, keep 8 bits, and the\n"
+    "inner parts of recurrent, attention and normalization layers get more bits where they need them.\n"
     "Parameter bits count weights, biases, shifts and any multipliers of channels."
 )
 
@@ -91,9 +92,25 @@ def layer_table(reports: Sequence[LayerReport]) -> Table:
         "zeroed": lambda report: _share(report.zeroed),
         "weights zeroed": lambda report: _share(report.weights_zeroed),
         "overflows": lambda report: report.accumulator_overflows and f"{report.accumulator_overflows:,}",
-        "SNR, dB": lambda report: "exact" if report.snr_db == 300 else f"{report.snr_db:.1f}",
+        "SNR, dB": lambda report: _decibels(report.snr_db),
     }
     return _table(reports, columns, 5)
+
+
+def steps_table(reports: Sequence[LayerReport]) -> Table | None:
+    """How the error of each state grows with time: at the steps 1, 2, 4 and so on, and at the last."""
+    if not (states := [report for report in reports if report.snr_db_by_step]):
+        return None
+    lengths = {len(report.snr_db_by_step) for report in states}
+    steps = sorted({1 << power for power in range(max(lengths).bit_length())} | lengths)
+    rows = [
+        [report.layer, *(_decibels(*report.snr_db_by_step[step - 1 : step]) for step in steps)] for report in states
+    ]
+    return Table(["SNR in dB, at step", *map(str, steps)], rows, 1)
+
+
+def _decibels(value: float | None = None) -> str:
+    return "exact" if value == 300 else _shown(value, ".1f")
 
 
 def hardware_table(total: Estimate) -> Table:

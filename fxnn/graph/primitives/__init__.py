@@ -4,8 +4,9 @@ from fxnn.graph.primitives.activations import Lookup, Rectify, Softmax
 from fxnn.graph.primitives.base import Primitive
 from fxnn.graph.primitives.conversions import Input, Requantize, Truncate
 from fxnn.graph.primitives.elementwise import Add, Multiply
-from fxnn.graph.primitives.movement import Concatenate, Rearrange, Reshape
-from fxnn.graph.primitives.products import Dot, WeightedSum
+from fxnn.graph.primitives.memories import History, State
+from fxnn.graph.primitives.movement import Concatenate, Embed, Rearrange, Reshape, Slice
+from fxnn.graph.primitives.products import Dot, MatMul, WeightedSum
 from fxnn.graph.primitives.reductions import ArgMax, Reduce
 from fxnn.graph.primitives.rescaling import Magnify, Offset, Rescale
 from fxnn.graph.primitives.shift_add import ShiftAddDot
@@ -17,9 +18,12 @@ __all__ = [
     "ArgMax",
     "Concatenate",
     "Dot",
+    "Embed",
+    "History",
     "Input",
     "Lookup",
     "Magnify",
+    "MatMul",
     "Multiply",
     "Narrow",
     "Offset",
@@ -31,7 +35,9 @@ __all__ = [
     "Rescale",
     "Reshape",
     "ShiftAddDot",
+    "Slice",
     "Softmax",
+    "State",
     "Threshold",
     "Truncate",
     "WeightedSum",
@@ -58,4 +64,9 @@ PRIMITIVES = (
     Reshape,
     Rearrange,
     Concatenate,
+    Slice,
+    Embed,
+    MatMul,
+    State,
+    History,
 )

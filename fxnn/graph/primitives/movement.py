@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from fxnn._support.geometry import Selection, Shape
+from fxnn.formats.fixed import Fixed
 from fxnn.graph.primitives.base import Primitive, require
-from fxnn.graph.tensor import Tensor
+from fxnn.graph.tensor import MAX_OPERAND_WIDTH, Parameter, Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,3 +67,52 @@ class Concatenate(Primitive):
 
     def attributes(self) -> dict[str, Any]:
         return {"axis": self.axis}
+
+
+@dataclass(frozen=True, eq=False)
+class Slice(Primitive):
+    """A run of channels."""
+
+    op = "slice"
+
+    start: int
+    stop: int
+
+    def infer(self, *sources: Tensor) -> Tensor:
+        (source,) = sources
+        require(0 <= self.start < self.stop <= source.shape[-1], "a slice lies within the channels")
+        return replace(source, shape=(*source.shape[:-1], self.stop - self.start), frac_bits=(source.point,))
+
+    def run(self, *codes: np.ndarray) -> np.ndarray:
+        return codes[0][..., self.start : self.stop]
+
+    def attributes(self) -> dict[str, Any]:
+        return {"start": self.start, "stop": self.stop}
+
+    def numbers(self) -> dict[str, int]:
+        return {"first_channel": self.start}
+
+
+@dataclass(frozen=True, eq=False)
+class Embed(Primitive):
+    """The row of the weights that each token names."""
+
+    op = "embed"
+
+    weights: Parameter
+
+    def infer(self, *sources: Tensor) -> Tensor:
+        (source,), weights = sources, self.weights
+        require(weights.codes.ndim == 2 and source.low == 0 <= source.high < len(weights.codes), "each token has a row")
+        require(weights.width <= MAX_OPERAND_WIDTH, "operands are too wide")
+        format = Fixed(weights.width, weights.frac_bits[0], weights.signed)
+        return Tensor.in_format((*source.shape, weights.codes.shape[1]), format)
+
+    def run(self, *codes: np.ndarray) -> np.ndarray:
+        return self.weights.codes[codes[0].astype(np.int64)]
+
+    def constants(self) -> dict[str, Parameter]:
+        return {"weights": self.weights}
+
+    def numbers(self) -> dict[str, int]:
+        return dict(zip(("tokens", "channels"), self.weights.codes.shape))

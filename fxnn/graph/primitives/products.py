@@ -126,3 +126,20 @@ class Dot(WeightedSum):
 
     def _check_products(self) -> None:
         require(not self.weights.system, "exact products have fixed-point weights")
+
+
+@dataclass(frozen=True, eq=False)
+class MatMul(Primitive):
+    """Each row of one matrix times each row of another, exactly. Any axes before those count pairs of matrices."""
+
+    op = "matmul"
+
+    def infer(self, *sources: Tensor) -> Tensor:
+        left, right = sources
+        require(max(left.width, right.width) <= MAX_OPERAND_WIDTH, "operands are too wide")
+        corners = [a * b * left.shape[-1] for a in (left.low, left.high) for b in (right.low, right.high)]
+        shape = geometry.matmul_shape(left.shape, right.shape)
+        return Tensor.exact(shape, (left.point + right.point,), min(corners), max(corners))
+
+    def run(self, *codes: np.ndarray) -> np.ndarray:
+        return self._widened(codes[0]) @ self._widened(codes[1]).mT

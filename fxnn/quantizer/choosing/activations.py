@@ -33,7 +33,9 @@ def _keeps_its_format(stage: Stage) -> bool:
     operation = stage.layer.operation
     # With no activation, an Identity is what is left of a dropped softmax.
     asked = "activations" in stage.settings.specific and not isinstance(operation, ops.Concatenate | ops.Identity)
-    return ops.only_moves_values(operation) and not (stage.layer.activation or asked)
+    is_moved = ops.only_moves_values(operation) or isinstance(operation, ops.Embed)
+    asked &= not stage.layer.is_inner or "activations" in stage.settings.own
+    return is_moved and not (stage.layer.activation or asked)
 
 
 def _with_slopes(stage: Stage, plan: LayerPlan, function: Rectifier, exact: Tensor, result: Fixed) -> LayerPlan:

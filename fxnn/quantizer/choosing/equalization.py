@@ -14,7 +14,8 @@ from fxnn.config.settings import PLAIN_ROUNDING_BITS, Settings
 from fxnn.formats.notations import FormatRequest
 from fxnn.model import operations as ops
 from fxnn.model.activations import Rectifier
-from fxnn.model.model import Layer, Model
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model
 from fxnn.model.operations import only_moves_values
 from fxnn.quantizer.choosing.calibrating.samples import Calibration, Spread
 from fxnn.quantizer.choosing.ranges import choose_format
@@ -89,6 +90,8 @@ def _passes_gains(model: Model, layer: Layer, settings: Settings) -> bool:
     if function and (not isinstance(function, Rectifier) or function.threshold or function.cap is not None):
         return False
     wraps = (request.overflow or settings.overflow) in ("wrap", "zero")
+    if layer.name in model.loops:
+        return False
     if request.complete or wraps or layer.quantizer or layer.name in model.outputs or not layer.inputs:
         return False
     shape = model.by_name[layer.inputs[0]].shape

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from fxnn.config.settings import Settings
 from fxnn.model import operations as ops
-from fxnn.model.model import Layer, Model
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model
 
 FREE_BITS = 8
 
@@ -13,6 +14,7 @@ FREE_BITS = 8
 def free_layers(model: Model) -> list[str]:
     """Those whose results are only added, and global averages."""
     computing = [layer for layer in model.layers if layer.inputs and not ops.only_moves_values(layer.operation)]
+    computing = [layer for layer in computing if not layer.is_inner]
     return [layer.name for layer in computing if _is_only_added(model, layer) or _is_global_average(layer)]
 
 

@@ -6,11 +6,13 @@ import numpy as np
 
 from fxnn.formats.fixed import Fixed
 from fxnn.formats.notations import FormatRequest
-from fxnn.graph.tensor import MAX_OPERAND_WIDTH
+from fxnn.graph.tensor import MAX_OPERAND_WIDTH, Parameter
 from fxnn.model import operations as ops
 from fxnn.quantizer.choosing import tables
+from fxnn.quantizer.choosing.calibrating.samples import Spread
 from fxnn.quantizer.choosing.linear import choose_linear
-from fxnn.quantizer.choosing.ranges import choose_format, holding_format
+from fxnn.quantizer.choosing.ranges import SPARE_BIT_WIDTH, choose_format, holding_format
+from fxnn.quantizer.choosing.rounding.nearest import clipping_note
 from fxnn.quantizer.choosing.stage import Stage
 from fxnn.quantizer.lowering.operations import split_divisors
 from fxnn.quantizer.plan import LayerPlan, Table
@@ -24,6 +26,12 @@ def choose_operation(stage: Stage) -> LayerPlan:
         case ops.Identity() if not sources:
             request = stage.with_rules(stage.settings.input_request)
             return LayerPlan(format=choose_format(request, stage.observed.after, may_clip=stage.may_clip))
+        case ops.State():
+            return LayerPlan(format=stage.format)
+        case ops.Mean():
+            return LayerPlan(reciprocals=reciprocal_format(stage.activations.width, np.array(sources[0].shape[-1:])))
+        case ops.Embed():
+            return LayerPlan(embedding=_embedding(stage, operation.table))
         case ops.Softmax():
             return _softmax(stage)
         case ops.Linear():
@@ -36,11 +44,26 @@ def choose_operation(stage: Stage) -> LayerPlan:
 
 
 def _reciprocals(stage: Stage, divisors: np.ndarray) -> Fixed | None:
+    return None if (divisors == 1).all() else reciprocal_format(stage.activations.width, divisors)
+
+
+def reciprocal_format(result_width: int, divisors: np.ndarray) -> Fixed:
     """Fine enough to add under half a unit to the result's last place."""
-    if (divisors == 1).all():
-        return None
-    width = min(stage.activations.width + 2 + int(divisors.max() // divisors.min()).bit_length(), MAX_OPERAND_WIDTH)
+    width = min(result_width + 2 + int(divisors.max() // divisors.min()).bit_length(), MAX_OPERAND_WIDTH)
     return holding_format(FormatRequest(width, signed=True), 0, 1 / divisors.min())
+
+
+def _embedding(stage: Stage, table: np.ndarray) -> Parameter:
+    """Its rows are the next layer's inputs, so they share one format."""
+    request = stage.settings.weights
+    if request.levels or request.system or request.float_type:
+        request = FormatRequest(max(request.width, 2))
+    sample = table if request.width < SPARE_BIT_WIDTH else None  # Every value is known, so none needs a spare bit.
+    spread = Spread(table.min(axis=0), table.max(axis=0), sample, len(table))
+    format = choose_format(request, spread, may_clip=stage.may_clip)
+    if note := clipping_note(table, request, "weights"):
+        stage.notes.append(note)
+    return Parameter.in_format(format.encode(table), format)
 
 
 def _softmax(stage: Stage) -> LayerPlan:

@@ -6,11 +6,13 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError, located
 from fxnn.config.settings import Settings
+from fxnn.engine.program import run_nodes
 from fxnn.formats.fixed import Fixed
 from fxnn.formats.integers import code_range
 from fxnn.formats.notations import FormatRequest
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph, multipliers_of
+from fxnn.graph.loops import loops_of
 from fxnn.graph.tensor import Parameter, Tensor
 from fxnn.model import operations as ops
 from fxnn.model.comparing import check_same_architecture
@@ -18,12 +20,12 @@ from fxnn.model.decoding import decoding
 from fxnn.model.heads import for_output
 from fxnn.model.model import Model
 from fxnn.network.integer import IntegerNetwork
+from fxnn.quantizer.choosing.calibrating.codes import sample_codes
 from fxnn.quantizer.choosing.calibrating.samples import Calibration
 from fxnn.quantizer.choosing.equalization import is_only_writer
 from fxnn.quantizer.choosing.inputs.encoding import encoded_calibration
 from fxnn.quantizer.choosing.rounding.fitting import fit_linear
 from fxnn.quantizer.choosing.rounding.scales import Scales
-from fxnn.quantizer.choosing.sequence import sample_codes
 from fxnn.quantizer.choosing.stage import Stage
 
 _HARMLESS_CLIPPING = 0.02  # The share of a layer's weights.
@@ -76,6 +78,8 @@ class _Refitting:
         sources = list(dict.fromkeys(self.results[x] for node in old_nodes for x in node.sources if x in self.results))
         for old in old_nodes:
             node = replace(old, layer=name, sources=tuple(self.results[x] for x in old.sources))
+            if isinstance(node, p.State):
+                node = replace(node, of=self._model.loops[name].states[name])
             if isinstance(old, p.Rectify) and old.cap == old.sources[0].high:
                 node = replace(node, cap=node.sources[0].high)  # type: ignore[call-arg]
             if isinstance(node, p.WeightedSum) and is_trained:
@@ -84,8 +88,12 @@ class _Refitting:
             self.results[old.result] = node.result
         if self._calibration and self._calibration.data and name in self._model.by_name:
             codes = {source: self._codes[source] for source in sources}
-            layer, data = self._model.by_name[name], self._calibration.data
-            self._codes[self.nodes[-1].result] = sample_codes(self._model, data, layer, self.nodes[first:], codes)
+            layer, nodes = self._model.by_name[name], self.nodes[first:]
+            self._codes[nodes[-1].result] = sample_codes(self._model, self._calibration, layer, nodes, codes)
+            if name in self._model.loops and layer is self._model.loops[name].layers[-1]:
+                loop = loops_of(self.nodes)[-1]
+                given, fed_back = {x: self._codes[x] for x in loop.feeds}, list(loop.states.values())
+                self._codes |= zip(fed_back, run_nodes(loop.nodes, given, fed_back))
 
     def _refitted(
         self,

@@ -9,7 +9,7 @@ from fxnn.config.settings import LEAST_OUTPUT_BITS, Settings
 from fxnn.formats.fixed import Fixed
 from fxnn.formats.notations import FormatRequest
 from fxnn.graph.tensor import Tensor
-from fxnn.model.model import Layer
+from fxnn.model.layer import Layer
 from fxnn.quantizer.choosing.calibrating.intervals import activation_bounds
 from fxnn.quantizer.choosing.calibrating.samples import Observed
 from fxnn.quantizer.choosing.pricing.market import Market, luts_a_digit

@@ -2,7 +2,8 @@
 
 from fxnn.config.levels import Config, lower_keys
 from fxnn.config.settings import CHOICES, Settings
-from fxnn.model.model import Layer, Model
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model
 from fxnn.model.operations import Linear
 
 

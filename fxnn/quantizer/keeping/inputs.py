@@ -7,7 +7,8 @@ import numpy as np
 from fxnn.formats.fixed import Fixed
 from fxnn.graph.tensor import MAX_OPERAND_WIDTH, Meaning
 from fxnn.model import operations as ops
-from fxnn.model.model import Layer, Model
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model
 from fxnn.model.quantizers import ElementFormats, Grid, Levels
 from fxnn.quantizer.choosing.inputs.raw_input import format_and_encoding
 from fxnn.quantizer.choosing.ranges import choose_format, holding_format

@@ -9,7 +9,8 @@ from fxnn.graph import primitives as p
 from fxnn.graph.tensor import MAX_OPERAND_WIDTH, Meaning
 from fxnn.model import operations as ops
 from fxnn.model.activations import Rectifier
-from fxnn.model.model import Layer, Model
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model
 from fxnn.model.quantizers import ElementFormats, Grid, Levels
 from fxnn.quantizer.choosing.ranges import choose_format, holding_format
 from fxnn.quantizer.converting import activations, grids, staircases, tflite

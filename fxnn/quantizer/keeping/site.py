@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from fxnn.config.settings import Settings
 from fxnn.formats.notations import FormatRequest
 from fxnn.graph.tensor import Tensor
-from fxnn.model.model import Layer, Model
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model
 from fxnn.model.quantizers import Grid
 from fxnn.quantizer.choosing.calibrating.samples import Calibration, Observed
 

@@ -4,6 +4,7 @@ from fxnn.formats.fixed import Fixed
 from fxnn.graph import primitives as p
 from fxnn.graph.tensor import Tensor
 from fxnn.model.activations import Rectifier
+from fxnn.model.operations import State
 from fxnn.quantizer.lowering.emitter import Emitter
 from fxnn.quantizer.plan import LayerPlan
 
@@ -18,7 +19,7 @@ def lower_activation(out: Emitter, plan: LayerPlan, x: Tensor) -> Tensor:
 
 def _in_format(out: Emitter, plan: LayerPlan, x: Tensor) -> Tensor:
     function, format = out.layer.activation, plan.format
-    if format is None or not out.sources:
+    if format is None or not out.sources or isinstance(out.layer.operation, State):
         return x
     if function is None:
         return out.emit(p.Requantize, x, format=format)

@@ -5,7 +5,7 @@ from typing import Any
 
 from fxnn.graph import primitives as p
 from fxnn.graph.tensor import Tensor
-from fxnn.model.model import Layer
+from fxnn.model.layer import Layer
 from fxnn.quantizer.plan import Conversions
 
 

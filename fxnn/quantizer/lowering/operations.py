@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fxnn.formats.fixed import Fixed
-from fxnn.formats.integers import trailing_zeros
+from fxnn.formats.integers import least_width, trailing_zeros
 from fxnn.graph import primitives as p
 from fxnn.graph.tensor import Parameter, Tensor
 from fxnn.model import operations as ops
@@ -45,6 +45,19 @@ def lower_operation(out: Emitter, plan: LayerPlan) -> Tensor:
             return out.emit(p.Reshape, *sources, shape=operation.shape)
         case ops.Rearrange():
             return out.emit(p.Rearrange, *sources, selection=operation.selection)
+        case ops.Slice():
+            return out.emit(p.Slice, *sources, start=operation.start, stop=operation.stop)
+        case ops.State():
+            fields = {"of": operation.of, "channels": operation.channels}
+            return out.emit(p.State, *sources, format=plan.format, meaning=plan.meaning, **fields)
+        case ops.MatMul():
+            return out.emit(p.MatMul, *sources)
+        case ops.Mean():
+            return _mean(out, plan, *sources)
+        case ops.Embed():
+            last = len(operation.table) - 1
+            tokens = out.emit(p.Requantize, *sources, format=token_format(operation), low=0, high=last, role="index")
+            return out.emit(p.Embed, tokens, weights=plan.embedding)
         case ops.Concatenate():
             if plan.parts:
                 plain = Tensor.in_format((1,), plan.parts).format
@@ -67,6 +80,19 @@ def _linear(out: Emitter, linear: ops.Linear, plan: LayerPlan, x: Tensor) -> Ten
     if products.multipliers:
         sums = out.emit(p.Magnify, sums, multipliers=products.multipliers)
     return out.emit(p.Requantize, sums, format=plan.accumulator, role="accumulator") if plan.accumulator else sums
+
+
+def token_format(embed: ops.Embed) -> Fixed:
+    return Fixed(least_width(0, len(embed.table) - 1, signed=False), 0, signed=False, rounding="floor")
+
+
+def _mean(out: Emitter, plan: LayerPlan, x: Tensor) -> Tensor:
+    """As a neuron whose weights are all the same."""
+    assert plan.reciprocals
+    channels, format = x.shape[-1], plan.reciprocals
+    codes = format.encode(np.full((channels, 1), 1 / channels))
+    zeros = trailing_zeros(codes)
+    return out.emit(p.Dot, x, weights=Parameter.narrowest(codes >> zeros, (format.frac_bits - zeros,)))
 
 
 def split_divisors(operation: ops.Pool | ops.Sum, source: Tensor) -> tuple[int, np.ndarray]:

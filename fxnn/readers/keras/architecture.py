@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from fxnn._support.errors import FxnnError
-from fxnn.model.builder import MAX_LAYERS, Codes
+from fxnn.model.building.builder import MAX_LAYERS, Codes
 from fxnn.readers.report import MAX_NESTING
 
 MODEL_KINDS = ("Sequential", "Model", "Functional")
+# What Keras calls the parts of a layer that hold weights, in the order in which it lists those.
+_PROJECTIONS = [f"{mark}{name}_dense" for name in ("query", "key", "value", "output") for mark in ("", "_")]
+PARTS = ("cell", "forward_layer", "backward_layer", "layer", *_PROJECTIONS, "token_embedding", "position_embedding")
 
 
 @dataclass(eq=False)

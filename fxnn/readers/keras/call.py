@@ -1,14 +1,14 @@
 """One Keras layer's options and weights, as its lowering sees them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import Shape, shape_text
-from fxnn.model.builder import Builder, Codes, Value
-from fxnn.readers.keras.architecture import KerasLayer, KerasModel
+from fxnn.model.building.builder import Builder, Codes, Value
+from fxnn.readers.keras.architecture import KerasLayer, KerasModel, parse_layer
 from fxnn.readers.report import finite_float32
 
 
@@ -17,6 +17,7 @@ class Call:
     builder: Builder
     keras: KerasModel
     layer: KerasLayer
+    arguments: dict[str, Any] = field(default_factory=dict)  # Those of this call that are no tensors.
     _taken: int = field(default=0, init=False)
 
     def __getitem__(self, option: str) -> Any:
@@ -60,6 +61,11 @@ class Call:
 
     def bias(self, channels: int) -> np.ndarray | None:
         return self.weight((channels,)) if self.get("use_bias", True) else None
+
+    def inner(self, entry: dict[str, Any], weights: list[np.ndarray]) -> "Call":
+        """For a layer or a cell that this one wraps."""
+        self._taken += len(weights)
+        return Call(self.builder, self.keras, replace(parse_layer(entry), weights=weights))
 
     def check_all_weights_taken(self) -> None:
         if self._taken < len(self.layer.weights):

@@ -8,7 +8,7 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError
 from fxnn.model.activations import SampledCurve
-from fxnn.model.builder import Value
+from fxnn.model.building.builder import Value
 from fxnn.readers.keras.architecture import KerasLayer
 from fxnn.readers.keras.call import Call
 from fxnn.readers.report import finite_float32

@@ -3,19 +3,24 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from graphlib import TopologicalSorter
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fxnn._support.errors import FxnnError, FxnnWarning
-from fxnn.model.builder import MAX_LAYERS, Builder, Value
+from fxnn.data.recordings import USUAL_STEPS
+from fxnn.model.building.builder import MAX_LAYERS, Builder, Value
 from fxnn.model.model import SourceLayer
 from fxnn.readers.keras.architecture import KerasLayer, KerasModel
 from fxnn.readers.keras.call import Call
 from fxnn.readers.keras.layers import apply_layer, check_layer
-from fxnn.readers.report import Reading, describe
+from fxnn.readers.report import Reading, describe, with_open_length
 
-# None stands for the output of a layer that fxnn cannot run; a float for a constant operand.
-Operand = Value | float | None
+# None stands for the output of a layer that fxnn cannot run; an array for a constant operand.
+Operand = Value | np.ndarray | None
+_OPERAND_NAMES = ("inputs", "sequences", "x", "y", "x1", "x2", "query", "value", "key", "initial_state")
 
 
 class _Reference(NamedTuple):
@@ -35,17 +40,23 @@ def read_keras(keras: KerasModel, place: str) -> Reading:
                 FxnnWarning,
                 stacklevel=2,
             )
-    walker = _Walker(keras)
+    return _read(keras, place, USUAL_STEPS)
+
+
+def _read(keras: KerasModel, place: str, steps: int) -> Reading:
+    walker = _Walker(keras, steps)
     outputs = walker.run_model(keras.root, None)
     if any(layer.problem for layer in walker.summary):
         return Reading(place, tuple(walker.summary), None)
     values = [output for output in outputs if isinstance(output, Value)]
-    return Reading(place, tuple(walker.summary), walker.builder.model(keras.root.name, values, walker.summary))
+    reading = Reading(place, tuple(walker.summary), walker.builder.model(keras.root.name, values, walker.summary))
+    return with_open_length(partial(_read, keras, place), reading, walker.open_axes)
 
 
 class _Walker:
-    def __init__(self, keras: KerasModel) -> None:
-        self.keras = keras
+    def __init__(self, keras: KerasModel, steps: int) -> None:
+        self.keras, self.steps = keras, steps
+        self.open_axes: list[int | None] = []
         self.builder = Builder()
         self.summary: list[SourceLayer] = []
 
@@ -88,11 +99,11 @@ class _Walker:
         def call_of(reference: _Reference) -> tuple[str, int]:
             return reference.layer, reference.node - skipped[reference.layer]
 
-        def resolve(item: _Reference | float) -> Operand:
+        def resolve(item: _Reference | np.ndarray) -> Operand:
             if not isinstance(item, _Reference):
                 return item
             values = results[call_of(item)]
-            return None if values == [None] else values[item.output]
+            return None if values[0] is None else values[item.output]
 
         needs = {
             key: [call_of(item) for item in operands if isinstance(item, _Reference)]
@@ -106,14 +117,17 @@ class _Walker:
 
     def _input(self, name: str, config: dict[str, Any]) -> Operand:
         shape = config.get("batch_input_shape") or config.get("batch_shape")
-        if shape is None and config.get("input_dim"):
+        if shape is None and config.get("input_dim") and "input_length" not in config:
             shape = [None, config["input_dim"]]
         self.builder.origin = (name, "InputLayer")
-        if shape is None or None in shape[1:]:
+        if shape is None and "input_length" in config:
+            shape = [None, config["input_length"]]
+        if shape is None or None in shape[2:]:
             problem = "its shape is not fixed, as hardware needs. Rebuild the model with keras.Input(shape=...)."
             self.summary.append(SourceLayer(name, "InputLayer", problem=problem))
             return None
-        value = self.builder.input(tuple(map(int, shape[1:])) or (1,))
+        self.open_axes.append(0 if None in shape[1:] else None)
+        value = self.builder.input(tuple(self.steps if length is None else int(length) for length in shape[1:]) or (1,))
         self.summary.append(SourceLayer(name, "InputLayer", value.shape))
         return value
 
@@ -123,15 +137,17 @@ class _Walker:
         if layer.is_model and not options.get("training"):
             return self.run_model(layer, operands)
         self.builder.origin = (layer.name, layer.kind)
-        result, problem = None, None
+        results: list[Value] = []
+        problem = None
         try:
-            call = check_layer(Call(self.builder, self.keras, layer), options)
-            if None not in operands:
-                result = apply_layer(call, operands)
+            call = check_layer(Call(self.builder, self.keras, layer, options))
+            if not any(operand is None for operand in operands):
+                results = apply_layer(call, operands)
         except FxnnError as error:
             problem = str(error)
-        self.summary.append(describe(layer.name, layer.kind, result.shape if result else None, layer.weights, problem))
-        return [result]
+        shape = results[0].shape if results else None
+        self.summary.append(describe(layer.name, layer.kind, shape, layer.weights, problem))
+        return [*results] or [None]
 
 
 def _is_reference(item: Any) -> bool:
@@ -147,14 +163,14 @@ def _listed_inputs(layer: KerasLayer) -> list[str]:
     return [reference.layer for reference in _references(inputs)] if isinstance(inputs, list) else []
 
 
-def _operands(structure: Any, names: Sequence[str] = ()) -> Iterator[_Reference | float]:
+def _operands(structure: Any, names: Sequence[str] = ()) -> Iterator[_Reference | np.ndarray]:
     """The tensors and numbers in any of Keras's nestings. A dict with `names` as keys goes in their order."""
     if _is_reference(structure):
-        yield float(structure[2]) if structure[0] == "_CONSTANT_VALUE" else _Reference(*structure[:3])
+        yield np.array(structure[2], float) if structure[0] == "_CONSTANT_VALUE" else _Reference(*structure[:3])
     elif isinstance(structure, dict) and structure.get("class_name") == "__keras_tensor__":
         yield _Reference(*structure["config"]["keras_history"])
     elif isinstance(structure, dict) and structure.get("class_name") in ("__tensor__", "__numpy__"):
-        yield float("nan")  # A constant array, which no supported layer takes.
+        yield np.array(structure["config"]["value"], float)
     elif isinstance(structure, dict):
         for key in names if set(names) == set(structure) else sorted(structure):
             yield from _operands(structure[key])
@@ -162,10 +178,10 @@ def _operands(structure: Any, names: Sequence[str] = ()) -> Iterator[_Reference 
         for item in structure:
             yield from _operands(item, names)
     elif isinstance(structure, int | float):
-        yield float(structure)
+        yield np.array(structure, float)
 
 
-def _arguments(node: Any, input_names: list[str]) -> tuple[list[_Reference | float], dict[str, Any]]:
+def _arguments(node: Any, input_names: list[str]) -> tuple[list[_Reference | np.ndarray], dict[str, Any]]:
     """A call's operands, and its other keyword arguments."""
     if isinstance(node, dict) and "args" in node:
         positional, keywords = node["args"], dict(node.get("kwargs") or {})
@@ -174,5 +190,8 @@ def _arguments(node: Any, input_names: list[str]) -> tuple[list[_Reference | flo
         while first and not _is_reference(first):
             first = next(iter(first.values())) if isinstance(first, dict) else first[0]
         keywords = dict(first[3] or {}) if len(first) == 4 else {}
-    named = [keywords.pop(key) for key in ("inputs", "x", "y", "x1", "x2") if key in keywords]
+    for key in keywords.keys() & _OPERAND_NAMES:  # Keras 2 writes a constant array as nested lists of numbers.
+        if isinstance(keywords[key], list) and not any(_references(keywords[key])) and key in ("x", "y"):
+            keywords[key] = {"class_name": "__numpy__", "config": {"value": keywords[key]}}
+    named = [keywords.pop(key) for key in _OPERAND_NAMES if key in keywords]
     return list(_operands([positional, named], input_names)), keywords

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from fxnn._support.errors import FxnnError
-from fxnn._support.geometry import Shape, Window
+from fxnn._support.geometry import Shape, Window, shape_text
 from fxnn.model import operations as ops
 from fxnn.model.activations import FUNCTIONS, Activation, Curve, Rectifier
-from fxnn.model.builder import Value
+from fxnn.model.building.builder import Value
 from fxnn.readers.keras.architecture import parse_layer
 from fxnn.readers.keras.call import Call
 from fxnn.readers.lowering_table import Lowering, registrar
@@ -39,13 +39,12 @@ RECTIFIERS = {
     "leaky_relu": Rectifier(np.array([0.2])),
 }
 SYNONYMS = {"swish": "silu", "hard_swish": "hard_silu"}
-CURVES = tuple(
-    name for name in FUNCTIONS if name not in ("clip", "erf", "gelu_tanh", "log", "sigmoid_by_s", "tanh_by_s")
-)
+_NOT_IN_KERAS = ("clip", "erf", "gelu_tanh", "log", "rsqrt", "sigmoid_by_s", "sqrt", "tanh_by_s")
+CURVES = tuple(name for name in FUNCTIONS if name not in _NOT_IN_KERAS)
 
 
-def _activation_name(call: Call) -> Any:
-    name = call.get("activation", "linear")
+def activation_name(call: Call, option: str = "activation") -> Any:
+    name = call.get(option, "linear")
     if isinstance(name, dict) and name.get("class_name") == "function" and name.get("module") != "builtins":
         return name["config"] if str(name.get("module")).startswith(("keras", "tensorflow", "tf_keras")) else name
     return name
@@ -53,7 +52,7 @@ def _activation_name(call: Call) -> Any:
 
 def activation_layer(call: Call) -> Call | None:
     """The layer given as an `activation`, if it is one. Refuses functions that fxnn lacks."""
-    name = _activation_name(call)
+    name = activation_name(call)
     if isinstance(name, dict) and isinstance(name.get("config"), dict):
         return replace(call, layer=parse_layer(name))
     if name not in ("linear", "softmax", "log_softmax", *RECTIFIERS, *SYNONYMS, *CURVES):
@@ -68,17 +67,20 @@ def activation_layer(call: Call) -> Call | None:
 def _activated(call: Call, x: Value) -> Value:
     if inner := activation_layer(call):
         return LOWERINGS[inner.layer.kind].function(inner, x)
-    name = _activation_name(call)
+    name = activation_name(call)
     if name == "linear":
         return x
     if name == "softmax":
         return call.builder.softmax(x, x.rank - 1)
     if name == "log_softmax":
         return call.builder.log_softmax(x, x.rank - 1)
-    function: Activation = RECTIFIERS.get(name) or Curve(SYNONYMS.get(name, name))
+    return call.builder.activation(x, elementwise(call, name))
+
+
+def elementwise(call: Call, name: str) -> Activation:
     if name == "hard_sigmoid" and call.keras.major_version < 3:
-        function = Curve(name, (0.2,))
-    return call.builder.activation(x, function)
+        return Curve(name, (0.2,))
+    return RECTIFIERS.get(name) or Curve(SYNONYMS.get(name, name))
 
 
 @lowers("Dense", "units activation use_bias")
@@ -270,15 +272,22 @@ def _multiply(call: Call, *values: Value) -> Value:
     return product
 
 
-def operator(call: Call, symbol: str, left: Value | float, right: Value | float) -> Value:
+def operator(call: Call, symbol: str, left: Value | np.ndarray, right: Value | np.ndarray) -> Value:
     """Python arithmetic on tensors, which Keras records as a layer."""
-    return call.builder.arithmetic(symbol, *(x if isinstance(x, Value) else _scalar(x) for x in (left, right)))
+    x = next(item for item in (left, right) if isinstance(item, Value))
+    return call.builder.arithmetic(
+        symbol, *(each if isinstance(each, Value) else _per_sample(each, x) for each in (left, right))
+    )
 
 
-def _scalar(number: float) -> np.ndarray:
-    if math.isnan(number):
-        raise FxnnError("arithmetic with a constant array is not supported. Use a Rescaling layer.")
-    return np.array(number)
+def _per_sample(constant: np.ndarray, x: Value) -> np.ndarray:
+    lengths = zip(constant.shape[::-1], (*x.shape[::-1], 1))
+    if constant.ndim > x.rank + 1 or any(own not in (1, length) for own, length in lengths):
+        raise FxnnError(
+            f"its constant of {shape_text(constant.shape)} is larger than a sample of {shape_text(x.shape)}. "
+            "Give the constant a sample's shape."
+        )
+    return constant[0] if constant.ndim > x.rank else constant
 
 
 @lowers("Concatenate", "axis")

@@ -9,7 +9,7 @@ from typing import Any
 from fxnn._support.errors import FxnnError
 from fxnn._support.extras import require
 from fxnn._support.files import MAX_MODEL_BYTES, check_size
-from fxnn.readers.keras.architecture import KerasLayer, KerasModel, parse_architecture
+from fxnn.readers.keras.architecture import PARTS, KerasLayer, KerasModel, parse_architecture
 
 
 def _tensorflow(module: str) -> Any:
@@ -33,6 +33,12 @@ def from_saved_model(folder: Path) -> KerasModel:
     objects = _tensorflow("tensorflow.core.protobuf.trackable_object_graph_pb2").TrackableObjectGraph()
     objects.ParseFromString(checkpoint.get_tensor("_CHECKPOINTABLE_OBJECT_GRAPH"))
 
+    def weights_of(node: int) -> list[Any]:
+        children = {child.local_name: child.node_id for child in objects.nodes[node].children}
+        attributes = (each for child in dict.fromkeys(children.values()) for each in objects.nodes[child].attributes)
+        own = [checkpoint.get_tensor(each.checkpoint_key) for each in attributes if each.name == "VARIABLE_VALUE"]
+        return own + [array for part in PARTS if part in children for array in weights_of(children[part])]
+
     def attach(layer: KerasLayer, node: int) -> None:
         children = list(dict.fromkeys(child.node_id for child in objects.nodes[node].children))
         by_name = {metadata[child].get("name"): child for child in children if child in metadata}
@@ -40,8 +46,7 @@ def from_saved_model(folder: Path) -> KerasModel:
             if child.name in by_name:
                 attach(child, by_name[child.name])
         if not layer.is_model:
-            attributes = (attribute for child in children for attribute in objects.nodes[child].attributes)
-            layer.weights = [checkpoint.get_tensor(a.checkpoint_key) for a in attributes if a.name == "VARIABLE_VALUE"]
+            layer.weights = weights_of(node)
 
     attach(model.root, 0)
     return model

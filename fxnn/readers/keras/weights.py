@@ -10,9 +10,11 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError
 from fxnn._support.hdf5 import text
-from fxnn.readers.keras.architecture import KerasLayer
+from fxnn.readers.keras.architecture import PARTS, KerasLayer
 
-_WEIGHTED_KIND = re.compile(r"Dense|Conv|Deconv|Normalization|PReLU|PruneLow")
+_WEIGHTED_KIND = re.compile(
+    r"Dense|Conv|Deconv|Normalization|PReLU|PruneLow|LSTM|GRU|RNN|Bidirectional|Embedding|MultiHead"
+)
 _MISMATCH = "Check that the weights belong to this model."
 
 
@@ -47,8 +49,7 @@ def _attach_by_class(
         if layer.is_model:
             _attach_by_class(layer, arrays, path + "/", seen)
             continue
-        names = itertools.takewhile(arrays.__contains__, (f"{path}/vars/{i}" for i in itertools.count()))
-        layer.weights = [arrays[name][()] for name in names]
+        layer.weights = list(_weights_at(arrays, path))
         if layer.module.startswith("hgq"):
             layer.parts = _parts(arrays, path + "/") or seen.get(layer.name, layer).parts
         # A layer that two nested models share is stored once.
@@ -57,6 +58,14 @@ def _attach_by_class(
     for stem, count in counts.items():
         if f"{prefix}layers/{stem}_{count}/vars/0" in arrays:
             raise FxnnError(f"it has weights for more {stem} layers than the model's {count}. {_MISMATCH}")
+
+
+def _weights_at(arrays: dict[str, h5py.Dataset], path: str) -> Iterator[np.ndarray]:
+    for name in itertools.takewhile(arrays.__contains__, (f"{path}/vars/{i}" for i in itertools.count())):
+        yield arrays[name][()]
+    for part in PARTS:
+        if f"{path}/{part}" in arrays:
+            yield from _weights_at(arrays, f"{path}/{part}")
 
 
 def _parts(arrays: dict[str, h5py.Dataset], prefix: str) -> dict[str, list[np.ndarray]]:
@@ -110,8 +119,12 @@ def _paired(layers: list[KerasLayer], weights: list[list]) -> Iterator[tuple[Ker
 def _share_out(model: KerasLayer, weights: list[tuple[str, np.ndarray]]) -> None:
     """A nested model's weights are one list, the trainable ones first."""
     owners: dict[str, list[np.ndarray]] = {}
+    names = {leaf.name for leaf in model.leaves()}
     for name, array in weights:
         owner = name.rpartition("/")[0] or re.sub(r"_?(running_)?[^_]+$", "", name)
+        # A cell's or a projection's weights belong to the layer around it.
+        while owner.rpartition("/")[2] not in names and names & set(owner.split("/")):
+            owner = owner.rpartition("/")[0]
         owners.setdefault(owner, []).append(array)
     by_name = {owner.rpartition("/")[2]: arrays for owner, arrays in owners.items()}
     leaves = [leaf for leaf in model.leaves() if _has_weights(leaf, by_name)]

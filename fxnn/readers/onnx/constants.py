@@ -9,7 +9,8 @@ import numpy as np
 from fxnn._support.geometry import check_shape
 
 _Options = dict[str, Any]
-_FLOAT_TYPES = (1, 10, 11, 16)  # ONNX's numbers for float32, float16, float64 and bfloat16.
+# By ONNX's numbers. The floats are float32, float16, float64 and bfloat16, and all other types are integers.
+_TYPES: dict[int, type] = {1: np.float32, 10: np.float32, 11: np.float32, 16: np.float32, 9: np.bool_}
 
 
 def axes_of(options: _Options, axes: np.ndarray | None) -> list[int] | None:
@@ -43,18 +44,40 @@ def _divide(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return a / b if a.dtype.kind == "f" else np.trunc(a / b).astype(a.dtype)
 
 
+def _expand(_: _Options, x: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    shape = np.broadcast_shapes(x.shape, tuple(lengths.tolist()))
+    return _bounded(lambda: np.broadcast_to(x, shape), shape)
+
+
 FOLDERS: dict[str, Callable[..., Any]] = {
     "Add": _broadcasting(np.add),
-    "Cast": lambda options, x: x.astype(np.float32 if options["to"] in _FLOAT_TYPES else np.int64),
+    "Cast": lambda options, x: x.astype(_TYPES.get(options["to"], np.int64)),
     "Concat": lambda options, *x: _bounded(lambda: np.concatenate(x, options["axis"]), [sum(a.size for a in x)]),
     "Constant": lambda options: next(iter(options.values())),
     "ConstantOfShape": lambda options, shape: _bounded(
         lambda: np.full(shape, options.get("value", np.zeros(1, np.float32))[0]), shape.tolist()
     ),
     "Div": _broadcasting(_divide),
+    "Equal": _broadcasting(np.equal),
+    "Expand": _expand,
     "Floor": _broadcasting(np.floor),
     "Gather": lambda options, x, indices: np.take(x, indices, options.get("axis", 0)),
     "Identity": lambda _, x: x,
+    "Less": _broadcasting(np.less),
+    "LessOrEqual": _broadcasting(np.less_equal),
+    "Greater": _broadcasting(np.greater),
+    "GreaterOrEqual": _broadcasting(np.greater_equal),
+    "Mod": lambda options, a, b: (np.fmod if options.get("fmod") else np.mod)(a, b),
+    "Neg": _broadcasting(np.negative),
+    "Not": _broadcasting(np.logical_not),
+    "Cos": _broadcasting(np.cos),
+    "Sin": _broadcasting(np.sin),
+    "Exp": _broadcasting(np.exp),
+    "Range": lambda _, start, stop, step: _bounded(lambda: np.arange(start, stop, step), [(stop - start) / step]),
+    "Reciprocal": _broadcasting(np.reciprocal),
+    "Trilu": lambda options, x, k=0: (np.triu if options.get("upper", 1) else np.tril)(x, int(k)),
+    "Where": _broadcasting(np.where),
+    "CastLike": lambda _, x, like: x.astype(like.dtype),
     "Mul": _broadcasting(np.multiply),
     "Pow": _broadcasting(np.power),
     "Reshape": lambda _, x, shape: x.reshape([n or x.shape[i] for i, n in enumerate(shape.tolist())]),

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import Shape, Window
 from fxnn.model import operations as ops
 from fxnn.model.activations import Curve, Rectifier
-from fxnn.model.builder import Builder, Codes, Value
+from fxnn.model.building.attention import as_normalization, masked
+from fxnn.model.building.builder import Builder, Codes, Value
 from fxnn.readers.lowering_table import Lowering, registrar
 from fxnn.readers.onnx.constants import axes_of, slices_of
 from fxnn.readers.report import finite_float32
@@ -19,6 +20,24 @@ from fxnn.readers.report import finite_float32
 LOWERINGS: dict[str, Lowering] = {}
 lowers = registrar(LOWERINGS)
 Constant = np.ndarray | None
+_MASKING = -1e4
+
+
+class Lifted(NamedTuple):
+    """A tensor whose first axis is not the batch. The value then has all its axes, for a batch of one."""
+
+    value: Value
+
+
+class Tokens(NamedTuple):
+    """A tensor that was cast to integers, which only an embedding can read."""
+
+    value: Value
+
+
+class MovesTheBatch(FxnnError):
+    def __init__(self) -> None:
+        super().__init__("it works along the batch axis, which is not supported: each sample runs alone.")
 
 
 @dataclass(eq=False)
@@ -29,6 +48,8 @@ class Node:
     opset: int
     batch: int  # The batch size that the file's shape constants were written for.
     codes: dict[int, Codes] = field(default_factory=dict)  # Of the inputs that are quantized constants, by their place.
+    is_lifted: bool = False  # Its values have all the file's axes; see `Lifted`.
+    outputs: int = 1
 
     def get(self, option: str, default: Any = None) -> Any:
         return self.options.get(option, default)
@@ -42,17 +63,30 @@ class Node:
         codes = self.codes.get(1)
         return codes and codes._replace(steps=arrange(codes.steps))
 
-    def without_batch(self, shape: list[int], x: Value) -> Value:
-        """Reshapes x to a shape whose first axis must still be the batch."""
+    def axis(self, x: Value, number: int) -> int:
+        """From the file's number of an axis to the value's."""
+        if self.is_lifted:
+            return range(x.rank)[number]
+        if number in (0, -x.rank - 1):
+            raise MovesTheBatch
+        return x.axis(number)
+
+    def full_shape(self, x: Value) -> Shape:
+        return x.shape if self.is_lifted else (self.batch, *x.shape)
+
+    def reshaped(self, shape: list[int], x: Value) -> Value:
+        """Unless it is lifted, the first axis must still be the batch."""
+        if self.is_lifted:
+            return self.builder.viewed(x, np.broadcast_to(0, x.shape).reshape(shape).shape or (1,))
         rest = shape[1:]
         whole_samples = shape[0] in (self.batch, 1) if -1 in rest else math.prod(rest) == math.prod(x.shape)
         if not whole_samples:
-            raise FxnnError("it moves values between the batch axis and others, which is not supported.")
+            raise MovesTheBatch
         return self.builder.reshape(x, rest or [1])
 
 
-def _per_sample(constant: np.ndarray, x: Value) -> np.ndarray:
-    return finite_float32(constant.reshape(constant.shape[1:]) if constant.ndim > x.rank else constant)
+def per_sample(constant: np.ndarray, x: Value) -> np.ndarray:
+    return finite_float32(constant.reshape(constant.shape[-x.rank :]) if constant.ndim > x.rank else constant)
 
 
 def _optional(node: Node, constant: Constant) -> Constant:
@@ -69,11 +103,15 @@ def _as_keras_kernel(weights: np.ndarray) -> np.ndarray:
 
 @lowers("Identity")
 @lowers("Dropout", "ratio seed is_test")
-@lowers("Cast", "saturate", to=(1, 11))
 def _identity(node: Node, x: Value, _ratio: Constant = None, training: Constant = None) -> Value:
     if training:
         raise FxnnError("training_mode=True is not supported. Export the model in evaluation mode.")
     return x
+
+
+@lowers("Cast", "saturate", to=(1, 11, 6, 7))
+def _cast(node: Node, x: Value) -> Value | Tokens:
+    return Tokens(x) if node.get("to") in (6, 7) else x
 
 
 @lowers("Gemm", "alpha beta transB broadcast", transA=(0,))
@@ -88,10 +126,14 @@ def _gemm(node: Node, x: Value, weights: np.ndarray, bias: Constant = None) -> V
 
 
 @lowers("MatMul")
-def _matmul(node: Node, x: Value, weights: np.ndarray) -> Value:
-    if not isinstance(weights, np.ndarray) or weights.ndim != 2:
-        raise FxnnError("only a product with a constant matrix is supported, so attention is not.")
-    return _gemm(node, x, weights)
+def _matmul(node: Node, x: Value, other: Value | np.ndarray) -> Value:
+    if isinstance(x, Value) and isinstance(other, Value):
+        if min(x.rank, other.rank) < 2:
+            raise MovesTheBatch
+        return node.builder.matmul(x, other)
+    if not isinstance(x, Value) or not isinstance(other, np.ndarray) or other.ndim != 2:
+        raise FxnnError("a constant factor must be a matrix, and stand on the right. Use a linear layer.")
+    return _gemm(node, x, other)
 
 
 def _window(node: Node, spatial: Shape, size: Shape) -> Window:
@@ -152,7 +194,10 @@ def _pool(node: Node, x: Value) -> Value:
 @lowers("ReduceMean ReduceMax", "axes keepdims")
 def _global_pool(node: Node, x: Value, axes: Constant = None) -> Value:
     chosen = range(2, x.rank + 1) if node.kind.startswith("Global") else axes_of(node.options, axes) or [0]
-    kept = set(range(x.rank)) - {x.axis(axis) for axis in chosen}
+    kept = set(range(x.rank)) - {node.axis(x, axis) for axis in chosen}
+    if node.kind == "ReduceMean" and kept == set(range(x.rank - 1)) and (len(kept) != 1 or node.get("keepdims", 1)):
+        means = node.builder.part(ops.Mean(), [x], "", is_inner=False)
+        return means if node.get("keepdims", 1) else node.builder.reshape(means, x.shape[:-1] or (1,), "_flatten")
     if len(kept) != 1 or x.rank > 3:
         raise FxnnError("only a reduction over all positions of each channel is supported.")
     channel, keep_axes = kept.pop(), bool(node.get("keepdims", 1))
@@ -166,10 +211,21 @@ def _batch_normalization(node: Node, x: Value, *statistics: np.ndarray) -> Value
     return node.builder.normalize(x, mean, variance + node.get("epsilon", 1e-5), gamma, beta)
 
 
+def _is_mask(constant: np.ndarray) -> bool:
+    """Minus infinity, or a number that stands in for it, hides some of an attention's scores."""
+    hidden = constant[constant <= _MASKING]
+    return bool(hidden.size) and hidden.min() == hidden.max() and bool((constant == 0).any())
+
+
 @lowers("Add Sub Mul Div")
 def _arithmetic(node: Node, left: Value | np.ndarray, right: Value | np.ndarray) -> Value:
-    x = next(item for item in (left, right) if isinstance(item, Value))
-    operands = (item if isinstance(item, Value) else _per_sample(item, x) for item in (left, right))
+    x, other = (left, right) if isinstance(left, Value) else (right, left)
+    assert isinstance(x, Value)
+    if node.kind == "Add" and isinstance(other, np.ndarray) and _is_mask(other):
+        return masked(node.builder, x, per_sample(other > _MASKING, x) > 0, per_sample(np.maximum(other, _MASKING), x))
+    if node.kind == "Div" and isinstance(other, Value) and (found := as_normalization(node.builder, x, other)):
+        return found
+    operands = (item if isinstance(item, Value) else per_sample(item, x) for item in (left, right))
     return node.builder.arithmetic({"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}[node.kind], *operands)
 
 
@@ -188,7 +244,7 @@ def _relu(node: Node, x: Value) -> Value:
 
 @lowers("PRelu")
 def _prelu(node: Node, x: Value, slopes: np.ndarray) -> Value:
-    return node.builder.activation(x, Rectifier(_per_sample(slopes, x)))
+    return node.builder.activation(x, Rectifier(per_sample(slopes, x)))
 
 
 @lowers("Clip", "min max")
@@ -215,6 +271,7 @@ _CURVES: dict[str, tuple[str, dict[str, float]]] = {
     "Sigmoid": ("sigmoid", {}),
     "Softplus": ("softplus", {}),
     "Softsign": ("softsign", {}),
+    "Sqrt": ("sqrt", {}),
     "Tanh": ("tanh", {}),
 }
 
@@ -229,7 +286,7 @@ def _curve(node: Node, x: Value) -> Value:
 
 @lowers("Softmax LogSoftmax", "axis")
 def _softmax(node: Node, x: Value) -> Value:
-    axis = x.axis(node.get("axis", -1 if node.opset >= 13 else 1))
+    axis = node.axis(x, node.get("axis", -1 if node.opset >= 13 else 1))
     normalize = node.builder.softmax if node.kind == "Softmax" else node.builder.log_softmax
     if node.opset >= 13:
         return normalize(x, axis)
@@ -239,37 +296,49 @@ def _softmax(node: Node, x: Value) -> Value:
 
 
 @lowers("Gather", "axis")
-def _gather(node: Node, x: Value, indices: np.ndarray) -> Value:
-    axis = x.axis(node.get("axis", 0))
+def _gather(node: Node, x: Value | np.ndarray, indices: Value | Tokens | np.ndarray) -> Value:
+    if not isinstance(indices, np.ndarray):
+        if not isinstance(x, np.ndarray) or x.ndim != 2 or node.get("axis", 0):
+            raise FxnnError(
+                "indices that the model computes can only pick rows of a constant table, as an embedding does."
+            )
+        tokens = indices.value if isinstance(indices, Tokens) else indices
+        return node.builder.part(ops.Embed(finite_float32(x)), [tokens], "", is_inner=False)
+    assert isinstance(x, Value)
+    axis = node.axis(x, node.get("axis", 0))
     picked = node.builder.pick(x, {axis: np.arange(x.shape[axis])[indices.reshape(-1)].tolist()})
-    return node.builder.reshape(picked, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]) or (1,), "_reshape")
+    shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]) or (1,)
+    return node.builder.viewed(picked, shape) if node.is_lifted else node.builder.reshape(picked, shape, "_reshape")
 
 
-@lowers("Flatten", axis=(0, 1))
+@lowers("Flatten", "axis")
 def _flatten(node: Node, x: Value) -> Value:
-    return node.builder.reshape(x, (-1,))
+    shape, axis = node.full_shape(x), node.get("axis", 1)
+    return node.reshaped([math.prod(shape[:axis]), math.prod(shape[axis:])], x)
 
 
 @lowers("Reshape", "allowzero")
 def _reshape(node: Node, x: Value, shape: np.ndarray) -> Value:
-    return node.without_batch([n or (node.batch, *x.shape)[i] for i, n in enumerate(shape.tolist())], x)
+    if node.is_lifted and node.batch > 1 and (shape > 0).any():
+        raise FxnnError(f"its shape was written for a batch of {node.batch}. Export the model for a batch of one.")
+    return node.reshaped([n or node.full_shape(x)[i] for i, n in enumerate(shape.tolist())], x)
 
 
 @lowers("Squeeze Unsqueeze", "axes")
 def _squeeze(node: Node, x: Value, axes: Constant = None) -> Value:
-    chosen = axes_of(node.options, axes) or [axis + 1 for axis, n in enumerate(x.shape) if n == 1]
+    shape = node.full_shape(x)
+    chosen = axes_of(node.options, axes) or [axis for axis, n in enumerate(shape) if n == 1]
+    rank = len(shape) + len(chosen) * (node.kind == "Unsqueeze")
+    if not node.is_lifted and any(axis % rank == 0 for axis in chosen):
+        raise MovesTheBatch
     change: Callable[..., np.ndarray] = np.squeeze if node.kind == "Squeeze" else np.expand_dims
-    # A batch of two shows whether the batch axis stays first.
-    shape = change(np.broadcast_to(0, (2, *x.shape)), tuple(chosen)).shape
-    return node.without_batch(list(shape), x)
+    return node.reshaped(list(change(np.broadcast_to(0, shape), tuple(chosen)).shape), x)
 
 
 @lowers("Transpose", "perm")
 def _transpose(node: Node, x: Value) -> Value:
-    first, *order = node.get("perm", [1])
-    if first != 0:
-        raise FxnnError("moving the batch axis is not supported. Export the model with the batch first.")
-    return x.transposed([axis - 1 for axis in order])
+    order = node.get("perm", range(len(node.full_shape(x)))[::-1])
+    return x.transposed([node.axis(x, axis) for axis in (order if node.is_lifted or order[0] else order[1:])])
 
 
 @lowers("DepthToSpace", "blocksize", mode=("DCR", "CRD"))
@@ -283,8 +352,18 @@ def _depth_to_space(node: Node, x: Value) -> Value:
 
 
 @lowers("Concat", "axis")
-def _concat(node: Node, *values: Value) -> Value:
-    return node.builder.concatenate(values, values[0].axis(node.options["axis"]))
+def _concat(node: Node, *values: Value | np.ndarray) -> Value:
+    x = next(value for value in values if isinstance(value, Value))
+    parts = [each if isinstance(each, Value) else node.builder.constant(x, per_sample(each, x)) for each in values]
+    return node.builder.concatenate(parts, node.axis(x, node.options["axis"]))
+
+
+@lowers("Split", "axis split num_outputs")
+def _split(node: Node, x: Value, sizes: Constant = None) -> list[Value]:
+    axis = node.axis(x, node.get("axis", 0))
+    even = [math.ceil(x.shape[axis] / node.outputs)] * node.outputs
+    parts = np.split(np.arange(x.shape[axis]), np.cumsum(node.get("split", even) if sizes is None else sizes)[:-1])
+    return [node.builder.pick(x, {axis: part.tolist()}, f"_{number}") for number, part in enumerate(parts)]
 
 
 @lowers("Pad", "pads", mode=("constant",))
@@ -298,9 +377,12 @@ def _pad(node: Node, x: Value, pads: Constant = None, value: Constant = None, ax
 
 @lowers("Slice", "starts ends axes")
 def _slice(node: Node, x: Value, *inputs: Constant) -> Value:
-    slices = slices_of(node.options, *inputs)
-    within = {axis: part for axis, part in slices.items() if axis or range(node.batch)[part] != range(node.batch)}
-    return node.builder.pick(x, {x.axis(axis): range(x.shape[x.axis(axis)])[part] for axis, part in within.items()})
+    shape, picks = node.full_shape(x), {}
+    for axis, part in slices_of(node.options, *inputs).items():
+        chosen = range(shape[axis])[part]
+        if axis % len(shape) or chosen != range(shape[0]):
+            picks[node.axis(x, axis)] = chosen
+    return node.builder.pick(x, picks)
 
 
 @lowers("Upsample", "scales", mode=("nearest",))

@@ -12,7 +12,7 @@ import numpy as np
 from fxnn._support.errors import FxnnError
 from fxnn.formats.integers import code_range
 from fxnn.formats.reference import round_reals
-from fxnn.model.builder import Codes, Value
+from fxnn.model.building.builder import Codes, Value
 from fxnn.model.quantizers import Grid, Levels, check_bits
 from fxnn.readers.lowering_table import Lowering, registrar
 from fxnn.readers.onnx.lowerings import LOWERINGS, Node

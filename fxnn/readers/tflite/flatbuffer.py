@@ -9,7 +9,7 @@ import tflite
 
 from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import Shape, check_shape
-from fxnn.model.builder import MAX_LAYERS, Codes
+from fxnn.model.building.builder import MAX_LAYERS, Codes
 from fxnn.model.quantizers import Grid
 
 _MAX_TENSORS, _MAX_RANK, _MAX_OPERANDS = 10 * MAX_LAYERS, 8, 1000

@@ -8,7 +8,7 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import shape_text
-from fxnn.model.builder import Builder, Value
+from fxnn.model.building.builder import Builder, Value
 from fxnn.model.model import SourceLayer
 from fxnn.readers.report import Reading, describe
 from fxnn.readers.tflite.flatbuffer import Constant, File, FileOperator, FileTensor, parse

@@ -11,7 +11,7 @@ from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import Shape, Window
 from fxnn.model import operations as ops
 from fxnn.model.activations import Activation, Curve, Rectifier
-from fxnn.model.builder import Builder, Codes, Value
+from fxnn.model.building.builder import Builder, Codes, Value
 from fxnn.model.quantizers import Grid
 from fxnn.readers.lowering_table import Lowering, registrar
 from fxnn.readers.report import finite_float32

@@ -5,12 +5,14 @@ from typing import NamedTuple
 from fxnn._support.errors import CheckError
 from fxnn.analysis.exploring.narrowing.searcher import Searcher, first_passing
 from fxnn.analysis.exploring.narrowing.widths import Knob, noise_of, turned
+from fxnn.analysis.exploring.pins import recurrent_layers
 from fxnn.analysis.exploring.trials import Trial
 from fxnn.config.levels import Config
 from fxnn.config.settings import DEFAULT_BITS, LEAST_OUTPUT_BITS
 from fxnn.model.heads import for_output
 from fxnn.model.model import Model
-from fxnn.model.operations import only_moves_values
+from fxnn.model.operations import Embed, only_moves_values
+from fxnn.quantizer.choosing.inputs.tokens import with_token_inputs
 from fxnn.quantizer.choosing.sequence import last_layers
 from fxnn.quantizer.quantize import output_kind, settings_of, with_arguments
 
@@ -69,15 +71,16 @@ def _wide_tensors(searcher: Searcher, model: Model, widest: int) -> dict[Knob, i
 
 def _usual_widths(model: Model, config: Config) -> dict[Knob, int]:
     """For the inputs and results that the user left open."""
-    settings = settings_of(config, model)
+    settings = with_token_inputs(model, settings_of(config, model))
     model = for_output(model, output_kind(model, config))
     last, widths = last_layers(model), {}
     for layer in model.layers:
         own = settings[layer.name]
-        if "activations" in own.specific:
+        if "activations" in own.specific or layer.is_inner or isinstance(layer.operation, Embed):
             continue
         if not layer.inputs and not own.input and own.encoding != "raw":
             widths[Knob(layer.name, "input")] = DEFAULT_BITS
         elif layer.inputs and (layer.activation or not only_moves_values(layer.operation)):
             widths[Knob(layer.name, "activations")] = LEAST_OUTPUT_BITS if layer.name in last else DEFAULT_BITS
-    return widths
+    cells = (name for name in recurrent_layers(model) if "activations" not in settings[name].specific)
+    return widths | {Knob(name, "activations"): DEFAULT_BITS for name in cells}

@@ -12,7 +12,8 @@ from fxnn._support.errors import FxnnError
 from fxnn.data.dataset import CALIBRATION_SAMPLES, Dataset, fingerprints
 from fxnn.formats.fixed import Fixed
 from fxnn.model.heads import for_output
-from fxnn.model.model import Layer, Model
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model
 from fxnn.model.operations import Linear
 from fxnn.quantizer.choosing.calibrating.wild import InputRanges, without_wild_samples
 

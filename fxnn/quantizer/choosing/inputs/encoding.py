@@ -18,7 +18,8 @@ from fxnn.data.moments import Moments
 from fxnn.formats.notations import FormatRequest
 from fxnn.model.decoding import CannotDecode, decoding, readers_of, unscaled_layers
 from fxnn.model.heads import for_logits
-from fxnn.model.model import Layer, Model
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model
 from fxnn.quantizer.choosing.calibrating.samples import Calibration, observe
 from fxnn.quantizer.choosing.ranges import choose_format
 

@@ -8,7 +8,8 @@ import numpy as np
 from fxnn._support.errors import FxnnError
 from fxnn.config.settings import Settings
 from fxnn.model import operations as ops
-from fxnn.model.model import Layer, Model
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model
 from fxnn.quantizer.choosing.calibrating.samples import Calibration
 from fxnn.quantizer.choosing.pricing.sensitivity import Sensitivity, sensitivity_of
 from fxnn.quantizer.choosing.rounding.digits import MAX_PRICED_BITS
@@ -33,7 +34,7 @@ def readers_of(model: Model, layer: Layer) -> list[Reader]:
     """The layers with weights that read it, past any flattening and maxima. None, if anything else does too."""
     readers, reached, channels = [], [layer], np.arange(layer.shape[-1])
     for source in reached:
-        if source.name in model.outputs or source.shape[-1] % len(channels):
+        if source.name in (*model.outputs, *model.loops) or source.shape[-1] % len(channels):
             return []
         for consumer in model.consumers[source.name]:
             operation = consumer.operation

@@ -8,7 +8,8 @@ from fxnn.formats.fixed import Fixed
 from fxnn.formats.integers import signed_digits
 from fxnn.graph.tensor import Parameter
 from fxnn.model.activations import Rectifier
-from fxnn.model.model import Layer, Model
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model
 from fxnn.model.operations import Linear
 from fxnn.quantizer.choosing.pricing.market import luts_a_digit, readers_of
 from fxnn.quantizer.choosing.stage import Stage

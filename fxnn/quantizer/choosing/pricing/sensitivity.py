@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fxnn.model.heads import for_logits
-from fxnn.model.model import Layer, Model
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model
 from fxnn.model.operations import Linear
 from fxnn.quantizer.choosing.calibrating.samples import Calibration
 
@@ -35,14 +36,16 @@ def _measured(model: Model, calibration: Calibration, name: str) -> Sensitivity:
     layer, seen = model.by_name[name], calibration.layers[name]
     batch = next(iter(calibration.data.batches(_affordable_samples(model))))
     clean = {each.name: after for each, _, after in model.walk(batch)}
-    known = {each.name: clean[each.name] for each in model.layers[: model.layers.index(layer)]}
+    first = model.loops[name].layers[0] if name in model.loops else layer
+    known = {each.name: clean[each.name] for each in model.layers[: model.layers.index(first)]}
+    known |= {} if name in model.loops else {name: clean[name]}
     variances = [_variance(model, calibration, output) for output in model.outputs]
     signs = np.random.default_rng(calibration.seed).choice([-1, 1], clean[name].shape[:-1])
     sizes, after = _probe_sizes(seen.after.low, seen.after.high), np.zeros(layer.shape[-1])
     for channel, size in enumerate(sizes):
-        noisy = clean[name].copy()
-        noisy[..., channel] += size * signs
-        for output, values, variance in zip(model.outputs, model.run(batch, known | {name: noisy}), variances):
+        noise = np.zeros_like(clean[name])
+        noise[..., channel] = size * signs
+        for output, values, variance in zip(model.outputs, model.run(batch, known, {name: noise}), variances):
             after[channel] += np.mean(np.square(values - clean[output], dtype=np.float64)) / variance / size**2
     if not layer.activation or seen.before.sample is None:
         return Sensitivity(after, after)

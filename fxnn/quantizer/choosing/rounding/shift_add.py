@@ -104,7 +104,7 @@ def _errors(stage: Stage, products: Products, linear: Linear) -> np.ndarray:
     codes, observed = stage.source_codes[0], stage.observed
     assert observed.before.sample is not None
     nodes = _lowered(stage, products)
-    sums = run_nodes(nodes, {stage.sources[0]: codes})
+    (sums,) = run_nodes(nodes, {stage.sources[0]: codes}, [nodes[-1].result])
     actual = nodes[-1].result.values(sums.reshape(-1, linear.channels)[observed.rows])
     return observed.before.sample - (0 if linear.bias is None else linear.bias) - actual
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError
 from fxnn.formats.fixed import AP_ROUNDINGS
-from fxnn.model.builder import Codes, Value
+from fxnn.model.building.builder import Codes, Value
 from fxnn.model.quantizers import ElementFormats
 from fxnn.readers.keras.architecture import KerasLayer
 from fxnn.readers.keras.call import Call

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fxnn._support.errors import FxnnError
-from fxnn.model.builder import Value
+from fxnn.model.building.builder import Value
 from fxnn.readers.keras.architecture import KerasLayer
 from fxnn.readers.keras.call import Call
 from fxnn.readers.keras.quantized.qkeras_activations import quantized_activation

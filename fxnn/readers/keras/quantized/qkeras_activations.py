@@ -9,7 +9,7 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError
 from fxnn.model.activations import Curve, Rectifier
-from fxnn.model.builder import Builder, Value
+from fxnn.model.building.builder import Builder, Value
 from fxnn.model.quantizers import Grid, Levels, check_bits
 from fxnn.readers.keras.quantized.qkeras_options import parse_quantizer
 from fxnn.readers.keras.quantized.qkeras_weights import exponents, fixed_grid, ternary_threshold

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fxnn._support.errors import FxnnError
-from fxnn.model.builder import Codes
+from fxnn.model.building.builder import Codes
 from fxnn.model.quantizers import Grid, check_bits
 from fxnn.readers.keras.quantized.qkeras_options import parse_quantizer
 

@@ -16,7 +16,8 @@ from fxnn._support.geometry import Selection, Shape, Window, check_shape, shape_
 from fxnn.model import operations as ops
 from fxnn.model.activations import Activation, Curve, Rectifier
 from fxnn.model.folding import folded
-from fxnn.model.model import Layer, Model, SourceLayer
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model, SourceLayer
 from fxnn.model.quantizers import ElementFormats, Quantizer
 
 MAX_LAYERS = 5_000
@@ -71,6 +72,7 @@ class Builder:
     def __init__(self) -> None:
         self.origin = ("", "")  # The name and kind of the user's layer that is being read.
         self._layers: dict[str, Layer] = {}
+        self._views: set[str] = set()  # The reshapings that `viewed` added.
 
     def input(self, shape: Shape) -> Value:
         return self._append(ops.Identity(), (), shape, "")
@@ -197,6 +199,24 @@ class Builder:
         target = tuple(math.prod(x.shape) // max(known, 1) if length == -1 else length for length in shape)
         return x if target == x.shape else self._add(ops.Reshape(target), [self._settled(x)], suffix)
 
+    def viewed(self, x: Value, shape: Sequence[int]) -> Value:
+        """Like reshape. Where only axes of length 1 come or go, a transpose stays pending, and views do not pile up."""
+        long_axes = [axis for axis in x.axes if x.layer.shape[axis] > 1]
+        if tuple(shape) == x.shape or [x.layer.shape[axis] for axis in long_axes] != [
+            length for length in shape if length != 1
+        ]:
+            return self.reshape(x, shape)
+        ones, layer = list(shape).count(1), self.source_of(x.layer) if x.layer.name in self._views else x.layer
+        stored = (1,) * ones + tuple(length for length in layer.shape if length > 1)
+        if stored != layer.shape:
+            layer = self._add(ops.Reshape(stored), [layer], "_view").layer
+            self._views.add(layer.name)
+        units, others = iter(range(ones)), (ones + sorted(long_axes).index(axis) for axis in long_axes)
+        return Value(layer, tuple(next(units if length == 1 else others) for length in shape))
+
+    def source_of(self, layer: Layer, index: int = 0) -> Layer:
+        return self._layers[layer.inputs[index]]
+
     def pick(self, x: Value, picks: Mapping[int, Sequence[int]], suffix: str = "") -> Value:
         selection = Selection.picking(x.layer.shape, {x.axes[axis]: chosen for axis, chosen in picks.items()})
         return Value(self._add(ops.Rearrange(selection), [x.layer], suffix).layer, x.axes)
@@ -212,6 +232,48 @@ class Builder:
     def repeat(self, x: Value, factors: dict[int, int]) -> Value:
         check_shape(tuple(n * factors.get(axis, 1) for axis, n in enumerate(x.shape)))
         return self.pick(x, {axis: [i // n for i in range(x.shape[axis] * n)] for axis, n in factors.items()})
+
+    def constant(self, x: Value, values: np.ndarray) -> Value:
+        """A tensor that is the same for every sample. It is made from x, which only says how many there are."""
+        first = self.pick(x, {axis: [0] for axis in range(x.rank)}, "_first")
+        linear = ops.Linear(np.zeros((1, values.size), np.float32), values.astype(np.float32).reshape(-1), values.size)
+        return self.reshape(
+            self.linear(self.reshape(first, (1,), "_first"), linear, "_constant"), values.shape, "_constant"
+        )
+
+    def part(
+        self,
+        operation: ops.Operation,
+        inputs: Sequence[Value],
+        suffix: str,
+        activation: Activation | None = None,
+        quantizer: Quantizer | None = None,
+        is_inner: bool = True,
+    ) -> Value:
+        """One of the layers that a user's layer is made of, complete as it stands."""
+        layer = self._add(operation, list(map(self._settled, inputs)), suffix).layer
+        self._layers[layer.name] = replace(layer, activation=activation, quantizer=quantizer, is_inner=is_inner)
+        return Value(self._layers[layer.name], tuple(range(len(layer.shape))))
+
+    def feed_back(self, x: Value, state: Value) -> None:
+        layer = self._layers[state.layer.name]
+        self._layers[layer.name] = replace(layer, operation=ops.State(x.layer.name, layer.shape[-1]))
+
+    def named(self, x: Value) -> Value:
+        """The result of a user's layer that is made of several, under that layer's own name."""
+        return self._add(ops.Reshape(x.shape), [self._settled(x)])
+
+    def matmul(self, left: Value, right: Value, suffix: str = "") -> Value:
+        """The product of two tensors, over their last two axes."""
+        layer = self._settled(left)
+        result = self._add(ops.MatMul(), [layer, self._settled(right.moved(-1, -2))], suffix)
+        # The weights of an attention, and its scores, lie between two such products.
+        between = [layer]
+        while len(between[-1].inputs) == 1 and type(between[-1].operation) is not ops.Linear:
+            between.append(self.source_of(between[-1]))
+        if isinstance(between[-1].operation, ops.MatMul):
+            self._layers |= {each.name: replace(self._layers[each.name], is_inner=True) for each in between}
+        return result
 
     def weights_of(self, name: str) -> list[np.ndarray]:
         linear = self._layers[name].operation if name in self._layers else None

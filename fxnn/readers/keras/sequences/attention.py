@@ -1,0 +1,100 @@
+"""Attention, layer normalization, and embeddings of tokens and of positions."""
+
+import math
+
+import numpy as np
+
+from fxnn._support.errors import FxnnError
+from fxnn.model import operations as ops
+from fxnn.model.building.attention import attention, normalized, scaled_for_scores
+from fxnn.model.building.builder import Value
+from fxnn.model.building.cells import dense
+from fxnn.readers.keras.call import Call
+from fxnn.readers.keras.lowerings import lowers
+
+HUB_MODULES = ("keras_hub", "keras_nlp")
+HUB_LAYERS = ("PositionEmbedding", "SinePositionEncoding", "TokenAndPositionEmbedding")
+
+
+def _check_sequences(*values: Value) -> None:
+    if any(value.rank != 2 for value in values):
+        raise FxnnError("attention is supported over one axis of steps. Reshape its inputs to steps and channels.")
+
+
+@lowers(
+    "MultiHeadAttention",
+    "num_heads key_dim value_dim dropout use_bias output_shape seed flash_attention query_shape key_shape value_shape",
+    attention_axes=(None, 1, [1], [-2]),
+)
+def _multi_head_attention(call: Call, query: Value, value: Value, key: Value | None = None) -> Value:
+    key, heads, builder = key or value, int(call["num_heads"]), call.builder
+    key_channels, value_channels = int(call["key_dim"]), int(call.get("value_dim", call["key_dim"]))
+    _check_sequences(query, key, value)
+
+    def projection(inputs: tuple[int, ...], outputs: tuple[int, ...]) -> ops.Linear:
+        kernel = call.weight((*inputs, *outputs)).reshape(math.prod(inputs), -1)
+        return dense(kernel, call.weight(outputs).reshape(-1) if call.get("use_bias", True) else None)
+
+    to_query = scaled_for_scores(projection(query.shape[1:], (heads, key_channels)), heads)
+    queries = builder.linear(query, to_query, "_query")
+    keys = builder.linear(key, projection(key.shape[1:], (heads, key_channels)), "_key")
+    values = builder.linear(value, projection(value.shape[1:], (heads, value_channels)), "_value")
+    joined = attention(builder, queries, keys, values, heads, bool(call.arguments.get("use_causal_mask")))
+    outputs = call.per_axis("output_shape", 1, query.shape[1])
+    result = builder.linear(joined, projection((heads, value_channels), outputs))
+    return builder.reshape(result, (query.shape[0], *outputs), "_reshape")
+
+
+@lowers("Attention", "use_scale dropout seed causal", score_mode=("dot",))
+def _attention(call: Call, query: Value, value: Value, key: Value | None = None) -> Value:
+    _check_sequences(query, value, key or value)
+    if call.get("use_scale"):
+        query = call.builder.scale(query, call.weight(()), np.zeros(()))
+    is_causal = bool(call.get("causal") or call.arguments.get("use_causal_mask"))
+    return attention(call.builder, query, key or value, value, is_causal=is_causal)
+
+
+@lowers("LayerNormalization", "axis epsilon center scale")
+@lowers("RMSNormalization", "axis epsilon")
+def _layer_normalization(call: Call, x: Value) -> Value:
+    axes, centres = sorted(map(x.axis, call.per_axis("axis", 1, -1))), call.layer.kind == "LayerNormalization"
+    x = x.transposed(order := [*(axis for axis in range(x.rank) if axis not in axes), *axes])
+    shape = x.shape[x.rank - len(axes) :]
+    gamma = call.weight(shape) if call.get("scale", True) else np.ones(())
+    beta = call.weight(shape) if call.get("center", centres) else np.zeros(())
+    unit = normalized(call.builder, x, len(axes), call.get("epsilon", 1e-3 if centres else 1e-6), centres)
+    return call.builder.scale(unit, gamma, beta).transposed(np.argsort(order).tolist())
+
+
+@lowers("Embedding", "output_dim input_length")
+def _embedding(call: Call, x: Value) -> Value:
+    return _embedded(call, x, int(call["input_dim"]), int(call["output_dim"]))
+
+
+def _embedded(call: Call, x: Value, tokens: int, channels: int, suffix: str = "") -> Value:
+    return call.builder.part(ops.Embed(call.weight((tokens, channels))), [x], suffix, is_inner=False)
+
+
+def _positions(call: Call, x: Value) -> np.ndarray:
+    table, steps = call.weight((int(call["sequence_length"]), x.shape[-1])), x.shape[-2]
+    if steps > len(table):
+        raise FxnnError(f"it knows {len(table)} positions, but its input has {steps}. Give the input a fixed length.")
+    return table[:steps]
+
+
+@lowers("PositionEmbedding", "sequence_length")
+def _position_embedding(call: Call, x: Value) -> Value:
+    return call.builder.scale(x, np.zeros(()), _positions(call, x))
+
+
+@lowers("SinePositionEncoding", "max_wavelength")
+def _sine_positions(call: Call, x: Value) -> Value:
+    steps, channels = np.arange(x.shape[-2])[:, None], np.arange(x.shape[-1])
+    angles = steps / call.get("max_wavelength", 10_000) ** (channels // 2 * 2 / len(channels))
+    return call.builder.scale(x, np.zeros(()), np.where(channels % 2, np.cos(angles), np.sin(angles)))
+
+
+@lowers("TokenAndPositionEmbedding", "vocabulary_size sequence_length embedding_dim", tie_weights=(True,))
+def _tokens_and_positions(call: Call, x: Value) -> Value:
+    tokens = _embedded(call, x, int(call["vocabulary_size"]), int(call["embedding_dim"]), "_tokens")
+    return call.builder.scale(tokens, np.ones(()), _positions(call, tokens))

@@ -1,0 +1,88 @@
+"""LSTM, GRU and SimpleRNN, in one direction or in both."""
+
+import warnings
+
+import numpy as np
+
+from fxnn._support.errors import FxnnError, FxnnWarning
+from fxnn.model import operations as ops
+from fxnn.model.activations import Activation
+from fxnn.model.building.builder import Value
+from fxnn.model.building.cells import Cell, dense, reversed_in_time, run_cell
+from fxnn.readers.keras.call import Call
+from fxnn.readers.keras.lowerings import CURVES, LOWERINGS, RECTIFIERS, SYNONYMS, activation_name, elementwise, lowers
+
+NO_MASKS = (
+    "masks are not supported, since every step takes part in hardware. Train the model on sequences of one length, "
+    "without Masking, mask_zero or a mask argument."
+)
+_GATES = {"LSTM": 4, "GRU": 3, "SimpleRNN": 1}
+_LAYER = "return_sequences return_state go_backwards stateful unroll zero_output_for_mask"
+_CELL = "units activation recurrent_activation use_bias unit_forget_bias dropout recurrent_dropout seed implementation"
+_MERGES = {"sum": ops.Sum((1, 1)), "ave": ops.Sum((1, 1), 2), "mul": ops.Product()}
+
+
+def _function(call: Call, option: str) -> Activation | None:
+    name = activation_name(call, option)
+    if name not in ("linear", *RECTIFIERS, *SYNONYMS, *CURVES):
+        raise FxnnError(f"{option}={name!r:.60} is not supported. Use one of Keras's elementwise activations.")
+    return None if name == "linear" else elementwise(call, name)
+
+
+def _cell(call: Call, channels: int) -> Cell:
+    kind, units = call.layer.kind.removesuffix("Cell"), int(call["units"])
+    if kind not in _GATES or call.layer.is_custom:
+        raise FxnnError(f"a cell of the kind {call.layer.kind} is not supported. Use LSTM, GRU or SimpleRNN.")
+    columns, resets_after = _GATES[kind] * units, bool(call.get("reset_after"))
+    kernel, recurrent = call.weight((channels, columns)), call.weight((units, columns))
+    biases: list[np.ndarray | None] = [None, None]
+    if call.get("use_bias", True):
+        biases = [*call.weight((2, columns))] if resets_after else [call.weight((columns,)), None]
+    call.check_all_weights_taken()
+    name = {"LSTM": "lstm", "SimpleRNN": "rnn", "GRU": "gru_after" if resets_after else "gru"}[kind]
+    gate, candidate = _function(call, "recurrent_activation"), _function(call, "activation")
+    return Cell(name, dense(kernel, biases[0]), dense(recurrent, biases[1]), gate, candidate, candidate)
+
+
+def _one_direction(call: Call, x: Value, initial: tuple[Value, ...], prefix: str = "") -> list[Value]:
+    """Its output, and then the states if it returns them."""
+    if call.layer.kind not in ("RNN", *_GATES) or call.layer.is_custom:
+        raise FxnnError(f"{call.layer.kind} is not supported in it. Use LSTM, GRU or SimpleRNN.")
+    LOWERINGS[call.layer.kind].check({"time_major": call.get("time_major")})
+    if call.get("stateful"):
+        warnings.warn(
+            f"layer {call.layer.name!r} is stateful, but each sample starts from a state of zero. "
+            "Network.stream and generate --stream carry the state on.",
+            FxnnWarning,
+            stacklevel=2,
+        )
+    cell = _cell(call.inner(call["cell"], call.layer.weights) if call.layer.kind == "RNN" else call, x.shape[-1])
+    x = reversed_in_time(call.builder, x, f"{prefix}_reversed") if call.get("go_backwards") else x
+    run = run_cell(call.builder, cell, x, initial, prefix)
+    lasts = [run.last(index) for index in range(len(run.states))]
+    return [run.states[0] if call.get("return_sequences") else lasts[0], *lasts * bool(call.get("return_state"))]
+
+
+@lowers("LSTM GRU SimpleRNN", f"{_LAYER} {_CELL} reset_after use_cudnn")
+@lowers("RNN", f"{_LAYER} cell")
+def _recurrent(call: Call, x: Value, *initial: Value) -> list[Value]:
+    output, *states = _one_direction(call, x, initial)
+    return [call.builder.named(output), *states]
+
+
+@lowers("Bidirectional", "layer backward_layer", merge_mode=("concat", *_MERGES, None))
+def _bidirectional(call: Call, x: Value, *initial: Value) -> list[Value]:
+    weights, half, ahead = call.layer.weights, len(initial) // 2, call["layer"]
+    turned = ahead | {"config": ahead["config"] | {"go_backwards": not ahead["config"].get("go_backwards")}}
+    count = len(weights) // 2
+    forward, *forward_states = _one_direction(call.inner(ahead, weights[:count]), x, initial[:half], "_forward")
+    behind = call.inner(call.get("backward_layer", turned), weights[count:])
+    backward, *backward_states = _one_direction(behind, x, initial[half:], "_backward")
+    if backward.rank == 2:
+        backward = reversed_in_time(call.builder, backward, "_backward_in_order")
+    outputs, mode = [forward, backward], call.layer.config.get("merge_mode", "concat")
+    if mode == "concat":
+        outputs = [call.builder.named(call.builder.part(ops.Concatenate(forward.rank - 1), outputs, "_both"))]
+    elif mode:
+        outputs = [call.builder.named(call.builder.part(_MERGES[mode], outputs, "_both"))]
+    return [*outputs, *forward_states, *backward_states]
