@@ -96,7 +96,7 @@ def sample_inputs(network: IntegerNetwork, x: Any, count: int) -> Dataset:
     """The first samples of x; without any, seeded random ones over each input's whole range."""
     values = sum(nodes[-1].result.size for nodes in network.graph.layers.values())
     check_count("for this network, the number of test vectors", count, 1, max(MAX_VECTOR_VALUES // values, 1))
-    shapes = network.model.input_shapes
+    shapes = network.input_shapes
     if x is None:
         random = np.random.default_rng(0)
         inputs = [

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from fxnn.hardware.estimates import Estimate
     from fxnn.model.model import Model
     from fxnn.network.network import Network, load
+    from fxnn.network.stream import Stream
     from fxnn.readers.keras.custom import CustomLayer, register_layer
     from fxnn.readers.loading import load_model
     from fxnn.vhdl_gen.generation import generate
@@ -43,6 +44,7 @@ _MODULES = {
     "model.model": ("Model",),
     "config.levels": ("Config",),
     "network.network": ("Network", "load"),
+    "network.stream": ("Stream",),
     "analysis.quantizing": ("quantize",),
     "readers.keras.custom": ("CustomLayer", "register_layer"),
     "readers.loading": ("load_model",),
@@ -61,6 +63,7 @@ __all__ = [
     "Search",
     "SignMagnitude",
     "SmallFloat",
+    "Stream",
     "Sweep",
     "SweepPoint",
     "evaluate",

@@ -17,8 +17,10 @@ from fxnn.hardware.estimates import Estimate, estimate
 from fxnn.hardware.fitting import misfit_note
 from fxnn.hardware.planning import FIT, MAX_WEIGHTS, fits_on_chip, plan
 from fxnn.hardware.targets.target import Target
+from fxnn.model.model import with_samples
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import Network, unwrapped
+from fxnn.network.stream import in_blocks
 from fxnn.vhdl_gen.boards import wrapping
 from fxnn.vhdl_gen.boards.board import Board, find_board
 from fxnn.vhdl_gen.emit.accelerator import Draft, draft_accelerator
@@ -43,6 +45,7 @@ def generate(
     clock_mhz: float | None = None,
     board: PathLike | None = None,
     stream_width: int | None = None,
+    stream: bool = False,
     language: str = "vhdl",
     blocks: PathLike | None = None,
     markers: Mapping[str, str] | None = None,
@@ -60,12 +63,18 @@ def generate(
 
     `board` is a board's name or file. It implies the part, a clock and "fit", and adds all that the board needs.
     `stream_width` gives every port so many bits, as AXI DMA wants. The `language` "verilog" needs GHDL.
+    With `stream`, a causal network takes an endless signal, and only a reset clears what it remembers.
 
     `blocks` is a library of your own entities, and `markers` fills markers of your own in its top level. Their
     cycles are unknown, so the result is then None.
     """
     integer, language = unwrapped(network, "generate"), str(language).lower()
     _check(integer, memory, language, stream_width)
+    x = None if x is None else with_samples(integer.model, x)[1]
+    if stream:
+        if reloadable or board or blocks:
+            raise FxnnError("a stream's design has no host, board or blocks of your own. Leave out those, or stream.")
+        integer, x = integer.as_stream, None if x is None else in_blocks(integer, x)
     on_board = None if board is None else find_board(board)
     target = wrapping.board_target(on_board, part, clock_mhz) if on_board else Target.of(part, clock_mhz)
     target.warn_of_doubts()

@@ -8,7 +8,7 @@ from fxnn._support.errors import Doubt, FxnnWarning
 from fxnn.analysis.measuring.evaluation import Evaluator
 from fxnn.data.dataset import Dataset
 from fxnn.formats.fixed import Fixed
-from fxnn.model.model import settled_for
+from fxnn.model.model import settled_for, with_samples
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import Network, unwrapped
 from fxnn.quantizer.quantize import (
@@ -48,11 +48,11 @@ def quantize(
     file left in float.
     It warns, and names the likely cause, if the network's results on `x` are far from the float model's.
     """
-    model = settled_for(float_model_of(model), x)
+    model = float_model_of(model)
+    model, data = (settled_for(model, None), None) if x is None else with_samples(model, x)
     chosen = with_arguments(config, bits, weight_bits, activation_bits, precision, method=method)
     settings_of(chosen, model)
     model, remarks = as_configured(model, chosen, like is not None)
-    data = None if x is None else Dataset.of(x, model.input_shapes)
     if like is not None:
         network = network_like(model, unwrapped(like, "like"), chosen, data, seed)
     else:

@@ -24,6 +24,7 @@ from fxnn.cli.models import check_entry, say_check
 @click.option("--reloadable", is_flag=True, help="Let a host rewrite the weights over AXI4-Lite.")
 @click.option("--board", metavar="NAME|FILE", help="Add what a board needs. It implies a part, a clock and `fit`.")
 @click.option("--stream-width", type=int, metavar="BITS", help="Give each port 8, 16, ... or 1024 bits, for AXI DMA.")
+@click.option("--stream", is_flag=True, help="Run a causal model on an endless signal, step by step.")
 @click.option("--language", default="vhdl", metavar="vhdl|verilog", help="verilog needs GHDL.  [default: vhdl]")
 @click.option("--blocks", metavar="DIR", help="A library of your own entities; see fxnn blocks init.")
 @options.together(options.force, options.strict, options.as_json)
@@ -44,7 +45,7 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
     from fxnn.vhdl_gen import block_config, generation
 
     keys = ("multipliers", "memory", "reloadable", "part", "clock_mhz", "board", "stream_width", "language", "force")
-    chosen = {key: shared.pop(key) for key in keys}
+    chosen = {key: shared.pop(key) for key in (*keys, "stream")}
     job = Job(shared)
     if shared["blocks"] and job.quantizes:
         job.config = block_config(shared["blocks"], job.model, job.config)

@@ -16,7 +16,7 @@ from fxnn.config.levels import Config
 from fxnn.data.dataset import Dataset
 from fxnn.data.loading import load_data
 from fxnn.model.heads import head_of
-from fxnn.model.model import Model
+from fxnn.model.model import Model, settled_for, with_samples
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import Network
 from fxnn.network.storage import NETWORK_FILE, is_network_file, load
@@ -69,9 +69,15 @@ class Job:
         return load(path / NETWORK_FILE if path.is_dir() else path)
 
     @cached_property
-    def model(self) -> Model:
-        """As its file has it."""
+    def _file_model(self) -> Model:
         return self.saved.model if self.saved else load_model(self._options["model"], self._options["weights"])
+
+    @cached_property
+    def model(self) -> Model:
+        """As its file has it, for sequences of the data's length if the file leaves that open."""
+        if not self._file_model.reread or "data" not in self._options:
+            return self._file_model
+        return settled_for(self._file_model, self.data or self.calibration_file)
 
     @cached_property
     def config(self) -> Config:
@@ -209,7 +215,8 @@ class Job:
                 raise FxnnError(f"{path}: it is one of this command's inputs. Choose another name for the output.")
 
     def _read(self, source: str, labels: str | None) -> Dataset:
-        model, options = self.model, self._options
+        options = self._options
+        model = self.model if options["data"] not in (None, source) else self._file_model
         inputs = {layer.name: layer.shape for layer in model.inputs}
         column = (
             options["label_column"]
@@ -221,5 +228,10 @@ class Job:
             click.echo(
                 "Using --scale {:g} --offset {:g}, as the network was made with.".format(*self._scaling), err=True
             )
-        data = load_data(source, inputs, model.output_shapes, labels, column, *self._scaling, classifies)
+        data = load_data(
+            *(source, inputs, model.output_shapes, labels, column, *self._scaling, classifies),
+            fit=lambda x, y: with_samples(model, x, y)[1],
+            open_axis=model.open_axes[0] if model.reread else None,
+            is_scaled=self._given_scaling is not None or self._scaling != (1, 0),
+        )
         return data.with_classes(options.get("classes"))

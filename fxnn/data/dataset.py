@@ -39,10 +39,10 @@ class Dataset:
         if _is_stream(x, len(shapes), shapes[0]):
             x, paired = _gathered(x, len(shapes), outputs)
             y = paired if y is None else y
-        inputs = tuple(_fitted(array, shape) for array, shape in zip(_each(x, len(shapes), "input"), shapes))
+        inputs = tuple(_fitted(array, shape) for array, shape in zip(each_of(x, len(shapes), "input"), shapes))
         if isinstance(y, Iterator):
             y = _gathered(y, outputs, 0)[0]
-        labels = None if y is None else tuple(map(_as_array, _each(y, outputs, "output")))
+        labels = None if y is None else tuple(map(_as_array, each_of(y, outputs, "output")))
         counts = [len(array) for array in inputs + (labels or ())]
         if len(set(counts)) > 1:
             what = "the samples and labels" if labels else "the inputs"
@@ -125,7 +125,7 @@ def joined(batches: Iterable[Sequence[np.ndarray]], count: int, unwrap: bool = T
     return results[0] if unwrap and len(results) == 1 else results
 
 
-def _each(value: Any, count: int, what: str) -> Sequence[Any]:
+def each_of(value: Any, count: int, what: str) -> Sequence[Any]:
     is_list = isinstance(value, list | tuple)
     if count == 1:
         wrapped = what == "output" and is_list and len(value) == 1 and isinstance(value[0], np.ndarray)
@@ -163,8 +163,8 @@ def _gathered(stream: Any, inputs: int, outputs: int) -> tuple[Any, Any]:
         first_is_x = isinstance(batch, list | tuple) and len(batch) == 2 and outputs
         if first_is_x and (hasattr(batch[0], "__array__") if inputs == 1 else isinstance(batch[0], list | tuple)):
             batch, y = batch
-            ys.append([_as_array(part) for part in _each(y, outputs, "output")])
-        xs.append([_as_array(part) for part in _each(batch, inputs, "input")])
+            ys.append([_as_array(part) for part in each_of(y, outputs, "output")])
+        xs.append([_as_array(part) for part in each_of(batch, inputs, "input")])
     if not xs:
         raise FxnnError("the iterable gave no batches. A generator can be read only once: make it anew.")
     try:
@@ -184,14 +184,19 @@ def _as_array(value: Any) -> np.ndarray:
     return array
 
 
+def as_numbers(value: Any) -> np.ndarray:
+    array = _as_array(value)
+    if array.dtype.kind in "iufb":
+        return array
+    try:
+        return array.astype(np.float64, casting="unsafe" if array.dtype == object else "safe")
+    except (TypeError, ValueError):
+        raise FxnnError(f"samples must be real numbers, not of type {array.dtype}. Convert them first.") from None
+
+
 def _fitted(value: Any, shape: Shape) -> np.ndarray:
     """Checks that samples can be reshaped to `shape` in only one sensible way."""
-    array = _as_array(value)
-    if array.dtype.kind not in "iufb":
-        try:
-            array = array.astype(np.float64, casting="unsafe" if array.dtype == object else "safe")
-        except (TypeError, ValueError):
-            raise FxnnError(f"samples must be real numbers, not of type {array.dtype}. Convert them first.") from None
+    array = as_numbers(value)
     if array.shape == (0,):
         return array.reshape(0, *shape)
     given, wanted = ([n for n in lengths if n != 1] for lengths in (array.shape[1:], shape))

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -16,20 +17,34 @@ _FORMATS |= {".tif": "TIFF", ".tiff": "TIFF", ".pgm": "PPM", ".ppm": "PPM"}
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 
 
-def read_image_folder(folder: Path, shapes: list[Shape]) -> Loaded:
-    from PIL import Image
-
+def class_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """Relative to the folder."""
     # Searching each subfolder on its own follows those that are links.
     paths = (path for top in folder.iterdir() for path in (top.rglob("*") if top.is_dir() else [top]))
-    found = (path.relative_to(folder) for path in paths if path.suffix.lower() in _FORMATS)
+    found = (path.relative_to(folder) for path in paths if path.suffix.lower() in suffixes)
     files = sorted(path for path in found if not any(part.startswith((".", "__MACOSX")) for part in path.parts))
     if not files:
-        raise FxnnError("the folder holds no images. Give a folder with a subfolder of images for each class.")
+        raise FxnnError("the folder holds no images or WAV files. Give one with a subfolder of them for each class.")
     if all(path.parts[0].lower().removesuffix("ing") in SPLITS for path in files):
         raise FxnnError(f"its subfolders are parts of a data set, not classes. Give one: {folder / files[0].parts[0]}")
     loose = [path for path in files if len(path.parts) == 1]
     if loose and len(loose) < len(files):
         raise FxnnError(f"{loose[0]} lies outside the class subfolders. Move it into one.")
+    return files
+
+
+def classes_of(files: list[Path]) -> list[np.ndarray] | None:
+    return None if len(files[0].parts) == 1 else [np.array([file.parts[0] for file in files])]
+
+
+def has_images(folder: Path) -> bool:
+    return any(path.suffix.lower() in _FORMATS for path in folder.rglob("*"))
+
+
+def read_image_folder(folder: Path, shapes: list[Shape]) -> Loaded:
+    from PIL import Image
+
+    files = class_files(folder, _FORMATS)
     check_size("unpacked, it", len(files) * math.prod(shapes[0]), MAX_DATA_BYTES)
 
     size, channels, channels_first = _image_layout(shapes[0])
@@ -58,7 +73,7 @@ def read_image_folder(folder: Path, shapes: list[Shape]) -> Loaded:
             FxnnWarning,
             stacklevel=2,
         )
-    return Loaded([images], None if loose else [np.array([path.parts[0] for path in files])])
+    return Loaded([images], classes_of(files))
 
 
 def _image_layout(shape: Shape) -> tuple[tuple[int, int] | None, int, bool]:

@@ -1,9 +1,11 @@
 """Tells what a data file is, by its first bytes, and fits what it holds to a model."""
 
+import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +16,9 @@ from fxnn._support.geometry import Shape
 from fxnn.data import archives
 from fxnn.data.archives import MAX_DATA_BYTES, Loaded
 from fxnn.data.dataset import Dataset
-from fxnn.data.images import read_image_folder
+from fxnn.data.images import has_images, read_image_folder
+from fxnn.data.recordings import in_frames
+from fxnn.data.sound import check_channels, read_wav, read_wav_folder
 from fxnn.data.tables import read_label_table, read_table
 
 _REMEDY = "If it is cut off or damaged, save it again."
@@ -29,17 +33,28 @@ def load_data(
     scale: float = 1.0,
     offset: float = 0.0,
     classifies: bool = True,
+    fit: Callable[[Any, Any], Dataset] | None = None,
+    open_axis: int | None = None,
+    is_scaled: bool = False,
 ) -> Dataset:
-    """`source` and `labels` are paths, which may end in `:name,name` to pick arrays from an archive."""
-    path, names = split_names(source)
+    """`source` and `labels` are paths, which may end in `:name,name` to pick arrays from an archive.
+
+    `fit` makes samples of what was read, if that may be a recording or have a length of its own.
+    """
+    (path, names), shapes = split_names(source), list(inputs.values())
     with reading(path, "data", _REMEDY):
         kind = kind_of(path)
         if label_column is not None and kind != "text":
             raise FxnnError("--label-column is for CSV and TSV files. Leave it out.")
-        if kind == "folder":
-            loaded = read_image_folder(path, list(inputs.values()))
+        if kind == "folder" and not has_images(path) and any(path.rglob("*.[wW][aA][vV]")):
+            loaded = read_wav_folder(path, shapes[0], open_axis, is_scaled)
+        elif kind == "folder":
+            loaded = read_image_folder(path, shapes)
+        elif kind == "wav":
+            check_channels(signal := read_wav(path, is_scaled), shapes[0])
+            loaded = Loaded([_framed_sound(signal, shapes[0], open_axis)])
         elif kind == "text":
-            loaded = read_table(path, list(inputs.values()), output_shapes, label_column, classifies)
+            loaded = read_table(path, shapes, output_shapes, label_column, classifies)
         elif kind in ("npy", "idx"):
             loaded = Loaded([archives.read_npy(path) if kind == "npy" else archives.read_idx(path)])
         else:
@@ -51,16 +66,27 @@ def load_data(
         if len(loaded.inputs) != len(inputs):
             raise FxnnError(f"the model has {len(inputs)} inputs. Give an .npz file with an array named after each.")
         x = loaded.inputs if len(inputs) > 1 else loaded.inputs[0]
-        data = Dataset.of(x, list(inputs.values()), y[0] if y and len(output_shapes) == 1 else y, len(output_shapes))
+        targets = y[0] if y and len(output_shapes) == 1 else y
+        data = fit(x, targets) if fit else Dataset.of(x, shapes, targets, len(output_shapes))
     return replace(data, scale=scale, offset=offset, source=str(path))
+
+
+def _framed_sound(signal: np.ndarray, shape: Shape, open_axis: int | None) -> np.ndarray:
+    """Unlike an array, it is surely a recording, so that one frame is enough."""
+    if open_axis is not None:
+        return signal
+    length = math.prod(shape) // signal.shape[1]
+    if len(signal) < length:
+        raise FxnnError(f"it has {len(signal):,} steps, and the model takes {length:,}. Give a longer recording.")
+    return in_frames(signal, length, int(len(shape) == 2 and shape[1] != signal.shape[1]))
 
 
 def load_labels(source: str, outputs: int, split: str) -> list[np.ndarray]:
     path, names = split_names(source)
     with reading(path, "labels", _REMEDY):
         kind = kind_of(path)
-        if kind == "folder":
-            raise FxnnError("it is a folder. Give a file of labels.")
+        if kind in ("folder", "wav"):
+            raise FxnnError(f"it is {'a folder' if kind == 'folder' else 'sound'}. Give a file of labels.")
         readers = {"text": read_label_table, "npy": archives.read_npy, "idx": archives.read_idx}
         if kind in readers:
             return [readers[kind](path)]
@@ -79,6 +105,8 @@ def kind_of(path: Path) -> str:
         return "folder"
     head = first_bytes(path, MAX_DATA_BYTES)
     kinds = {b"\x93NUMPY": "npy", b"PK": "npz", hdf5.MAGIC: "hdf5", b"\x00\x00": "idx", b"\x1f\x8b": "idx"}
+    if head[8:12] == b"WAVE":
+        return "wav"
     for magic, kind in kinds.items():
         if head.startswith(magic):
             return kind
@@ -87,6 +115,6 @@ def kind_of(path: Path) -> str:
     if b"\x00" in head:
         raise FxnnError(
             "it is neither UTF-8 text nor a data file that fxnn knows. "
-            "Give .npz, .npy, HDF5, IDX, a CSV file saved as UTF-8, or a folder of images."
+            "Give .npz, .npy, HDF5, IDX, WAV, a CSV file saved as UTF-8, or a folder of images."
         )
     return "text"

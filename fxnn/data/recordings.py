@@ -1,21 +1,95 @@
-"""Long signals, which are cut into frames to serve as samples."""
+"""Long signals, which are cut into frames to serve as samples. A signal has the axes (time, channels)."""
 
+import math
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from fxnn._support.geometry import Shape
-from fxnn.data.dataset import Dataset
+from fxnn._support.errors import FxnnError, FxnnWarning
+from fxnn._support.geometry import Shape, shape_text
+from fxnn.data.dataset import Dataset, as_numbers
 
 USUAL_STEPS = 1024  # Of a model that leaves its length open, where no samples settle it.
+_LEAST_FRAMES, _LEAST_STEPS = 8, 64
+
+
+def as_signal(value: Any, step: Shape) -> np.ndarray:
+    """`step` is the shape of one step. A single channel needs no axis."""
+    array = as_numbers(value)
+    if array.shape[1:] != step and not (array.ndim == 1 and (math.prod(step) == 1 or not array.size)):
+        raise FxnnError(
+            f"a piece of {shape_text(array.shape)} does not fit the model. Give it as time×{shape_text(step or [1])}."
+        )
+    return array.reshape(len(array), *step)
 
 
 def steps_of(x: Any, shapes: Sequence[Shape], open_axes: Sequence[int | None]) -> int | None:
-    """The length of the samples along the first open axis, unless they have no such axis."""
+    """The length that samples or a recording give to the first open axis, or None if they say nothing of it."""
     index, axis = next((index, axis) for index, axis in enumerate(open_axes) if axis is not None)
     if isinstance(x, Dataset):
         return x.shapes[index][axis]
-    array = x[index] if len(shapes) > 1 and isinstance(x, list | tuple) else x
-    shape = np.shape(array) if isinstance(array, list | tuple) or hasattr(array, "__array__") else ()
-    return shape[axis + 1] if len(shape) > axis + 1 else None
+    given, shape = _shape_of(x[index] if len(shapes) > 1 and isinstance(x, list | tuple) else x), shapes[index]
+    if len(given) == len(shape) + 1:
+        return given[axis + 1]
+    if len(given) == len(shape) == 2 and shape[1 - axis] == 1 < given[1]:
+        return given[1]
+    return None
+
+
+def _shape_of(x: Any) -> Shape:
+    """A generator, or a list of unlike batches, has none."""
+    if not (hasattr(x, "__array__") or isinstance(x, list | tuple)):
+        return ()
+    try:
+        return np.shape(x)
+    except (ValueError, TypeError):
+        return ()
+
+
+def time_axis_of(x: Any, shape: Shape, open_axis: int | None) -> int | None:
+    """If x is a recording for an input of this shape, the axis of the input along which it runs."""
+    given = _shape_of(x)
+    given = (*given, 1) if len(given) == 1 else given
+    if len(shape) != 2 or len(given) != 2:
+        return None
+    if open_axis is not None:
+        return open_axis if given[1] == shape[1 - open_axis] else None
+    return next((axis for axis in (0, 1) if given[1] == shape[1 - axis] and given[0] >= 2 * shape[axis] > 2), None)
+
+
+def is_one_long_sample(x: Any, shapes: Sequence[Shape]) -> bool:
+    given = _shape_of(x)
+    return len(shapes) == 1 and len(given) == 3 and given[0] == 1 and max(given) >= 2 * USUAL_STEPS
+
+
+def frame_length(steps: int) -> int:
+    """For a model that leaves it open: a power of two, which suits strides, and short enough to give some frames."""
+    return 1 << min(USUAL_STEPS, max(steps // _LEAST_FRAMES, min(steps, _LEAST_STEPS), 1)).bit_length() - 1
+
+
+def in_frames(signal: np.ndarray, length: int, axis: int = 0) -> np.ndarray:
+    """What is left over at the end is dropped."""
+    count = len(signal) // length
+    return np.moveaxis(signal[: count * length].reshape(count, length, -1), 1, axis + 1)
+
+
+def frames_and_labels(x: Any, y: Any, shape: Shape, axis: int, output_shapes: Sequence[Shape]) -> tuple[Any, Any]:
+    """Labels are for each step. A model with one result for a whole frame is held to that of its last step."""
+    signal, length = as_numbers(x), shape[axis]
+    if len(signal) < length:
+        raise FxnnError(f"the recording has {len(signal):,} steps, and the model takes {length:,}. Give a longer one.")
+    frames = in_frames(signal, length, axis)
+    message = f"the data is taken for one recording, and cut into {len(frames):,} frames of {length:,} steps."
+    warnings.warn(message, FxnnWarning, stacklevel=3)
+    if y is None:
+        return frames, None
+    labels, output = np.asarray(y), output_shapes[0]
+    if len(output_shapes) > 1 or labels.shape[:1] != signal.shape[:1]:
+        raise FxnnError("a recording takes one label for each of its steps, for one output. Leave the labels out.")
+    every_step = len(output) == 2 and output[axis] == length
+    labels = labels[: len(frames) * length].reshape(len(frames), length, *labels.shape[1:])
+    if every_step:
+        return frames, np.moveaxis(labels, 1, axis + 1) if labels.ndim == 3 else labels
+    return frames, labels[:, -1]

@@ -13,6 +13,7 @@ from fxnn.data.archives import Loaded
 from fxnn.data.cells import LABEL_HEADERS, MISSING, Cells, read_cells
 
 _INDEX_NAMES = ("", "id", "index", "unnamed: 0", "#", "no", "row")
+_TIME_NAMES = ("t", "time", "timestamp", "seconds", "date", "datetime", "step", "sample")
 
 
 def read_table(
@@ -22,7 +23,11 @@ def read_table(
     if np.isnan(cells.numbers).all():
         raise FxnnError("it has no rows of numbers. Give one sample on each line.")
     sizes = [math.prod(shape) for shape in shapes]
+    if channels := _channels_of_recording(cells, shapes):
+        sizes = [channels]
     columns = useful_columns(cells, sum(sizes))
+    if channels and len(columns) > channels:
+        columns = [column for column in columns if column not in called(cells, columns[:1], _TIME_NAMES)]
     if label_column is not None:
         labels = [column_called(cells, name.strip()) for name in label_column.split(",")]
     else:
@@ -42,6 +47,14 @@ def read_table(
     if len(output_shapes) > 1 and len(labels) == len(output_shapes):
         return Loaded(x, [labels_in(cells, [column]) for column in labels])
     return Loaded(x, [labels_in(cells, labels)] if labels else None)
+
+
+def _channels_of_recording(cells: Cells, shapes: list[Shape]) -> int:
+    """A table with a step on each line has few columns: the channels, and perhaps a time and a label. Otherwise 0."""
+    width = len(useful_columns(cells, cells.numbers.shape[1]))
+    if len(shapes) > 1 or len(shapes[0]) != 2 or width >= math.prod(shapes[0]):
+        return 0
+    return next((channels for channels in shapes[0][::-1] if channels <= width <= channels + 2), 0)
 
 
 def read_label_table(path: Path) -> np.ndarray:

@@ -1,11 +1,14 @@
 """Puts blocks one after another, with a change of lanes wherever two do not meet."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph
+from fxnn.graph.loops import Loop
+from fxnn.graph.stepping import one_step
 from fxnn.graph.tensor import Tensor
 from fxnn.hardware.blocks.entity import Folding, divisors
 from fxnn.hardware.blocks.movement.fifo import fifo
@@ -14,7 +17,9 @@ from fxnn.hardware.blocks.movement.regroup import lanes_between, regroup
 from fxnn.hardware.blocks.products.adder_graph import Effort, Wired, adder_graph, folded_requantize, has_adder_graph
 from fxnn.hardware.blocks.products.parallel_dot import window_buffers
 from fxnn.hardware.blocks.registry import entity_for, foldings_of
-from fxnn.hardware.design import Block, Stream, Substitute, Timing
+from fxnn.hardware.blocks.sequences.state import admit, state
+from fxnn.hardware.design import Block, Shell, Stream, Substitute, Timing
+from fxnn.hardware.loops import FoldedLoop, folded, idle_cycles
 from fxnn.hardware.targets.target import Target
 
 
@@ -31,17 +36,22 @@ class Assembly:
         foldings: dict[p.Primitive, Folding],
         interval: int,
         target: Target,
-        bus_bytes: int,
+        shell: Shell,
         effort: Effort,
     ) -> None:
-        self._bus_bytes, self._effort = bus_bytes, effort
+        self._shell, self._bus_bytes, self._effort = shell, shell.stream_width // 8, effort
         self._graph, self._foldings, self._interval, self._target = graph, foldings, interval, target
         self.blocks: list[Block] = []
         self.streams: dict[Tensor, Stream] = {}
+        self.loops: list[FoldedLoop] = []
 
     def add(self, node: p.Primitive) -> None:
         tensor, folding = node.result, self._foldings[node]
         if tensor in self.streams:  # It was folded into the node before it.
+            return
+        if loop := self._graph.loops.get(node):
+            if node is loop.nodes[0]:
+                self._add_loop(loop)
             return
         if isinstance(node, p.Input):
             self._add_input(node.layer, tensor)
@@ -84,6 +94,39 @@ class Assembly:
             stream = self._with_lanes(layer, self.blocks[-1].output, self._bus_bytes, sample_bytes)
         self.blocks.append(output_port(layer, stream, sample_bytes))
 
+    def _add_loop(self, loop: Loop) -> None:
+        (graph, tensors), name = one_step(loop), loop.nodes[0].layer
+        nodes = {graph.producers[tensors[node.result]]: node for node in loop.nodes if not isinstance(node, p.State)}
+        foldings = {ours: self._foldings[theirs] for ours, theirs in nodes.items()}
+        interval = max(self._interval // loop.steps - idle_cycles(loop), 1)
+        step = Assembly(graph, foldings, interval, self._target, self._shell, self._effort)
+
+        def lanes_of(tensor: Tensor) -> int:
+            return max(step._lanes_read_by(reader) for reader in graph.consumers[tensors[tensor]])
+
+        feeds = [self._with_lanes(name, self.streams[tensor], lanes_of(tensor)) for tensor in loop.feeds]
+        step.blocks += [admit(name, replace(stream, size=stream.size // loop.steps)) for stream in feeds]
+        states = [state(node, lanes_of(node.result), self._shell.is_endless, self._target) for node in loop.states]
+        step.blocks += states
+        step.streams = {node.result: block.output for node, block in zip(graph.inputs, step.blocks)}
+        for node in nodes:
+            step.add(node)
+        results = [step.streams[tensor] for tensor in graph.outputs]
+        fed_back = [
+            step._with_lanes(node.of, x, block.output.lanes) for node, x, block in zip(loop.states, results, states)
+        ]
+        self.loops.append(built := folded(name, loop.steps, step.blocks, feeds, fed_back, results, self._target))
+        self.blocks += [built.whole, *built.exits]
+        own = (node.result for node in loop.nodes)
+        self.streams |= {tensor: step.streams[tensors[tensor]] for tensor in own if tensors[tensor] in step.streams}
+        self.streams |= {tensor: block.output for tensor, block in zip(loop.states.values(), built.exits)}
+
+    def _lanes_read_by(self, node: p.Primitive) -> int:
+        """At the start of a loop's step."""
+        if isinstance(node, p.Offset):
+            return self._lanes_read_by(self._graph.consumers[node.result][0])
+        return self._foldings[node].lanes
+
     def _add_adder_graph(self, dot: Wired, source: Stream) -> None:
         buffers = window_buffers(dot, source, self._target) if isinstance(dot, p.Dot) else []
         windows = buffers[-1].output if buffers else source
@@ -95,11 +138,11 @@ class Assembly:
         lanes = next(n for n in divisors(self._lanes_wanted(tensor)) if tensor.size <= n * self._interval)
         values = self.streams[tensor] = Stream(tensor.size, lanes, tensor.width, tensor.signed)
         if not self._bus_bytes:
-            self.blocks.append(input_port(layer, values))
+            self.blocks.append(input_port(layer, values, has_batches=self._shell.is_endless))
             return
         each = slot_bytes(tensor.width)
         bus = Stream(bus_beats(tensor, self._bus_bytes) * self._bus_bytes, self._bus_bytes, 8, False)
-        self.blocks.append(input_port(layer, bus, tensor.size * each))
+        self.blocks.append(input_port(layer, bus, tensor.size * each, has_batches=True))
         regrouped = self._with_lanes(layer, bus, lanes * each, tensor.size * each)
         self.blocks.append(from_bytes(layer, regrouped, values))
 

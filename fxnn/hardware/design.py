@@ -23,6 +23,7 @@ class Timing:
     gives: np.ndarray | None = None
     needs: tuple[np.ndarray | None, ...] = (None,)  # For each input; never falling.
     frees: np.ndarray | None = None  # Only in a ring buffer, which holds each beat until then.
+    reads: tuple[np.ndarray, ...] = ()  # Only in a loop, which needs a step's beats before it reads any of them.
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +139,8 @@ class Block:
     weights: Constant | None = None  # Of a block that reads them from a memory outside,
     biases: Constant | None = None  # and its biases, if they are reloadable.
     feeds_dot: bool = False  # It is part of the chain that spreads an image out into windows.
+    starts_late: bool = False  # It sends its input many times, so what waits should be that input.
+    loop: str = ""  # It starts each step together with the other blocks that have this name.
     continues: bool = False  # Its stage began in the block before it, so no skid stands between them.
     adders: int = 0  # That its sums of products take.
 
@@ -148,6 +151,7 @@ class Shell:
 
     stream_width: int = 0  # In bits. With zero, each port is as wide as its layer needs.
     has_registers: bool = False  # On AXI4-Lite.
+    is_endless: bool = False  # Its samples are the blocks of one signal.
     logic: Logic = field(default_factory=Logic)  # Of a wrapper, for which the part must have room too.
     memories: tuple[Memory, ...] = ()
 

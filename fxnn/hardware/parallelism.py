@@ -8,6 +8,7 @@ from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph
 from fxnn.hardware.blocks.entity import Folding
 from fxnn.hardware.blocks.registry import foldings_of
+from fxnn.hardware.loops import in_loop
 from fxnn.hardware.targets.target import Target
 
 FULL = "full"
@@ -29,6 +30,8 @@ def options_of(
             parallel = [folding for folding in foldings if folding.parallel and own == FULL]
             allowed = parallel or [item for item in foldings if own == FULL or item.multipliers <= int(own)]
             options[node] = [min(allowed, key=lambda folding: folding.cycles)]
+    for node, loop in graph.loops.items():
+        options[node] = [in_loop(node, folding, loop) for folding in options[node]]
     return options
 
 

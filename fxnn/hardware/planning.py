@@ -9,7 +9,7 @@ import numpy as np
 from fxnn._support.errors import FxnnError, check_choice, located
 from fxnn.config.settings import parse_setting
 from fxnn.graph.graph import Graph
-from fxnn.graph.primitives import Rescale
+from fxnn.graph.primitives import Embed, MatMul, Multiply, Rescale
 from fxnn.hardware.assembly import Assembly, bus_beats
 from fxnn.hardware.blocks.entity import Folding
 from fxnn.hardware.blocks.movement.skid import with_skids
@@ -18,6 +18,7 @@ from fxnn.hardware.blocks.registry import foldings_of
 from fxnn.hardware.design import Design, Shell, Substitute
 from fxnn.hardware.estimates import estimate
 from fxnn.hardware.fitting import fastest_that_fits, most_multipliers
+from fxnn.hardware.loops import real_streams, unfolded
 from fxnn.hardware.memories import place
 from fxnn.hardware.parallelism import FULL, Choice, choose_foldings, options_of
 from fxnn.hardware.reloading import with_reloadable_dots
@@ -35,7 +36,8 @@ MAX_WEIGHTS = 1 << 25  # More than the largest FPGAs hold in block RAM at 8 bits
 
 
 def fits_on_chip(network: IntegerNetwork) -> bool:
-    return sum(node.matrix.size for node in network.graph.weighted_sums) <= MAX_WEIGHTS
+    embedded = sum(node.weights.codes.size for node in network.graph.nodes if isinstance(node, Embed))
+    return embedded + sum(node.matrix.size for node in network.graph.weighted_sums) <= MAX_WEIGHTS
 
 
 def plan(
@@ -48,6 +50,9 @@ def plan(
     effort: Effort | None = None,
 ) -> Design:
     graph, target, shell = network.graph, target or Target.of(), shell or Shell()
+    shell = replace(shell, is_endless=network.is_stream)
+    if any(node in graph.loops for item in substitutes for node in item.nodes):
+        raise FxnnError("a recurrent layer is built from fxnn's own blocks. Leave it out of the block library.")
     if reloadable:
         graph, shell = with_reloadable_dots(graph, network.weighted_layers), replace(shell, has_registers=True)
     settled = {node: Folding(0, item.in_lanes, item.cycles) for item in substitutes for node in item.nodes}
@@ -97,7 +102,7 @@ def _design(
     shell: Shell,
     effort: Effort,
 ) -> Design:
-    assembly = Assembly(graph, foldings, interval, target, shell.stream_width // 8, effort)
+    assembly = Assembly(graph, foldings, interval, target, shell, effort)
     by_last_node = {item.nodes[-1]: item for item in substitutes}
     for node in graph.nodes:
         if node in by_last_node:
@@ -106,10 +111,11 @@ def _design(
             assembly.add(node)
     for tensor in graph.outputs:
         assembly.add_output(tensor)
-    layer_outputs = {
-        name: stream for name, nodes in graph.layers.items() if (stream := assembly.streams.get(nodes[-1].result))
-    }
     blocks, ends, interval = add_buffers(assembly.blocks, target)
+    blocks, ends = unfolded(blocks, ends, assembly.loops)
+    streams = {name: assembly.streams.get(nodes[-1].result) for name, nodes in graph.layers.items()}
+    real = real_streams(assembly.loops)
+    layer_outputs = {name: real.get(stream, stream) for name, stream in streams.items() if stream}
     latency = max(end for block, end in ends.items() if block.kind == "axis_output")
     latencies = {block.layer: end for block, end in ends.items()}
     placements = place([*(memory for block in blocks for memory in block.memories), *shell.memories], target)
@@ -118,15 +124,16 @@ def _design(
 
 def _budget(network: IntegerNetwork, multipliers: Any) -> tuple[int | None, dict[str, int | str]]:
     """The argument replaces the model level of the configuration, or by name the level of a layer."""
-    layers = [node.layer for node in network.graph.weighted_sums]
+    layers, model = [node.layer for node in network.graph.weighted_sums], network.model
     named = multipliers if isinstance(multipliers, Mapping) else {}
     with located("multipliers"):
         budget = None if isinstance(multipliers, Mapping) else parse_setting("multipliers", multipliers)
         by_layer: dict[str, int | str] = dict.fromkeys(layers, FULL) if budget == FULL else {}
         by_layer |= {name: own for name, own, is_specific in network.multipliers if is_specific or not budget}
         for name, value in named.items():
-            check_choice("layer with weights", name, layers)
-            by_layer[name] = parse_setting("multipliers", value)
+            parts = [layer for layer in layers if layer in model.loops and model.by_name[layer].origins[0][0] == name]
+            check_choice("layer with weights", name, layers + [name] * bool(parts))
+            by_layer |= dict.fromkeys(parts or [name], parse_setting("multipliers", value))
     if isinstance(budget, int):
         return budget, by_layer
     free = sum(not by_layer.get(layer) for layer in layers)
@@ -134,7 +141,12 @@ def _budget(network: IntegerNetwork, multipliers: Any) -> tuple[int | None, dict
     if free < len(layers) or budget:
         return None, by_layer
     products = sum(dot.result.size * len(dot.matrix) for dot in network.graph.weighted_sums)
-    rescales = sum(
-        foldings_of(node, Target.of())[0].multipliers for node in network.graph.nodes if type(node) is Rescale
+    # These cannot do without a multiplier, so theirs come on top.
+    inner = {layer.name for layer in model.layers if layer.is_inner}
+    others = (node for node in network.graph.nodes if isinstance(node, Rescale | MatMul | Multiply))
+    needed = sum(
+        foldings_of(node, Target.of())[0].multipliers
+        for node in others
+        if type(node) is not Multiply or node.layer in inner
     )
-    return min(products // _PRODUCTS_A_MULTIPLIER + 1, max(_MOST_BY_DEFAULT, 2 * free)) + rescales, by_layer
+    return min(products // _PRODUCTS_A_MULTIPLIER + 1, max(_MOST_BY_DEFAULT, 2 * free)) + needed, by_layer

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fxnn.hardware.blocks.movement.fifo import fifo
+from fxnn.hardware.blocks.movement.fifo import fifo, fifo_of_runs
 from fxnn.hardware.blocks.movement.ring import give_depth, ring_delay
 from fxnn.hardware.design import Block, Stream
 from fxnn.hardware.targets.target import Target
@@ -61,28 +61,45 @@ _Port = tuple[Block, int]
 def add_buffers(blocks: list[Block], target: Target) -> tuple[list[Block], dict[Block, int], int]:
     """The blocks with FIFOs among them and every ring's DEPTH set; when each sends its last beat; the interval."""
     interval = max(block.timing.steps for block in blocks)
+    extended, alone = _buffered(blocks, target, (None, interval))
+    ends = {block: int(alone.beats[block.output].at(np.array(block.output.beats - 1))) for block in blocks}
+    return extended, ends, interval
+
+
+def add_buffers_to_step(blocks: list[Block], target: Target) -> tuple[list[Block], dict[Block, np.ndarray]]:
+    """For a step of a loop, which never overlaps the next. With the cycle of each of a block's beats."""
+    extended, alone = _buffered(blocks, target, (None,))
+    return extended, {block: alone.beats[block.output].at(np.arange(block.output.beats)) for block in blocks}
+
+
+def _buffered(blocks: list[Block], target: Target, periods: Sequence[int | None]) -> tuple[list[Block], _Timetable]:
     ports = [(block, port) for block in blocks for port in range(len(block.inputs))]
     # The cycles from a beat's arrival until a step can use it.
+    through_fifo = _RING_LEAD + ring_delay(target)
     leads = {port: _RING_LEAD if port[0].timing.frees is not None else 0 for port in ports}
+    leads |= {port: through_fifo for port in ports if port[0].timing.reads}
     while True:
-        tables = [_timetable(blocks, leads, period) for period in (None, interval)]
+        tables = [_timetable(blocks, leads, period) for period in periods]
         waiting = [port for port in ports if not leads[port] and any(_waits(*port, table) for table in tables)]
         if not waiting:
             break
-        leads |= dict.fromkeys(waiting, _RING_LEAD + ring_delay(target))
-    ends = {block: int(tables[0].beats[block.output].at(np.array(block.output.beats - 1))) for block in blocks}
+        leads |= dict.fromkeys(waiting, through_fifo)
     extended = []
     for block in blocks:
         for port, (stream, needs) in enumerate(zip(block.inputs, block.timing.needs)):
             if block.timing.frees is not None:
                 give_depth(block, _depth(stream, block, block.timing.frees, 0, tables))
             elif leads[block, port]:
-                extended.append(fifo(block.layer, stream, target))
                 frees = np.arange(stream.beats) if needs is None else needs
+                if block.timing.reads:
+                    extended.append(fifo_of_runs(block.layer, stream, target, stream.beats // block.output.beats))
+                    frees = block.timing.reads[port]
+                else:
+                    extended.append(fifo(block.layer, stream, target))
                 give_depth(extended[-1], _depth(stream, block, frees, ring_delay(target), tables))
                 block.inputs[port] = extended[-1].output
         extended.append(block)
-    return extended, ends, interval
+    return extended, tables[0]
 
 
 def _timetable(blocks: Sequence[Block], leads: dict[_Port, int], period: int | None) -> _Timetable:
@@ -96,8 +113,9 @@ def _timetable(blocks: Sequence[Block], leads: dict[_Port, int], period: int | N
     outputs = {block for block in blocks if block.kind == "axis_output"}
     starts = _latest(blocks, leads, soonest, outputs, inputs)
     table = _forward(blocks, leads, starts, period)
-    if heads := [block for block in blocks if block.feeds_dot and block.kind in ("line_buffer", "window")]:
-        others = {block for block in blocks if not block.feeds_dot}
+    spreading = [block for block in blocks if block.feeds_dot and block.kind in ("line_buffer", "window")]
+    if heads := spreading + [block for block in blocks if block.starts_late]:
+        others = {block for block in blocks if not (block.feeds_dot or block.starts_late)}
         table = _forward(blocks, leads, starts | _latest(blocks, leads, table, others, heads), period)
     return table
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from fxnn._support.geometry import Shape
 from fxnn.data.dataset import Dataset, joined
-from fxnn.data.recordings import steps_of
+from fxnn.data.recordings import frame_length, frames_and_labels, is_one_long_sample, steps_of, time_axis_of
 from fxnn.model.layer import Layer
 from fxnn.model.loops import Loop, loops_of
 from fxnn.model.operations import Linear
@@ -137,3 +137,16 @@ def settled_for(model: Model, x: Any) -> Model:
         return model
     length = steps_of(x, model.input_shapes, model.open_axes)
     return replace(model.reread(length) if length else model, reread=None)
+
+
+def with_samples(model: Model, x: Any, y: Any = None) -> tuple[Model, Dataset]:
+    """As `settled_for`, but x may also be one long recording."""
+    shapes, open_axis = model.input_shapes, (*model.open_axes, None)[0]
+    if open_axis is not None and is_one_long_sample(x, shapes) and y is None:
+        x = np.moveaxis(x[0], open_axis, 0)
+    axis = time_axis_of(x, shapes[0], open_axis) if len(shapes) == 1 else None
+    if axis is not None:
+        model = replace(model.reread(frame_length(len(x))), reread=None) if model.reread else model
+        x, y = frames_and_labels(x, y, model.input_shapes[0], axis, model.output_shapes)
+    model = settled_for(model, x)
+    return model, Dataset.of(x, model.input_shapes, y, len(model.outputs))

@@ -12,7 +12,7 @@ _NOT_IN_HARDWARE = ("max_error", "function", "encoding")
 
 def formats_id(network: IntegerNetwork) -> int:
     """Of 32 bits. Reloadable designs hold it, so the same network must give the same number in every release."""
-    outlines = [outline for _, outline in node_outlines(network)]
+    outlines = [outline for _, outline in node_outlines(network.framed or network)]
     return int.from_bytes(hashlib.sha256(json.dumps(outlines, sort_keys=True).encode()).digest()[:4])
 
 

@@ -1,13 +1,14 @@
 """A quantized network, as fxnn's own packages see it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fxnn._support.errors import FxnnError, check_choice, located
+from fxnn._support.geometry import Shape
 from fxnn.data.dataset import Dataset, joined
 from fxnn.data.encoding import Encoding
 from fxnn.engine.program import Program
@@ -15,6 +16,7 @@ from fxnn.formats import reference
 from fxnn.formats.cpu import current_path
 from fxnn.formats.fixed import Fixed, checked_codes, decode
 from fxnn.graph.graph import Graph, layer_constants
+from fxnn.graph.streaming import Streamed, streamed
 from fxnn.graph.tensor import Tensor
 from fxnn.model.model import Model
 from fxnn.model.operations import Linear
@@ -41,9 +43,26 @@ class IntegerNetwork:
     lut_prices: tuple[tuple[str, float], ...] = ()  # Of the layers that were rounded to save logic.
     remarks: tuple[str, ...] = ()  # Unlike notes, they put nothing in doubt.
     calibrated: tuple[str, ...] = ()  # Of a model that came quantized, the layers whose formats fxnn chose.
+    framed: "IntegerNetwork | None" = None  # Of a stream, whose samples are blocks of one signal: where it came from.
 
     def __getstate__(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in fields(self)}
+
+    @property
+    def is_stream(self) -> bool:
+        return self.framed is not None
+
+    @cached_property
+    def in_blocks(self) -> Streamed:
+        return streamed(self.graph, self.model.open_axes)
+
+    @cached_property
+    def as_stream(self) -> "IntegerNetwork":
+        return replace(self, graph=self.in_blocks.graph, framed=self)
+
+    @property
+    def input_shapes(self) -> list[Shape]:
+        return [node.shape for node in self.graph.inputs]
 
     @property
     def input_formats(self) -> list[Fixed]:
@@ -102,22 +121,22 @@ class IntegerNetwork:
     def predict(self, x: Any, engine: str = "native", threads: int | None = None) -> Any:
         if engine == "native" and threads in (None, 1) and self._is_one_plain_sample(x):
             (tensor,), (codes,) = self.graph.outputs, self._program.run([x], 1)
-            return _decoded(codes, tensor)
-        data, outputs = Dataset.of(x, self.model.input_shapes), self.graph.outputs
+            return decoded(codes, tensor)
+        data, outputs = Dataset.of(x, self.input_shapes), self.graph.outputs
         batches = self.results(data, outputs, engine, threads)
-        return joined((list(map(_decoded, batch, outputs)) for batch in batches), len(data))
+        return joined((list(map(decoded, batch, outputs)) for batch in batches), len(data))
 
     def run(self, codes: Any, engine: str = "native", threads: int | None = None) -> Any:
-        data = Dataset.of(codes, self.model.input_shapes)
+        data = Dataset.of(codes, self.input_shapes)
         return joined(self.results(data, self.graph.outputs, engine, threads, are_codes=True), len(data))
 
     def encode(self, x: Any) -> Any:
-        data = self.encoded(Dataset.of(x, self.model.input_shapes))
+        data = self.encoded(Dataset.of(x, self.input_shapes))
         batches = data.batches(self.model.batch_size, finite=True)
         return joined((list(map(Fixed.encode, self.input_formats, batch)) for batch in batches), len(data))
 
     def trace(self, x: Any, engine: str = "native", threads: int | None = None) -> dict[str, np.ndarray]:
-        data, layers = Dataset.of(x, self.model.input_shapes), self.graph.layers
+        data, layers = Dataset.of(x, self.input_shapes), self.graph.layers
         wanted = tuple(nodes[-1].result for nodes in layers.values())
         return dict(zip(layers, joined(self.results(data, wanted, engine, threads), len(data), unwrap=False)))
 
@@ -147,8 +166,9 @@ class IntegerNetwork:
         threads: int | None = None,
         are_codes: bool = False,
         batch_size: int | None = None,
+        kept: dict[Any, np.ndarray] | None = None,
     ) -> Iterator[list[np.ndarray]]:
-        """For each batch, the codes of the wanted tensors."""
+        """For each batch, the codes of the wanted tensors. A stream goes on from what it has `kept`, or starts anew."""
         check_choice("engine", engine, ("native", "numpy"))
         if threads is not None and (not isinstance(threads, int | np.integer) or not 1 <= threads <= 1024):
             raise FxnnError(f"threads is a whole number from 1 to 1024, not {threads!r}.")
@@ -157,6 +177,8 @@ class IntegerNetwork:
             program = self._program if wanted == self.graph.outputs else Program(self.graph, wanted)
             values = sum(tensor.size for tensor in wanted) + sum(node.result.size for node in self.graph.inputs)
             size = max(1, _NATIVE_BATCH_VALUES // values)
+        kept = {} if kept is None and self.is_stream else kept
+        memory = kept.setdefault(engine, program.kept_at_first()) if program and kept is not None else None
         data = data if are_codes else self.encoded(data)
         for span in data.spans(batch_size or size):
             inputs = data.batch(span)
@@ -164,10 +186,10 @@ class IntegerNetwork:
                 if are_codes:
                     inputs = self._checked(inputs)
                 if program:
-                    yield program.run(inputs if are_codes else self._for_native(inputs), threads)
+                    yield program.run(inputs if are_codes else self._for_native(inputs), threads, memory)
                 else:
                     codes = inputs if are_codes else list(map(reference.encode, inputs, self.input_formats))
-                    yield self.graph.run(codes, wanted)
+                    yield self.graph.run(codes, wanted, kept)
             except ValueError:
                 data.batch(span, finite=True)  # Names the sample that cannot be encoded.
                 raise
@@ -187,5 +209,5 @@ class IntegerNetwork:
         ]
 
 
-def _decoded(codes: np.ndarray, tensor: Tensor) -> np.ndarray:
+def decoded(codes: np.ndarray, tensor: Tensor) -> np.ndarray:
     return tensor.values(codes) if tensor.meaning else decode(codes, tensor.point)

@@ -11,6 +11,7 @@ from fxnn.graph.graph import layer_constants
 from fxnn.model.model import Model
 from fxnn.network import storage
 from fxnn.network.integer import IntegerNetwork
+from fxnn.network.stream import Stream, has_other_length, whole_signals
 
 
 class Network:
@@ -64,6 +65,8 @@ class Network:
 
         `engine="numpy"` runs the reference, which gives the same result. `threads` defaults to all cores.
         """
+        if has_other_length(self._integer, x):
+            return whole_signals(self._integer, x, engine, are_codes=False)
         return self._integer.predict(x, engine, threads)
 
     def encode(self, x: Any) -> Any:
@@ -72,7 +75,13 @@ class Network:
 
     def run(self, codes: Any, engine: str = "native", threads: int | None = None) -> Any:
         """Input codes to output codes, as the hardware sees them."""
+        if has_other_length(self._integer, codes):
+            return whole_signals(self._integer, codes, engine, are_codes=True)
         return self._integer.run(codes, engine, threads)
+
+    def stream(self, engine: str = "native") -> Stream:
+        """A fresh run of a causal network on an endless signal. A layer that looks ahead is refused."""
+        return Stream(self._integer, engine)
 
     def trace(self, x: Any, engine: str = "native", threads: int | None = None) -> dict[str, np.ndarray]:
         """The codes after each layer, for real inputs. A layer includes what was folded into it."""

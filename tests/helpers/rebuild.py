@@ -57,7 +57,7 @@ class Rebuilt:
     def arranged(self, step, key, name):
         about = self.manifest["constants"][name]
         shape, size = about["shape"], math.prod(about["shape"])
-        if key != "weights" or (step["transposed"] and about["order"] == "keras"):
+        if key != "weights" or step["op"] == "embed" or (step["transposed"] and about["order"] == "keras"):
             return self.matrix(name)[0, :size].reshape(shape).astype(self.integers)
         neurons = step["result"]["shape"][-1]
         matrix = self.matrix(name)[: size // neurons, :neurons].astype(self.integers)
@@ -67,11 +67,47 @@ class Rebuilt:
 
     def run(self, inputs):
         results = {number: np.asarray(x).astype(self.integers) for number, x in zip(self.manifest["inputs"], inputs)}
-        for number, step in enumerate(self.manifest["operations"]):
-            if step["op"] != "input":
-                result = getattr(self, step["op"])(step, *(results[source] for source in step["inputs"]))
-                results[number] = result.reshape(len(result), *step["result"]["shape"]).astype(self.integers)
+        steps, loops = self.manifest["operations"], {loop["first"]: loop for loop in self.manifest.get("loops", [])}
+        for number, step in enumerate(steps):
+            if number in loops:
+                results |= self.looped(loops[number], results)
+            if number not in results:
+                results[number] = self.result(step, [results[source] for source in step["inputs"]])
         return [results[number] for number in self.manifest["outputs"]]
+
+    def result(self, step, sources):
+        result = getattr(self, step["op"])(step, *sources)
+        return result.reshape(len(result), *step["result"]["shape"]).astype(self.integers)
+
+    def looped(self, loop, results):
+        own, history = dict(list(enumerate(self.manifest["operations"]))[loop["first"] : loop["last"] + 1]), []
+        for time in range(loop["steps"]):
+            now = {
+                source: results[source][:, [time]]
+                for step in own.values()
+                for source in step["inputs"]
+                if source not in own
+            }
+            for number, step in own.items():
+                shape = [1, step["result"]["shape"][-1]]
+                if step["op"] != "state":
+                    one_step = step | {"result": step["result"] | {"shape": shape}}
+                    now[number] = self.result(one_step, [now[source] for source in step["inputs"]])
+                elif history:
+                    now[number] = history[-1][step["next"]]
+                else:
+                    now[number] = np.full((len(now[step["inputs"][0]]), *shape), step["initial"], self.integers)
+            history.append(now)
+        return {number: np.concatenate([now[number] for now in history], axis=1) for number in own}
+
+    def slice(self, step, x):
+        return x[..., step["start"] : step["stop"]]
+
+    def embed(self, step, x):
+        return self.constant(step, "weights")[x.astype(int)]
+
+    def matmul(self, step, left, right):
+        return (left[..., :, None, :] * right[..., None, :, :]).sum(axis=-1)
 
     def windows(self, step, x):
         """Each output position, with the taps that fall inside the input and what they see."""

@@ -1,4 +1,5 @@
 -- A FIFO. With REPEATS > 1, it sends each run of WORDS beats that many times.
+-- With WHOLE, it starts a run only when all of it is there.
 
 library ieee;
 use ieee.std_logic_1164.all;
@@ -12,6 +13,7 @@ entity fxnn_fifo is
     WIDTH   : positive;
     WORDS   : positive := 1;
     REPEATS : positive := 1;
+    WHOLE   : boolean := false;
     STYLE   : string := "auto";
     DEEP    : boolean := false
   );
@@ -41,7 +43,8 @@ begin
       DEPTH => DEPTH,
       WIDTH => WIDTH,
       STYLE => STYLE,
-      DEEP  => DEEP
+      DEEP  => DEEP,
+      WHOLE => WHOLE
     )
     port map (
       clk             => clk,

@@ -2,7 +2,7 @@
 --
 -- Addresses count from the start of a frame of SIZE words. A request waits until its word is there, and the last
 -- of a frame until all are. Words below request_keep may be overwritten once the request is served.
--- Within a frame, request_keep never falls.
+-- With WHOLE, every request waits until all are. Within a frame, request_keep never falls.
 
 library ieee;
 use ieee.std_logic_1164.all;
@@ -16,7 +16,8 @@ entity fxnn_ring is
     DEPTH : positive range 2 to positive'high;  -- A power of two
     WIDTH : positive;
     STYLE : string;
-    DEEP  : boolean
+    DEEP  : boolean;
+    WHOLE : boolean := false
   );
   port (
     clk             : in  std_logic;
@@ -66,7 +67,7 @@ architecture rtl of fxnn_ring is
   signal held              : std_logic_vector(WIDTH - 1 downto 0);
   signal blank             : boolean;
 begin
-  is_there      <= to_logic(whole_frames /= 0 or (written > request_address and not request_last));
+  is_there      <= to_logic(whole_frames /= 0 or (written > request_address and not (request_last or WHOLE)));
   offered       <= request_valid and is_there;
   request_ready <= can_read and is_there;
   in_ready      <= has_room;

@@ -11,6 +11,7 @@ from fxnn._support.identifiers import comment_text, identifier
 from fxnn.data.dataset import Dataset
 from fxnn.exporters.network import sample_inputs
 from fxnn.exporters.operations import preprocessing
+from fxnn.graph.primitives import History
 from fxnn.hardware.blocks.movement.ports import slot_bytes
 from fxnn.hardware.design import Design
 from fxnn.hardware.estimates import Estimate
@@ -61,6 +62,7 @@ def draft_accelerator(
         "formats_id": formats_id(network),
         "registers": addresses.registers if has_host else {},
     }
+    hardware |= {"is_stream": True} if network.is_stream else {}
     context = hardware | describe_interface(ports, len(wiring.inputs), hardware["address_width"])
     context |= {"name": name, "title": comment_text(network.model.name), "wiring": wiring, "design": design}
     context |= {"estimate": figures, "addresses": addresses, "regions": addresses.regions, "is_timed": not own_sources}
@@ -107,6 +109,12 @@ def _test_samples(network: IntegerNetwork, design: Design, x: Any) -> Dataset:
     """
     work = sum(block.timing.steps * (block.multipliers.number if block.multipliers else 1) for block in design.blocks)
     count = min(max(_PRODUCTS_TO_SIMULATE // work, 6), 64)
+    if network.is_stream:  # Each history must fill, and more.
+        steps = network.input_shapes[0][0]
+        reach = sum(
+            node.reach * steps // node.sources[0].shape[0] for node in network.graph.nodes if isinstance(node, History)
+        )
+        count = max(count, 2 * reach // steps + 16)
     data = sample_inputs(network, None, count)
     if x is not None:
         given = Dataset.of(x, data.shapes)

@@ -39,6 +39,9 @@ class Section:
     instances: list[Instance] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
     weight_memories: list[WeightMemory] = field(default_factory=list)
+    starters: list[str] = field(
+        default_factory=list
+    )  # The blocks of a loop that starts here, which wait for each other.
 
 
 @dataclass(frozen=True)
@@ -73,8 +76,12 @@ class Wiring:
         }
         self._readers = Counter(stream for block in design.blocks for stream in block.inputs)
         self._branches: dict[Stream, list[str]] = defaultdict(list)
-        for block in design.blocks:
-            self._add(block)
+        instances = {block: self._add(block) for block in design.blocks}
+        for block in design.of_kind("state"):  # It reads a later block.
+            ports = instances[block].ports
+            ordered = _CLOCK | self._reading(block) | ports
+            ports.clear()
+            ports |= ordered
 
     @property
     def sections(self) -> list[Section]:
@@ -103,12 +110,19 @@ class Wiring:
         self._taken.add(name.lower())
         return name
 
-    def _add(self, block: Block) -> None:
-        section = self._sections[block.layer]
-        label = self._name(f"{section.name}_{block.kind}")
-        ports = dict(_CLOCK)
+    def _reading(self, block: Block) -> dict[str, str]:
+        ports: dict[str, str] = {}
         for port, stream in zip(("a", "b") if len(block.inputs) == 2 else ("in",), block.inputs):
             ports |= _handshake(port, self._branches[stream].pop(0)) | {f"{port}_data": f"{self.signals[stream]}_data"}
+        return ports
+
+    def _add(self, block: Block) -> Instance:
+        section = self._sections[block.layer]
+        label = self._name(f"{section.name}_{block.kind}")
+        ports = _CLOCK | ({} if block.kind == "state" else self._reading(block))
+        if block.loop:
+            self._sections[block.loop].starters.append(label)
+            ports |= {"is_set": f"{label}_is_set", "go": f"{self._sections[block.loop].name}_go"}
         if block.kind.startswith("axis_"):
             ports |= self._external(block, section)
         if block.kind != "axis_output":
@@ -123,12 +137,13 @@ class Wiring:
                 re.sub(r"\{(\w+)\}", lambda name: ports.get(name[1], name[0]), text) for text in own.ports.values()
             )
             entity, generics, ports = own.entity, own.generics, dict(zip(own.ports, actuals))
-        section.instances.append(Instance(label, entity, comment_text(block.about), generics, ports))
+        section.instances.append(instance := Instance(label, entity, comment_text(block.about), generics, ports))
         if block.kind != "axis_output":
             self.signals[block.output] = label
             section.handshakes.append(label)
             section.buses[f"{label}_data"] = block.output.bits
             self._share(block.output, label, section)
+        return instance
 
     def _add_memory(self, block: Block, kind: str, constant: Constant, memory: Memory, section: Section) -> str:
         label = self._name(f"{section.name}_{kind}")

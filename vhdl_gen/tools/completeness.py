@@ -43,6 +43,6 @@ def check_network(folder: Path, manifest: dict[str, Any], network: IntegerNetwor
 
 
 def _gives_stored_results(folder: Path, network: IntegerNetwork, ports: list[dict[str, Any]]) -> bool:
-    data = Dataset(tuple(stored_inputs(network, folder, ports)), tuple(network.model.input_shapes))
+    data = Dataset(tuple(stored_inputs(network, folder, ports)), tuple(network.input_shapes))
     files = vector_files(network, data, ports)
     return all((folder / name).read_bytes().split() == content.split() for name, content in files.items())

@@ -17,6 +17,7 @@ from fxnn.exporters.network import sample_inputs
 from fxnn.network import storage
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.storage import NETWORK_FILE
+from fxnn.network.stream import in_blocks
 from fxnn.vhdl_gen.emit.constants import digest
 from fxnn.vhdl_gen.emit.rendering import render
 from fxnn.vhdl_gen.emit.vectors import beats, stored_inputs, vector_batches
@@ -69,6 +70,8 @@ def verify(
                 )
             return _result(run_ghdl(scratch, hardware, {}, bool(hardware.get("is_long"))), hardware["samples"])[0]
         network = storage.load(folder / NETWORK_FILE)
+        if hardware.get("is_stream"):
+            network, data = network.as_stream, None if data is None else in_blocks(network, data)
         check_network(folder, manifest, network, data is None and (samples or 0) <= hardware["samples"])
         chosen = chosen_samples(network, scratch, hardware, samples, data)
         layers = dict(zip(network.graph.layers, (reload or network).graph.layers))
@@ -89,8 +92,10 @@ def verify(
         result, wrong = _result(printed, len(chosen))
         if not wrong:
             return replace(result, first_difference=_edited_parameters(scratch, hardware))
+        first = min(*wrong, len(chosen) - 1)
+        # In a stream, all that came before plays a part.
         cause = _first_difference(
-            scratch, hardware, network, chosen.take(np.array([min(*wrong, len(chosen) - 1)])), layers
+            scratch, hardware, network, chosen.take(np.arange(first * (not network.is_stream), first + 1)), layers
         )
     return replace(result, first_difference=f"In sample {min(wrong)}, {cause}")
 
@@ -128,7 +133,7 @@ def chosen_samples(
     missing = (count or 0) - len(inputs[0])
     if missing > 0:
         inputs = [np.concatenate(parts) for parts in zip(inputs, sample_inputs(network, None, missing).inputs)]
-    return Dataset(tuple(x[:count] for x in inputs), tuple(network.model.input_shapes))
+    return Dataset(tuple(x[:count] for x in inputs), tuple(network.input_shapes))
 
 
 def _write_vectors(scratch: Path, network: IntegerNetwork, data: Dataset, hardware: dict[str, Any]) -> None:
@@ -155,17 +160,17 @@ def _result(printed: str, samples: int) -> tuple[Verification, set[int]]:
     return Verification(samples, len(wrong), ends.get(0), interval, None, stages), wrong
 
 
-def _probed_run(scratch: Path, hardware: dict[str, Any]) -> str:
+def _probed_run(scratch: Path, hardware: dict[str, Any], samples: int) -> str:
     probes = list(hardware["probes"].values())
     if hardware.get("language") == "verilog":
         (scratch / "probes.v").write_bytes(render("verilog/probes.v", probes=probes, testbench=hardware["testbench"]))
-        return run_icarus(scratch, hardware, {"SAMPLES": 1}, ["probes.v"]) if shutil.which("iverilog") else ""
+        return run_icarus(scratch, hardware, {"SAMPLES": samples}, ["probes.v"]) if shutil.which("iverilog") else ""
     top = scratch / f"{hardware['top']}.vhd"
     before, ending, after = top.read_bytes().rpartition(b"end architecture")
     if not probes or not ending:
         return ""
     top.write_bytes(before + render("probes.vhd", probes=probes) + ending + after)
-    return run_ghdl(scratch, hardware, {"SAMPLES": 1}, _is_long(hardware, 1))
+    return run_ghdl(scratch, hardware, {"SAMPLES": samples}, _is_long(hardware, samples))
 
 
 def _first_difference(
@@ -173,7 +178,7 @@ def _first_difference(
 ) -> str:
     """Runs one sample again, with every layer's stream watched. `layers` gives the network's names for the design's."""
     _write_vectors(scratch, network, sample, hardware)
-    probes, printed = hardware["probes"], _probed_run(scratch, hardware).rpartition("probe reset\n")[2]
+    probes, printed = hardware["probes"], _probed_run(scratch, hardware, len(sample)).rpartition("probe reset\n")[2]
     if not printed:
         return "the output differs."
     seen = defaultdict(list)

@@ -17,7 +17,7 @@ from fxnn.hardware.blocks.products.adder_graph import Effort
 from fxnn.hardware.estimates import estimate
 from fxnn.hardware.planning import fits_on_chip, plan
 from fxnn.hardware.targets.target import Target
-from fxnn.model.model import Model, settled_for
+from fxnn.model.model import Model, with_samples
 from fxnn.network.integer import IntegerNetwork
 from fxnn.quantizer.choosing.calibrating.samples import Calibration
 from fxnn.quantizer.choosing.inputs.encoding import encoded_calibration
@@ -79,16 +79,14 @@ class Experiment:
         return result
 
 
-def divide(model: Model, x: Any, y: Any, calibration: Any, classes: Any, seed: int) -> tuple[Dataset, Dataset]:
+def divide(model: Model, data: Dataset, calibration: Any, seed: int) -> tuple[Dataset, Dataset]:
     """The samples to calibrate on, and those to test on."""
-    data = Dataset.of(x, model.input_shapes, y, len(model.outputs)).with_classes(classes)
-    return (
-        data.calibration_and_test(seed) if calibration is None else (Dataset.of(calibration, model.input_shapes), data)
-    )
+    return data.calibration_and_test(seed) if calibration is None else (with_samples(model, calibration)[1], data)
 
 
-def model_to_explore(source: Any, x: Any) -> Model:
-    model, remarks = anew(settled_for(float_model_of(source), x), "other widths are to be tried")
+def model_to_explore(source: Any, x: Any, y: Any, classes: Any) -> tuple[Model, Dataset]:
+    model, data = with_samples(float_model_of(source), x, y)
+    model, remarks = anew(model, "other widths are to be tried")
     for remark in remarks:
         warnings.warn(remark, FxnnWarning, stacklevel=3)
-    return model
+    return model, data.with_classes(classes)

@@ -105,12 +105,12 @@ def search(
     check_choice("objective", objective, OBJECTIVES)
     if not isinstance(max_loss, int | float) or not 0 <= max_loss < math.inf:
         raise FxnnError(f"max_loss is a number of percentage points from 0 up, not {max_loss!r}.")
-    model, base = model_to_explore(model, x), with_arguments(config, method=method)
+    (model, data), base = model_to_explore(model, x, y, classes), with_arguments(config, method=method)
     target = _target(objective, part, clock_mhz)
     if target:
         base = with_arguments(base, multipliers=FULL, lut_price=0)
         check_priceable(model, settings_of(base, model), "a search for LUTs")
-    calibrating, testing = divide(model, x, y, calibration, classes, seed)
+    calibrating, testing = divide(model, data, calibration, seed)
     steering, held_out = testing.split(len(testing) // 2, seed + 1)
     experiment = replace(Experiment.of(model, base, calibrating, steering, seed, threads, expects=True), target=target)
     doubts = list(filter(None, experiment.evaluator.doubts))

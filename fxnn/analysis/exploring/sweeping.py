@@ -114,13 +114,13 @@ def sweep(
     `arithmetic` is "fixed", "shift-add" (lv weights of each width) or "both".
     `multipliers`, `part` and `clock_mhz` are as for `generate`, and shape each point's `hardware` estimate.
     """
-    model, base = model_to_explore(model, x), with_arguments(config, method=method)
+    (model, data), base = model_to_explore(model, x, y, classes), with_arguments(config, method=method)
     trials = plan_trials(model, bits, weight_bits, activation_bits, per_layer, arithmetic)
     trials = with_levels(trials, model) if allows_levels(model, base) else trials
     configs = [trial.config(base) for trial in trials]
     target = Target.of(part, clock_mhz)
     target.warn_of_doubts()
-    experiment = Experiment.of(model, base, *divide(model, x, y, calibration, classes, seed), seed, threads)
+    experiment = Experiment.of(model, base, *divide(model, data, calibration, seed), seed, threads)
     experiment = replace(experiment, target=target, multipliers=multipliers)
     kept = Checkpoint(Path(checkpoint), experiment) if checkpoint else None
     points: dict[int, SweepPoint] = {}

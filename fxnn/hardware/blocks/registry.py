@@ -17,6 +17,7 @@ from fxnn.hardware.blocks.conversions import magnify, narrow, offset, scale, thr
 from fxnn.hardware.blocks.entity import Entity, Folding
 from fxnn.hardware.blocks.movement import concatenate, join, rearrange
 from fxnn.hardware.blocks.products import dot, parallel_dot
+from fxnn.hardware.blocks.sequences import embed, history, matmul, slice
 from fxnn.hardware.targets.target import Target
 
 ENTITIES = (
@@ -40,11 +41,15 @@ ENTITIES = (
     rearrange.ENTITY,
     concatenate.ENTITY,
     join.ENTITY,
+    slice.ENTITY,
+    embed.ENTITY,
+    matmul.ENTITY,
+    history.ENTITY,
 )
 
 
 def entities_of(node: p.Primitive) -> list[Entity]:
-    """None for an input or a reshaping, which are only wires."""
+    """None for an input or a reshaping, which are only wires, and for a state, which its loop builds."""
     return [entity for entity in ENTITIES if isinstance(node, entity.primitive)]
 
 

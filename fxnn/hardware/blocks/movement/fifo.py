@@ -20,3 +20,10 @@ def fifo(layer: str, source: Stream, target: Target, words: int = 1, repeats: in
     about = f"holds the inputs for {repeats} passes" if repeats > 1 else "holds beats until they are wanted"
     result, logic = replace(source, size=source.size * repeats), counters(words, repeats) if repeats > 1 else Logic()
     return Block("fifo", layer, about, generics, [source], result, timing, logic=logic)
+
+
+def fifo_of_runs(layer: str, source: Stream, target: Target, words: int) -> Block:
+    """It offers a run of beats only when all of it is there."""
+    block = fifo(layer, source, target)
+    generics = block.generics | {"WORDS": words, "WHOLE": True}
+    return replace(block, about="gathers a whole step", generics=generics, logic=counters(words))

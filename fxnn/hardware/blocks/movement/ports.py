@@ -9,9 +9,9 @@ from fxnn.hardware.design import Block, Logic, Stream, Timing
 STREAM_WIDTHS = tuple(8 << step for step in range(8))  # Those that AXI DMA accepts.
 
 
-def input_port(layer: str, stream: Stream, sample_bytes: int = 0) -> Block:
+def input_port(layer: str, stream: Stream, sample_bytes: int = 0, has_batches: bool = False) -> Block:
     """With `sample_bytes`, it is a stream of bytes, so many of which are a sample's."""
-    generics = _generics(stream, sample_bytes) | ({"BATCHES": True} if sample_bytes else {})
+    generics = _generics(stream, sample_bytes) | ({"BATCHES": True} if has_batches else {})
     logic = counters(stream.beats) + pipeline(1) + Logic(gates=stream.bits * (stream.beats > 1) / 2)
     return Block(
         "axis_input", layer, "AXI4-Stream in", generics, [], stream, Timing(stream.beats, needs=()), logic=logic

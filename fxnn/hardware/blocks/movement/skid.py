@@ -8,7 +8,7 @@ import numpy as np
 
 from fxnn.hardware.design import Block, Logic, Stream, Timing
 
-_NEED_NONE = ("axis_output", "resize", "truncate")
+_NEED_NONE = ("axis_output", "resize", "truncate", "slice", "admit", "state")
 _MOST_WIRED_STAGES = 12  # Whether any of so many stages is empty is a small function of registers.
 
 

@@ -1,0 +1,1 @@
+"""Entities for recurrent layers, attention and streams."""

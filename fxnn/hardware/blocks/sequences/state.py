@@ -1,0 +1,25 @@
+"""fxnn_admit and fxnn_state, with which each step of a loop starts. Their timing counts from that start."""
+
+from fxnn.graph import primitives as p
+from fxnn.hardware.blocks.logic import counters, pipeline
+from fxnn.hardware.blocks.movement.ring import ring_delay
+from fxnn.hardware.design import Block, Logic, Memory, Stream, Timing
+from fxnn.hardware.targets.target import Target
+
+
+def admit(layer: str, one_step: Stream) -> Block:
+    generics, logic = {"WORDS": one_step.beats, "WIDTH": one_step.bits}, counters(one_step.beats) + pipeline(2)
+    timing = Timing(one_step.beats, 1, needs=())
+    return Block("admit", layer, "lets in one step at a time", generics, [], one_step, timing, logic=logic)
+
+
+def state(node: p.State, lanes: int, is_endless: bool, target: Target) -> Block:
+    result = Stream(node.channels, lanes, node.result.width, node.result.signed)
+    steps = 0 if is_endless else node.result.shape[0]
+    generics = {"STEPS": steps, "WORDS": result.beats, "LANES": lanes, "WIDTH": result.width}
+    generics |= ({"INITIAL": node.initial} if node.initial else {}) | target.generics
+    timing, memories = Timing(result.beats, 1 + ring_delay(target), needs=()), [Memory(result.beats, result.bits, True)]
+    logic = (
+        counters(result.beats, result.beats, steps) + pipeline(5) + Logic(0, result.bits, result.bits * target.is_deep)
+    )
+    return Block("state", node.layer, "what the last step left", generics, [], result, timing, memories, logic=logic)

@@ -1,0 +1,108 @@
+"""A causal network on an endless signal."""
+
+from typing import Any
+
+import numpy as np
+
+from fxnn._support.errors import FxnnError, check_choice, located
+from fxnn._support.geometry import shape_text
+from fxnn.data.dataset import Dataset, each_of, joined
+from fxnn.data.recordings import as_signal, steps_of
+from fxnn.formats.fixed import checked_codes
+from fxnn.network.integer import IntegerNetwork, decoded
+
+
+class Stream:
+    """A causal network that remembers its past from call to call, as `Network.stream` returns it.
+
+    A signal gives the same results in pieces of any length as it does whole. A piece has the axes (time, channels),
+    and so has each result. Where layers have strides, steps wait until there are enough for a result.
+    """
+
+    def __init__(self, network: IntegerNetwork, engine: str = "native") -> None:
+        check_choice("engine", engine, ("native", "numpy"))
+        self._network, self._engine = network.as_stream, engine
+        self.clear()
+
+    def clear(self) -> None:
+        """Forgets the past, so that the next piece starts a new signal."""
+        self._kept: dict[Any, np.ndarray] = {}
+        self._waiting = [np.zeros((0, *node.shape[1:]), node.result.dtype) for node in self._network.graph.inputs]
+
+    def predict(self, x: Any) -> Any:
+        """The real results for the next piece of real inputs: an array, or a list of them for several outputs."""
+        codes = []
+        for node, piece in zip(self._network.graph.inputs, self._pieces(x)):
+            if not np.isfinite(piece).all():
+                raise FxnnError("the piece holds NaN or infinity. Replace such values; the stream has not moved on.")
+            codes.append(node.format.encode(node.conversion.applied(piece) if node.conversion else piece))
+        results = list(map(decoded, self._continued(codes), self._network.graph.outputs))
+        return results if len(results) > 1 else results[0]
+
+    def run(self, codes: Any) -> Any:
+        """The same from input codes to output codes, as the hardware sees them."""
+        results = self._continued(list(map(checked_codes, self._pieces(codes), self._network.input_formats)))
+        return results if len(results) > 1 else results[0]
+
+    def _pieces(self, x: Any) -> list[np.ndarray]:
+        shapes = self._network.input_shapes
+        pieces = [as_signal(each, shape[1:]) for each, shape in zip(each_of(x, len(shapes), "input"), shapes)]
+        if len(set(map(len, pieces))) > 1:
+            raise FxnnError("the inputs differ in their number of steps. Give as many of each.")
+        return pieces
+
+    def _continued(self, codes: list[np.ndarray]) -> list[np.ndarray]:
+        network, shapes = self._network, tuple(self._network.input_shapes)
+        signals = [np.concatenate(parts) for parts in zip(self._waiting, codes)]
+        count, rest = divmod(len(signals[0]), shapes[0][0])
+        self._waiting = [signal[len(signal) - rest :].copy() for signal in signals]
+        blocks = (signal[: len(signal) - rest].reshape(count, *shape) for signal, shape in zip(signals, shapes))
+        data, outputs = Dataset(tuple(blocks), shapes), network.graph.outputs
+        if not count:
+            return [np.zeros((0, *tensor.shape[1:]), tensor.dtype) for tensor in outputs]
+        results = joined(network.results(data, outputs, self._engine, are_codes=True, kept=self._kept), count, False)
+        return [each.reshape(count * tensor.shape[0], *tensor.shape[1:]) for each, tensor in zip(results, outputs)]
+
+
+def has_other_length(network: IntegerNetwork, x: Any) -> bool:
+    """Whether the model's file leaves its length open, and these samples have another than the network."""
+    axes = network.model.open_axes
+    if not axes or isinstance(x, Dataset) or len(axes) > 1 or axes[0] is None:
+        return False
+    shape = network.input_shapes[0]
+    return steps_of(x, [shape], axes) not in (None, shape[axes[0]]) and np.ndim(x) == len(shape) + 1
+
+
+def whole_signals(network: IntegerNetwork, x: Any, engine: str, are_codes: bool) -> Any:
+    """Runs samples of another length, each as a stream of its own."""
+    (shape,), (axis,) = network.input_shapes, network.model.open_axes
+    signals = np.moveaxis(np.asarray(x), (axis or 0) + 1, 1)
+    with located(f"the network was quantized for samples of {shape_text(shape)}, and other lengths run as streams"):
+        stream, block = Stream(network, engine), network.as_stream.input_shapes[0][0]
+        flows = [network.in_blocks.flows[tensor] for tensor in network.graph.outputs]
+        keeps_pace = all(
+            flow.axis is None or tensor.shape[flow.axis] * block == flow.tensor.shape[0] * shape[axis or 0]
+            for flow, tensor in zip(flows, network.graph.outputs)
+        )
+        if signals.shape[1] % block or not signals.size or not keeps_pace:
+            raise FxnnError(f"that needs a multiple of {block} steps, and no padding at the end. Use Network.stream.")
+    results = []
+    for signal in signals:
+        stream.clear()
+        outputs = stream.run(signal) if are_codes else stream.predict(signal)
+        outputs = outputs if isinstance(outputs, list) else [outputs]
+        results.append(
+            [each[-1] if flow.axis is None else np.moveaxis(each, 0, flow.axis) for each, flow in zip(outputs, flows)]
+        )
+    stacked = list(map(np.stack, zip(*results)))
+    return stacked if len(stacked) > 1 else stacked[0]
+
+
+def in_blocks(network: IntegerNetwork, data: Dataset) -> Dataset:
+    """Frames, one after another, as the blocks of one signal."""
+    blocks, shapes = [], network.as_stream.input_shapes
+    for node, frames, shape in zip(network.graph.inputs, data.inputs, shapes):
+        frames = frames[data.row_numbers].reshape(-1, *node.shape)
+        signal = np.moveaxis(frames, (network.in_blocks.flows[node.result].axis or 0) + 1, 1).reshape(-1, *shape[1:])
+        blocks.append(signal[: len(signal) - len(signal) % shape[0]].reshape(-1, *shape))
+    return Dataset(tuple(blocks), tuple(shapes), scale=data.scale, offset=data.offset, source=data.source)

@@ -1,0 +1,150 @@
+-- The taps of a causal window on an endless signal. Each lane becomes TAPS lanes, the oldest first.
+-- A step takes WORDS beats. Of every STRIDE steps, it sends the one at PHASE. After a reset, the past is zero.
+
+library ieee;
+use ieee.std_logic_1164.all;
+use ieee.numeric_std.all;
+
+use work.fxnn_pkg.all;
+
+entity fxnn_history is
+  generic (
+    TAPS     : positive;
+    DILATION : positive;
+    STRIDE   : positive;
+    PHASE    : natural;
+    WORDS    : positive;
+    LANES    : positive;
+    WIDTH    : positive;
+    STYLE    : string := "auto"
+  );
+  port (
+    clk       : in  std_logic;
+    rst       : in  std_logic;
+    in_valid  : in  std_logic;
+    in_ready  : out std_logic;
+    in_data   : in  std_logic_vector(LANES * WIDTH - 1 downto 0);
+    out_valid : out std_logic;
+    out_ready : in  std_logic;
+    out_data  : out std_logic_vector(LANES * TAPS * WIDTH - 1 downto 0)
+  );
+end entity fxnn_history;
+
+architecture rtl of fxnn_history is
+  constant BEAT  : positive := LANES * WIDTH;
+  constant DEPTH : positive := DILATION * WORDS;  -- Beats from one tap to the next
+
+  signal word                   : natural range 0 to WORDS - 1  := 0;
+  signal step                   : natural range 0 to STRIDE - 1 := 0;
+  signal advance                : std_logic_vector(1 to 2);
+  signal newest                 : std_logic_vector(in_data'range);
+  signal all_taps               : std_logic_vector(TAPS * BEAT - 1 downto 0);  -- Beat after beat, the oldest lowest
+  signal completes, complete    : std_logic := '0';
+  signal held_valid, held_ready : std_logic;
+begin
+  out_valid  <= held_valid and complete;
+  held_ready <= out_ready or not complete;
+
+  control : entity work.fxnn_pipeline
+    generic map (
+      STAGES => 2
+    )
+    port map (
+      clk       => clk,
+      rst       => rst,
+      in_valid  => in_valid,
+      in_ready  => in_ready,
+      out_valid => held_valid,
+      out_ready => held_ready,
+      advance   => advance
+    );
+
+  move : process (clk)
+  begin
+    if rising_edge(clk) then
+      if advance(1) = '1' then
+        newest    <= in_data;
+        completes <= to_logic(step = PHASE);
+        word      <= next_count(word, WORDS);
+        if word = WORDS - 1 then
+          step <= next_count(step, STRIDE);
+        end if;
+      end if;
+      if advance(2) = '1' then
+        complete <= completes;
+        for lane in 0 to LANES - 1 loop
+          for tap in 0 to TAPS - 1 loop
+            out_data((lane * TAPS + tap + 1) * WIDTH - 1 downto (lane * TAPS + tap) * WIDTH) <=
+              std_logic_vector(lane_of(all_taps, tap * LANES + lane, WIDTH));
+          end loop;
+        end loop;
+      end if;
+      if rst = '1' then
+        word <= 0;
+        step <= 0;
+      end if;
+    end if;
+  end process move;
+
+  one_tap : if TAPS = 1 generate
+    all_taps <= newest;
+  end generate one_tap;
+
+  several_taps : if TAPS > 1 generate
+    subtype past_type is std_logic_vector((TAPS - 1) * BEAT - 1 downto 0);
+
+    signal past             : past_type;
+    signal place, was_read  : natural range 0 to DEPTH - 1 := 0;
+    signal is_filled, known : std_logic                    := '0';
+  begin
+    all_taps <= newest & (past and (past'range => known));
+
+    count : process (clk)
+    begin
+      if rising_edge(clk) then
+        if advance(1) = '1' then
+          place     <= next_count(place, DEPTH);
+          was_read  <= place;
+          known     <= is_filled;
+          is_filled <= is_filled or to_logic(place = DEPTH - 1);
+        end if;
+        if rst = '1' then
+          place     <= 0;
+          is_filled <= '0';
+        end if;
+      end if;
+    end process count;
+
+    in_registers : if DEPTH = 1 generate
+      shift : process (clk)
+      begin
+        if rising_edge(clk) then
+          if advance(1) = '1' then
+            past <= all_taps(all_taps'high downto BEAT);
+          end if;
+        end if;
+      end process shift;
+    end generate in_registers;
+
+    -- A word is written a stage after it is read, so this needs two places or more.
+    in_memory : if DEPTH > 1 generate
+      type memory_type is array (0 to DEPTH - 1) of past_type;
+
+      signal ram : memory_type;
+      attribute ram_style of ram    : signal is STYLE;
+      attribute syn_ramstyle of ram : signal is STYLE;
+    begin
+      remember : process (clk)
+      begin
+        if rising_edge(clk) then
+          if advance(1) = '1' then
+            past <= ram(place);
+          end if;
+          if advance(2) = '1' then
+            ram(was_read) <= all_taps(all_taps'high downto BEAT);
+          end if;
+        end if;
+      end process remember;
+    end generate in_memory;
+  end generate several_taps;
+end architecture rtl;
