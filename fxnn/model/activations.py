@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 
 from fxnn._support.errors import check_choice
+from fxnn.model import tflite_curves
 
 
 @cache
@@ -69,6 +70,8 @@ FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
     "tanh": np.tanh,
     "tanh_by_s": lambda x: _s(2 * x),
     "tanh_shrink": lambda x: x - np.tanh(x),
+    "tflite_sigmoid": tflite_curves.sigmoid,
+    "tflite_tanh": tflite_curves.tanh,
 }
 
 

@@ -28,7 +28,7 @@ from fxnn.quantizer.choosing.free_widths import free_layers
 from fxnn.quantizer.choosing.refitting import refit
 from fxnn.quantizer.choosing.reuse import ChosenLayers
 from fxnn.quantizer.choosing.sequence import choose, last_layers
-from fxnn.quantizer.keeping.deciding import overriding_settings
+from fxnn.quantizer.keeping.deciding import overriding_settings, undefined_layer
 from fxnn.quantizer.keeping.sequence import keep
 from fxnn.quantizer.lowering.network import lower
 from fxnn.readers.loading import LAYER_TYPES, load_model
@@ -51,6 +51,8 @@ def as_configured(model: Model, config: Config, has_like: bool = False) -> tuple
     """As `anew`, but a model stays quantized unless something asks for other integers than its own."""
     if has_like:
         return anew(model, "it is to have the formats of another network")
+    if model.is_quantized and (name := undefined_layer(model)):
+        return anew(model, f"it does not define the integers inside layer {name!r}")
     keys = overriding_settings(model, config, settings_of(config, model)) if model.is_quantized else []
     return anew(model, f"the settings give `{'`, `'.join(keys)}`") if keys else (model, ())
 

@@ -88,6 +88,7 @@ def micro_results(content, inputs):
 
     interpreter, results = runtime.Interpreter.from_bytes(content, arena_size=1 << 22), []
     for sample in inputs:
+        interpreter.reset()  # An LSTM would start from the last sample's state.
         interpreter.set_input(sample[None], 0)
         interpreter.invoke()
         results.append(interpreter.get_output(0)[0].copy())

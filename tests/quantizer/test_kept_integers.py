@@ -11,7 +11,7 @@ from support import assert_same, cli, cli_json, quantize, shared, shared_model, 
 
 import fxnn
 
-MODELS = [name for name in shared_names("quantized") if "lstm" not in name]
+MODELS = shared_names("quantized")
 WITH_CODES = [name for name in MODELS if name.startswith(("tflite", "onnx"))]
 LOGITS = {"model": {"output": "logits"}}
 # From the specification in ../shared. The jet tagger's file has no logits, so its softmax's table counts too.

@@ -26,6 +26,7 @@ def litert_results(content, inputs):
     interpreter, results = pytest.importorskip("ai_edge_litert.interpreter").Interpreter(model_content=content), []
     interpreter.allocate_tensors()
     for sample in inputs:
+        interpreter.reset_all_variables()
         interpreter.set_tensor(interpreter.get_input_details()[0]["index"], sample[None])
         interpreter.invoke()
         results.append(interpreter.get_tensor(interpreter.get_output_details()[0]["index"])[0])
@@ -107,3 +108,34 @@ def test_a_cut_or_damaged_file_is_refused_or_runs(name, tmp_path):
         x = np.ones((2, *network.model.input_shapes[0]))
         assert_same(network.predict(x), network.predict(x, engine="numpy"))
     assert 50 < refused < 240
+
+
+def fused_lstms(seed):
+    """Only Keras 2's LSTM becomes one operator."""
+    keras2 = pytest.importorskip("tf_keras")
+    keras2.utils.set_random_seed(seed)
+    layers, wide = keras2.layers, keras2.initializers.RandomNormal(seed % 2, 0.7, seed=seed)
+    first = layers.LSTM(5, return_sequences=True, kernel_initializer=wide, bias_initializer=wide)
+    second = layers.LSTM(4, kernel_initializer=wide, go_backwards=seed == 2)
+    return keras2.Sequential([keras2.Input((14, 3), batch_size=1), first, second, layers.Dense(6)])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_lstms_give_the_codes_of_tflite_micro(seed, tmp_path):
+    content = converted(fused_lstms(seed), seed)
+    network, codes = fxnn.quantize(saved(tmp_path, content)), random_codes((14, 3), seed)
+    expected = micro_results(content, codes)
+    assert len(np.unique(expected)) > 20 and not network.notes
+    assert_same(network.run(codes, engine="numpy"), expected)
+    assert_same(network.run(codes), expected)
+    if not seed:
+        proven(network, tmp_path / "rtl", samples=2, multipliers=24)
+
+
+@pytest.mark.parametrize(("kind", "error"), [("float32", 1e-5), ("weights", 0.05)])
+def test_lstms_with_float_states(kind, error, tmp_path):
+    content = converted(fused_lstms(1), kind=kind)
+    x = np.random.default_rng(0).normal(1, size=(40, 14, 3)).astype(np.float32)
+    model, expected = fxnn.load_model(saved(tmp_path, content)), litert_results(content, x)
+    assert np.abs(model.predict(x) - expected).max() < error
+    assert np.abs(quantize(model, x).predict(x) - expected).max() < 0.1

@@ -24,6 +24,7 @@ class Cell(NamedTuple):
     candidate: Activation | None = None
     output: Activation | None = None  # Of an LSTM's cell state.
     quantizers: Mapping[str, Quantizer] = {}  # By the names of the parts, in a model that came quantized.
+    limit: Activation | None = None  # Clips an LSTM's cell state.
 
 
 class Run(NamedTuple):
@@ -104,7 +105,9 @@ def _lstm(parts: _Parts, sums: Value) -> list[Value]:
     candidate = parts.share("candidate", gates, 2, function=cell.candidate)
     output_gate = parts.share("output_gate", gates, 3, function=cell.gate)
     kept = parts.add("kept", ops.Product(), forget_gate, memory)
-    memory = parts.add("cell", _ADD, kept, parts.add("added", ops.Product(), input_gate, candidate))
+    memory = parts.add(
+        "cell", _ADD, kept, parts.add("added", ops.Product(), input_gate, candidate), function=cell.limit
+    )
     shown = parts.add("shown", ops.Identity(), memory, function=cell.output) if cell.output else memory
     return [parts.add("hidden", ops.Product(), output_gate, shown), memory]
 

@@ -4,7 +4,8 @@ from fxnn.config.levels import Config, lower_keys
 from fxnn.config.settings import CHOICES, Settings
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model
-from fxnn.model.operations import Linear
+from fxnn.model.operations import Embed, Linear, MatMul, Mean, State
+from fxnn.model.quantizers import Grid
 
 
 def overriding_settings(model: Model, config: Config, settings: dict[str, Settings]) -> list[str]:
@@ -15,6 +16,16 @@ def overriding_settings(model: Model, config: Config, settings: dict[str, Settin
         keys |= (own.specific & CHOICES) - _open_keys(layer)
         keys |= {"encoding"} if own.encoding == "features" else set()
     return sorted(keys)
+
+
+def undefined_layer(model: Model) -> str | None:
+    """A sequence layer whose integers the file does not define, if there is one."""
+    for layer in model.layers:
+        operation = layer.operation
+        is_float_state = isinstance(operation, State) and not isinstance(model.by_name[operation.of].quantizer, Grid)
+        if is_float_state or isinstance(operation, Embed | MatMul | Mean):
+            return layer.origins[0][0]
+    return None
 
 
 def _open_keys(layer: Layer) -> set[str]:

@@ -8,9 +8,12 @@ from fxnn.graph.primitives import Lookup, Requantize
 from fxnn.graph.tensor import Tensor
 from fxnn.model.heads import for_output
 from fxnn.model.model import Model
+from fxnn.model.operations import State
+from fxnn.model.quantizers import Grid
 from fxnn.quantizer.choosing.calibrating.samples import Calibration
 from fxnn.quantizer.converting.activations import INDEX_BITS
 from fxnn.quantizer.converting.chain import Chain
+from fxnn.quantizer.converting.grids import format_of
 from fxnn.quantizer.keeping.inputs import plan_input
 from fxnn.quantizer.keeping.operations import plan_operation
 from fxnn.quantizer.keeping.results import finished
@@ -57,6 +60,12 @@ def _plan_layer(site: Site) -> tuple[LayerPlan, Tensor]:
     out = Emitter(site.layer, site.sources)
     if not site.sources:
         plan = plan_input(site)
+        return plan, lower_operation(out, plan)
+    if isinstance(state := site.layer.operation, State):
+        grid = site.model.by_name[state.of].quantizer
+        assert isinstance(grid, Grid)
+        format, meaning = format_of(grid)
+        plan = LayerPlan(format=format, meaning=meaning)
         return plan, lower_operation(out, plan)
     plan, factors, offsets = plan_operation(site)
     exact = lower_operation(out, plan)

@@ -39,7 +39,18 @@ RECTIFIERS = {
     "leaky_relu": Rectifier(np.array([0.2])),
 }
 SYNONYMS = {"swish": "silu", "hard_swish": "hard_silu"}
-_NOT_IN_KERAS = ("clip", "erf", "gelu_tanh", "log", "rsqrt", "sigmoid_by_s", "sqrt", "tanh_by_s")
+_NOT_IN_KERAS = (
+    "tflite_sigmoid",
+    "tflite_tanh",
+    "clip",
+    "erf",
+    "gelu_tanh",
+    "log",
+    "rsqrt",
+    "sigmoid_by_s",
+    "sqrt",
+    "tanh_by_s",
+)
 CURVES = tuple(name for name in FUNCTIONS if name not in _NOT_IN_KERAS)
 
 

@@ -11,6 +11,7 @@ from fxnn._support.geometry import shape_text
 from fxnn.model.building.builder import Builder, Value
 from fxnn.model.model import SourceLayer
 from fxnn.readers.report import Reading, describe
+from fxnn.readers.tflite import lstm  # noqa: F401 (It adds to LOWERINGS.)
 from fxnn.readers.tflite.flatbuffer import Constant, File, FileOperator, FileTensor, parse
 from fxnn.readers.tflite.lowerings import FLOAT_ONLY, LOWERINGS, MOVES, Operator
 

@@ -19,10 +19,20 @@ from fxnn.readers.tflite.flatbuffer import ACTIVATIONS, Constant, FileTensor
 
 LOWERINGS: dict[str, Lowering] = {}
 lowers = registrar(LOWERINGS)
-MOVES = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE", "PAD", "TILE", "STRIDED_SLICE", "RESIZE_NEAREST_NEIGHBOR")
+MOVES = (
+    "RESHAPE",
+    "SQUEEZE",
+    "EXPAND_DIMS",
+    "TRANSPOSE",
+    "PAD",
+    "TILE",
+    "STRIDED_SLICE",
+    "REVERSE_V2",
+    "RESIZE_NEAREST_NEIGHBOR",
+)
 # TFLite's integer versions of these are approximations of their own.
 FLOAT_ONLY = ("HARD_SWISH", "PRELU", "ELU", "GELU", "DIV", "LOG_SOFTMAX")
-_FUNCTIONS: dict[str, Activation] = {
+FUNCTIONS: dict[str, Activation] = {
     "RELU": Rectifier(),
     "RELU6": Rectifier(cap=6.0),
     "RELU_N1_TO_1": Curve("hard_tanh"),
@@ -59,7 +69,7 @@ class Operator:
         fused = ACTIVATIONS[self.get("FusedActivationFunction")]
         if fused not in ("NONE", "RELU", "RELU6", "RELU_N1_TO_1"):
             raise FxnnError(f"the fused activation {fused} is not supported. Make it a layer of its own.")
-        x = x if fused == "NONE" else self.builder.activation(x, _FUNCTIONS[fused])
+        x = x if fused == "NONE" else self.builder.activation(x, FUNCTIONS[fused])
         grid = grid or self.result.grid()
         return self.builder.quantize(x, grid) if grid else x
 
@@ -96,16 +106,23 @@ def _linear(
     return op.finished(op.builder.linear(x, linear, codes=codes))
 
 
-@lowers("FULLY_CONNECTED")
-def _fully_connected(op: Operator, x: Value, weights: Constant, bias: Constant | None = None) -> Value:
-    if op.get("WeightsFormat"):
-        raise FxnnError("shuffled weights are not supported. Convert the model with the default options.")
+def matrix_of(
+    op: Operator, weights: Constant, stored: FileTensor | None, source: FileTensor | None
+) -> tuple[np.ndarray, Codes | None]:
+    """The weights of a fully connected layer, with a column for each output."""
     kernel, codes = op.weights(weights, np.transpose)
-    source, stored = op.sources[:2]
     assert source and stored
     if codes and source.scales.size and stored.scales.size == 1:  # Only here are the scales multiplied in float32.
         step = float(source.scales[0] * stored.scales[0]) / float(source.scales[0])
         codes = codes._replace(steps=np.full(kernel.shape, step))
+    return kernel, codes
+
+
+@lowers("FULLY_CONNECTED")
+def _fully_connected(op: Operator, x: Value, weights: Constant, bias: Constant | None = None) -> Value:
+    if op.get("WeightsFormat"):
+        raise FxnnError("shuffled weights are not supported. Convert the model with the default options.")
+    kernel, codes = matrix_of(op, weights, op.sources[1], op.sources[0])
     x = op.builder.reshape(x, (*op.result.shape[1:-1], len(kernel)), "_flatten")
     return _linear(op, x, kernel, codes, bias)
 
@@ -186,13 +203,13 @@ def _conversion(op: Operator, x: Value) -> Value:
     return op.finished(x, op.result.grid("tflite" if op.sources[0].grid() else "onnx"))
 
 
-@lowers(" ".join(_FUNCTIONS) + " LEAKY_RELU GELU")
+@lowers(" ".join(FUNCTIONS) + " LEAKY_RELU GELU")
 def _activation(op: Operator, x: Value) -> Value:
     others: dict[str, Activation] = {
         "LEAKY_RELU": Rectifier(np.array([op.get("Alpha")])),
         "GELU": Curve("gelu" + "_tanh" * op.get("Approximate")),
     }
-    return op.finished(op.builder.activation(x, {**_FUNCTIONS, **others}[op.kind]))
+    return op.finished(op.builder.activation(x, {**FUNCTIONS, **others}[op.kind]))
 
 
 @lowers("MINIMUM MAXIMUM")
@@ -251,6 +268,13 @@ def _slice(op: Operator, x: Value, *limits: Constant) -> Value:
     if picks[0] != list(range(op.sources[0].shape[0])):
         raise FxnnError("a slice along the batch axis is not supported. Leave that axis whole.")
     return _reshape(op, op.builder.pick(x, dict(enumerate(picks[1:]))))
+
+
+@lowers("REVERSE_V2")
+def _reverse(op: Operator, x: Value, axes: Constant) -> Value:
+    return op.builder.pick(
+        x, {axis: range(x.shape[axis])[::-1] for axis in map(x.axis, axes.values.reshape(-1).tolist())}
+    )
 
 
 @lowers("RESIZE_NEAREST_NEIGHBOR")
