@@ -10,8 +10,8 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import Shape, shape_text
-from fxnn.data.classes import read_class_names
 from fxnn.data.encoding import Encoding
+from fxnn.data.files.classes import read_class_names
 
 CALIBRATION_SAMPLES = 1000
 _LEAST_SAMPLES_TO_SPLIT = 200

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from fxnn._support.errors import FxnnError, FxnnWarning, reading
-from fxnn.data import archives, loading, tables
-from fxnn.data.cells import LABEL_HEADERS, MISSING, Cells, read_cells
+from fxnn.data import loading
+from fxnn.data.files import archives, tables
+from fxnn.data.files.cells import LABEL_HEADERS, MISSING, Cells, read_cells
 
 MAX_CLASSES = 1000
 

@@ -13,13 +13,13 @@ from fxnn._support import hdf5
 from fxnn._support.errors import FxnnError, located, reading
 from fxnn._support.files import first_bytes
 from fxnn._support.geometry import Shape
-from fxnn.data import archives
-from fxnn.data.archives import MAX_DATA_BYTES, Loaded
 from fxnn.data.dataset import Dataset
-from fxnn.data.images import has_images, read_image_folder
+from fxnn.data.files import archives
+from fxnn.data.files.archives import MAX_DATA_BYTES, Loaded
+from fxnn.data.files.images import has_images, read_image_folder
+from fxnn.data.files.sound import check_channels, read_wav, read_wav_folder
+from fxnn.data.files.tables import read_label_table, read_table
 from fxnn.data.recordings import in_frames
-from fxnn.data.sound import check_channels, read_wav, read_wav_folder
-from fxnn.data.tables import read_label_table, read_table
 
 _REMEDY = "If it is cut off or damaged, save it again."
 

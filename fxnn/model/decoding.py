@@ -9,7 +9,7 @@ import numpy as np
 from fxnn._support.errors import FxnnError
 from fxnn.data.encoding import Encoding
 from fxnn.model import operations as ops
-from fxnn.model.folding import with_scales_folded
+from fxnn.model.building.folding import with_scales_folded
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model
 

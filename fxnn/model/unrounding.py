@@ -6,7 +6,7 @@ import numpy as np
 
 from fxnn.model import operations as ops
 from fxnn.model.activations import Activation, Curve, Rectifier, SampledCurve
-from fxnn.model.folding import folded
+from fxnn.model.building.folding import folded
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model
 from fxnn.model.quantizers import ElementFormats, Grid, Levels

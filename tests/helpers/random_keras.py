@@ -1,8 +1,12 @@
 """Seeded random Keras models over the supported layers and their options."""
 
+import warnings
+
 import numpy as np
 from random_networks import pick
+from support import as_list
 
+import fxnn
 from fxnn.readers.keras.lowerings import CURVES, RECTIFIERS, SYNONYMS, TRAINING_ONLY
 
 
@@ -147,3 +151,33 @@ class Maker:
             if isinstance(layer, self.layers.Normalization):
                 layer.finalize_state()
         return model
+
+
+def saved_forms(model, folder, saved_model=False):
+    with warnings.catch_warnings(action="ignore"):
+        model.save(folder / "whole.keras")
+        model.save(folder / "whole.h5")
+        (folder / "split").mkdir()
+        (folder / "split" / "model.json").write_text(model.to_json())
+        is_keras_2 = type(model).__module__.startswith("tf_keras")
+        model.save_weights(folder / "split" / ("old.h5" if is_keras_2 else "new.weights.h5"))
+        forms = [model, folder / "whole.keras", folder / "whole.h5", folder / "split" / "model.json"]
+        if is_keras_2 and saved_model:
+            model.save(folder / "saved", save_traces=False)
+            forms.append(folder / "saved")
+    return forms
+
+
+def assert_matches(model, sources, x):
+    expected = [np.asarray(y) for y in as_list(model(x))]
+    for source in sources:
+        ours = fxnn.load_model(source)
+        for mine, theirs in zip(as_list(ours.predict(x)), expected, strict=True):
+            assert mine.shape == theirs.shape
+            assert np.abs(mine - theirs).max() <= 1e-4 * max(np.ptp(theirs), 1), source
+    return ours, expected
+
+
+def random_inputs(model, seed):
+    x = [np.random.default_rng(seed).normal(size=(16, *item.shape[1:])).astype(np.float32) for item in model.inputs]
+    return x if len(x) > 1 else x[0]

@@ -1,10 +1,8 @@
 """Our float results against those of Keras 3 and Keras 2 themselves."""
 
-import warnings
-
 import numpy as np
 import pytest
-from random_keras import Maker
+from random_keras import Maker, assert_matches, random_inputs, saved_forms
 from support import as_list, quantize
 
 import fxnn
@@ -17,42 +15,16 @@ def keras(request):
     return pytest.importorskip(request.param)
 
 
-def saved_forms(model, folder, saved_model=False):
-    with warnings.catch_warnings(action="ignore"):
-        model.save(folder / "whole.keras")
-        model.save(folder / "whole.h5")
-        (folder / "split").mkdir()
-        (folder / "split" / "model.json").write_text(model.to_json())
-        is_keras_2 = type(model).__module__.startswith("tf_keras")
-        model.save_weights(folder / "split" / ("old.h5" if is_keras_2 else "new.weights.h5"))
-        forms = [model, folder / "whole.keras", folder / "whole.h5", folder / "split" / "model.json"]
-        if is_keras_2 and saved_model:
-            model.save(folder / "saved", save_traces=False)
-            forms.append(folder / "saved")
-    return forms
-
-
-def assert_matches(model, sources, x):
-    expected = [np.asarray(y) for y in as_list(model(x))]
-    for source in sources:
-        ours = fxnn.load_model(source)
-        for mine, theirs in zip(as_list(ours.predict(x)), expected, strict=True):
-            assert mine.shape == theirs.shape
-            assert np.abs(mine - theirs).max() <= 1e-4 * max(np.ptp(theirs), 1), source
-    return ours, expected
-
-
-def random_inputs(model, seed):
-    x = [np.random.default_rng(seed).normal(size=(16, *item.shape[1:])).astype(np.float32) for item in model.inputs]
-    return x if len(x) > 1 else x[0]
+# Those of sequences are tried in test_sequence_layers.py.
+KINDS = sorted(kind for kind, each in LOWERINGS.items() if ".sequences." not in each.function.__module__)
 
 
 @pytest.mark.parametrize("round", range(2))
-@pytest.mark.parametrize("kind", sorted(LOWERINGS))
+@pytest.mark.parametrize("kind", KINDS)
 def test_random_models_in_every_container(keras, kind, round, tmp_path):
     if not hasattr(keras.layers, kind):
         keras = pytest.importorskip("tf_keras")
-    seed = 2 * sorted(LOWERINGS).index(kind) + round
+    seed = 2 * KINDS.index(kind) + round
     # On a CPU, only Keras 3 runs channels first.
     model = Maker(keras, seed, round == 1 and keras.__name__ == "keras" and "Transpose" not in kind).model(kind)
     x = random_inputs(model, seed)
@@ -114,8 +86,8 @@ def test_everything_unsupported_is_listed_at_once(keras, tmp_path):
             return 2 * x
 
     start = keras.Input((4, 4))
-    x = keras.layers.GRU(4, return_sequences=True, name="gru")(start)
-    x = keras.layers.MultiHeadAttention(1, 2, name="attend")(x, x)
+    x = keras.layers.UnitNormalization(name="unit")(start)
+    x = keras.layers.AdditiveAttention(name="attend")([x, x])
     x = Twice(name="twice")(keras.layers.Lambda(lambda x: x + 1, name="plus")(x))
     x = keras.layers.Dropout(0.5, name="noisy")(keras.layers.Dense(4, name="fine")(x), training=True)
     x = keras.layers.UpSampling2D(interpolation="bilinear", name="smooth")(keras.layers.Reshape((2, 2, 4))(x))
@@ -123,7 +95,7 @@ def test_everything_unsupported_is_listed_at_once(keras, tmp_path):
         with pytest.raises(fxnn.FxnnError) as error:
             fxnn.load_model(source)
         message = str(error.value)
-        assert all(word in message for word in ("'gru'", "'attend'", "'plus'", "'twice'", "training=True", "bilinear"))
+        assert all(word in message for word in ("'unit'", "'attend'", "'plus'", "'twice'", "training=True", "bilinear"))
         assert "'fine'" not in message
 
 

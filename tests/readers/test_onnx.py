@@ -6,7 +6,7 @@ from support import assert_same, quantize
 
 import fxnn
 from fxnn.model.operations import Rearrange
-from fxnn.readers.onnx.lowerings import LOWERINGS
+from fxnn.readers.onnx.graph import LOWERINGS
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
@@ -58,6 +58,15 @@ GRAPHS = [
     "r = Relu(x) a = Concat<axis=1>(x, r) y = DepthToSpace<blocksize=2>(a)",
     'r = Relu(x) a = Concat<axis=1>(x, r) y = DepthToSpace<blocksize=2, mode="CRD">(a)',
     "i = Constant<value_int=-1>() k = Constant<value_ints=[2,0]>() a = Gather<axis=2>(x, i) y = Gather<axis=1>(a, k)",
+    "a, b = Split<axis=1, num_outputs=2>(x) t = Constant<value_float=2.0>() c = Pow(a, t) "
+    "d = Exp(b) e = Sqrt(d) y = Mul(c, e)",
+    "a = Transpose<perm=[0,1,3,2]>(x) y = MatMul(x, a)",
+    "a = LayerNormalization<epsilon=0.01>(x, B, B) b = RMSNormalization(x, B) y = Add(a, b)",
+    "m = Constant<value=bool[6]{1,0,1,1,0,1}>() f = Constant<value_float=-1e9>() a = Where(m, x, f) b = Softmax(a) "
+    "c = IsNaN(b) y = Where(c, f, b)",
+    "a = Transpose<perm=[1,0,2,3]>(x) b = Tanh(a) y = Transpose<perm=[1,2,0,3]>(b)",
+    "s = Constant<value_ints=[-1,6]>() a = Reshape(x, s) b = MatMul(a, L) "
+    "t = Constant<value_ints=[-1,84]>() y = Reshape(b, t)",
     *(
         f"y = {name}(x)"
         for name in [
@@ -91,7 +100,7 @@ def saved(folder, body, opset=20, batch="n", **options):
 
 @pytest.mark.parametrize("body", GRAPHS + OLD_GRAPHS)
 def test_against_onnxruntime(tmp_path, body):
-    path = saved(tmp_path, body, 9 if body in OLD_GRAPHS else 20)
+    path = saved(tmp_path, body, 9 if body in OLD_GRAPHS else 23 if "RMS" in body else 20)
     x = np.random.default_rng(1).normal(size=(5, 4, 7, 6)).astype(np.float32)
     (expected,) = onnxruntime.InferenceSession(path).run(None, {"x": x})
     model = fxnn.load_model(path)
@@ -103,7 +112,8 @@ def test_against_onnxruntime(tmp_path, body):
 
 
 def test_every_operator_is_tried():
-    assert [kind for kind in LOWERINGS if not any(f"= {kind}{c}" in "".join(GRAPHS + OLD_GRAPHS) for c in "(<")] == []
+    untried = {kind for kind in LOWERINGS if not any(f"= {kind}{c}" in "".join(GRAPHS + OLD_GRAPHS) for c in "(<")}
+    assert untried == {"LSTM", "GRU", "RNN"}  # Those are in test_sequence_layers.py.
 
 
 def test_channels_first_costs_one_transpose_at_each_end(tmp_path):
@@ -130,10 +140,9 @@ def test_weights_in_a_file_beside_the_model(tmp_path):
     ("body", "message"),
     [
         ("a = Sin(x) y = Hardmax(a)", r"(?s)\(Sin\).*\(Hardmax\)"),
-        ("s = Constant<value_ints=[-1,6]>() y = Reshape(x, s)", "batch axis"),
-        ("y = Transpose<perm=[1,0,2,3]>(x)", "batch axis"),
+        ("a = Transpose<perm=[1,0,2,3]>(x) y = GlobalMaxPool(a)", "not the batch"),
+        ("y = Softmax<axis=0>(x)", "axis"),
         ('s = Constant<value_floats=[1.0,1.0,2.0,2.0]>() y = Resize<mode="linear">(x, , s)', "mode='linear'"),
-        ("a = Transpose<perm=[0,1,3,2]>(x) y = MatMul(x, a)", "constant matrix"),
     ],
 )
 def test_refusals(tmp_path, body, message):

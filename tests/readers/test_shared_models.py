@@ -4,31 +4,43 @@ import json
 
 import numpy as np
 import pytest
-from support import as_list, assert_same, cli, cli_json, quantize, shared, shared_model, shared_names, shared_path
+from support import (
+    as_list,
+    assert_same,
+    cli,
+    cli_json,
+    dense,
+    layer,
+    quantize,
+    save_h5,
+    shared,
+    shared_model,
+    shared_names,
+    shared_path,
+)
 
 import fxnn
 from fxnn.formats.cpu import available_paths
 
 FLOAT_MODELS = shared_names(None)
-LATER_MODELS = shared_names("sequence") + [name for name in shared_names("quantized") if "lstm" in name]
+SEQUENCE_MODELS = shared_names("sequence")
 NOT_CLASSIFIERS = ("mlperf_ad_autoencoder", "mnist_ae_nested", "housing_concat_k3_h5")
-REFUSED = {
-    "mnist_lstm": ["'lstm', 'lstm_1' (LSTM)"],
-    "tflite_mnist_lstm": ["(UNIDIRECTIONAL_SEQUENCE_LSTM)"],
-}
 
 
 def test_every_model_is_listed():
     names = [entry["name"] for entry in json.loads(shared("manifest.json").read_text())["models"]]
-    assert sorted(names) == sorted({*FLOAT_MODELS, *LATER_MODELS, *shared_names("quantized")})
+    assert sorted(names) == sorted({*FLOAT_MODELS, *SEQUENCE_MODELS, *shared_names("quantized")})
 
 
-@pytest.mark.parametrize("name", LATER_MODELS)
-def test_a_model_that_is_not_supported_is_refused_cleanly(name, tmp_path):
-    message = cli("export", shared_path(name), "-o", tmp_path / "out", code=2).stderr
-    assert shared_path(name).name in message and "damaged" not in message
-    assert "not supported" in message
-    assert not list(tmp_path.iterdir())
+@pytest.mark.parametrize("name", SEQUENCE_MODELS)
+def test_sequence_models(name):
+    model, x, expected = shared_model(name)
+    assert np.abs(model.predict(x) - expected).max() <= 1e-4 * np.ptp(expected)
+    for bits, least_db in ((8, 15), (16, 35)):
+        network = quantize(model, x[::2], bits=bits)
+        reference = network.trace(x[:2], engine="numpy")
+        assert all(np.array_equal(codes, reference[key]) for key, codes in network.trace(x[:2]).items())
+        assert 10 * np.log10(np.mean(expected**2) / np.mean((network.predict(x) - expected) ** 2)) >= least_db
 
 
 @pytest.mark.parametrize("name", FLOAT_MODELS)
@@ -57,18 +69,13 @@ def test_other_widths(name, bits, cpu_path):
     assert_same(network.predict(few), network.predict(few, engine="numpy"))
 
 
-@pytest.mark.parametrize("name", REFUSED)
-def test_refused_by_name_and_still_inspected(name):
-    with pytest.raises(fxnn.FxnnError) as error:
-        fxnn.load_model(shared_path(name))
-    assert all(layer in str(error.value) for layer in REFUSED[name])
-    listing = cli_json("inspect", shared_path(name))
-    assert not listing["supported"]
-    assert any(
-        layer["kind"] in ("Dense", "Activation", "FULLY_CONNECTED") and not layer["problem"]
-        for layer in listing["layers"]
-    )
-    assert "(unsupported)" in cli("inspect", shared_path(name)).stdout
+def test_a_model_that_is_refused_is_still_inspected(tmp_path):
+    path = save_h5(tmp_path / "m.h5", (2,), dense(np.eye(2)), layer("ConvLSTM1D", name="odd"))
+    message = cli("export", path, "-o", tmp_path / "out", code=2).stderr
+    assert "m.h5" in message and "'odd' (ConvLSTM1D)" in message and not (tmp_path / "out").exists()
+    listing = cli_json("inspect", path)
+    assert not listing["supported"] and [bool(each["problem"]) for each in listing["layers"]] == [False, False, True]
+    assert "(unsupported)" in cli("inspect", path).stdout
 
 
 def test_mnist_loses_at_most_a_tenth_of_a_point_at_8_bits():

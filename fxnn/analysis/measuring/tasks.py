@@ -7,8 +7,8 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import Shape, shape_text
-from fxnn.data.classes import label_names, numbered_by_name, numbered_in_order, wrong_count
 from fxnn.data.dataset import Dataset, joined
+from fxnn.data.files.classes import label_names, numbered_by_name, numbered_in_order, wrong_count
 from fxnn.model.heads import head_of
 from fxnn.model.model import Model
 

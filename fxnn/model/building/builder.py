@@ -15,7 +15,7 @@ from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import Selection, Shape, Window, check_shape, shape_text
 from fxnn.model import operations as ops
 from fxnn.model.activations import Activation, Curve, Rectifier
-from fxnn.model.folding import folded
+from fxnn.model.building.folding import folded
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model, SourceLayer
 from fxnn.model.quantizers import ElementFormats, Quantizer

@@ -70,7 +70,9 @@ def parse_architecture(document: Any, version: str | None = None, backend: str |
     version = version or document.get("keras_version")
     if version:
         major = int(version.split(".")[0])
-    elif any({"nb_filter", "output_dim", "dim_ordering"} & set(leaf.config) for leaf in leaves):
+    elif any(
+        {"nb_filter", "output_dim", "dim_ordering"} & set(leaf.config) for leaf in leaves if leaf.kind != "Embedding"
+    ):
         major = 1
     else:
         major = 3 if "module" in document else 2

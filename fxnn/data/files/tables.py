@@ -9,8 +9,8 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError, FxnnWarning, suggestion
 from fxnn._support.geometry import Shape
-from fxnn.data.archives import Loaded
-from fxnn.data.cells import LABEL_HEADERS, MISSING, Cells, read_cells
+from fxnn.data.files.archives import Loaded
+from fxnn.data.files.cells import LABEL_HEADERS, MISSING, Cells, read_cells
 
 _INDEX_NAMES = ("", "id", "index", "unnamed: 0", "#", "no", "row")
 _TIME_NAMES = ("t", "time", "timestamp", "seconds", "date", "datetime", "step", "sample")

@@ -9,8 +9,8 @@ import numpy as np
 from fxnn._support.errors import FxnnError, FxnnWarning, reading
 from fxnn._support.files import check_size
 from fxnn._support.geometry import Shape
-from fxnn.data.archives import MAX_DATA_BYTES, Loaded
-from fxnn.data.images import class_files, classes_of
+from fxnn.data.files.archives import MAX_DATA_BYTES, Loaded
+from fxnn.data.files.images import class_files, classes_of
 
 
 def read_wav(path: Path, as_integers: bool) -> np.ndarray:

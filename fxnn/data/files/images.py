@@ -10,7 +10,7 @@ import numpy as np
 from fxnn._support.errors import FxnnError, FxnnWarning, reading
 from fxnn._support.files import check_size
 from fxnn._support.geometry import Shape, shape_text
-from fxnn.data.archives import MAX_DATA_BYTES, SPLITS, Loaded
+from fxnn.data.files.archives import MAX_DATA_BYTES, SPLITS, Loaded
 
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".bmp": "BMP", ".gif": "GIF", ".webp": "WEBP"}
 _FORMATS |= {".tif": "TIFF", ".tiff": "TIFF", ".pgm": "PPM", ".ppm": "PPM"}
