@@ -125,10 +125,10 @@ def routed_case(make: Callable[[], fxnn.Network], stages: int, seeds: Sequence[i
     )
 
 
-def placed_case(make: Callable[[], fxnn.Network], stages: int) -> str:
+def placed_case(case: Callable[..., str], *arguments: object) -> str:
     """Routing a design that nearly fills the part takes hours, so these are nextpnr's rates after placement."""
     with without_routing():
-        return routed_case(make, stages)
+        return case(*arguments)
 
 
 def own_routed_case(make: Callable[[], fxnn.Network], clock_mhz: float) -> str:
@@ -154,7 +154,8 @@ CASES: dict[str, Callable[[], str]] = {
     "search": search_case,
     "route-fc3": partial(routed_case, partial(jet_layer, 2, 4), 4),
     "route-fc3-at-100": partial(own_routed_case, partial(jet_layer, 2, 4), 100),
-    "place-jet": partial(placed_case, partial(plain_jet, 6), 9),
+    "place-jet": partial(placed_case, routed_case, partial(plain_jet, 6), 9),
+    "place-jet-9": partial(placed_case, own_routed_case, partial(plain_jet, 6), 56),  # That clock takes 9 cycles.
     "time-jet": partial(time_case, partial(plain_jet, 6)),
     "time-256": partial(time_case, partial(random_layer, 4, 8, (256, 256))),
 }

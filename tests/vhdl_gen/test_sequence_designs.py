@@ -5,6 +5,7 @@ import pytest
 from random_networks import pick
 from random_sequences import sequence_network
 from simulation import proven
+from support import layer, model_of, quantize
 
 
 def random_options(seed):
@@ -23,3 +24,26 @@ def test_random_sequence_networks(tmp_path, seed):
 @pytest.mark.parametrize("seed", range(20))
 def test_random_streams(tmp_path, seed):
     proven(sequence_network(seed, True, most_bits=12)[0], tmp_path, stream=True, **random_options(seed))
+
+
+@pytest.mark.filterwarnings("ignore::fxnn.FxnnWarning")
+@pytest.mark.parametrize("seed", range(4))
+def test_in_verilog(tmp_path, seed):
+    is_stream = seed == 3
+    network = sequence_network(seed, is_stream, most_bits=8)[0]
+    proven(network, tmp_path, "icarus", None if is_stream else 4, language="verilog", stream=is_stream)
+
+
+@pytest.mark.filterwarnings("ignore::fxnn.FxnnWarning")
+@pytest.mark.parametrize("seed", range(3))
+def test_reloadable_weights(tmp_path, seed):
+    proven(sequence_network(seed, most_bits=8)[0], tmp_path, samples=4, reloadable=True)
+
+
+@pytest.mark.filterwarnings("ignore::fxnn.FxnnWarning")
+def test_a_parallel_causal_convolution_takes_a_step_in_every_cycle(tmp_path):
+    random, options = np.random.default_rng(0), {"filters": 3, "kernel_size": 3, "padding": "causal"}
+    first = layer("Conv1D", random.normal(size=(3, 1, 3)), np.ones(3), activation="relu", **options)
+    second = layer("Conv1D", random.normal(size=(3, 3, 3)), np.ones(3), dilation_rate=[4], **options)
+    network = quantize(model_of(tmp_path, (None, 1), first, second), random.normal(size=(20, 64, 1)))
+    assert proven(network, tmp_path / "rtl", stream=True, multipliers="full").interval_cycles == 1

@@ -122,7 +122,7 @@ class Wiring:
         ports = _CLOCK | ({} if block.kind == "state" else self._reading(block))
         if block.loop:
             self._sections[block.loop].starters.append(label)
-            ports |= {"is_set": f"{label}_is_set", "go": f"{self._sections[block.loop].name}_go"}
+            ports |= {"is_set": f"{label}_waits", "go": f"{self._sections[block.loop].name}_go"}
         if block.kind.startswith("axis_"):
             ports |= self._external(block, section)
         if block.kind != "axis_output":
