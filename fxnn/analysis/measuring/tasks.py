@@ -39,9 +39,12 @@ def _task_of(model: Model, data: Dataset, index: int, output: str) -> Task:
     shape, head = model.output_shapes[index], head_of(model, model.outputs[index])
     labels = None if data.labels is None else data.labels[index]
     classes = 2 if shape == (1,) and head == "sigmoid" else shape[-1]
-    like_input = head != "softmax" and shape == model.input_shapes[0] and shape != (1,)
+    # A filter also gives a signal of its input's shape, and a model of any length is taken for one.
+    is_filter = any(axis is not None for axis in model.open_axes)
+    like_input = head != "softmax" and shape == model.input_shapes[0] and shape != (1,) and not is_filter
     if labels is None:
-        if like_input and (math.prod(shape) > _FEW_OUTPUTS or _reconstructs(model, data, index)):
+        is_evident = math.prod(shape) > _FEW_OUTPUTS and len(shape) != 2
+        if like_input and (is_evident or _reconstructs(model, data, index)):
             return Task(reconstructs=True)
         if classes < 2 or not (head == "softmax" or len(shape) == 1 or output == "class"):
             return Task()

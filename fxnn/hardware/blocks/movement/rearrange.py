@@ -10,6 +10,7 @@ from fxnn.graph import primitives as p
 from fxnn.hardware.blocks.entity import Entity, Folding, lane_foldings
 from fxnn.hardware.blocks.logic import counters, pipeline
 from fxnn.hardware.blocks.movement.ring import ring_timing
+from fxnn.hardware.blocks.sequences.slice import slice_block
 from fxnn.hardware.design import Block, Constant, Logic, Stream, levels
 from fxnn.hardware.targets.target import Target
 
@@ -23,6 +24,9 @@ def _blocks(node: p.Rearrange, sources: list[Stream], folding: Folding, target: 
     shape = (*shape[:-1], shape[-1] // source.lanes)
     picks = selection.picks if source.lanes == 1 else (*selection.picks[:-1], tuple(range(shape[-1])))
     addresses = replace(selection, picks=picks).apply(np.arange(source.beats).reshape(1, *shape), fill=-1)[0]
+    result, tail = replace(source, size=addresses.size * source.lanes), range(source.beats)[-addresses.size :]
+    if addresses.size < source.beats and np.array_equal(addresses.reshape(-1), tail):  # As a last step is: no memory.
+        return [slice_block(node.layer, f"the last {result.size} values", source, result, source.beats, tail)]
     words, firsts = np.unique(addresses, return_index=True)
     needs = np.full(source.beats, addresses.size - 1)
     needs[words[words >= 0]] = firsts[words >= 0]
@@ -38,7 +42,6 @@ def _blocks(node: p.Rearrange, sources: list[Stream], folding: Folding, target: 
         "KEEP": Constant(keeps[None], 31, "the first word still needed"),
         "WIDTH": source.bits,
     }
-    result = replace(source, size=addresses.size * source.lanes)
     about = f"to {shape_text([len(chosen) for chosen in selection.picks])}"
     timing, address = ring_timing(addresses.size, needs, keeps, target), levels(source.beats) + 1
     entries = offsets.size + keeps.size

@@ -24,12 +24,21 @@ def _blocks(node: p.Slice, sources: list[Stream], folding: Folding, target: Targ
         node.sources[0].shape[-1] // source.lanes,
         result_stream(node, min(source.lanes, node.stop - node.start)),
     )
-    first, last, low = node.start // source.lanes, (node.stop - 1) // source.lanes, node.start % source.lanes
-    generics = {"WORDS": words, "FIRST": first, "LAST": last, "LOW": low * source.width}
+    kept = range(node.start // source.lanes, (node.stop - 1) // source.lanes + 1)
+    about = f"channels {node.start} to {node.stop - 1}"
+    return [slice_block(node.layer, about, source, result, words, kept, node.start % source.lanes)]
+
+
+def slice_block(
+    layer: str, about: str, source: Stream, result: Stream, words: int, kept: range, lane: int = 0
+) -> Block:
+    """Of every so many beats, it passes the kept ones on, from this lane up."""
+    generics = {"WORDS": words, "FIRST": kept[0], "LAST": kept[-1], "LOW": lane * source.width}
     generics |= {"IN_WIDTH": source.bits, "OUT_WIDTH": result.bits}
-    timing = Timing(source.beats, 0, np.arange(source.beats).reshape(-1, words)[:, first : last + 1].reshape(-1))
-    about, logic = f"channels {node.start} to {node.stop - 1}", counters(words) + Logic(gates=4, flops=1)
-    return [Block("slice", node.layer, about, generics, sources, result, timing, logic=logic)]
+    timing = Timing(source.beats, 0, np.arange(source.beats).reshape(-1, words)[:, kept].reshape(-1))
+    return Block(
+        "slice", layer, about, generics, [source], result, timing, logic=counters(words) + Logic(gates=4, flops=1)
+    )
 
 
 ENTITY = Entity(p.Slice, _foldings, _blocks, follows_lanes=True)
