@@ -31,7 +31,7 @@ def outcome(name: str, path: Path, dynamo: bool, is_open: bool) -> tuple[str, st
     model, x = make().eval(), torch.randn(32, *shape)
     try:
         export(model, x, path, dynamo, is_open)
-    except torch.onnx.OnnxExporterError as error:
+    except (torch.onnx.OnnxExporterError, torch.onnx.errors.SymbolicValueError) as error:
         return "not exported", str(error)[:100]
     try:
         ours = fxnn.load_model(path)

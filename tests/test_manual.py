@@ -13,7 +13,7 @@ from support import DATA, MODEL, ROOT, cli, need
 import fxnn
 from fxnn.readers.keras.quantized.qkeras import KERNELS
 from fxnn.readers.keras.quantized.qkeras_options import QUANTIZERS
-from fxnn.readers.onnx.quantized import QUANTIZED
+from fxnn.readers.onnx.operators.quantized import QUANTIZED
 from fxnn.readers.tflite.lowerings import LOWERINGS
 
 MODULES = [

@@ -15,7 +15,7 @@ from fxnn.hardware.blocks.products.adder_graph import Effort
 from fxnn.hardware.design import Design, Shell
 from fxnn.hardware.estimates import Estimate, estimate
 from fxnn.hardware.fitting import misfit_note
-from fxnn.hardware.planning import FIT, MAX_WEIGHTS, fits_on_chip, plan
+from fxnn.hardware.planning import FIT, check_fits_on_chip, plan
 from fxnn.hardware.targets.target import Target
 from fxnn.model.model import with_samples
 from fxnn.network.integer import IntegerNetwork
@@ -162,8 +162,4 @@ def _check(network: IntegerNetwork, memory: str, language: str, stream_width: in
     for dot in network.graph.weighted_sums:
         if dot.weights.floats is not None or (dot.bias and dot.bias.floats is not None):
             raise FxnnError(f"layer {dot.layer!r}: the blocks have no float arithmetic. Give it fixed-point formats.")
-    if not fits_on_chip(network):
-        raise FxnnError(
-            f"its weights are past the limit of {MAX_WEIGHTS:,} for on-chip memory. "
-            "Use a smaller model, or fxnn export for RTL with external memory."
-        )
+    check_fits_on_chip(network.model)

@@ -1,9 +1,12 @@
 """The one exception that users catch, and helpers for its messages."""
 
 import difflib
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
+
+_WRONG_FORM = (AssertionError, AttributeError, IndexError, TypeError)
 
 
 class FxnnError(Exception):
@@ -12,6 +15,10 @@ class FxnnError(Exception):
 
 class CheckError(FxnnError):
     """The input was fine, but what was asked to hold does not."""
+
+
+class Damaged(ValueError):
+    """What one of fxnn's own parsers found wrong with a file. `reading` adds the place and the remedy."""
 
 
 class FxnnWarning(UserWarning):
@@ -45,8 +52,22 @@ def reading(place: object, what: str, remedy: str) -> Iterator[None]:
         except PermissionError as error:
             raise FxnnError("no permission to read it. Check the file's access rights.") from error
         except Exception as error:
+            if _is_from_own_code(error):
+                raise FxnnError(
+                    f"fxnn cannot follow what it holds as {what}. If the program that saved it can open it, "
+                    "that is a fault of fxnn's: please report it."
+                ) from error
             cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error) or type(error).__name__
+            cause = "a part of it has another form than it should" if isinstance(error, _WRONG_FORM) else cause
             raise FxnnError(f"cannot be read as {what} ({cause[:200].strip()}). {remedy}") from error
+
+
+def _is_from_own_code(error: Exception) -> bool:
+    """Or from numpy on its behalf, and not from a parser. The text of such an error means nothing to a user."""
+    modules = [str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_tb(error.__traceback__)]
+    last = next(name for name in reversed(modules) if not name.startswith("numpy._core"))
+    is_plain = isinstance(error, (*_WRONG_FORM, KeyError, ArithmeticError)) or type(error) is ValueError
+    return is_plain and last.startswith(("fxnn.readers", "fxnn.model", "fxnn.data", "fxnn._support.geometry"))
 
 
 def suggestion(word: object, choices: Iterable[str]) -> str:

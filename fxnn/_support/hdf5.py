@@ -17,7 +17,8 @@ MAX_LINKS = 200_000
 
 @contextmanager
 def open_hdf5(source: Path | IO[bytes], max_unpacked_bytes: int) -> Iterator[h5py.File]:
-    with h5py.File(source, "r", locking=False) as file:
+    # Given a path, HDF5 would refuse a file that this process has open in another way.
+    with source.open("rb") if isinstance(source, Path) else source as stream, h5py.File(stream, "r") as file:
         _check_contents(file, max_unpacked_bytes)
         yield file
 

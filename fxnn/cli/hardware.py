@@ -41,12 +41,14 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
     from fxnn.analysis.measuring.formats import encoding_lines, raw_input_hint, wide_tensor_lines
     from fxnn.analysis.reports import wording
     from fxnn.cli.job import Job
+    from fxnn.hardware.planning import check_fits_on_chip
     from fxnn.hardware.targets.target import Target
     from fxnn.vhdl_gen import block_config, generation
 
     keys = ("multipliers", "memory", "reloadable", "part", "clock_mhz", "board", "stream_width", "language", "force")
     chosen = {key: shared.pop(key) for key in (*keys, "stream")}
     job = Job(shared)
+    check_fits_on_chip(job.model)  # Such a model would take long to quantize.
     if shared["blocks"] and job.quantizes:
         job.config = block_config(shared["blocks"], job.model, job.config)
     check = job.check()

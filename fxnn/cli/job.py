@@ -70,7 +70,10 @@ class Job:
 
     @cached_property
     def _file_model(self) -> Model:
-        return self.saved.model if self.saved else load_model(self._options["model"], self._options["weights"])
+        model, weights, outputs = (self._options.get(key) for key in ("model", "weights", "outputs"))
+        if self.saved and outputs:
+            raise FxnnError(f"{model}: --outputs cuts a model file, not a quantized network. Give the model's file.")
+        return self.saved.model if self.saved else load_model(model, weights, outputs=outputs or ())
 
     @cached_property
     def model(self) -> Model:

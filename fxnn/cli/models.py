@@ -30,7 +30,11 @@ def inspect(as_json: bool, **shared: Any) -> None:
     from fxnn.readers.loading import read_model
 
     saved = Job(shared).saved
-    layers = saved.model.summary if saved else read_model(shared["model"], shared["weights"]).summary
+    layers = (
+        saved.model.summary
+        if saved
+        else read_model(shared["model"], shared["weights"], shared["outputs"] or ()).summary
+    )
     parameters, problems = (
         sum(layer.parameters for layer in layers),
         [layer for layer in layers if layer.problem],

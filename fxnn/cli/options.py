@@ -67,9 +67,12 @@ def together(*decorators: Decorator) -> Decorator:
 model = together(
     click.argument("model"),
     click.option("--weights", metavar="FILE", help="The weights of a .json model.  [default: the file beside it]"),
+    click.option("--outputs", metavar="LAYERS", help="End the model at these layers, as in fc2,fc3."),
 )
 data_file = together(
-    click.option("--data", metavar="FILE", help="Samples: .npz, .npy, HDF5, CSV, IDX or a folder of images."),
+    click.option(
+        "--data", metavar="FILE", help="Samples: .npz, .npy, HDF5, .mat, CSV, IDX, WAV or a folder of images."
+    ),
     click.option("--labels", metavar="FILE", help="Labels, if they are not in the data file."),
     click.option("--label-column", metavar="NAME|N", help="The column of a CSV file that holds the labels."),
     click.option("--scale", type=Number(), help="Multiply the samples by this, as in 1/255. A .fxnn file keeps it."),

@@ -18,10 +18,23 @@ def resolve(config: Config, model: Model, known_types: Iterable[str]) -> dict[st
     # As in hls4ml, `fc_relu` names the activation of `fc`.
     origins += [(_activation_name(layer), layer.kind) for layer in model.layers]
     with located(config._source):
-        shared = parsed_settings(config.model, "model")
+        shared = ({"output": "class"} if model.gives_classes else {}) | parsed_settings(config.model, "model")
         types = _parsed_sections(config.types, "types", "layer type", [*(kind for _, kind in origins), *known_types])
-        layers = _parsed_sections(config.layers, "layers", "layer", [name for name, _ in origins])
+        layers = _parsed_sections(
+            _renamed(config.layers, model, taken), "layers", "layer", [name for name, _ in origins]
+        )
     return {layer.name: _settings_of(layer, shared, types, layers, taken) for layer in model.layers}
+
+
+def _renamed(sections: Mapping[str, Any], model: Model, taken: set[str]) -> dict[str, Any]:
+    """A layer that is named after its PyTorch module still answers to its node's name, and so do its parts."""
+    pairs = sorted(((each.former_name, each.name) for each in model.summary if each.former_name), reverse=True)
+
+    def current(name: str) -> str:
+        matches = (new + name[len(old) :] for old, new in pairs if f"{name}_".lower().startswith(f"{old}_".lower()))
+        return name if name in taken else next(matches, name)
+
+    return {current(str(name)): entries for name, entries in sections.items()}
 
 
 def _activation_name(layer: Layer) -> str:

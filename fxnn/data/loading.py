@@ -1,5 +1,6 @@
 """Tells what a data file is, by its first bytes, and fits what it holds to a model."""
 
+import gzip
 import math
 import os
 from collections.abc import Callable, Sequence
@@ -11,14 +12,17 @@ import numpy as np
 
 from fxnn._support import hdf5
 from fxnn._support.errors import FxnnError, located, reading
-from fxnn._support.files import first_bytes
+from fxnn._support.files import check_size, first_bytes
 from fxnn._support.geometry import Shape
 from fxnn.data.dataset import Dataset
 from fxnn.data.files import archives
 from fxnn.data.files.archives import MAX_DATA_BYTES, Loaded
+from fxnn.data.files.cells import is_packed
 from fxnn.data.files.images import has_images, read_image_folder
+from fxnn.data.files.label_tables import read_label_table
+from fxnn.data.files.matlab import counted_from_zero, samples_first
 from fxnn.data.files.sound import check_channels, read_wav, read_wav_folder
-from fxnn.data.files.tables import read_label_table, read_table
+from fxnn.data.files.tables import read_table
 from fxnn.data.recordings import in_frames
 
 _REMEDY = "If it is cut off or damaged, save it again."
@@ -54,14 +58,21 @@ def load_data(
             check_channels(signal := read_wav(path, is_scaled), shapes[0])
             loaded = Loaded([_framed_sound(signal, shapes[0], open_axis)])
         elif kind == "text":
-            loaded = read_table(path, shapes, output_shapes, label_column, classifies)
+            loaded = read_table(path, shapes, output_shapes, label_column, classifies, bool(labels))
         elif kind in ("npy", "idx"):
             loaded = Loaded([archives.read_npy(path) if kind == "npy" else archives.read_idx(path)])
         else:
             loaded = archives.read_archive(path, kind, names, list(inputs), len(output_shapes), labels is None)
     if labels is None and kind == "idx":
         labels = archives.idx_labels_beside(path)
-    y = load_labels(labels, len(output_shapes), loaded.split) if labels else loaded.labels
+    if kind == "mat":
+        loaded = loaded._replace(inputs=list(map(samples_first, loaded.inputs, shapes)))
+    count = len(np.atleast_1d(loaded.inputs[0]))
+    y = load_labels(labels, len(output_shapes), loaded.split, count, loaded.files) if labels else loaded.labels
+    # Labels may lie in a row, with a column for each sample.
+    y = y and [each.T if each.ndim == 2 and len(each) != count == each.shape[1] else each for each in y]
+    if y and classifies and kind_of(label_path := split_names(labels)[0] if labels else path) == "mat":
+        y = [counted_from_zero(each, max(shape[-1], 2), label_path) for each, shape in zip(y, output_shapes)]
     with located(f"{path} with {labels}" if labels else path):
         if len(loaded.inputs) != len(inputs):
             raise FxnnError(f"the model has {len(inputs)} inputs. Give an .npz file with an array named after each.")
@@ -81,13 +92,17 @@ def _framed_sound(signal: np.ndarray, shape: Shape, open_axis: int | None) -> np
     return in_frames(signal, length, int(len(shape) == 2 and shape[1] != signal.shape[1]))
 
 
-def load_labels(source: str, outputs: int, split: str) -> list[np.ndarray]:
+def load_labels(
+    source: str, outputs: int, split: str, count: int | None = None, files: Sequence[Path] = ()
+) -> list[np.ndarray]:
     path, names = split_names(source)
     with reading(path, "labels", _REMEDY):
         kind = kind_of(path)
         if kind in ("folder", "wav"):
             raise FxnnError(f"it is {'a folder' if kind == 'folder' else 'sound'}. Give a file of labels.")
-        readers = {"text": read_label_table, "npy": archives.read_npy, "idx": archives.read_idx}
+        if kind == "text":
+            return [read_label_table(path, count, files)]
+        readers = {"npy": archives.read_npy, "idx": archives.read_idx}
         if kind in readers:
             return [readers[kind](path)]
         return archives.read_archive_labels(path, kind, names, outputs, split)
@@ -104,7 +119,23 @@ def kind_of(path: Path) -> str:
     if path.is_dir():
         return "folder"
     head = first_bytes(path, MAX_DATA_BYTES)
-    kinds = {b"\x93NUMPY": "npy", b"PK": "npz", hdf5.MAGIC: "hdf5", b"\x00\x00": "idx", b"\x1f\x8b": "idx"}
+    if is_packed(path):
+        with gzip.open(path) as file:
+            head = file.read(len(head))
+            if head.startswith(b"\x00\x00"):
+                return "idx"
+            if b"\x00" in head or head.startswith((b"\x80", b"PK", hdf5.MAGIC)):
+                raise FxnnError("it is packed with gzip, and holds neither a table nor an IDX file. Unpack it first.")
+            check_size("unpacked, it", file.seek(MAX_DATA_BYTES + 1), MAX_DATA_BYTES)
+        return "text"
+    kinds = {
+        b"\x93NUMPY": "npy",
+        b"PK": "npz",
+        hdf5.MAGIC: "hdf5",
+        b"\x00\x00": "idx",
+        b"MATLAB 5": "mat",
+        b"MATLAB 7": "mat",
+    }
     if head[8:12] == b"WAVE":
         return "wav"
     for magic, kind in kinds.items():
@@ -115,6 +146,6 @@ def kind_of(path: Path) -> str:
     if b"\x00" in head:
         raise FxnnError(
             "it is neither UTF-8 text nor a data file that fxnn knows. "
-            "Give .npz, .npy, HDF5, IDX, WAV, a CSV file saved as UTF-8, or a folder of images."
+            "Give .npz, .npy, HDF5, .mat, IDX, WAV, a CSV file saved as UTF-8, or a folder of images."
         )
     return "text"

@@ -9,7 +9,7 @@ import numpy as np
 from fxnn._support.errors import FxnnError, check_choice, located
 from fxnn.config.settings import parse_setting
 from fxnn.graph.graph import Graph
-from fxnn.graph.primitives import Embed, MatMul, Multiply, Rescale
+from fxnn.graph.primitives import MatMul, Multiply, Rescale
 from fxnn.hardware.assembly import Assembly, bus_beats
 from fxnn.hardware.blocks.entity import Folding
 from fxnn.hardware.blocks.movement.skid import with_skids
@@ -25,6 +25,8 @@ from fxnn.hardware.reloading import with_reloadable_dots
 from fxnn.hardware.schedule import add_buffers
 from fxnn.hardware.targets.parts import Part
 from fxnn.hardware.targets.target import Target
+from fxnn.model import operations as ops
+from fxnn.model.model import Model
 from fxnn.network.integer import IntegerNetwork
 
 Builder = Callable[[int | None], Design]  # From a budget of multipliers.
@@ -35,9 +37,18 @@ _PRODUCTS_A_MULTIPLIER, _MOST_BY_DEFAULT = 256, 16
 MAX_WEIGHTS = 1 << 25  # More than the largest FPGAs hold in block RAM at 8 bits.
 
 
-def fits_on_chip(network: IntegerNetwork) -> bool:
-    embedded = sum(node.weights.codes.size for node in network.graph.nodes if isinstance(node, Embed))
-    return embedded + sum(node.matrix.size for node in network.graph.weighted_sums) <= MAX_WEIGHTS
+def fits_on_chip(model: Model) -> bool:
+    operations = [layer.operation for layer in model.layers]
+    embedded = sum(each.table.size for each in operations if isinstance(each, ops.Embed))
+    return embedded + sum(each.kernel.size for each in operations if isinstance(each, ops.Linear)) <= MAX_WEIGHTS
+
+
+def check_fits_on_chip(model: Model) -> None:
+    if not fits_on_chip(model):
+        raise FxnnError(
+            f"its weights are past the limit of {MAX_WEIGHTS:,} for on-chip memory. "
+            "Use a smaller model, or fxnn export for RTL with external memory."
+        )
 
 
 def plan(

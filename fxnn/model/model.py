@@ -30,6 +30,7 @@ class SourceLayer:
     parameters: int = 0
     weight_range: tuple[float, float] | None = None
     problem: str | None = None
+    former_name: str = ""  # An ONNX node's own name, which a configuration may use too.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +43,7 @@ class Model:
     summary: tuple[SourceLayer, ...] = ()
     open_axes: tuple[int | None, ...] = ()  # For each input, the axis of time if its file leaves that length open.
     reread: Callable[[int], "Model"] | None = None  # For another such length, until one is settled.
+    gives_classes: bool = False  # Its file ends in an ArgMax, so `output` is `class` unless it is set.
 
     def __repr__(self) -> str:
         return f"<fxnn.Model {self.name!r}: {self.input_shapes} -> {self.output_shapes}>"
@@ -128,7 +130,10 @@ class Model:
         """The float32 result: an array, or a list of them if the model has several outputs."""
         model = settled_for(self, x)
         data = Dataset.of(x, model.input_shapes)
-        return joined((model.run(batch) for batch in data.batches(model.batch_size)), len(data))
+        results = (model.run(batch) for batch in data.batches(model.batch_size))
+        if model.gives_classes:
+            results = ([scores.argmax(axis=-1, keepdims=True) for scores in each] for each in results)
+        return joined(results, len(data))
 
 
 def settled_for(model: Model, x: Any) -> Model:

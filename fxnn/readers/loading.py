@@ -1,6 +1,7 @@
 """Tells what a model file is, by its first bytes, and hands it to its reader."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,28 +17,40 @@ from fxnn.readers.report import Reading
 LAYER_TYPES = (*LOWERINGS, "TimeDistributed")  # Those that a configuration may name, whatever its model.
 
 
-def load_model(source: Any, weights: PathLike | None = None) -> Model:
-    """Reads a trained model: a Keras file of any version, a SavedModel, an ONNX or TFLite file, or a live Keras model.
+def load_model(source: Any, weights: PathLike | None = None, *, outputs: str | Sequence[str] = ()) -> Model:
+    """Reads a trained model: a Keras file of any version, a SavedModel, an ONNX or TFLite file, or a live model.
 
-    A `.json` architecture takes its HDF5 file as `weights`: by default, the one beside it that fits.
+    A live model is Keras's, or an `onnx.ModelProto`. A `.json` architecture takes its HDF5 file as `weights`: by
+    default, the one beside it that fits. `outputs` names the layers to end at, instead of the model's own outputs.
     """
+    if isinstance(source, Model) and outputs:
+        raise FxnnError("`outputs` cuts a model while it is read. Give its file, or the live model.")
     if isinstance(source, Model):
         return source
-    return read_model(source, weights).supported_model()
+    return read_model(source, weights, outputs).supported_model()
 
 
-def read_model(source: Any, weights: PathLike | None = None) -> Reading:
+def read_model(source: Any, weights: PathLike | None = None, outputs: str | Sequence[str] = ()) -> Reading:
     """Like load_model, but layers that fxnn cannot run are listed rather than refused."""
-    if not isinstance(source, str | os.PathLike):
+    if isinstance(source, str | os.PathLike):
+        with reading(Path(source), "a model", "If it is cut off or damaged, save or download it again."):
+            found = _read_path(Path(source), Path(weights) if weights else None)
+    else:
         with reading(
-            f"model {getattr(source, 'name', type(source).__name__)!r}",
-            "a Keras model",
-            "Save it and load the file.",
+            f"model {getattr(source, 'name', type(source).__name__)!r}", "a model", "Save it and load the file."
         ):
-            return read_keras(containers.from_live_model(source), str(source.name))
-    path = Path(source)
-    with reading(path, "a model", "If it is cut off or damaged, save or download it again."):
-        return _read_path(path, Path(weights) if weights else None)
+            found = _read_live(source)
+    if not outputs:
+        return found
+    return found.cut([name.strip() for name in outputs.split(",")] if isinstance(outputs, str) else outputs)
+
+
+def _read_live(source: Any) -> Reading:
+    if type(source).__name__ == "ModelProto":
+        from fxnn.readers.onnx.graph import read_proto
+
+        return read_proto(source, Path("model"))
+    return read_keras(containers.from_live_model(source), str(source.name))
 
 
 def _read_path(path: Path, weights: Path | None) -> Reading:

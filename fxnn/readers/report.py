@@ -1,19 +1,26 @@
 """What a reader found: the model or, if some layers cannot be run, all the reasons."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from fxnn._support.errors import FxnnError, located
+from fxnn._support.errors import FxnnError, located, suggestion
 from fxnn._support.files import GIB
 from fxnn._support.geometry import Shape
+from fxnn.model.building.builder import Builder, Value
 from fxnn.model.model import Model, SourceLayer
 
 MAX_CONFIG_BYTES = GIB // 16
 MAX_NESTING = 16
 _MOST_NAMED = 3  # Of the layers that share a problem.
+_MOST_IN_A_TAIL = 0.1  # Of the parameters.
+NOT_FOLLOWED = (
+    "fxnn cannot follow how its options, weights and inputs fit together. If the model runs in its own framework, "
+    "that is a fault of fxnn's: please report it."
+)
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,32 @@ class Reading:
     place: str
     summary: tuple[SourceLayer, ...]
     model: Model | None
+    name: str = ""
+    builder: Builder | None = None
+    open_axes: tuple[int | None, ...] = ()
+    read_again: Callable[[int], "Reading"] | None = None  # For another length of those axes.
+
+    def cut(self, outputs: Sequence[str]) -> "Reading":
+        """With the results of these layers as its outputs, and without the layers that those do not need."""
+        assert self.builder
+        names = {layer.former_name: layer.name for layer in self.summary} | {
+            each.name: each.name for each in self.summary
+        }
+        for output in outputs:
+            if not output or output not in names:
+                known = [layer.name for layer in self.summary]
+                raise FxnnError(f"--outputs: the model has no layer {output!r}. {suggestion(output, known)}")
+            if names[output] not in self.builder.results:
+                self.supported_model()
+                raise FxnnError(f"--outputs: layer {output!r} gives no tensor of samples. Choose another layer.")
+        model = self.builder.model(self.name, [self.builder.results[names[output]] for output in outputs], ())
+        last = max(place for place, layer in enumerate(self.summary) if layer.name in map(names.get, outputs))
+        summary = tuple(layer for layer in self.summary[: last + 1] if layer.shape and not layer.problem)
+        reading = replace(self, summary=summary, model=replace(model, summary=summary))
+        again = self.read_again
+        return (
+            with_open_length(lambda length: again(length).cut(outputs), reading, self.open_axes) if again else reading
+        )
 
     def supported_model(self) -> Model:
         if self.model:
@@ -33,14 +66,41 @@ class Reading:
         for (kind, problem), alike in names.items():
             more = f" and {len(alike) - _MOST_NAMED} more" * (len(alike) > _MOST_NAMED)
             problems.append(f"  layer {', '.join(list(alike)[:_MOST_NAMED])}{more} ({kind}): {problem}")
-        raise FxnnError("\n".join([f"{self.place}: fxnn cannot run this model.", *problems]))
+        raise FxnnError("\n".join([f"{self.place}: fxnn cannot run this model.", *problems, *self._advice()]))
+
+    def _advice(self) -> list[str]:
+        """Where only a tail with few weights cannot be run, how to cut it off."""
+        ends = self.builder.last_results() if self.builder else []
+        lost = sum(layer.parameters for layer in self.summary if not layer.shape)
+        if not 0 < len(ends) <= _MOST_NAMED or lost >= _MOST_IN_A_TAIL * sum(each.parameters for each in self.summary):
+            return []
+        return [f"To end the model before that, and do the rest yourself, add --outputs {shlex.quote(','.join(ends))}"]
+
+
+def reading_of(
+    place: str,
+    name: str,
+    builder: Builder,
+    summary: Sequence[SourceLayer],
+    outputs: Callable[[], tuple[list[Value], bool]],
+) -> Reading:
+    """`outputs` gives the model's outputs, and whether its file wants only their classes."""
+    reading = Reading(place, tuple(summary), None, name, builder)
+    if any(layer.problem for layer in summary):
+        return reading
+    try:
+        values, gives_classes = outputs()
+    except FxnnError as error:
+        return replace(reading, summary=(*summary, SourceLayer("outputs", "Output", problem=str(error))))
+    return replace(reading, model=replace(builder.model(name, values, summary), gives_classes=gives_classes))
 
 
 def with_open_length(read: Callable[[int], Reading], reading: Reading, axes: Sequence[int | None]) -> Reading:
     """`read` gives the reading for any length, and `axes` tell which of each input's is open."""
-    if not reading.model or set(axes) == {None}:
+    if set(axes) <= {None}:
         return reading
-    return replace(reading, model=replace(reading.model, open_axes=tuple(axes), reread=partial(_model_of, read)))
+    model = reading.model and replace(reading.model, open_axes=tuple(axes), reread=partial(_model_of, read))
+    return replace(reading, model=model, open_axes=tuple(axes), read_again=read)
 
 
 def _model_of(read: Callable[[int], Reading], length: int) -> Model:

@@ -207,4 +207,4 @@ def test_the_manual_lists_exactly_what_is_supported():
         "linear",
     }
     assert listed("Activations") == names
-    assert listed("ONNX operators") == set(onnx_lowerings.LOWERINGS)
+    assert listed("ONNX operators") == {kind.removeprefix("ai.onnx.ml.") for kind in onnx_lowerings.LOWERINGS}

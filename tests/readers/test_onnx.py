@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from simulation import proven
 from support import assert_same, quantize
 
 import fxnn
@@ -22,7 +23,35 @@ CONSTANTS = {
 }
 CONSTANTS |= {"N": (5, 168), "L": (6, 3), "V": (5,), "K": (2, 4, 3)}
 
-# Graphs in ONNX's text form, from x of shape (batch, 4, 7, 6) to y.
+
+def ints(name, *values):
+    return f"{name} = Constant<value_ints={list(values)}>() "
+
+
+# Graphs in ONNX's text form, from x of shape (batch, 4, 7, 6) to y. These first ones are also proven in hardware.
+NEWER_GRAPHS = [
+    "y = ConvTranspose<group=2, strides=[2,1], output_shape=[14,6]>(x, T)",
+    'y = ConvTranspose<strides=[2,2], auto_pad="SAME_UPPER">(x, T)',
+    'y = ConvTranspose<strides=[2,1], auto_pad="SAME_LOWER">(x, T)',
+    ints("k", 1)
+    + "a = ReduceSum(x, k) b = ReduceMax(x, k) c = Max(a, b) "
+    + ints("s", 1, 4, 1, 1)
+    + "y = Expand(c, s)",
+    ints("k", 1, 3) + "a = ReduceSum<keepdims=0>(x, k) " + ints("t", 1, 2) + "y = Tile(a, t)",
+    ints("p", 0, 0, 2, 1, 0, 0, 0, 3) + 'a = Pad<mode="reflect">(x, p) y = Pad<mode="edge">(a, p)',
+    ints("p", 0, 0, 2, -1, 0, 0, 0, 3) + "v = Constant<value_float=1.5>() y = Pad(x, p, v)",
+    's = Constant<value_floats=[1.0,1.0,2.0,1.5]>() y = Resize<mode="linear">(x, , s)',
+    ints("s", 9, 4) + 'y = Resize<mode="linear", axes=[2,3], coordinate_transformation_mode="align_corners">(x, , , s)',
+    "s = Constant<value_floats=[1.0,1.0,1.6,0.5]>() y = Resize(x, , s)",
+    "a = Neg(x) b = Abs(a) c = Min(b, S) y = Sum(c, S, x)",
+    "a = Abs(x) o = Constant<value_float=1.0>() b = Add(a, o) y = Div(x, b)",
+    "t = Constant<value_float=20.0>() g = Greater(x, t) a = Softplus(x) y = Where(g, x, a)",
+    "y = InstanceNormalization(x, C, C)",
+    ints("p", 0, 0, 1, 0, 0, 0, 0, 0) + "a = Pad(x, p) y = SpaceToDepth<blocksize=2>(a)",
+    "a = Transpose<perm=[2,3,0,1]>(x) i = Constant<value=int64[3,2]{0,1,6,5,2,2}>() b = GatherND(a, i) "
+    "y = Transpose<perm=[1,2,0]>(b)",
+    ints("k", 1, 2, 3) + "n = ReduceL2(W, k) w = Div(W, n) y = Conv(x, w)",
+]
 GRAPHS = [
     "y = Conv<pads=[1,0,2,1], strides=[2,1], dilations=[1,2]>(x, W, B)",
     'a = Conv<group=2, auto_pad="SAME_LOWER", strides=[2,2]>(x, G) y = Relu(a)',
@@ -67,6 +96,9 @@ GRAPHS = [
     "a = Transpose<perm=[1,0,2,3]>(x) b = Tanh(a) y = Transpose<perm=[1,2,0,3]>(b)",
     "s = Constant<value_ints=[-1,6]>() a = Reshape(x, s) b = MatMul(a, L) "
     "t = Constant<value_ints=[-1,84]>() y = Reshape(b, t)",
+    *NEWER_GRAPHS,
+    ints("k", 1, 2, 3) + ints("o", 1) + "a = ReduceMean<keepdims=0>(x, k) b = Tanh(a) c = Unsqueeze(b, o) d = Neg(c) "
+    "e = Concat<axis=1>(c, d) y = Softmax(e)",
     *(
         f"y = {name}(x)"
         for name in [
@@ -113,7 +145,12 @@ def test_against_onnxruntime(tmp_path, body):
 
 def test_every_operator_is_tried():
     untried = {kind for kind in LOWERINGS if not any(f"= {kind}{c}" in "".join(GRAPHS + OLD_GRAPHS) for c in "(<")}
-    assert untried == {"LSTM", "GRU", "RNN"}  # Those are in test_sequence_layers.py.
+    assert {kind for kind in untried if not kind.startswith("ai.")} == {
+        "LSTM",
+        "GRU",
+        "RNN",
+        "ArgMax",
+    }  # See their tests.
 
 
 def test_channels_first_costs_one_transpose_at_each_end(tmp_path):
@@ -142,9 +179,87 @@ def test_weights_in_a_file_beside_the_model(tmp_path):
         ("a = Sin(x) y = Hardmax(a)", r"(?s)\(Sin\).*\(Hardmax\)"),
         ("a = Transpose<perm=[1,0,2,3]>(x) y = GlobalMaxPool(a)", "not the batch"),
         ("y = Softmax<axis=0>(x)", "axis"),
-        ('s = Constant<value_floats=[1.0,1.0,2.0,2.0]>() y = Resize<mode="linear">(x, , s)', "mode='linear'"),
+        ('s = Constant<value_floats=[1.0,1.0,2.0,2.0]>() y = Resize<mode="cubic">(x, , s)', "mode='cubic'"),
+        ("s = Constant<value_floats=[2.0,1.0,2.0,2.0]>() y = Resize(x, , s)", "batch axis"),
+        (ints("s", 0) + ints("e", 1) + "y = Slice(x, s, e, s)", "batch axis"),
+        ("a = Cast<to=7>(x) t = Constant<value_int=2>() y = Div(a, t)", "cast to integers"),
+        ("a = Relu(x) y = Conv(x, a)", "'a' is computed by the model"),
+        ("a = ArgMax<axis=1>(x) b = Cast<to=1>(a) y = Relu(b)", "can only end a model"),
     ],
 )
 def test_refusals(tmp_path, body, message):
     with pytest.raises(fxnn.FxnnError, match=message):
         fxnn.load_model(saved(tmp_path, body))
+
+
+@pytest.mark.parametrize("body", NEWER_GRAPHS)
+def test_in_hardware(tmp_path, body):
+    x = np.random.default_rng(1).normal(size=(5, 4, 7, 6))
+    proven(quantize(saved(tmp_path, body), x), tmp_path / "rtl", samples=2)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        ints("k", 2) + "a = ReduceMean(x, k) b = Squeeze(a) y = Softmax<axis=1>(b)",
+        "y = Flatten<axis=0>(x)",
+        "b = Cast<to=9>(S) f = Cast<to=1>(b) y = Mul(x, f)",
+        "a = Cast<to=10>(x) b = Relu(a) y = Cast<to=1>(b)",
+    ],
+)
+def test_a_batch_of_one(tmp_path, body):
+    path, x = saved(tmp_path, body, batch=1), np.random.default_rng(1).normal(size=(1, 4, 7, 6)).astype(np.float32)
+    (expected,) = onnxruntime.InferenceSession(path).run(None, {"x": x})
+    result = fxnn.load_model(onnx.load(path)).predict(x)
+    assert result.squeeze().shape == expected.squeeze().shape and np.abs(result - expected).max() < 2e-3
+
+
+def test_dividing_integers_is_refused():
+    text = "g (int64[n,3] x) => (y) { t = Constant<value_int=2>() a = Add(x, t) y = Div(a, t) }"
+    with pytest.raises(fxnn.FxnnError, match=r"\(Div\).*truncates"):
+        fxnn.load_model(onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 20]> {text}'))
+
+
+def test_a_final_arg_max_gives_classes(tmp_path):
+    path = saved(tmp_path, "a = Flatten(x) b = Gemm(a, M, V) y = ArgMax<axis=1>(b)")
+    x = np.random.default_rng(1).normal(size=(9, 4, 7, 6)).astype(np.float32)
+    (expected,) = onnxruntime.InferenceSession(path).run(None, {"x": x})
+    network = quantize(path, x, 12)
+    assert fxnn.load_model(path).predict(x).tolist() == network.predict(x).tolist() == expected.tolist()
+    assert fxnn.evaluate(network, x, expected[:, 0]).accuracy == 1
+    proven(network, tmp_path / "rtl", samples=2)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("classes", "scaled"), [(["no", "yes"], False), ([3, 5, 8], True)])
+def test_the_networks_of_scikit_learn(classes, scaled):
+    skl2onnx = pytest.importorskip("skl2onnx")
+    from sklearn import neural_network, pipeline, preprocessing
+
+    x = np.random.default_rng(0).normal(3, 5, (60, 4)).astype(np.float32)
+    steps = [preprocessing.StandardScaler()] * scaled + [neural_network.MLPClassifier(5, max_iter=20, random_state=0)]
+    theirs = pipeline.make_pipeline(*steps).fit(x, np.resize(classes, len(x)))
+    with pytest.warns(fxnn.FxnnWarning, match="--output class"):
+        model = fxnn.load_model(skl2onnx.to_onnx(theirs, x[:1]))
+    assert np.abs(model.predict(x) - theirs.predict_proba(x)).max() < 1e-5
+    assert np.abs(quantize(model, x, 16).predict(x) - theirs.predict_proba(x)).max() < 0.01
+
+
+@pytest.mark.parametrize("is_dynamo", [False, True])
+def test_layers_have_the_names_of_pytorchs_modules_and_answer_to_their_nodes(tmp_path, is_dynamo):
+    proto = onnx.load(saved(tmp_path, "a = Conv(x, W) y = Softmax<axis=1>(a)"))
+    proto.producer_name, conv = "pytorch", proto.graph.node[0]
+    conv.name = "node_conv2d" if is_dynamo else "/block/block.0/conv/Conv"
+    if is_dynamo:
+        conv.metadata_props.add(key="pkg.torch.onnx.name_scopes", value="['', 'block', 'block.0.conv', 'conv2d']")
+    for name in (conv.name.strip("/"), "block.0.conv"):
+        network = quantize(proto, config={"layers": {name: {"weights": 3}}})
+        assert np.abs(network.parameters()["block.0.conv"]["weights"]).max() <= 4
+
+
+def test_onnxs_own_cases_are_right_or_refused():
+    from onnx_cases import verdicts
+
+    found = verdicts()
+    assert {name: each for name, each in found.items() if each not in ("right", "refused")} == {}
+    assert list(found.values()).count("right") > 250

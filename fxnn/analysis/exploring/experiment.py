@@ -73,7 +73,7 @@ class Experiment:
     def measure(self, config: Config) -> Evaluation:
         network = self.network(config)
         result = with_doubts(self.evaluator.measure(network, self.threads), *network.notes)
-        if self.target and fits_on_chip(network):
+        if self.target and fits_on_chip(network.model):
             design = plan(network, self.multipliers, target=self.target, effort=Effort(is_rough=True))
             return replace(result, hardware=estimate(design))
         return result

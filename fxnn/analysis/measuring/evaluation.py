@@ -96,7 +96,7 @@ class Evaluator:
 
     def _float_outputs(self) -> Iterator[list[np.ndarray]]:
         for batch in self.data.batches(self._batch_size):
-            outputs = self.float_model.predict(batch if len(batch) > 1 else batch[0])
+            outputs = replace(self.float_model, gives_classes=False).predict(batch if len(batch) > 1 else batch[0])
             outputs = outputs if isinstance(outputs, list) else [outputs]
             if not all(np.isfinite(output).all() for output in outputs):
                 raise FxnnError(f"the float model overflows on {self.data.source}. Check the data's scale.")

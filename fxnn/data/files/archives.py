@@ -4,7 +4,8 @@ import gzip
 import math
 import re
 import struct
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -12,15 +13,27 @@ from typing import NamedTuple
 import h5py
 import numpy as np
 
-from fxnn._support.errors import FxnnError, check_choice
+from fxnn._support.errors import Damaged, FxnnError, FxnnWarning, check_choice
 from fxnn._support.files import GIB, check_size
-from fxnn._support.hdf5 import open_hdf5
+from fxnn._support.hdf5 import open_hdf5, text
 
 MAX_DATA_BYTES = 16 * GIB  # Both packed and unpacked.
 
 # In order of preference.
 _SAMPLE_NAMES = ("x", "images", "image", "inputs", "input", "features", "samples", "data", "arr0")
-_LABEL_NAMES = ("y", "labels", "label", "targets", "target", "class", "classes", "outputs", "output", "arr1")
+_LABEL_NAMES: tuple[str, ...] = (
+    "y",
+    "labels",
+    "label",
+    "targets",
+    "target",
+    "class",
+    "classes",
+    "outputs",
+    "output",
+    "arr1",
+)
+_LABEL_NAMES += ("ytrue", "gt", "groundtruth", "truth")
 SPLITS = ("test", "val", "valid", "validation", "", "train")
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _PICKLE_REFUSAL = "it holds Python objects, which fxnn never unpickles. Save plain arrays of numbers or text."
@@ -30,6 +43,7 @@ class Loaded(NamedTuple):
     inputs: list[np.ndarray]
     labels: list[np.ndarray] | None = None
     split: str = ""  # As in x_test; labels from another file must be of the same one.
+    files: Sequence[Path] = ()  # Where each sample is a file of a folder.
 
 
 def read_npy(path: Path) -> np.ndarray:
@@ -58,7 +72,7 @@ def read_idx(path: Path) -> np.ndarray:
         check_size("unpacked, it", size, MAX_DATA_BYTES)
         content = file.read(size)
         if len(content) < size or file.read(1):
-            raise ValueError("its length is not what its header says")
+            raise Damaged("its length is not what its header says")
     return np.frombuffer(content, dtype).reshape(shape)
 
 
@@ -77,15 +91,39 @@ def _opened(path: Path, kind: str) -> Iterator[tuple[list[str], Callable[[str], 
                 raise FxnnError("it is a zip file, but not from numpy.savez. Save a spreadsheet as CSV; unpack images.")
             yield archive.files, archive.__getitem__
         return
+    if kind == "mat" and not h5py.is_hdf5(path):
+        yield _matlab_arrays(path)
+        return
     with open_hdf5(path, MAX_DATA_BYTES) as file:
         names: list[str] = []
         file.visititems(lambda name, item: names.append(name) if isinstance(item, h5py.Dataset) else None)
 
         def read(name: str) -> np.ndarray:
             item = file[name]
+            if kind == "mat":  # Version 7.3 is HDF5, with the axes reversed.
+                _check_matlab_class(name, text(item.attrs.get("MATLAB_class", "double")))
+                return item[()].T
             return item.asstr()[()].astype(str) if h5py.check_string_dtype(item.dtype) else item[()]
 
-        yield names, read
+        yield [name for name in names if not name.startswith("#")], read
+
+
+def _matlab_arrays(path: Path) -> tuple[list[str], Callable[[str], np.ndarray]]:
+    from scipy import io
+
+    found = {name: (shape, kind) for name, shape, kind in io.whosmat(path)}
+
+    def read(name: str) -> np.ndarray:
+        _check_matlab_class(name, found[name][1])
+        check_size("unpacked, it", 8 * math.prod(found[name][0]), MAX_DATA_BYTES)
+        return np.asarray(io.loadmat(path, variable_names=[name])[name])
+
+    return list(found), read
+
+
+def _check_matlab_class(name: str, kind: str) -> None:
+    if not re.fullmatch(r"double|single|logical|u?int\d+", kind):
+        raise FxnnError(f"{name!r} is of MATLAB's class {kind}. Save it as an array of numbers, as double() gives.")
 
 
 def read_archive(
@@ -108,6 +146,10 @@ def read_archive(
         if not x:
             raise FxnnError(_which(path, names, "samples", len(inputs)))
         y = y or _find([name for name in names if name not in x], _LABEL_NAMES, split, outputs)
+        others = [name for name in names if name not in x and not re.search("train|val", name.lower())]
+        if with_labels and others and not y and not chosen:
+            message = f"{path}: no labels are used, since {_which(path, others, 'labels', outputs, x)}"
+            warnings.warn(message, FxnnWarning, stacklevel=2)
         return Loaded([read(name) for name in x], [read(name) for name in y] if y and with_labels else None, split)
 
 
@@ -135,8 +177,8 @@ def _find(names: list[str], stems: tuple[str, ...], split: str, count: int) -> l
     return []
 
 
-def _which(path: Path, names: list[str], what: str, count: int) -> str:
+def _which(path: Path, names: list[str], what: str, count: int, before: Sequence[str] = ()) -> str:
     return (
         f"it is not clear which of its arrays ({', '.join(names[:12])}) hold the {what}. "
-        f"Name {'them' if count > 1 else 'it'} after a colon: {path.name}:{','.join(['NAME'] * count)}"
+        f"Name {'them' if count > 1 else 'it'} after a colon: {path.name}:{','.join([*before, *['NAME'] * count])}"
     )

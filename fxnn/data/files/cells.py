@@ -1,6 +1,7 @@
 """Splits a CSV or TSV file into a header and columns of numbers or text."""
 
 import csv
+import gzip
 import itertools
 import re
 from collections import Counter
@@ -16,7 +17,7 @@ _LINES_TO_LOOK_AT = 100
 _NUMBER = re.compile(r"[+−-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+−-]?[0-9]+)?|[+-]?(nan|inf)", re.IGNORECASE)
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _TRUTHS = {"true": "1", "false": "0"}
-LABEL_HEADERS = ("label", "labels", "target", "targets", "class", "classes")
+LABEL_HEADERS = ("label", "labels", "target", "targets", "class", "classes", "y_true", "gt", "ground_truth")
 MISSING = ("", "?", "na", "n/a", "#n/a", "null", "none", "nan", "-")
 
 
@@ -39,8 +40,14 @@ class Cells:
         return len(cells) == len(self.lines) and not any(cells.values())
 
 
+def is_packed(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
+
+
 def read_cells(path: Path) -> Cells:
-    with path.open(encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+    opener = gzip.open if is_packed(path) else open
+    with opener(path, "rt", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
         head = list(itertools.islice((line for line in file if _has_content(line)), _LINES_TO_LOOK_AT))
         separator = _separator(head)
         first_rows = [row for _, row in _rows(head, separator)]
@@ -95,10 +102,21 @@ def _start_of_data(rows: list[list[str]]) -> tuple[int, list[str] | None]:
         start -= 1
     start += not numbers and _is_header_of_words(rows[start], rows[start + 1 :])
     start += bool(numbers) and _is_header_with_numbers([cell.strip() for cell in rows[start]], rows[start + 1 :])
+    if start and _lacks_first_name(rows[start - 1], rows[start:], length):
+        return start, ["", *(cell.strip() for cell in rows[start - 1])]
     for row in reversed(rows[:start]):
         if _filled_length(row) >= length:
             return start, [cell.strip() for cell in row[: _filled_length(row)]]
     return start, None
+
+
+def _lacks_first_name(header: list[str], rows: list[list[str]], length: int) -> bool:
+    """R's write.table puts each row's name first, and has no heading for those."""
+    names = [row[0] for row in rows]
+    are_names = len(set(names)) == len(names) and not any(
+        _NUMBER.fullmatch(name) and not name.isdigit() for name in names
+    )
+    return are_names and len(header) == _filled_length(header) == length - 1 and all(" " not in cell for cell in header)
 
 
 def _is_sample(row: list[str], rest: list[list[str]], length: int) -> bool:
@@ -124,9 +142,13 @@ def _is_header_with_numbers(first: list[str], rest: list[list[str]]) -> bool:
     if not rest or any(row[i : i + 1] == [word] for i, word in words.items() for row in rest):
         return False
     numbers = [cell for cell in first if _NUMBER.fullmatch(cell)]
-    unlike_the_rest = len(numbers) > 2 or words.get(0) == "" or all(re.search("[.,]", "".join(row)) for row in rest)
+    unlike_the_rest = len(numbers) > 2 or words.get(0) == "" or all(map(_has_fraction, rest))
     counts_up = bool(numbers) and numbers == list(map(str, range(len(numbers))))
     return (counts_up and unlike_the_rest) or any(word.lower() in LABEL_HEADERS for word in words.values())
+
+
+def _has_fraction(row: list[str]) -> bool:
+    return any(re.search("[.,]", cell) and _NUMBER.fullmatch(cell.strip()) for cell in row)
 
 
 def _parsed(rows: Iterable[tuple[int, list[str]]], header: list[str] | None, width: int, separator: str) -> Cells:

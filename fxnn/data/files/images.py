@@ -14,6 +14,8 @@ from fxnn.data.files.archives import MAX_DATA_BYTES, SPLITS, Loaded
 
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".bmp": "BMP", ".gif": "GIF", ".webp": "WEBP"}
 _FORMATS |= {".tif": "TIFF", ".tiff": "TIFF", ".pgm": "PPM", ".ppm": "PPM"}
+_FORMATS |= {".jfif": "JPEG", ".jpe": "JPEG", ".pbm": "PPM", ".pnm": "PPM"}
+_UNREAD = (".heic", ".heif", ".avif", ".jxl", ".svg", ".dcm")
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 
 
@@ -42,13 +44,18 @@ def has_images(folder: Path) -> bool:
 
 
 def read_image_folder(folder: Path, shapes: list[Shape]) -> Loaded:
-    from PIL import Image
+    from PIL import Image, ImageOps
 
-    files = class_files(folder, _FORMATS)
+    files = class_files(folder, {*_FORMATS, *_UNREAD})
+    if unread := [file for file in files if file.suffix.lower() in _UNREAD]:
+        message = f"{folder}: {len(unread):,} images such as {unread[0]} are left out. Convert them to PNG or JPEG."
+        if not (files := [file for file in files if file.suffix.lower() in _FORMATS]):
+            raise FxnnError(message.removeprefix(f"{folder}: "))
+        warnings.warn(message, FxnnWarning, stacklevel=2)
     check_size("unpacked, it", len(files) * math.prod(shapes[0]), MAX_DATA_BYTES)
 
     size, channels, channels_first = _image_layout(shapes[0])
-    images, resized = np.empty((len(files), *shapes[0]), np.uint8), 0
+    images, resized, whitened = np.empty((len(files), *shapes[0]), np.uint8), 0, 0
     for index, file in enumerate(files):
         with (
             reading(file, "an image", "Remove or replace it."),
@@ -58,7 +65,11 @@ def read_image_folder(folder: Path, shapes: list[Shape]) -> Loaded:
                 raise FxnnError("it has more than 8 bits a channel. Save the images as one .npz array.")
             if size is None and image.width * image.height * channels != math.prod(shapes[0]):
                 channels = 3
-            converted = image.convert(_MODES[channels])
+            upright = ImageOps.exif_transpose(image)
+        upright = upright.convert("RGBA") if upright.has_transparency_data else upright
+        if channels < 4 and upright.mode == "RGBA" and np.asarray(upright.getchannel("A")).min() < 255:
+            upright, whitened = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright), whitened + 1
+        converted = upright.convert(_MODES[channels])
         if size and converted.size != size:
             converted, resized = converted.resize(size, Image.Resampling.BILINEAR), resized + 1
         pixels = np.atleast_3d(np.asarray(converted))
@@ -73,7 +84,10 @@ def read_image_folder(folder: Path, shapes: list[Shape]) -> Loaded:
             FxnnWarning,
             stacklevel=2,
         )
-    return Loaded([images], classes_of(files))
+    if whitened:
+        message = f"{folder}: {whitened:,} images are partly transparent, and were laid on white."
+        warnings.warn(message, FxnnWarning, stacklevel=2)
+    return Loaded([images], classes_of(files), files=files)
 
 
 def _image_layout(shape: Shape) -> tuple[tuple[int, int] | None, int, bool]:

@@ -58,4 +58,4 @@ def read_wav_folder(folder: Path, shape: Shape, open_axis: int | None, as_intege
         message = f"{folder}: {others:,} clips were cut, or filled with zeros, to {length:,} steps."
         warnings.warn(message, FxnnWarning, stacklevel=2)
     is_channels_first = open_axis == 1 or (len(shape) == 2 and open_axis is None and shape[1] != channels)
-    return Loaded([samples.swapaxes(1, 2) if is_channels_first else samples], classes_of(files))
+    return Loaded([samples.swapaxes(1, 2) if is_channels_first else samples], classes_of(files), files=files)

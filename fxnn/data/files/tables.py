@@ -7,17 +7,24 @@ from pathlib import Path
 
 import numpy as np
 
-from fxnn._support.errors import FxnnError, FxnnWarning, suggestion
+from fxnn._support.errors import Doubt, FxnnError, FxnnWarning, suggestion
 from fxnn._support.geometry import Shape
 from fxnn.data.files.archives import Loaded
 from fxnn.data.files.cells import LABEL_HEADERS, MISSING, Cells, read_cells
 
-_INDEX_NAMES = ("", "id", "index", "unnamed: 0", "#", "no", "row")
+_FEW_ROWS = 8
+_UNNAMED = ("", "unnamed: 0")
+_INDEX_NAMES = (*_UNNAMED, "id", "index", "#", "no", "row")
 _TIME_NAMES = ("t", "time", "timestamp", "seconds", "date", "datetime", "step", "sample")
 
 
 def read_table(
-    path: Path, shapes: list[Shape], output_shapes: Sequence[Shape], label_column: str | None, classifies: bool
+    path: Path,
+    shapes: list[Shape],
+    output_shapes: Sequence[Shape],
+    label_column: str | None,
+    classifies: bool,
+    has_labels: bool = False,
 ) -> Loaded:
     cells = read_cells(path)
     if np.isnan(cells.numbers).all():
@@ -43,10 +50,36 @@ def read_table(
             f"its column {cells.name(misplaced[0])} would be taken for one of the model's {sum(sizes)} inputs. "
             "Add the input that is missing, or rename that column."
         )
+    if label_column is None:
+        _check_inputs(cells, features, 0 if labels or has_labels or not classifies else max(output_shapes[0][-1], 2))
     x = np.split(_numbers(cells, features), np.cumsum(sizes)[:-1], axis=1)
     if len(output_shapes) > 1 and len(labels) == len(output_shapes):
         return Loaded(x, [labels_in(cells, [column]) for column in labels])
     return Loaded(x, [labels_in(cells, labels)] if labels else None)
+
+
+def _check_inputs(cells: Cells, features: list[int], classes: int) -> None:
+    """Where an input is missing, a column of row numbers or of labels can make up the count."""
+    first = cells.numbers[:, features[0]]
+    are_numbers = len(first) > 1 and not (first % 1).any() and len(np.unique(first)) == len(first)
+    counts_rows = are_numbers and first[0] in (0, 1) and bool((np.diff(first) == 1).all())
+    if (are_numbers and called(cells, features[:1], _UNNAMED)) or (
+        counts_rows and called(cells, features[:1], _INDEX_NAMES)
+    ):
+        raise FxnnError(
+            f"its column {cells.name(features[0])} numbers the rows, and would be taken for one of the model's "
+            f"{len(features)} inputs. Add the input that is missing, or rename that column."
+        )
+    suspects = (
+        {features[0]: "numbers the rows"} if counts_rows and len(first) >= _FEW_ROWS and len(features) > 1 else {}
+    )
+    are_whole = [not (cells.numbers[:, column] % 1).any() for column in features]
+    for column in (features[0], features[-1]) if classes and sum(are_whole) <= len(features) / 2 else ():
+        if np.unique(cells.numbers[:, column]).tolist() in (list(range(classes)), list(range(1, classes + 1))):
+            suspects[column] = "holds just the model's class numbers"
+    for column, what in suspects.items():
+        message = f"column {cells.name(column)} {what}, but is taken for an input. Check that no input is missing."
+        warnings.warn(message, Doubt, stacklevel=2)
 
 
 def _channels_of_recording(cells: Cells, shapes: list[Shape]) -> int:
@@ -55,15 +88,6 @@ def _channels_of_recording(cells: Cells, shapes: list[Shape]) -> int:
     if len(shapes) > 1 or len(shapes[0]) != 2 or width >= math.prod(shapes[0]):
         return 0
     return next((channels for channels in shapes[0][::-1] if channels <= width <= channels + 2), 0)
-
-
-def read_label_table(path: Path) -> np.ndarray:
-    cells = read_cells(path)
-    labels = labels_in(cells, useful_columns(cells, 1))
-    # Above a column of text, a header looks like one more label: one that occurs only there.
-    if labels.dtype.kind == "U" and not cells.header and labels[0] not in labels[1:]:
-        return labels[1:]
-    return labels[:, 0] if labels.shape[1:] == (1,) else labels
 
 
 def useful_columns(cells: Cells, needed: int) -> list[int]:

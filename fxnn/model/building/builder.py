@@ -72,6 +72,7 @@ class Builder:
     def __init__(self) -> None:
         self.origin = ("", "")  # The name and kind of the user's layer that is being read.
         self._layers: dict[str, Layer] = {}
+        self.results: dict[str, Value] = {}  # Of the user's layers, by their names. Readers note them.
         self._views: set[str] = set()  # The reshapings that `viewed` added.
 
     def input(self, shape: Shape) -> Value:
@@ -166,13 +167,14 @@ class Builder:
         """An elementwise operation on values of one rank, with broadcasting."""
         shape = np.broadcast_shapes(*(value.shape for value in values))
         axes = max(values, key=lambda value: math.prod(value.shape)).axes
-        layers = []
-        for value in values:
-            if value.shape != shape:
-                picks = {axis: [0] * n for axis, n in enumerate(shape) if value.shape[axis] != n}
-                value = self.pick(value, picks, "_broadcast")
-            layers.append(self._settled(value, axes))
+        layers = [self._settled(self.broadcast(value, shape), axes) for value in values]
         return Value(self._add(operation, layers).layer, axes)
+
+    def broadcast(self, x: Value, shape: Shape) -> Value:
+        """Repeats it along its axes of length 1."""
+        check_shape(shape)
+        picks = {axis: [0] * length for axis, length in enumerate(shape) if x.shape[axis] != length}
+        return self.pick(x, picks, "_broadcast") if picks else x
 
     def arithmetic(self, symbol: str, left: Value | np.ndarray, right: Value | np.ndarray) -> Value:
         """One of + - * / on two values, or on a value and a constant."""
@@ -274,6 +276,12 @@ class Builder:
         if isinstance(between[-1].operation, ops.MatMul):
             self._layers |= {each.name: replace(self._layers[each.name], is_inner=True) for each in between}
         return result
+
+    def last_results(self) -> list[str]:
+        """The user's layers that have a result, and that no other such layer reads."""
+        read = {name for layer in self._layers.values() if layer.origins[0][0] in self.results for name in layer.inputs}
+        ends = {value.layer.name: name for name, value in self.results.items() if value.layer.inputs}
+        return [name for layer, name in ends.items() if layer not in read]
 
     def weights_of(self, name: str) -> list[np.ndarray]:
         linear = self._layers[name].operation if name in self._layers else None

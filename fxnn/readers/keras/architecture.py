@@ -10,10 +10,20 @@ from fxnn._support.errors import FxnnError
 from fxnn.model.building.builder import MAX_LAYERS, Codes
 from fxnn.readers.report import MAX_NESTING
 
+FRAMEWORKS = ("keras", "tf_keras", "tensorflow")
 MODEL_KINDS = ("Sequential", "Model", "Functional")
 # What Keras calls the parts of a layer that hold weights, in the order in which it lists those.
 _PROJECTIONS = [f"{mark}{name}_dense" for name in ("query", "key", "value", "output") for mark in ("", "_")]
-PARTS = ("cell", "forward_layer", "backward_layer", "layer", *_PROJECTIONS, "token_embedding", "position_embedding")
+PARTS = (
+    "cell",
+    "forward_layer",
+    "backward_layer",
+    "layer",
+    *_PROJECTIONS,
+    "token_embedding",
+    "position_embedding",
+    "activation",
+)
 
 
 @dataclass(eq=False)
@@ -30,16 +40,20 @@ class KerasLayer:
 
     @property
     def is_model(self) -> bool:
-        return self.kind in MODEL_KINDS
+        return self.kind in MODEL_KINDS and "layers" in self.config
 
     @property
     def is_custom(self) -> bool:
-        return self.module.split(".")[0] not in ("", "keras", "tf_keras", "tensorflow")
+        return self.module.split(".")[0] not in ("", *FRAMEWORKS)
 
     @property
     def is_operation(self) -> bool:
         """Keras 3 records `a + b` and `keras.ops` calls among the layers."""
-        return self.module.startswith("keras") and ".ops" in self.module
+        if self.module:
+            return not self.is_custom and ".ops" in self.module
+        # An .h5 file names no modules, but there only layers can be trainable.
+        is_keras_3 = any(isinstance(node, dict) and "args" in node for node in self.inbound_nodes)
+        return is_keras_3 and not {"trainable", "layers"} & set(self.config)
 
     def leaves(self) -> Iterator["KerasLayer"]:
         if not self.is_model:

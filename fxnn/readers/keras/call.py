@@ -55,6 +55,11 @@ class Call:
         return finite_float32(array)
 
     @property
+    def other_weights(self) -> list[np.ndarray]:
+        """Those that were not taken yet."""
+        return self.layer.weights[self._taken :]
+
+    @property
     def codes(self) -> Codes | None:
         """Of the weight array that was taken last."""
         return self.layer.codes.get(self._taken - 1)

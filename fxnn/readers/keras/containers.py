@@ -2,7 +2,9 @@
 
 import io
 import json
+import re
 import zipfile
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +14,12 @@ import numpy as np
 from fxnn._support.errors import FxnnError, reading
 from fxnn._support.files import MAX_MODEL_BYTES, check_size, first_bytes
 from fxnn._support.hdf5 import open_hdf5, text
-from fxnn.readers.keras.architecture import KerasLayer, KerasModel, parse_architecture
+from fxnn.readers.keras.architecture import FRAMEWORKS, KerasLayer, KerasModel, parse_architecture
 from fxnn.readers.keras.graph import read_keras
 from fxnn.readers.keras.weights import attach_weights
 from fxnn.readers.report import MAX_CONFIG_BYTES, Reading
+
+_SHARD = re.compile(r"_\d{5}\.weights\.h5$")
 
 
 def from_zip(path: Path) -> KerasModel:
@@ -58,7 +62,8 @@ def read_json(path: Path, weights: Path | None) -> Reading:
     parse_architecture(document)
     if weights:
         return _with_weights(document, path, weights)
-    candidates = [file for file in sorted(path.parent.iterdir()) if file.is_file() and h5py.is_hdf5(file)]
+    beside = [file for file in sorted(path.parent.iterdir()) if file.is_file() and not _SHARD.search(file.name)]
+    candidates = [file for file in beside if file.name.endswith(".weights.json") or h5py.is_hdf5(file)]
     readings, failures = {}, []
     for file in candidates:
         try:
@@ -77,17 +82,29 @@ def read_json(path: Path, weights: Path | None) -> Reading:
 def _with_weights(document: Any, path: Path, weights: Path) -> Reading:
     model = parse_architecture(document)
     with reading(weights, "Keras weights", "If it is cut off or damaged, save it again."):
-        first_bytes(weights, MAX_MODEL_BYTES)
-        with open_hdf5(weights, MAX_MODEL_BYTES) as file:
-            attach_weights(model.root, file)
-            if "backend" in file.attrs:
-                model.backend = text(file.attrs["backend"])
+        files = _shards(weights) if first_bytes(weights, MAX_MODEL_BYTES).startswith(b"{") else [weights]
+        check_size("with its shards, it", sum(file.stat().st_size for file in files), MAX_MODEL_BYTES)
+        with ExitStack() as stack:
+            shards = [stack.enter_context(open_hdf5(file, MAX_MODEL_BYTES)) for file in files]
+            attach_weights(model.root, *shards)
+            if "backend" in shards[0].attrs:
+                model.backend = text(shards[0].attrs["backend"])
     return read_keras(model, f"{path} with {weights.name}")
+
+
+def _shards(index: Path) -> list[Path]:
+    """The files that a .weights.json file lists. They lie beside it."""
+    check_size("the file", index.stat().st_size, MAX_CONFIG_BYTES)
+    listed = json.loads(index.read_bytes())["weight_map"].values()
+    files = sorted({index.with_name(Path(name).name) for names in listed for name in np.atleast_1d(names).tolist()})
+    if missing := [file.name for file in files if not file.is_file()]:
+        raise FxnnError(f"its shard {missing[0]} is missing. Put that file beside it.")
+    return files
 
 
 def from_live_model(live: Any) -> KerasModel:
     if not (hasattr(live, "to_json") and hasattr(live, "layers")):
-        raise FxnnError("expected a path or a Keras model. From PyTorch, export to ONNX first.")
+        raise FxnnError("expected a path, a Keras model or an onnx.ModelProto. From PyTorch, export to ONNX first.")
     model = parse_architecture(json.loads(live.to_json()))
     _copy_weights(model.root, live)
     return model
@@ -96,6 +113,7 @@ def from_live_model(live: Any) -> KerasModel:
 def _copy_weights(layer: KerasLayer, live: Any) -> None:
     if not layer.is_model:
         layer.weights = [np.array(array) for array in live.get_weights()]
+        _mark_own_code(layer, live)
         return
     calls = getattr(live, "_layers", []) if layer.kind == "Sequential" else []
     if len({id(child) for child in calls}) < len(calls):
@@ -104,3 +122,11 @@ def _copy_weights(layer: KerasLayer, live: Any) -> None:
     for child in layer.children:
         if child.name in by_name:
             _copy_weights(child, by_name[child.name])
+
+
+def _mark_own_code(layer: KerasLayer, live: Any) -> None:
+    """Keras 2 writes only the name of a function, which may be that of a built-in one."""
+    for option in ("activation", "recurrent_activation"):
+        module = getattr(getattr(live, option, None), "__module__", None) or "keras"
+        if isinstance(name := layer.config.get(option), str) and module.split(".")[0] not in (*FRAMEWORKS, "qkeras"):
+            layer.config[option] = {"class_name": "function", "module": module, "config": name}

@@ -16,11 +16,11 @@ from fxnn.model.model import SourceLayer
 from fxnn.readers.keras.architecture import KerasLayer, KerasModel
 from fxnn.readers.keras.call import Call
 from fxnn.readers.keras.layers import apply_layer, check_layer
-from fxnn.readers.report import Reading, describe, with_open_length
+from fxnn.readers.report import NOT_FOLLOWED, Reading, describe, reading_of, with_open_length
 
 # None stands for the output of a layer that fxnn cannot run; an array for a constant operand.
 Operand = Value | np.ndarray | None
-_OPERAND_NAMES = ("inputs", "sequences", "x", "y", "x1", "x2", "query", "value", "key", "initial_state")
+_OPERAND_NAMES = ("inputs", "sequences", "x", "y", "b", "x1", "x2", "query", "value", "key", "initial_state")
 
 
 class _Reference(NamedTuple):
@@ -46,10 +46,8 @@ def read_keras(keras: KerasModel, place: str) -> Reading:
 def _read(keras: KerasModel, place: str, steps: int) -> Reading:
     walker = _Walker(keras, steps)
     outputs = walker.run_model(keras.root, None)
-    if any(layer.problem for layer in walker.summary):
-        return Reading(place, tuple(walker.summary), None)
     values = [output for output in outputs if isinstance(output, Value)]
-    reading = Reading(place, tuple(walker.summary), walker.builder.model(keras.root.name, values, walker.summary))
+    reading = reading_of(place, keras.root.name, walker.builder, walker.summary, lambda: (values, False))
     return with_open_length(partial(_read, keras, place), reading, walker.open_axes)
 
 
@@ -76,7 +74,7 @@ class _Walker:
     def _run_functional(self, model: KerasLayer, inputs: list[Operand] | None) -> list[Operand]:
         layers = {layer.name: layer for layer in model.children}
         calls = {
-            (layer.name, index): _arguments(node, _listed_inputs(layer))
+            (layer.name, index): _arguments(node, layer)
             for layer in model.children
             for index, node in enumerate(layer.inbound_nodes)
         }
@@ -145,7 +143,11 @@ class _Walker:
                 results = apply_layer(call, operands)
         except FxnnError as error:
             problem = str(error)
+        except (AssertionError, AttributeError, LookupError, ValueError, TypeError, ArithmeticError, StopIteration):
+            problem = NOT_FOLLOWED
         shape = results[0].shape if results else None
+        if results:
+            self.builder.results[layer.name] = results[0]
         self.summary.append(describe(layer.name, layer.kind, shape, layer.weights, problem))
         return [*results] or [None]
 
@@ -181,17 +183,19 @@ def _operands(structure: Any, names: Sequence[str] = ()) -> Iterator[_Reference 
         yield np.array(structure, float)
 
 
-def _arguments(node: Any, input_names: list[str]) -> tuple[list[_Reference | np.ndarray], dict[str, Any]]:
+def _arguments(node: Any, layer: KerasLayer) -> tuple[list[_Reference | np.ndarray], dict[str, Any]]:
     """A call's operands, and its other keyword arguments."""
     if isinstance(node, dict) and "args" in node:
         positional, keywords = node["args"], dict(node.get("kwargs") or {})
+        if layer.kind == "GetItem" and (len(positional) > 1 or "key" in keywords):
+            positional, keywords = positional[:1], {"slice_spec": [*positional, keywords.get("key")][1]}
     else:
         positional, first = node, node
         while first and not _is_reference(first):
             first = next(iter(first.values())) if isinstance(first, dict) else first[0]
         keywords = dict(first[3] or {}) if len(first) == 4 else {}
     for key in keywords.keys() & _OPERAND_NAMES:  # Keras 2 writes a constant array as nested lists of numbers.
-        if isinstance(keywords[key], list) and not any(_references(keywords[key])) and key in ("x", "y"):
+        if isinstance(keywords[key], list) and not any(_references(keywords[key])) and key in ("x", "y", "b"):
             keywords[key] = {"class_name": "__numpy__", "config": {"value": keywords[key]}}
     named = [keywords.pop(key) for key in _OPERAND_NAMES if key in keywords]
-    return list(_operands([positional, named], input_names)), keywords
+    return list(_operands([positional, named], _listed_inputs(layer))), keywords

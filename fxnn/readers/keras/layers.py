@@ -5,12 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from fxnn._support.errors import FxnnError
+from fxnn.model.building.axes import still_scalar
 from fxnn.model.building.builder import Value
 from fxnn.readers.keras import custom
 from fxnn.readers.keras.architecture import KerasLayer
 from fxnn.readers.keras.call import Call
+from fxnn.readers.keras.functions import FUNCTIONS, RESHAPING, function_name, options_of
 from fxnn.readers.keras.keras1 import modernized
-from fxnn.readers.keras.lowerings import LOWERINGS, OPERATORS, TRAINING_ONLY, activation_layer, operator
+from fxnn.readers.keras.lowerings import LOWERINGS, TRAINING_ONLY, activation_layer
 from fxnn.readers.keras.quantized.hgq import check_hgq, is_hgq, lower_hgq
 from fxnn.readers.keras.quantized.pruning import unwrapped
 from fxnn.readers.keras.quantized.qkeras import check_quantizers, is_qkeras, lower_qkeras
@@ -21,7 +23,9 @@ from fxnn.readers.keras.sequences.steps import at_each_step
 _WITHOUT_EFFECT = re.compile(
     r"name|trainable|dtype|autocast|input_(dtype|dim|shape)|batch_(input_)?shape|(.*_)?(initializer|regularizer|constraint)"
 )
-_PLAIN_DTYPE = re.compile(r"(mixed_)?b?float(16|32|64)|u?int\d+")
+_FLOAT_DTYPE = re.compile(r"(mixed_)?b?float(16|32|64)")
+_INTEGER_DTYPE = re.compile(r"u?int\d+")
+_ONLY_MOVE = ("Flatten", "Reshape", "Permute", "Concatenate", *TRAINING_ONLY)
 
 
 def check_layer(call: Call) -> Call:
@@ -29,25 +33,33 @@ def check_layer(call: Call) -> Call:
     layer = call.layer
     if custom.lowering_for(layer):
         return call
+    if name := function_name(call):
+        if name not in FUNCTIONS or layer.is_custom:
+            raise FxnnError(_why_not(call))
+        FUNCTIONS[name].check(options_of(call))
+        return call
     for option, value in call.arguments.items():
         is_given = value and (not isinstance(value, list) or any(value))
         if is_given and option.endswith("mask") and option != "use_causal_mask":
             raise FxnnError(NO_MASKS)
         if is_given and option not in ("name", "use_causal_mask"):
-            raise FxnnError(f"it is called with {option}={value!r:.40}, which is not supported. Leave that out.")
+            known = layer.kind in (*LOWERINGS, *TRAINING_ONLY) or layer.is_model
+            unsupported = f"it is called with {option}={value!r:.40}, which is not supported. Leave that out."
+            raise FxnnError(unsupported if known else _why_not(call))
     layer = modernized(layer) if call.keras.major_version == 1 else unwrapped(layer)
     call = replace(call, layer=layer)
     if is_hgq(layer) or is_qkeras(layer):
         (check_hgq if is_hgq(layer) else check_quantizers)(layer)
         return call
-    if _operator_name(call) in OPERATORS or (layer.kind in TRAINING_ONLY and not layer.is_custom):
+    if layer.kind in TRAINING_ONLY and not layer.is_custom:
+        _check_dtype(call)
         return call
     if layer.kind == "Masking" or layer.config.get("mask_zero"):
         raise FxnnError(NO_MASKS)
     if layer.kind == "TimeDistributed" and not layer.is_custom:
         return call
     is_foreign = layer.is_custom and not (layer.module.startswith(HUB_MODULES) and layer.kind in HUB_LAYERS)
-    if layer.kind not in LOWERINGS or is_foreign or layer.is_operation:
+    if layer.kind not in LOWERINGS or is_foreign:
         raise FxnnError(_why_not(call))
     _check_options(call)
     return call
@@ -57,10 +69,11 @@ def apply_layer(call: Call, operands: list[Any]) -> list[Value]:
     """Most layers have one result."""
     if lowering := custom.lowering_for(call.layer):
         return [custom.run(lowering, call, operands, _applied)]
-    # An .h5 file does not tell Keras 3's `2 * x` from a Multiply layer, except by the number.
     takes_constant = not all(isinstance(operand, Value) for operand in operands)
-    if name := call.layer.kind if takes_constant and call.layer.kind in OPERATORS else _operator_name(call):
-        return [operator(call, OPERATORS[name], *operands)]
+    is_arithmetic = takes_constant and call.layer.kind in ("Add", "Subtract", "Multiply") and len(operands) == 2
+    if name := call.layer.kind.lower() if is_arithmetic else function_name(call):
+        results = _listed(FUNCTIONS[name].function(call, *operands))
+        return results if name in RESHAPING else [still_scalar(result, operands) for result in results]
     if takes_constant:
         raise FxnnError("a constant among its inputs is not supported. Use a Rescaling layer for it.")
     if call.layer.kind in TRAINING_ONLY:
@@ -69,17 +82,20 @@ def apply_layer(call: Call, operands: list[Any]) -> list[Value]:
     def apply(plain: KerasLayer, inputs: list[Value]) -> Value:
         return _applied(Call(call.builder, call.keras, plain), inputs)
 
-    try:
-        if is_hgq(call.layer):
-            return [lower_hgq(call, operands, apply)]
-        if is_qkeras(call.layer):
-            return [lower_qkeras(call, operands[0], apply)]
-        if call.layer.kind == "TimeDistributed":
-            return [at_each_step(call, operands[0], _applied)]
-        result = LOWERINGS[call.layer.kind].function(call, *operands)
-    except (KeyError, ValueError, TypeError, IndexError, StopIteration) as error:
-        raise FxnnError(f"its options do not fit its input or weights ({error!r}). Check the model file.") from error
+    if is_hgq(call.layer):
+        return [lower_hgq(call, operands, apply)]
+    if is_qkeras(call.layer):
+        return [lower_qkeras(call, operands[0], apply)]
+    if call.layer.kind == "TimeDistributed":
+        return [at_each_step(call, operands[0], _applied)]
+    result = LOWERINGS[call.layer.kind].function(call, *operands)
     call.check_all_weights_taken()
+    if call.layer.kind in ("Reshape", "Flatten"):
+        return [Value(result.layer, result.axes)]
+    return [still_scalar(each, operands) for each in _listed(result)]
+
+
+def _listed(result: Value | list[Value]) -> list[Value]:
     return result if isinstance(result, list) else [result]
 
 
@@ -87,22 +103,30 @@ def _applied(call: Call, operands: list[Any]) -> Value:
     return apply_layer(check_layer(call), operands)[0]
 
 
-def _operator_name(call: Call) -> str | None:
-    if call.layer.kind == "TFOpLambda":
-        return call.get("function")
-    return call.layer.kind if call.layer.is_operation or call.layer.kind.endswith("Divide") else None
-
-
 def _check_options(call: Call) -> None:
     lowering = LOWERINGS[call.layer.kind]
     lowering.check({key: value for key, value in call.layer.config.items() if not _WITHOUT_EFFECT.fullmatch(key)})
-    dtype = call.get("dtype", "float32")
-    if isinstance(dtype, dict):
-        dtype = dtype["config"].get("name", dtype["class_name"])
-    if not _PLAIN_DTYPE.fullmatch(dtype):
-        raise FxnnError(f"dtype={dtype!r} is not supported. Give fxnn the float model, before quantization.")
+    _check_dtype(call)
     if "activation" in lowering.options and (inner := activation_layer(call)):
         check_layer(inner)
+
+
+def _dtype_of(layer: KerasLayer) -> str:
+    dtype = layer.config.get("dtype") or "float32"
+    return str(dtype["config"].get("name", dtype["class_name"]) if isinstance(dtype, dict) else dtype)
+
+
+def _check_dtype(call: Call) -> None:
+    dtype, kind = _dtype_of(call.layer), call.layer.kind
+    if _INTEGER_DTYPE.fullmatch(dtype):
+        inputs = [leaf for leaf in call.keras.root.leaves() if leaf.kind == "InputLayer"]
+        only_moves_integers = kind in _ONLY_MOVE and any(_dtype_of(leaf) == dtype for leaf in inputs)
+        if kind != "Embedding" and not only_moves_integers:
+            raise FxnnError(
+                f"with dtype={dtype!r} it drops all fractions, which is not supported. Make it a float layer."
+            )
+    elif not _FLOAT_DTYPE.fullmatch(dtype):
+        raise FxnnError(f"dtype={dtype!r} is not supported. Give fxnn the float model, before quantization.")
 
 
 def _why_not(call: Call) -> str:
@@ -115,7 +139,15 @@ def _why_not(call: Call) -> str:
         return "TensorFlow's quantization wrappers are not supported. Convert the model to TFLite, and give that file."
     if re.match(r"Q[A-Z]", kind) or call.layer.module.startswith("qkeras"):
         return "this quantized layer is not supported. Use QKeras's dense, convolution, pooling and activation layers."
-    if kind == "Lambda" or _operator_name(call):
-        what = "fxnn runs no code from a model file" if kind == "Lambda" else f"{_operator_name(call)} is not supported"
+    if kind == "Lambda" or function_name(call):
+        what = (
+            "fxnn runs no code from a model file"
+            if kind == "Lambda"
+            else f"{call.get('function', kind)} is not supported"
+        )
         return f"{what}. Use built-in layers, or describe it with fxnn.register_layer({call.layer.name!r})."
+    if call.layer.is_custom and kind in (*LOWERINGS, *TRAINING_ONLY):
+        return (
+            f"it is a class of your own, not Keras's {kind}. Describe it with fxnn.register_layer({call.layer.name!r})."
+        )
     return f"this layer is not supported. Replace it, or describe it with fxnn.register_layer({kind!r})."

@@ -1,17 +1,18 @@
 """Each supported Keras layer, in terms of the float network's operations."""
 
 import math
+import re
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fxnn._support.errors import FxnnError
-from fxnn._support.geometry import Shape, Window, shape_text
+from fxnn._support.geometry import Shape, Window
 from fxnn.model import operations as ops
 from fxnn.model.activations import FUNCTIONS, Activation, Curve, Rectifier
 from fxnn.model.building.builder import Value
-from fxnn.readers.keras.architecture import parse_layer
+from fxnn.readers.keras.architecture import FRAMEWORKS, parse_layer
 from fxnn.readers.keras.call import Call
 from fxnn.readers.lowering_table import Lowering, registrar
 
@@ -27,38 +28,26 @@ TRAINING_ONLY = (
     *("SpatialDropout1D", "SpatialDropout2D", "SpatialDropout3D"),
     *(f"Random{name}" for name in _RANDOM_LAYERS.split()),
 )
-OPERATORS = {
-    **dict.fromkeys(("Add", "__operators__.add", "math.add"), "+"),
-    **dict.fromkeys(("Subtract", "math.subtract"), "-"),
-    **dict.fromkeys(("Multiply", "math.multiply"), "*"),
-    **dict.fromkeys(("Divide", "TrueDivide", "math.truediv", "math.divide"), "/"),
-}
 RECTIFIERS = {
     "relu": Rectifier(),
     "relu6": Rectifier(cap=6.0),
     "leaky_relu": Rectifier(np.array([0.2])),
 }
 SYNONYMS = {"swish": "silu", "hard_swish": "hard_silu"}
-_NOT_IN_KERAS = (
-    "tflite_sigmoid",
-    "tflite_tanh",
-    "clip",
-    "erf",
-    "gelu_tanh",
-    "log",
-    "rsqrt",
-    "sigmoid_by_s",
-    "sqrt",
-    "tanh_by_s",
-)
-CURVES = tuple(name for name in FUNCTIONS if name not in _NOT_IN_KERAS)
+_NOT_IN_KERAS = re.compile("clip|erf|gelu_tanh|log|r?sqrt|.*_by_s|tflite_.*")
+CURVES = tuple(name for name in FUNCTIONS if not _NOT_IN_KERAS.fullmatch(name))
 
 
 def activation_name(call: Call, option: str = "activation") -> Any:
+    """The name of one of Keras's or TensorFlow's functions. Anything else stays as the file has it."""
     name = call.get(option, "linear")
-    if isinstance(name, dict) and name.get("class_name") == "function" and name.get("module") != "builtins":
-        return name["config"] if str(name.get("module")).startswith(("keras", "tensorflow", "tf_keras")) else name
-    return name
+    if not (isinstance(name, dict) and name.get("class_name") == "function"):
+        return name
+    module, function = str(name.get("module")), str(name["config"]).removesuffix("_v2")
+    if module.split(".")[0] not in FRAMEWORKS:
+        return name
+    # Unlike the activation, keras.ops.gelu is by default the approximation.
+    return "gelu_tanh" if function == "gelu" and module.startswith("keras") and ".ops" in module else function
 
 
 def activation_layer(call: Call) -> Call | None:
@@ -66,17 +55,20 @@ def activation_layer(call: Call) -> Call | None:
     name = activation_name(call)
     if isinstance(name, dict) and isinstance(name.get("config"), dict):
         return replace(call, layer=parse_layer(name))
-    if name not in ("linear", "softmax", "log_softmax", *RECTIFIERS, *SYNONYMS, *CURVES):
-        shown = name.get("config") if isinstance(name, dict) else name
+    if isinstance(name, dict):
         raise FxnnError(
-            f"activation={shown!r} is not supported. Use softmax or one of Keras's elementwise activations."
+            f"its activation {name.get('config')!r:.60} is a function of your own, and fxnn runs no code from a model. "
+            "Use one of Keras's activations."
         )
+    if name not in ("linear", "softmax", "log_softmax", "gelu_tanh", *RECTIFIERS, *SYNONYMS, *CURVES):
+        raise FxnnError(f"activation={name!r} is not supported. Use softmax or one of Keras's elementwise activations.")
     return None
 
 
 @lowers("Activation", "activation")
 def _activated(call: Call, x: Value) -> Value:
-    if inner := activation_layer(call):
+    if activation_layer(call):
+        inner = call.inner(call["activation"], call.other_weights)
         return LOWERINGS[inner.layer.kind].function(inner, x)
     name = activation_name(call)
     if name == "linear":
@@ -219,7 +211,22 @@ def _normalization(call: Call, x: Value) -> Value:
 
 @lowers("Rescaling", "scale offset")
 def _rescaling(call: Call, x: Value) -> Value:
-    return call.builder.scale(x, _constant(call["scale"]), _constant(call.get("offset", 0)))
+    scale = _constant(call["scale"])
+    # Under a global image_data_format of channels_first, which no file records, Keras 3 scales the first axis.
+    if (
+        scale.size > 1
+        and scale.ndim < x.rank == 3
+        and scale.shape == x.shape[: scale.ndim]
+        and call.keras.major_version > 2
+    ):
+        formats = {leaf.config.get("data_format") for leaf in call.keras.root.leaves()}
+        if scale.shape != x.shape[-scale.ndim :]:
+            scale = scale.reshape(*scale.shape, *[1] * (3 - scale.ndim))
+        elif "channels_first" in formats:
+            raise FxnnError(
+                "its scales fit the first axis and the last, and the file does not say which. Give them three axes."
+            )
+    return call.builder.scale(x, scale, _constant(call.get("offset", 0)))
 
 
 @lowers("ReLU", "max_value negative_slope threshold")
@@ -281,24 +288,6 @@ def _multiply(call: Call, *values: Value) -> Value:
     for factor in factors:
         product = call.builder.merge([product, factor], ops.Product())
     return product
-
-
-def operator(call: Call, symbol: str, left: Value | np.ndarray, right: Value | np.ndarray) -> Value:
-    """Python arithmetic on tensors, which Keras records as a layer."""
-    x = next(item for item in (left, right) if isinstance(item, Value))
-    return call.builder.arithmetic(
-        symbol, *(each if isinstance(each, Value) else _per_sample(each, x) for each in (left, right))
-    )
-
-
-def _per_sample(constant: np.ndarray, x: Value) -> np.ndarray:
-    lengths = zip(constant.shape[::-1], (*x.shape[::-1], 1))
-    if constant.ndim > x.rank + 1 or any(own not in (1, length) for own, length in lengths):
-        raise FxnnError(
-            f"its constant of {shape_text(constant.shape)} is larger than a sample of {shape_text(x.shape)}. "
-            "Give the constant a sample's shape."
-        )
-    return constant[0] if constant.ndim > x.rank else constant
 
 
 @lowers("Concatenate", "axis")

@@ -18,14 +18,15 @@ _WEIGHTED_KIND = re.compile(
 _MISMATCH = "Check that the weights belong to this model."
 
 
-def attach_weights(model: KerasLayer, file: h5py.File) -> None:
-    group = file.get("model_weights", file)
+def attach_weights(model: KerasLayer, *shards: h5py.File) -> None:
+    group = shards[0].get("model_weights", shards[0])
     if "layer_names" in group.attrs or "layer_names0" in group.attrs:
         _attach_by_name(model, group)
     else:
         arrays: dict[str, h5py.Dataset] = {}
-        # Some versions joined the path with backslashes on Windows, and called the list of layers otherwise.
-        file.visititems(lambda name, item: arrays.__setitem__(_plain_path(name), item))
+        for file in shards:
+            # Some versions joined the path with backslashes on Windows, and called the list of layers otherwise.
+            file.visititems(lambda name, item: arrays.__setitem__(_plain_path(name), item))
         if not any(name.startswith("layers") for name in arrays):
             raise FxnnError("it holds no Keras weights. Save them with model.save_weights.")
         _attach_by_class(model, arrays, "", {})
@@ -39,13 +40,11 @@ def _attach_by_class(
     model: KerasLayer, arrays: dict[str, h5py.Dataset], prefix: str, seen: dict[str, KerasLayer]
 ) -> None:
     """The layout of .keras and .weights.h5 files: layers/<class>[_n]/vars/<i>."""
-    counts: Counter[str] = Counter()
-    for layer in model.children:
-        if layer.is_operation:
-            continue
-        stem = _snake_case(layer.kind)
-        path = f"{prefix}layers/{stem}" + (f"_{counts[stem]}" if counts[stem] else "")
-        counts[stem] += 1
+    layers = [layer for layer in model.children if not layer.is_operation]
+    counts = Counter(_snake_case(layer.kind) for layer in layers)
+    paths = {stem: iter(_paths(arrays, f"{prefix}layers/{stem}", count)) for stem, count in counts.items()}
+    for layer in layers:
+        path = next(paths[_snake_case(layer.kind)])
         if layer.is_model:
             _attach_by_class(layer, arrays, path + "/", seen)
             continue
@@ -55,9 +54,18 @@ def _attach_by_class(
         # A layer that two nested models share is stored once.
         layer.weights = layer.weights or seen.get(layer.name, layer).weights
         seen.setdefault(layer.name, layer)
-    for stem, count in counts.items():
-        if f"{prefix}layers/{stem}_{count}/vars/0" in arrays:
-            raise FxnnError(f"it has weights for more {stem} layers than the model's {count}. {_MISMATCH}")
+
+
+def _paths(arrays: dict[str, h5py.Dataset], stem: str, count: int) -> list[str]:
+    """Of the layers of one class. Keras 2.13 counts each layer with weights twice, and so leaves gaps."""
+    pattern = re.compile(re.escape(stem) + r"(?:_(\d+))?/.*vars/0")
+    with_weights = {int(found[1] or 0) for found in map(pattern.fullmatch, arrays) if found}
+    if len(with_weights) > count:
+        raise FxnnError(
+            f"it has weights for more {stem.rpartition('/')[2]} layers than the model's {count}. {_MISMATCH}"
+        )
+    numbers = sorted(with_weights) if len(with_weights) == count else range(count)
+    return [f"{stem}_{number}" if number else stem for number in numbers]
 
 
 def _weights_at(arrays: dict[str, h5py.Dataset], path: str) -> Iterator[np.ndarray]:

@@ -1,5 +1,6 @@
 """ONNX operators on constants alone, such as the chains that compute a shape for Reshape."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +11,7 @@ from fxnn._support.geometry import check_shape
 
 _Options = dict[str, Any]
 # By ONNX's numbers. The floats are float32, float16, float64 and bfloat16, and all other types are integers.
-_TYPES: dict[int, type] = {1: np.float32, 10: np.float32, 11: np.float32, 16: np.float32, 9: np.bool_}
+_TYPES: dict[int, type] = {1: np.float32, 10: np.float16, 11: np.float32, 16: np.float32, 9: np.bool_}
 
 
 def axes_of(options: _Options, axes: np.ndarray | None) -> list[int] | None:
@@ -49,43 +50,64 @@ def _expand(_: _Options, x: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return _bounded(lambda: np.broadcast_to(x, shape), shape)
 
 
+def _reducing(function: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
+    def reduce(options: _Options, x: np.ndarray, axes: np.ndarray | None = None) -> np.ndarray:
+        chosen = axes_of(options, axes) or range(0 if options.get("noop_with_empty_axes") else x.ndim)
+        return function(x, axis=tuple(chosen), keepdims=bool(options.get("keepdims", 1)))
+
+    return reduce
+
+
 FOLDERS: dict[str, Callable[..., Any]] = {
+    "Abs": _broadcasting(np.abs),
     "Add": _broadcasting(np.add),
+    "And": _broadcasting(np.logical_and),
     "Cast": lambda options, x: x.astype(_TYPES.get(options["to"], np.int64)),
+    "CastLike": lambda _, x, like: x.astype(like.dtype),
+    "Ceil": _broadcasting(np.ceil),
     "Concat": lambda options, *x: _bounded(lambda: np.concatenate(x, options["axis"]), [sum(a.size for a in x)]),
     "Constant": lambda options: next(iter(options.values())),
     "ConstantOfShape": lambda options, shape: _bounded(
         lambda: np.full(shape, options.get("value", np.zeros(1, np.float32))[0]), shape.tolist()
     ),
+    "Cos": _broadcasting(np.cos),
     "Div": _broadcasting(_divide),
     "Equal": _broadcasting(np.equal),
+    "Exp": _broadcasting(np.exp),
     "Expand": _expand,
     "Floor": _broadcasting(np.floor),
     "Gather": lambda options, x, indices: np.take(x, indices, options.get("axis", 0)),
+    "Greater": _broadcasting(np.greater),
+    "GreaterOrEqual": _broadcasting(np.greater_equal),
     "Identity": lambda _, x: x,
     "Less": _broadcasting(np.less),
     "LessOrEqual": _broadcasting(np.less_equal),
-    "Greater": _broadcasting(np.greater),
-    "GreaterOrEqual": _broadcasting(np.greater_equal),
+    "MatMul": lambda _, a, b: _bounded(lambda: a @ b, (*a.shape[:-1], *b.shape[:-2], *b.shape[1:][-1:])),
+    "Max": _broadcasting(lambda *x: functools.reduce(np.maximum, x)),
+    "Min": _broadcasting(lambda *x: functools.reduce(np.minimum, x)),
     "Mod": lambda options, a, b: (np.fmod if options.get("fmod") else np.mod)(a, b),
+    "Mul": _broadcasting(np.multiply),
     "Neg": _broadcasting(np.negative),
     "Not": _broadcasting(np.logical_not),
-    "Cos": _broadcasting(np.cos),
-    "Sin": _broadcasting(np.sin),
-    "Exp": _broadcasting(np.exp),
+    "Or": _broadcasting(np.logical_or),
+    "Pow": _broadcasting(np.power),
     "Range": lambda _, start, stop, step: _bounded(lambda: np.arange(start, stop, step), [(stop - start) / step]),
     "Reciprocal": _broadcasting(np.reciprocal),
-    "Trilu": lambda options, x, k=0: (np.triu if options.get("upper", 1) else np.tril)(x, int(k)),
-    "Where": _broadcasting(np.where),
-    "CastLike": lambda _, x, like: x.astype(like.dtype),
-    "Mul": _broadcasting(np.multiply),
-    "Pow": _broadcasting(np.power),
+    "ReduceL2": _reducing(np.linalg.vector_norm),
+    "ReduceMax": _reducing(np.max),
+    "ReduceMean": _reducing(np.mean),
+    "ReduceProd": _reducing(np.prod),
+    "ReduceSum": _reducing(np.sum),
     "Reshape": lambda _, x, shape: x.reshape([n or x.shape[i] for i, n in enumerate(shape.tolist())]),
     "Shape": lambda options, x: np.array(x.shape, np.int64)[options.get("start") : options.get("end")],
+    "Sin": _broadcasting(np.sin),
     "Slice": _slice,
     "Sqrt": _broadcasting(np.sqrt),
     "Squeeze": lambda options, x, axes=None: np.squeeze(x, tuple(axes_of(options, axes) or ()) or None),
     "Sub": _broadcasting(np.subtract),
+    "Tile": lambda _, x, counts: _bounded(lambda: np.tile(x, counts), (x.size, *counts.tolist())),
     "Transpose": lambda options, x: x.transpose(options.get("perm")),
+    "Trilu": lambda options, x, k=0: (np.triu if options.get("upper", 1) else np.tril)(x, int(k)),
     "Unsqueeze": lambda options, x, axes=None: np.expand_dims(x, tuple(axes_of(options, axes) or ())),
+    "Where": _broadcasting(np.where),
 }

@@ -8,33 +8,60 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from fxnn._support.errors import FxnnError
+from fxnn.model.building.axes import still_scalar, users_shape
 from fxnn.model.building.builder import Value
-from fxnn.readers.onnx.lowerings import Lifted, MovesTheBatch, Node
-from fxnn.readers.onnx.sequences import RECURRENT
+from fxnn.readers.onnx.node import Lifted, MovesTheBatch, Node
+from fxnn.readers.onnx.operators.sequences import RECURRENT
 
 # These only move values. Arithmetic across the batch would give another result for a larger batch.
-_MAY_LIFT = {"Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Gather", "Slice", "Split", "Concat"}
+_RESHAPES = {"Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Expand"}
+_PICKS = {"Gather", "GatherND", "Slice", "Split", "Concat", "Tile"}
+_BROADCASTING = ("Add", "Sub", "Mul", "Div", "Sum", "Mean", "Max", "Min")
 _NEED_THE_BATCH_FIRST = {"Conv", "ConvTranspose", "MaxPool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool"}
-_NEED_THE_BATCH_FIRST |= {"BatchNormalization", "DepthToSpace", "Pad", "Resize", "Upsample"}
+_NEED_THE_BATCH_FIRST |= {
+    "BatchNormalization",
+    "DepthToSpace",
+    "SpaceToDepth",
+    "InstanceNormalization",
+    "Pad",
+    "Resize",
+    "Upsample",
+}
 
 
-def results_of(node: Node, lowering: Callable[..., Any], inputs: list[Any]) -> list[Any]:
-    if node.kind not in RECURRENT and not any(isinstance(x, Lifted) for x in inputs):
+def results_of(node: Node, lowering: Callable[..., Any], inputs: list[Any], batch_is_first: bool) -> list[Any]:
+    """`batch_is_first` holds until some operator has moved it."""
+    if not _must_lift(node, inputs):
         try:
-            return _listed(lowering(node, *inputs))
+            results = _listed(lowering(node, *inputs))
+            return results if node.kind in _RESHAPES else [still_scalar(each, inputs) for each in results]
         except MovesTheBatch:
-            if node.kind not in _MAY_LIFT or (node.batch > 1 and node.kind in ("Gather", "Slice", "Split", "Concat")):
+            picks_samples = node.batch > 1 or (node.has_open_batch and batch_is_first)
+            if node.kind not in _RESHAPES and (node.kind not in _PICKS or picks_samples):
                 raise
     if node.kind in _NEED_THE_BATCH_FIRST or node.kind.startswith(("Q", "Dequantize")):
         raise FxnnError("the first axis of its input is not the batch. Keep each sample whole up to this layer.")
     builder = node.builder
-    lifted = [builder.viewed(x, (1, *x.shape)) if isinstance(x, Value) else x for x in inputs]
+    lifted = [builder.viewed(x, (1, *users_shape(x))) if isinstance(x, Value) else x for x in inputs]
     values = [x.value if isinstance(x, Lifted) else x for x in lifted]
-    if node.kind in ("Add", "Sub", "Mul", "Div", "MatMul"):
-        rank = max(x.rank for x in values if isinstance(x, Value))
+    if node.kind in (*_BROADCASTING, "MatMul"):
+        if node.kind != "MatMul" and node.batch > 1 and not any(isinstance(x, Lifted) for x in inputs):
+            raise MovesTheBatch
+        rank = max(x.rank if isinstance(x, Value) else x.ndim * (node.kind != "MatMul") for x in values)
         values = [builder.viewed(x, (1,) * (rank - x.rank) + x.shape) if isinstance(x, Value) else x for x in values]
     return [_lowered(node, result) for result in _listed(lowering(replace(node, is_lifted=True), *values))]
+
+
+def _must_lift(node: Node, inputs: list[Any]) -> bool:
+    if node.kind in RECURRENT or any(isinstance(x, Lifted) for x in inputs):
+        return True
+    # Broadcasting puts new axes in front of the batch.
+    ranks = [len(users_shape(x)) + 1 for x in inputs if isinstance(x, Value)]
+    constants = [x.ndim for x in inputs if isinstance(x, np.ndarray)]
+    return node.kind in _BROADCASTING and max([*ranks, *constants]) > min(ranks)
 
 
 def _lowered(node: Node, result: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tflite
 
-from fxnn._support.errors import FxnnError
+from fxnn._support.errors import Damaged, FxnnError
 from fxnn._support.geometry import Shape, check_shape
 from fxnn.model.building.builder import MAX_LAYERS, Codes
 from fxnn.model.quantizers import Grid
@@ -52,7 +52,7 @@ class FileTensor:
         if not self.scales.size or stored.dtype.kind == "f":
             return Constant(stored, stored)
         if not (np.isfinite(self.scales).all() and self.scales.min() > 0):
-            raise ValueError(f"a scale of {self.name} is not a positive number")
+            raise Damaged(f"a scale of {self.name} is not a positive number")
         # Some files give a bias the axis of its weights.
         along = [-1 if axis == min(self.axis, stored.ndim - 1) else 1 for axis in range(stored.ndim)]
         scales = np.broadcast_to(self.scales.astype(np.float64).reshape(along), self.shape)
@@ -84,10 +84,10 @@ class File(NamedTuple):
 def parse(content: bytes) -> File:
     model = tflite.Model.GetRootAs(content)
     if not model.SubgraphsLength():
-        raise ValueError("it has no graph")
+        raise Damaged("it has no graph")
     graph = model.Subgraphs(0)
     if max(graph.TensorsLength(), graph.OperatorsLength()) > min(_MAX_TENSORS, len(content)):
-        raise ValueError(f"it lists more tensors or operators than its size allows, or than {_MAX_TENSORS:,}")
+        raise Damaged(f"it lists more tensors or operators than its size allows, or than {_MAX_TENSORS:,}")
     tensors = [_tensor(model, graph.Tensors(index), content) for index in range(graph.TensorsLength())]
     operators = [_operator(model, graph.Operators(index)) for index in range(graph.OperatorsLength())]
     is_open = any(-1 in _array(graph.Tensors(index).ShapeSignatureAsNumpy())[:1] for index in range(len(tensors)))
@@ -101,7 +101,7 @@ def _array(found: np.ndarray | int) -> np.ndarray:
 
 def _numbers(found: np.ndarray | int, most: int = _MAX_OPERANDS) -> list[int]:
     if _array(found).size > most:
-        raise ValueError(f"a list in it has {_array(found).size:,} entries")
+        raise Damaged(f"a list in it has {_array(found).size:,} entries")
     numbers: list[int] = _array(found).tolist()
     return numbers
 
@@ -110,7 +110,7 @@ def _tensor(model: Any, tensor: Any, content: bytes) -> FileTensor:
     shape, quantization = tuple(_numbers(tensor.ShapeAsNumpy(), _MAX_RANK)), tensor.Quantization()
     check_shape((max(math.prod(shape), 1),))
     if min(shape, default=0) < 0 or tensor.Buffer() >= model.BuffersLength():
-        raise ValueError("a tensor has no valid shape or buffer")
+        raise Damaged("a tensor has no valid shape or buffer")
     buffer = model.Buffers(tensor.Buffer())
     data = _array(buffer.DataAsNumpy())
     if buffer.Offset() > 1:  # Large files keep their weights after the flatbuffer.
@@ -118,7 +118,7 @@ def _tensor(model: Any, tensor: Any, content: bytes) -> FileTensor:
     scales = _array(quantization.ScaleAsNumpy() if quantization else 0)
     zero_points = _array(quantization.ZeroPointAsNumpy() if quantization else 0)
     if scales.size and zero_points.size not in (1, scales.size):
-        raise ValueError("a tensor's scales and zero points differ in number")
+        raise Damaged("a tensor's scales and zero points differ in number")
     name, kind = (tensor.Name() or b"")[:200].decode(errors="replace"), _TYPES.get(tensor.Type(), "unknown").lower()
     axis = quantization.QuantizedDimension() if quantization else 0
     return FileTensor(
@@ -128,7 +128,7 @@ def _tensor(model: Any, tensor: Any, content: bytes) -> FileTensor:
 
 def _operator(model: Any, operator: Any) -> FileOperator:
     if operator.OpcodeIndex() >= model.OperatorCodesLength():
-        raise ValueError("an operator has no code")
+        raise Damaged("an operator has no code")
     code = model.OperatorCodes(operator.OpcodeIndex())
     kind = _OPERATORS.get(code.BuiltinCode(), f"OPERATOR_{code.BuiltinCode()}")
     if kind == "CUSTOM":

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fxnn._support.errors import FxnnError
+from fxnn._support.errors import Damaged, FxnnError
 from fxnn._support.geometry import shape_text
 from fxnn.model.building.builder import Builder, Value
 from fxnn.model.model import SourceLayer
-from fxnn.readers.report import Reading, describe
+from fxnn.readers.report import NOT_FOLLOWED, Reading, describe, reading_of
 from fxnn.readers.tflite import lstm  # noqa: F401 (It adds to LOWERINGS.)
 from fxnn.readers.tflite.flatbuffer import Constant, File, FileOperator, FileTensor, parse
 from fxnn.readers.tflite.lowerings import FLOAT_ONLY, LOWERINGS, MOVES, Operator
@@ -27,10 +27,9 @@ def read_tflite(path: Path) -> Reading:
         walker.add_input(index)
     for number, operator in enumerate(file.operators):
         walker.add_operator(f"{operator.kind.lower()}_{number}", operator)
-    summary = tuple(walker.summary)
-    if any(layer.problem for layer in summary):
-        return Reading(str(path), summary, None)
-    return Reading(str(path), summary, walker.builder.model(path.stem, list(map(walker.output, file.outputs)), summary))
+    return reading_of(
+        str(path), path.stem, walker.builder, walker.summary, lambda: ([*map(walker.output, file.outputs)], False)
+    )
 
 
 class _Walker:
@@ -70,6 +69,7 @@ class _Walker:
             self._check(operator)
             if not any(item is _UNKNOWN for item in operands):
                 self.values[operator.outputs[0]] = result = self._lowered(operator, operands)
+                self.builder.results[name] = result
         except FxnnError as error:
             problem = str(error) + _FIX_THE_BATCH * (self.has_open_batch and "batch" in f"{error} {name}")
         weights = [item.values for item in operands if isinstance(item, Constant) and item.values.dtype.kind == "f"]
@@ -85,7 +85,7 @@ class _Walker:
 
     def _tensor(self, index: int) -> FileTensor:
         if index not in self.tensors:
-            raise ValueError(f"it has no tensor {index}")
+            raise Damaged(f"it has no tensor {index}")
         return self.tensors[index]
 
     def _operand(self, index: int) -> Any:
@@ -109,10 +109,9 @@ class _Walker:
             with np.errstate(all="ignore"):
                 result = LOWERINGS[op.kind].function(op, *operands)
         except (AssertionError, AttributeError, LookupError, ValueError, TypeError, ArithmeticError) as error:
-            raise FxnnError(
-                f"this use of {op.kind} is not supported, or the file is damaged ({error}). "
-                "Weights and shapes must be constants."
-            ) from error
+            if sum(isinstance(operand, Value) for operand in operands) > 1:
+                raise FxnnError("its weights or shapes are computed by the model. They must be constants.") from error
+            raise FxnnError(NOT_FOLLOWED) from error
         if result.shape != (op.result.shape[1:] or (1,)):
             raise FxnnError(
                 f"it gives {shape_text(result.shape)} values, but the file says {shape_text(op.result.shape[1:])}. "

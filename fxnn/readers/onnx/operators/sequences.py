@@ -11,13 +11,15 @@ from fxnn.model.activations import Activation, Curve, Rectifier
 from fxnn.model.building.attention import HIDDEN_SCORE, masked, normalized
 from fxnn.model.building.builder import Value
 from fxnn.model.building.cells import Cell, dense, reversed_in_time, run_cell
-from fxnn.readers.onnx.lowerings import Constant, Node, lowers, per_sample
+from fxnn.model.building.functions import probed
+from fxnn.readers.onnx.node import Constant, Node, lowers, per_sample
 from fxnn.readers.report import finite_float32
 
 RECURRENT = ("LSTM", "GRU", "RNN")
 _GATE_ORDER = {"LSTM": [0, 2, 3, 1], "GRU": [0, 1, 2], "RNN": [0]}  # Where ONNX has each of Keras's gates.
 _USUAL_FUNCTIONS = {"LSTM": ["Sigmoid", "Tanh", "Tanh"], "GRU": ["Sigmoid", "Tanh"], "RNN": ["Tanh"]}
 _RECURRENT_OPTIONS = "activations activation_alpha activation_beta direction hidden_size layout linear_before_reset"
+_NO_CHOICES = "masks and choices that depend on the input are not supported. Export the model without them."
 _Operand = Value | np.ndarray | None
 
 
@@ -103,12 +105,14 @@ def _recurrent(node: Node, x: Value, weights: np.ndarray, recurrent: np.ndarray,
 def _layer_normalization(node: Node, x: Value, gamma: np.ndarray, beta: Constant = None) -> Value:
     axes, centres = x.rank - node.axis(x, node.get("axis", -1)), node.kind == "LayerNormalization"
     unit = normalized(node.builder, x, axes, node.get("epsilon", 1e-5), centres)
-    return node.builder.scale(unit, per_sample(gamma, x), np.zeros(()) if beta is None else per_sample(beta, x))
+    return node.builder.scale(
+        unit, per_sample(node, gamma, x), np.zeros(()) if beta is None else per_sample(node, beta, x)
+    )
 
 
 @lowers("Pow")
 def _square(node: Node, x: Value, exponent: np.ndarray) -> Value:
-    if isinstance(exponent, Value) or (exponent != 2).any():
+    if (exponent != 2).any():
         raise FxnnError("only a square is supported. Write other powers as products.")
     return node.builder.merge([x, x], ops.Product())
 
@@ -123,14 +127,31 @@ def _is_nan(node: Node, x: Value) -> _NeverTrue:
     return _NeverTrue(x.shape)
 
 
+class _Above(NamedTuple):
+    value: Value
+    threshold: float
+
+
+@lowers("Greater")
+def _greater(node: Node, x: Value, threshold: np.ndarray) -> _Above:
+    if threshold.size != 1:
+        raise FxnnError(_NO_CHOICES)
+    return _Above(x, threshold.item())
+
+
 @lowers("Where")
-def _where(node: Node, condition: np.ndarray | _NeverTrue, if_true: _Operand, if_false: _Operand) -> Value:
+def _where(node: Node, condition: np.ndarray | _NeverTrue | _Above, if_true: _Operand, if_false: _Operand) -> Value:
+    if isinstance(condition, _Above) and isinstance(if_true, Value) and isinstance(if_false, Value):
+        # PyTorch guards its softplus against overflow, where that function is a straight line anyway.
+        found = probed(node.builder, condition.value, if_true, if_false)
+        if found and np.isclose(found[1], found[2], rtol=1e-6)[found[0] > condition.threshold].all():
+            return if_false
     if isinstance(condition, _NeverTrue) and isinstance(if_false, Value):
         return if_false
     x, fill = (if_true, if_false) if isinstance(if_true, Value) else (if_false, if_true)
     if not (isinstance(condition, np.ndarray) and isinstance(x, Value) and isinstance(fill, np.ndarray)):
-        raise FxnnError("masks that depend on the input are not supported. Export the model without a padding mask.")
-    kept = per_sample(condition if x is if_true else condition == 0, x) > 0
+        raise FxnnError(_NO_CHOICES)
+    kept = per_sample(node, condition if x is if_true else condition == 0, x) > 0
     if fill.max() <= HIDDEN_SCORE:
         return masked(node.builder, x, kept)
-    return node.builder.scale(x, kept.astype(float), np.where(kept, 0, per_sample(fill, x)))
+    return node.builder.scale(x, kept.astype(float), np.where(kept, 0, per_sample(node, fill, x)))

@@ -15,7 +15,7 @@ from fxnn.formats.reference import round_reals
 from fxnn.model.building.builder import Codes, Value
 from fxnn.model.quantizers import Grid, Levels, check_bits
 from fxnn.readers.lowering_table import Lowering, registrar
-from fxnn.readers.onnx.lowerings import LOWERINGS, Node
+from fxnn.readers.onnx.node import LOWERINGS, Node
 
 DOMAINS = ("onnx.brevitas", "finn.custom_op.general", "qonnx.custom_op.general", "com.microsoft")
 # They do the same to codes as to the values that those stand for.

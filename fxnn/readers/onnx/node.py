@@ -1,0 +1,109 @@
+"""One node of an ONNX graph, as its lowering sees it, and the kinds of tensor that pass between nodes."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fxnn._support.errors import FxnnError
+from fxnn._support.geometry import Shape
+from fxnn.model.building.axes import shaped, users_shape
+from fxnn.model.building.builder import Builder, Codes, Value
+from fxnn.readers.lowering_table import Lowering, registrar
+from fxnn.readers.report import finite_float32
+
+LOWERINGS: dict[str, Lowering] = {}
+lowers = registrar(LOWERINGS)
+Constant = np.ndarray | None
+
+
+class Lifted(NamedTuple):
+    """A tensor whose first axis is not the batch. The value then has all its axes, for a batch of one."""
+
+    value: Value
+
+
+class Tokens(NamedTuple):
+    """A tensor that was cast to integers, which only an embedding can read."""
+
+    value: Value
+
+
+class Classes(NamedTuple):
+    """The place of the greatest of these scores, along their last axis. Only an output may read it."""
+
+    value: Value
+
+
+class MovesTheBatch(FxnnError):
+    def __init__(self) -> None:
+        super().__init__("it works along the batch axis, which is not supported: each sample runs alone.")
+
+
+@dataclass(eq=False)
+class Node:
+    builder: Builder
+    kind: str
+    options: dict[str, Any]
+    opset: int
+    batch: int  # The batch size that the file's shape constants were written for.
+    codes: dict[int, Codes] = field(default_factory=dict)  # Of the inputs that are quantized constants, by their place.
+    is_lifted: bool = False  # Its values have all the file's axes; see `Lifted`.
+    outputs: int = 1
+    has_open_batch: bool = False
+    integer_bits: int = 0  # If its operands are integers.
+
+    def get(self, option: str, default: Any = None) -> Any:
+        return self.options.get(option, default)
+
+    def check(self) -> None:
+        if self.kind not in LOWERINGS:
+            raise FxnnError("this operator is not supported. Replace it with supported layers.")
+        LOWERINGS[self.kind].check(self.options)
+
+    def check_batch_of_one(self) -> None:
+        if self.is_lifted and self.batch > 1:
+            raise FxnnError(f"it mixes the batch of {self.batch} with other axes. Export the model for a batch of one.")
+
+    def same_for_all(self, constant: np.ndarray, rank: int) -> np.ndarray:
+        """Without the axes before its last so many."""
+        if constant.ndim <= rank:
+            return constant
+        rows = constant.reshape(-1, *constant.shape[constant.ndim - rank :])
+        if constant.ndim > rank + (not self.is_lifted) or len(rows) not in (1, self.batch) or (rows != rows[0]).any():
+            raise FxnnError("its constant differs from sample to sample, or adds axes. Each sample must run alike.")
+        return np.asarray(rows[0])
+
+    def weight_codes(self, arrange: Callable[[np.ndarray], np.ndarray]) -> Codes | None:
+        codes = self.codes.get(1)
+        return codes and codes._replace(steps=arrange(codes.steps))
+
+    def axis(self, x: Value, number: int) -> int:
+        """From the file's number of an axis to the value's."""
+        if self.is_lifted:
+            if x.shape[number] == 1 and self.kind != "Transpose":  # It may be the batch.
+                self.check_batch_of_one()
+            return range(x.rank)[number]
+        if number in (0, -len(users_shape(x)) - 1):
+            raise MovesTheBatch
+        return x.axis(number)
+
+    def full_shape(self, x: Value) -> Shape:
+        return x.shape if self.is_lifted else (self.batch, *users_shape(x))
+
+    def reshaped(self, shape: list[int], x: Value) -> Value:
+        """Unless it is lifted, the first axis must still be the batch."""
+        if self.is_lifted:
+            return self.builder.viewed(x, np.broadcast_to(0, x.shape).reshape(shape).shape or (1,))
+        rest = shape[1:]
+        whole_samples = shape[0] in (self.batch, 1) if -1 in rest else math.prod(rest) == math.prod(x.shape)
+        if not whole_samples:
+            raise MovesTheBatch
+        return shaped(self.builder, x, rest)
+
+
+def per_sample(node: Node, constant: np.ndarray, x: Value) -> np.ndarray:
+    """A constant that broadcasts against x, without the batch axis."""
+    return finite_float32(node.same_for_all(constant, x.rank))

@@ -1,0 +1,5 @@
+"""Each supported ONNX operator, in terms of the float network's operations. Importing them fills the tables."""
+
+from fxnn.readers.onnx.operators import elementwise, linear, pooling, quantized, resizing, sequences, shapes, sklearn
+
+__all__ = ["elementwise", "linear", "pooling", "quantized", "resizing", "sequences", "shapes", "sklearn"]
