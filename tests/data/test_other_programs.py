@@ -63,6 +63,7 @@ def test_packed_tables_and_those_of_r():
         ["ImageId,Digit", *(f"{row + 1},{label}" for row, label in enumerate(Y))],
         ["filename,label", *(f"p{row}.png,{label}" for row, label in enumerate(Y))],
         [",0", *(f"{row},{label}" for row, label in enumerate(Y))],
+        ["label,id,source", *(f"{label},{row},web" for row, label in enumerate(Y))],
         ["0", *map(str, Y)],
         [",".join(map(str, Y))],
     ],

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from fxnn._support.errors import FxnnError
-from fxnn.data.files.cells import Cells, read_cells
-from fxnn.data.files.tables import labels_in, useful_columns
+from fxnn.data.files.cells import LABEL_HEADERS, Cells, read_cells
+from fxnn.data.files.tables import called, labels_in, useful_columns
 
 _KEY_HEADER = re.compile(r"|.*id|index|unnamed: 0|.*name|file|.*path|image|sample")
 
@@ -20,8 +20,16 @@ def read_label_table(path: Path, count: int | None = None, files: Sequence[Path]
     if len(cells.lines) == 1 and cells.numbers.size == count:
         return np.array([labels_in(cells, [column])[0] for column in range(cells.numbers.size)])
     columns = useful_columns(cells, cells.numbers.shape[1])
-    if len(columns) > 1 and _holds_keys(cells, columns[0]):
-        labels = labels_in(cells, columns[1:])[_rows_of(cells, columns[0], files)]
+    named = called(cells, columns, LABEL_HEADERS)
+    keys = [
+        column
+        for column in (columns if cells.header else columns[:1])
+        if column not in named and _holds_keys(cells, column)
+    ]
+    if len(columns) > 1 and keys:
+        chosen = named if len(named) == 1 else [column for column in columns if column != keys[0]]
+        key = max(keys, key=cells.is_text)
+        labels = labels_in(cells, chosen)[_rows_of(cells, key, files)]
     else:
         labels = labels_in(cells, useful_columns(cells, 1))
         # A header can look like one more label: a word that occurs only there, or the 0 that pandas writes.
@@ -35,7 +43,7 @@ def _holds_keys(cells: Cells, column: int) -> bool:
     """Whether it says which sample each row is for."""
     numbers = cells.numbers[:, column]
     if cells.is_text(column):
-        return True
+        return len(set(cells.text[column].values())) == len(numbers)
     if cells.header:
         return bool(_KEY_HEADER.fullmatch(cells.header[column].lower())) and not (numbers % 1).any()
     return len(numbers) > 2 and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
@@ -54,5 +62,5 @@ def _rows_of(cells: Cells, column: int, files: Sequence[Path]) -> list[int]:
         if len(rows) == len(names) and max(Counter(wanted).values()) == 1 and set(wanted) <= set(rows):
             return [rows[name] for name in wanted]
     raise FxnnError(
-        f"its first column does not name each of the files just once, as in {files[0].name}. List them all."
+        f"its column {cells.name(column)} does not name each of the files just once, as in {files[0].name}. List them all."
     )
