@@ -62,5 +62,5 @@ def _rows_of(cells: Cells, column: int, files: Sequence[Path]) -> list[int]:
         if len(rows) == len(names) and max(Counter(wanted).values()) == 1 and set(wanted) <= set(rows):
             return [rows[name] for name in wanted]
     raise FxnnError(
-        f"its column {cells.name(column)} does not name each of the files just once, as in {files[0].name}. List them all."
+        f"its column {cells.name(column)} does not name each file just once, as in {files[0].name}. List them all."
     )
