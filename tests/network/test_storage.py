@@ -59,7 +59,8 @@ def test_a_saved_network_is_never_quantized_anew_in_silence(tmp_path):
 def test_the_schema_names_every_class_and_field():
     assert set(NAMES) >= {*PRIMITIVES, *OPERATIONS}
     for name, (cls, attributes) in RECORDS.items():
-        assert set(attributes.values()) == {field.name for field in dataclasses.fields(cls) if field.init}, name
+        fields = {field.name for field in dataclasses.fields(cls) if field.init} - {"reread"}  # That one is code.
+        assert set(attributes.values()) == fields, name
 
 
 def test_a_class_and_its_field_can_be_renamed_under_a_stored_file(monkeypatch):
@@ -71,6 +72,7 @@ def test_a_class_and_its_field_can_be_renamed_under_a_stored_file(monkeypatch):
         parameters: int
         weight_range: tuple
         problem: str
+        former_name: str = ""
 
     before = fxnn.load(SAMPLES / "network_v1.fxnn").model.summary
     monkeypatch.setitem(RECORDS, "SourceLayer", Record(Listed, RECORDS["SourceLayer"].attributes | {"name": "title"}))

@@ -59,3 +59,8 @@ def test_a_network_of_version_2_with_a_files_own_integers():
     network, expected = fxnn.load(SAMPLES / "quantized_v2.fxnn"), np.load(SAMPLES / "quantized_expected_v2.npz")
     assert np.array_equal(network.predict(expected["x"]), expected["y"])
     assert np.array_equal(network.model.predict(expected["x"]), expected["y_float"])
+
+
+def test_a_network_of_version_2_with_sequences():
+    network, expected = fxnn.load(SAMPLES / "sequence_v2.fxnn"), np.load(SAMPLES / "sequence_expected_v2.npz")
+    assert np.array_equal(network.predict(expected["x"]), expected["y"])
