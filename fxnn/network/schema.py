@@ -105,5 +105,6 @@ RECORDS = {
     "integer.Embed": _primitive(p.Embed, "weights"),
     "integer.MatMul": _primitive(p.MatMul),
     "integer.State": _primitive(p.State, "of channels format"),
+    "integer.History": _primitive(p.History, "taps dilation stride phase"),
 }
 NAMES = {record.cls: name for name, record in RECORDS.items()}

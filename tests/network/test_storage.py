@@ -59,7 +59,8 @@ def test_a_saved_network_is_never_quantized_anew_in_silence(tmp_path):
 def test_the_schema_names_every_class_and_field():
     assert set(NAMES) >= {*PRIMITIVES, *OPERATIONS}
     for name, (cls, attributes) in RECORDS.items():
-        fields = {field.name for field in dataclasses.fields(cls) if field.init} - {"reread"}  # That one is code.
+        # `reread` is code, and a stream is stored as the `framed` network that it came from.
+        fields = {field.name for field in dataclasses.fields(cls) if field.init} - {"reread", "framed"}
         assert set(attributes.values()) == fields, name
 
 

@@ -86,7 +86,8 @@ def test_float_activations(kind, error, tmp_path):
 def test_an_unknown_operator_is_named_once(tmp_path):
     layers = [keras.layers.Lambda(lambda x: keras.ops.sin(x)) for _ in range(6)]
     lines = cli("export", saved(tmp_path, converted(small(*layers), kind="float32")), "-o", tmp_path / "out", code=2)
-    assert lines.stderr.count("(SIN)") == 1 and "and 3 more" in lines.stderr and len(lines.stderr.splitlines()) == 2
+    assert lines.stderr.count("(SIN)") == 1 and "and 3 more" in lines.stderr
+    assert len(lines.stderr.splitlines()) == 3 and lines.stderr.endswith("add --outputs conv_2d_0\n")
 
 
 @pytest.mark.parametrize("name", ["tflite_hello_world", "tflite_micro_speech", "random"])
