@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from random_conversions import random_conversions
 from random_networks import pick, random_network
+from random_sequences import sequence_network
 from simulation import proven
 from support import (
     DEMO,
@@ -71,7 +72,9 @@ def test_those_networks_use_every_primitive_and_block():
     planned = [
         *designs([*SEEDS, *SEEDS_WITH_LEVELS]),
         plan(unwrapped(random_conversions(0)[0])),
-    ]  # That one is tested with the graph.
+    ]  # That one is tested with the graph, and these with the sequences.
+    planned += [plan(unwrapped(sequence_network(seed, most_bits=12)[0])) for seed in range(24)]
+    planned += [plan(unwrapped(sequence_network(seed, True, most_bits=12)[0]).as_stream) for seed in range(20)]
     assert {type(node) for design in planned for node in design.graph.nodes} >= set(PRIMITIVES)
     used = {f"fxnn_{block.kind}" for design in planned for block in design.blocks} | {
         "fxnn_fork",
