@@ -25,19 +25,19 @@ DESIGNS = ("cmapss_lstm", "precise_gru", "stock_bilstm", "btag_attention", "mnis
 
 
 def accuracy() -> None:
-    """Three seeds. A quarter of the samples, or 1,000, calibrate, and the others measure."""
+    """Three seeds. A quarter of the samples calibrate, and the others measure."""
     for name in MODELS:
         reference = np.load(SHARED / "models" / name / "reference.npz")
         model, x, labels = fxnn.load_model(model_path(name)), reference["x"], reference.get("labels")
         error = np.abs(model.predict(x) - reference["y_float"]).max() / np.ptp(reference["y_float"])
         if entry(name)["dataset"]:
-            _, x, labels = load(name)
+            x, labels = (array[:2000] for array in load(name)[1:])
         results: dict[int, list[fxnn.Evaluation]] = {8: [], 16: []}
         for seed in range(3):
             seen, unseen = split(len(x), seed)
             for bits, found in results.items():
                 network = fxnn.quantize(model, x[seen], bits)
-                found.append(network.evaluate(x[unseen], None if labels is None else labels[unseen]))
+                found.append(fxnn.evaluate(network, x[unseen], None if labels is None else labels[unseen]))
         cells = [spread([each.snr_db for each in found], ".0f") for found in results.values()]
         loss = spread([each.loss for each in results[8]], ".2f") if labels is not None else ""
         print(f"| {name} | {error:.0e} | {' | '.join(cells)} | {loss} |", flush=True)

@@ -47,6 +47,8 @@ NEWER_GRAPHS = [
     "a = Abs(x) o = Constant<value_float=1.0>() b = Add(a, o) y = Div(x, b)",
     "t = Constant<value_float=20.0>() g = Greater(x, t) a = Softplus(x) y = Where(g, x, a)",
     "y = InstanceNormalization(x, C, C)",
+    "a, b = Split<axis=1, num_outputs=2>(x) y = Concat<axis=1>(b, a)",
+    "y = DepthToSpace<blocksize=2>(x)",
     ints("p", 0, 0, 1, 0, 0, 0, 0, 0) + "a = Pad(x, p) y = SpaceToDepth<blocksize=2>(a)",
     "a = Transpose<perm=[2,3,0,1]>(x) i = Constant<value=int64[3,2]{0,1,6,5,2,2}>() b = GatherND(a, i) "
     "y = Transpose<perm=[1,2,0]>(b)",
