@@ -31,3 +31,9 @@ def _without_skips(report):
     if report.skipped and os.environ.get("FXNN_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"FXNN_NO_SKIPS is set: {report.longrepr}"
     return report
+
+
+@pytest.fixture(params=["keras", "tf_keras"])
+def keras(request):
+    pytest.importorskip("tensorflow")
+    return pytest.importorskip(request.param)

@@ -33,3 +33,8 @@ def registrar(table: dict[str, Lowering]) -> Callable[..., Callable[[_Function],
         return register
 
     return lowers
+
+
+def listed(result: Any) -> list[Any]:
+    """What a lowering gave, which is one result or several."""
+    return result if isinstance(result, list) else [result]

@@ -17,6 +17,9 @@ MAX_CONFIG_BYTES = GIB // 16
 MAX_NESTING = 16
 _MOST_NAMED = 3  # Of the layers that share a problem.
 _MOST_IN_A_TAIL = 0.1  # Of the parameters.
+ALONG_THE_BATCH = "it works along the batch axis, which is not supported: each sample runs alone."
+# What a lowering raises when its options, weights and inputs do not fit together.
+MISFITS = (AssertionError, AttributeError, LookupError, ValueError, TypeError, ArithmeticError)
 NOT_FOLLOWED = (
     "fxnn cannot follow how its options, weights and inputs fit together. If the model runs in its own framework, "
     "that is a fault of fxnn's: please report it."

@@ -8,13 +8,6 @@ from support import as_list, quantize
 import fxnn
 from fxnn.readers.keras.lowerings import CURVES, LOWERINGS, RECTIFIERS, SYNONYMS, TRAINING_ONLY
 
-
-@pytest.fixture(params=["keras", "tf_keras"])
-def keras(request):
-    pytest.importorskip("tensorflow")
-    return pytest.importorskip(request.param)
-
-
 # Those of sequences are tried in test_sequence_layers.py.
 KINDS = sorted(kind for kind, each in LOWERINGS.items() if ".sequences." not in each.function.__module__)
 

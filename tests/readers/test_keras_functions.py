@@ -15,12 +15,6 @@ RELEASES = zipfile.ZipFile(SAMPLES / "keras_releases.zip")
 MATRIX = np.arange(12, dtype=np.float32).reshape(6, 2) / 9
 
 
-@pytest.fixture(params=["keras", "tf_keras"])
-def keras(request):
-    pytest.importorskip("tensorflow")
-    return pytest.importorskip(request.param)
-
-
 @pytest.mark.parametrize("release", sorted({name.split("/")[0] for name in RELEASES.namelist()}))
 def test_the_files_of_each_release(release, tmp_path):
     """tools/save_keras_samples.py made them."""

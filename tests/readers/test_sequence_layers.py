@@ -41,12 +41,6 @@ def _at_each_step(layers, x):
     return [layers.TimeDistributed(layer)(x) for layer in (layers.Flatten(), layers.GlobalAveragePooling1D())]
 
 
-@pytest.fixture(params=["keras", "tf_keras"])
-def keras(request):
-    pytest.importorskip("tensorflow")
-    return pytest.importorskip(request.param)
-
-
 def assert_quantizes(model, x, expected):
     network = quantize(model, x, bits=20, config={"model": {"table_size": 65536}})
     assert_same(network.predict(x), network.predict(x, engine="numpy"))

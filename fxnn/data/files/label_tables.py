@@ -9,7 +9,7 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError
 from fxnn.data.files.cells import LABEL_HEADERS, Cells, read_cells
-from fxnn.data.files.tables import called, labels_in, useful_columns
+from fxnn.data.files.tables import called, counts_up, labels_in, useful_columns
 
 _KEY_HEADER = re.compile(r"|.*id|index|unnamed: 0|.*name|file|.*path|image|sample")
 
@@ -46,7 +46,7 @@ def _holds_keys(cells: Cells, column: int) -> bool:
         return len(set(cells.text[column].values())) == len(numbers)
     if cells.header:
         return bool(_KEY_HEADER.fullmatch(cells.header[column].lower())) and not (numbers % 1).any()
-    return len(numbers) > 2 and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
+    return len(numbers) > 2 and counts_up(numbers)
 
 
 def _rows_of(cells: Cells, column: int, files: Sequence[Path]) -> list[int]:

@@ -62,7 +62,7 @@ def _check_inputs(cells: Cells, features: list[int], classes: int) -> None:
     """Where an input is missing, a column of row numbers or of labels can make up the count."""
     first = cells.numbers[:, features[0]]
     are_numbers = len(first) > 1 and not (first % 1).any() and len(np.unique(first)) == len(first)
-    counts_rows = are_numbers and first[0] in (0, 1) and bool((np.diff(first) == 1).all())
+    counts_rows = are_numbers and counts_up(first)
     if (are_numbers and called(cells, features[:1], _UNNAMED)) or (
         counts_rows and called(cells, features[:1], _INDEX_NAMES)
     ):
@@ -97,6 +97,11 @@ def useful_columns(cells: Cells, needed: int) -> list[int]:
         if cells.is_text(columns[0]) or not (first % 1).any():  # A column NO may hold nitric oxide.
             return columns[1:]
     return columns
+
+
+def counts_up(numbers: np.ndarray) -> bool:
+    """From 0 or from 1, as the numbers of rows do."""
+    return numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
 
 
 def called(cells: Cells, columns: list[int], names: Sequence[str]) -> list[int]:

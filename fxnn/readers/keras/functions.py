@@ -17,7 +17,7 @@ from fxnn.model.building.functions import greater_of
 from fxnn.readers.keras.call import Call
 from fxnn.readers.keras.lowerings import elementwise
 from fxnn.readers.lowering_table import Lowering, registrar
-from fxnn.readers.report import finite_float32
+from fxnn.readers.report import ALONG_THE_BATCH, finite_float32
 
 FUNCTIONS: dict[str, Lowering] = {}
 lowers = registrar(FUNCTIONS)
@@ -25,7 +25,6 @@ Operand = Value | np.ndarray
 _SYMBOLS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "truedivide": "/", "truediv": "/"}
 _CURVES = {"exp": "exponential", "hardsigmoid": "hard_sigmoid", "hardsilu": "hard_silu", "logsigmoid": "log_sigmoid"}
 RESHAPING = ("expanddims", "getitem", "reshape", "stack")
-_BATCH = "it works along the batch axis, which is not supported: each sample runs alone."
 
 
 def function_name(call: Call) -> str | None:
@@ -51,7 +50,7 @@ def _untagged(value: Any) -> Any:
 def _axes(x: Value, numbers: Any) -> list[int]:
     listed = np.reshape(0 if numbers is None else numbers, -1).tolist()
     if {0, -len(users_shape(x)) - 1} & set(listed):
-        raise FxnnError(_BATCH)
+        raise FxnnError(ALONG_THE_BATCH)
     return list(map(x.axis, listed))
 
 
@@ -169,7 +168,7 @@ def _reshape(call: Call, x: Value) -> Value:
     options = options_of(call)
     batch, *shape = options.get("newshape") or options["shape"]
     if not (math.prod(shape) == math.prod(x.shape) or (-1 in shape and batch == 1)):
-        raise FxnnError(_BATCH)
+        raise FxnnError(ALONG_THE_BATCH)
     return shaped(call.builder, x, shape)
 
 
@@ -178,7 +177,7 @@ def _reshaped(call: Call, x: Value, change: Callable[..., np.ndarray], axes: Any
     mark = max(x.shape) + 1
     first, *shape = change(np.broadcast_to(0, (mark, *users_shape(x))), axes).shape
     if first != mark:
-        raise FxnnError(_BATCH)
+        raise FxnnError(ALONG_THE_BATCH)
     return shaped(call.builder, x, shape)
 
 
@@ -198,7 +197,7 @@ def _transpose(call: Call, x: Value) -> Value:
     options = options_of(call)
     first, *order = options.get("axes", options.get("perm", [-1]))
     if first != 0:
-        raise FxnnError(_BATCH)
+        raise FxnnError(ALONG_THE_BATCH)
     return x.transposed(_axes(x, order))
 
 
@@ -211,7 +210,7 @@ def _item(call: Call, x: Value) -> Value:
     at = items.index(...) if ... in items else len(items)
     items[at : at + 1] = whole
     if items.pop(0) != slice(None):
-        raise FxnnError(_BATCH)
+        raise FxnnError(ALONG_THE_BATCH)
     picks = [
         np.arange(length)[item].reshape(-1).tolist()
         for length, item in zip(x.shape, (i for i in items if i is not None))

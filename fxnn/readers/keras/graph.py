@@ -16,7 +16,7 @@ from fxnn.model.model import SourceLayer
 from fxnn.readers.keras.architecture import KerasLayer, KerasModel
 from fxnn.readers.keras.call import Call
 from fxnn.readers.keras.layers import apply_layer, check_layer
-from fxnn.readers.report import NOT_FOLLOWED, Reading, describe, reading_of, with_open_length
+from fxnn.readers.report import MISFITS, NOT_FOLLOWED, Reading, describe, reading_of, with_open_length
 
 # None stands for the output of a layer that fxnn cannot run; an array for a constant operand.
 Operand = Value | np.ndarray | None
@@ -143,7 +143,7 @@ class _Walker:
                 results = apply_layer(call, operands)
         except FxnnError as error:
             problem = str(error)
-        except (AssertionError, AttributeError, LookupError, ValueError, TypeError, ArithmeticError, StopIteration):
+        except (*MISFITS, StopIteration):
             problem = NOT_FOLLOWED
         shape = results[0].shape if results else None
         if results:

@@ -19,6 +19,7 @@ from fxnn.readers.keras.quantized.qkeras import check_quantizers, is_qkeras, low
 from fxnn.readers.keras.sequences.attention import HUB_LAYERS, HUB_MODULES
 from fxnn.readers.keras.sequences.recurrent import NO_MASKS
 from fxnn.readers.keras.sequences.steps import at_each_step
+from fxnn.readers.lowering_table import listed
 
 _WITHOUT_EFFECT = re.compile(
     r"name|trainable|dtype|autocast|input_(dtype|dim|shape)|batch_(input_)?shape|(.*_)?(initializer|regularizer|constraint)"
@@ -72,7 +73,7 @@ def apply_layer(call: Call, operands: list[Any]) -> list[Value]:
     takes_constant = not all(isinstance(operand, Value) for operand in operands)
     is_arithmetic = takes_constant and call.layer.kind in ("Add", "Subtract", "Multiply") and len(operands) == 2
     if name := call.layer.kind.lower() if is_arithmetic else function_name(call):
-        results = _listed(FUNCTIONS[name].function(call, *operands))
+        results = listed(FUNCTIONS[name].function(call, *operands))
         return results if name in RESHAPING else [still_scalar(result, operands) for result in results]
     if takes_constant:
         raise FxnnError("a constant among its inputs is not supported. Use a Rescaling layer for it.")
@@ -92,11 +93,7 @@ def apply_layer(call: Call, operands: list[Any]) -> list[Value]:
     call.check_all_weights_taken()
     if call.layer.kind in ("Reshape", "Flatten"):
         return [Value(result.layer, result.axes)]
-    return [still_scalar(each, operands) for each in _listed(result)]
-
-
-def _listed(result: Value | list[Value]) -> list[Value]:
-    return result if isinstance(result, list) else [result]
+    return [still_scalar(each, operands) for each in listed(result)]
 
 
 def _applied(call: Call, operands: list[Any]) -> Value:

@@ -22,7 +22,7 @@ from fxnn.readers.onnx.node import LOWERINGS, Classes, Lifted, Node, Tokens
 from fxnn.readers.onnx.operands import check_operands
 from fxnn.readers.onnx.operators.quantized import DOMAINS, MOVES, QUANTIZED, Coded, Weights
 from fxnn.readers.onnx.operators.sequences import RECURRENT
-from fxnn.readers.report import NOT_FOLLOWED, Reading, describe, reading_of, with_open_length
+from fxnn.readers.report import MISFITS, NOT_FOLLOWED, Reading, describe, reading_of, with_open_length
 
 _MAX_NODES = 10 * MAX_LAYERS  # Exporters spend several nodes on each reshape.
 _INTEGER_BITS = {2: 8, 3: 8, 4: 16, 5: 16, 6: 32, 7: 64, 12: 32, 13: 64}  # By ONNX's numbers for types.
@@ -65,10 +65,16 @@ def read_proto(proto: Any, path: Path, steps: int = USUAL_STEPS) -> Reading:
         is_known = entry.domain in ("", "ai.onnx") or (entry.domain in DOMAINS and entry.op_type in QUANTIZED)
         kind = entry.op_type if is_known else f"{entry.domain}.{entry.op_type}"
         options = {item.name: attribute(item) for item in entry.attribute}
-        node = Node(walker.builder, kind, options, opset, walker.batch, outputs=len(entry.output))
-        walker.add_node(
-            name, replace(node, has_open_batch=walker.has_open_batch), list(entry.input), list(entry.output)
+        node = Node(
+            walker.builder,
+            kind,
+            options,
+            opset,
+            walker.batch,
+            outputs=len(entry.output),
+            has_open_batch=walker.has_open_batch,
         )
+        walker.add_node(name, node, list(entry.input), list(entry.output))
 
     summary = [replace(layer, former_name=former_names.get(layer.name, "")) for layer in walker.summary]
     reading = reading_of(str(path), path.stem, walker.builder, summary, partial(walker.outputs, graph.output))
@@ -153,20 +159,22 @@ class _Walker:
         result, problem = None, None
         try:
             if node.kind in FOLDERS and (reads_no_values or not takes_tensor):
-                return None if unknown else self._fold(node, input_names, output_names[0])
+                if not unknown:
+                    self._fold(node, input_names, output_names[0])
+                return
             result = self._run(node, input_names, output_names, unknown)
         except FxnnError as error:
             problem = str(error)
-        except (AssertionError, AttributeError, LookupError, ValueError, TypeError, ArithmeticError):
+        except MISFITS:
             problem = NOT_FOLLOWED
         if isinstance(result, Value) and isinstance(self.values[output_names[0]], Value | Coded):
             self.builder.results[name] = result
         if isinstance(result, np.ndarray | Weights) or (node.kind == "DequantizeLinear" and not problem):
-            return None
+            return
         weights = [item for item in inputs if isinstance(item, np.ndarray) and item.dtype.kind == "f"]
         if node.kind in QUANTIZED:  # Its other constants are scales and zero points.
             weights = self.builder.weights_of(name) if node.kind in ("QLinearConv", "QLinearMatMul", "QGemm") else []
-        return self.summary.append(describe(name, node.kind, getattr(result, "shape", None), weights, problem))
+        self.summary.append(describe(name, node.kind, getattr(result, "shape", None), weights, problem))
 
     def _fold(self, node: Node, names: list[str], output: str) -> None:
         inputs = [self._as_array(self.values[name]) for name in names]

@@ -13,6 +13,7 @@ import numpy as np
 from fxnn._support.errors import FxnnError
 from fxnn.model.building.axes import still_scalar, users_shape
 from fxnn.model.building.builder import Value
+from fxnn.readers.lowering_table import listed
 from fxnn.readers.onnx.node import Lifted, MovesTheBatch, Node
 from fxnn.readers.onnx.operators.sequences import RECURRENT
 
@@ -36,7 +37,7 @@ def results_of(node: Node, lowering: Callable[..., Any], inputs: list[Any], batc
     """`batch_is_first` holds until some operator has moved it."""
     if not _must_lift(node, inputs):
         try:
-            results = _listed(lowering(node, *inputs))
+            results = listed(lowering(node, *inputs))
             return results if node.kind in _RESHAPES else [still_scalar(each, inputs) for each in results]
         except MovesTheBatch:
             picks_samples = node.batch > 1 or (node.has_open_batch and batch_is_first)
@@ -52,7 +53,7 @@ def results_of(node: Node, lowering: Callable[..., Any], inputs: list[Any], batc
             raise MovesTheBatch
         rank = max(x.rank if isinstance(x, Value) else x.ndim * (node.kind != "MatMul") for x in values)
         values = [builder.viewed(x, (1,) * (rank - x.rank) + x.shape) if isinstance(x, Value) else x for x in values]
-    return [_lowered(node, result) for result in _listed(lowering(replace(node, is_lifted=True), *values))]
+    return [_lowered(node, result) for result in listed(lowering(replace(node, is_lifted=True), *values))]
 
 
 def _must_lift(node: Node, inputs: list[Any]) -> bool:
@@ -68,7 +69,3 @@ def _lowered(node: Node, result: Any) -> Any:
     if not isinstance(result, Value):
         return result
     return node.builder.viewed(result, result.shape[1:]) if result.shape[0] == 1 and result.rank > 1 else Lifted(result)
-
-
-def _listed(result: Any) -> list[Any]:
-    return result if isinstance(result, list) else [result]

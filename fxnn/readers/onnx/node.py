@@ -12,7 +12,7 @@ from fxnn._support.geometry import Shape
 from fxnn.model.building.axes import shaped, users_shape
 from fxnn.model.building.builder import Builder, Codes, Value
 from fxnn.readers.lowering_table import Lowering, registrar
-from fxnn.readers.report import finite_float32
+from fxnn.readers.report import ALONG_THE_BATCH, finite_float32
 
 LOWERINGS: dict[str, Lowering] = {}
 lowers = registrar(LOWERINGS)
@@ -39,7 +39,7 @@ class Classes(NamedTuple):
 
 class MovesTheBatch(FxnnError):
     def __init__(self) -> None:
-        super().__init__("it works along the batch axis, which is not supported: each sample runs alone.")
+        super().__init__(ALONG_THE_BATCH)
 
 
 @dataclass(eq=False)

@@ -10,7 +10,7 @@ from fxnn._support.errors import Damaged, FxnnError
 from fxnn._support.geometry import shape_text
 from fxnn.model.building.builder import Builder, Value
 from fxnn.model.model import SourceLayer
-from fxnn.readers.report import NOT_FOLLOWED, Reading, describe, reading_of
+from fxnn.readers.report import MISFITS, NOT_FOLLOWED, Reading, describe, reading_of
 from fxnn.readers.tflite import lstm  # noqa: F401 (It adds to LOWERINGS.)
 from fxnn.readers.tflite.flatbuffer import Constant, File, FileOperator, FileTensor, parse
 from fxnn.readers.tflite.lowerings import FLOAT_ONLY, LOWERINGS, MOVES, Operator
@@ -108,7 +108,7 @@ class _Walker:
         try:
             with np.errstate(all="ignore"):
                 result = LOWERINGS[op.kind].function(op, *operands)
-        except (AssertionError, AttributeError, LookupError, ValueError, TypeError, ArithmeticError) as error:
+        except MISFITS as error:
             if sum(isinstance(operand, Value) for operand in operands) > 1:
                 raise FxnnError("its weights or shapes are computed by the model. They must be constants.") from error
             raise FxnnError(NOT_FOLLOWED) from error
