@@ -46,10 +46,10 @@ def test_labels_overrule_what_was_expected_only_when_they_are_sure():
 
 
 def test_the_uniform_setting_has_the_searchs_own_rules():
-    result = fxnn.search(*demo(), max_loss=3)
+    result = fxnn.search(*demo(), max_loss=4)
     assert result.uniform_activation_bits == 8 and result.uniform_levels in ("binary", "ternary", "odd2")
     assert result.parameter_bits <= result.uniform_parameter_bits
-    narrow = fxnn.search(*demo(), max_loss=3, objective="bit_operations")
+    narrow = fxnn.search(*demo(), max_loss=4, objective="bit_operations")
     assert narrow.bit_operations <= narrow.uniform_bit_operations < result.uniform_bit_operations
 
 

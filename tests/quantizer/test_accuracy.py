@@ -99,3 +99,10 @@ def test_clipped_weights_are_reported(tmp_path):
 def test_unscaled_data_gets_a_hint():
     result = cli("eval", MODEL, "--data", DATA, "--offset", "-200")
     assert "near chance" in result.stderr and "--scale" in result.stderr and "float" in result.stdout
+
+
+def test_few_samples_leave_room_for_the_extremes_that_they_missed():
+    model, (x, _) = shared_model("fashion_mlp")[0], shared_data("fashion_mlp")
+    networks = [quantize(model, x[start : start + 25]) for start in (0, 100, 200)]
+    # With every channel stretched to the brim of what 25 samples reach, it is 39 dB.
+    assert np.mean([fxnn.evaluate(network, x[-1000:]).snr_db for network in networks]) > 42

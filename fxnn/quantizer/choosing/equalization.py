@@ -106,11 +106,11 @@ def _passes_gains(model: Model, layer: Layer, settings: Settings) -> bool:
 def _balanced(group: _Group, settings: dict[str, Settings], calibration: Calibration) -> np.ndarray:
     """Evens out the channels' ranges, or the sizes of the weights that read them: more, whichever has fewer bits."""
     channels = group.members[0].shape[-1]
-    rounded = [
-        (settings[layer.name].activations, calibration.layers[layer.name].after)
-        for layer in group.members
-        if not only_moves_values(layer.operation) and layer.shape[-1] == channels
-    ]
+    rounded = []
+    for layer in group.members:
+        if not only_moves_values(layer.operation) and layer.shape[-1] == channels:
+            request = settings[layer.name].activations
+            rounded.append((request, calibration.layers[layer.name].after.with_room(request.width)))
     ranges = np.max([_relative_ranges(spread) for _, spread in rounded], axis=0)
     alive = ranges > 0
     if not alive.any() or not group.readers:

@@ -71,4 +71,7 @@ class Stage:
             reach = 2 * max(-self.observed.before.low.min(), self.observed.before.high.max())
             low, high = activation_bounds(self.layer.activation, (np.array([-reach]), np.array([reach])))
             limits = float(low.min()), float(high.max())
-        return choose_format(self.activations, self.observed.after.scaled(self.gains), limits, self.may_clip)
+        spread = self.observed.after
+        if self.gains is not None:
+            spread = spread.with_room(self.activations.width).scaled(self.gains)
+        return choose_format(self.activations, spread, limits, self.may_clip)

@@ -23,6 +23,7 @@ _FITTING_ROWS = 1 << 15
 _FITTING_OUTPUTS = 1 << 21
 _FITTING_INPUTS = 1 << 24
 _RANGE_VALUES = 1 << 16
+_ENOUGH_SAMPLES = 250  # Fewer tend to miss a channel's extremes.
 
 
 def squared_errors(values: np.ndarray, steps: np.ndarray | float, format: Fixed) -> np.ndarray:
@@ -40,6 +41,15 @@ class Spread:
     high: np.ndarray
     sample: np.ndarray | None = None
     count: int = 0  # The rows that the sample was drawn from.
+    shortfall: float = 1  # How many times too few the samples were.
+
+    def with_room(self, width: int) -> "Spread":
+        """With room for extremes that few samples missed, since gains stretch every channel to the brim of its format.
+
+        Room makes the steps coarser, which costs the more, the fewer bits there are. At 4 bits it does not pay.
+        """
+        room = self.shortfall ** (0.04 * np.clip(width - 4, 0, 4))
+        return replace(self, low=self.low * room, high=self.high * room, shortfall=1)
 
     def squared_errors(self, steps: np.ndarray | float, format: Fixed) -> np.ndarray:
         """Each channel's mean squared error. The extremes count too, since the sample may have missed them."""
@@ -101,11 +111,11 @@ def observe(model: Model, data: Dataset, seed: int) -> Calibration:
                 parts[layer.name, True].append(_spread_of(after, here, layer))
         hashes.append(fingerprints(batch))
         done += len(batch[0])
-    layers = {}
+    layers, shortfall = {}, max(_ENOUGH_SAMPLES / done, 1)
     for layer in model.layers:
         whole = _merged(parts.pop((layer.name, False)))
         activated = _merged(parts.pop((layer.name, True))) if layer.activation or layer.quantizer else whole
-        layers[layer.name] = Observed(whole, _thinned(activated, random), rows[layer.name])
+        layers[layer.name] = Observed(whole, replace(_thinned(activated, random), shortfall=shortfall), rows[layer.name])
     return Calibration(layers, data, np.concatenate(hashes), seed=seed)
 
 

@@ -121,7 +121,8 @@ def scales_to_try(stage: Stage, matrix: np.ndarray, request: FormatRequest) -> S
 
 def activation_errors(stage: Stage, gains: np.ndarray) -> np.ndarray:
     """What rounding the activations adds to each try, on the scale of errors before the activation."""
-    after, format = stage.observed.after, stage.result_format()
+    format = stage.result_format()
+    after = stage.observed.after.with_room(format.width)
     assert after.sample is not None
     active = np.maximum(np.mean(after.sample != 0, axis=0), 0.02)
     return np.array([after.squared_errors(2.0**-format.frac_bits / row, format) for row in gains]) / active
