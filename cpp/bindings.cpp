@@ -8,7 +8,7 @@
 
 #include "core/convert.h"
 #include "core/shift_add.h"
-#include "kernels/bytes.h"
+#include "kernels/dot.h"
 #include "kernels/steps.h"
 #include "learning/learning.h"
 
@@ -42,10 +42,6 @@ struct array_to_vector_caster {
   }
 };
 
-template <>
-struct type_caster<std::vector<int8_t>> : array_to_vector_caster<int8_t> {};
-template <>
-struct type_caster<std::vector<int16_t>> : array_to_vector_caster<int16_t> {};
 template <>
 struct type_caster<std::vector<int32_t>> : array_to_vector_caster<int32_t> {};
 
@@ -122,6 +118,42 @@ Array<T> computed(size_t count, Fill fill) {
     fill(data);
   }
   return results;
+}
+
+void bind_dot(py::module_& module) {
+  using Numbers = std::vector<int32_t>;
+  py::enum_<Bytes>(module, "Bytes")
+      .value("none", Bytes::none)
+      .value("unsigned_pairs", Bytes::unsigned_pairs)
+      .value("unsigned_inputs", Bytes::unsigned_inputs)
+      .value("signed_inputs", Bytes::signed_inputs);
+  py::enum_<Products>(module, "Products")
+      .value("words", Products::words)
+      .value("bytes", Products::bytes)
+      .value("bursts", Products::bursts);
+  py::enum_<Lanes>(module, "Lanes")
+      .value("channels", Lanes::channels)
+      .value("halves", Lanes::halves)
+      .value("depthwise", Lanes::depthwise);
+  py::class_<Kernels>(module, "Kernels")
+      .def(py::init([](Path path) { return kernels_of(path); }))
+      .def_readonly("lanes", &Kernels::lanes)
+      .def_readonly("most_vectors", &Kernels::most_vectors)
+      .def_readonly("bytes", &Kernels::bytes);
+
+  py::class_<Scaling>(module, "Scaling").def(py::init<int32_t, Numbers, Numbers, int64_t, Numbers, Numbers, Numbers>());
+  py::class_<Converter>(module, "Converter").def(py::init<std::vector<Scaling>, Scaling, size_t, int32_t, int32_t, int32_t>());
+  module.def("convert", convert);
+
+  py::class_<DotInput>(module, "DotInput").def(py::init<Numbers, size_t, size_t, size_t, int, int64_t, int64_t, size_t>());
+  py::class_<DotParts>(module, "DotParts").def(py::init<int, int, size_t, std::vector<int128>>());
+  module.def("dot", [](Buffer from, Buffer to, size_t tile_samples, DotInput input, Numbers origins, Numbers taps,
+                       size_t group_bytes, size_t pool, Products products, Lanes lanes, size_t vectors, size_t groups,
+                       size_t channels, Numbers packed, Numbers starts, int carry_shift, size_t burst,
+                       std::optional<DotParts> parts, std::optional<Converter> converter) {
+    DotWeights weights{products, lanes, vectors, groups, channels, std::move(packed), std::move(starts), carry_shift, burst};
+    return dot(from, to, {input, origins, taps, group_bytes, pool, std::move(weights), parts, converter}, tile_samples);
+  });
 }
 
 void bind_shift_add(py::module_& module) {
@@ -240,9 +272,12 @@ PYBIND11_MODULE(_core, module) {
   py::enum_<Path>(module, "Path")
       .value("portable", Path::portable)
       .value("avx2", Path::avx2)
-      .value("avx512", Path::avx512);
-  module.def("has_avx512", has_avx512);
-  module.def("has_avx2", has_avx2);
+      .value("avx512bw", Path::avx512bw)
+      .value("avx_vnni", Path::avx_vnni)
+      .value("avx512", Path::avx512)
+      .value("neon", Path::neon)
+      .value("neon_dot", Path::neon_dot);
+  module.def("can_run", can_run);
 
   py::class_<Format>(module, "Format")
       .def(py::init([](int width, int frac_bits, bool is_signed, int rounding, int overflow) {
@@ -252,8 +287,8 @@ PYBIND11_MODULE(_core, module) {
   module.def("decode_array", decode_array);
   module.def("requantize_array", requantize_array);
 
-  py::class_<Buffer>(module, "Buffer").def(py::init([](size_t slot, unsigned element_bytes, size_t size) {
-    return Buffer{slot, static_cast<Type>(2 * std::countr_zero(element_bytes)), size};
+  py::class_<Buffer>(module, "Buffer").def(py::init([](size_t slot, unsigned bytes, size_t size, bool is_unsigned) {
+    return Buffer{slot, static_cast<Type>(2 * std::countr_zero(bytes) + is_unsigned), size};
   }));
   py::class_<Input>(module, "Input").def(py::init<Buffer, Format>());
   py::class_<Step>(module, "Step");
@@ -261,23 +296,6 @@ PYBIND11_MODULE(_core, module) {
       .def(py::init<size_t, std::vector<size_t>, std::vector<Input>, std::vector<Step>, std::vector<Buffer>>())
       .def("run", run_program);
 
-  using Offsets = std::vector<int32_t>;
-  module.def(
-      "dot",
-      [](Buffer from, Buffer to, size_t tile_samples, Offsets placement, size_t run, size_t padded_size, int planes,
-         int64_t input_offset, Offsets origins, Offsets taps, bool depthwise, size_t groups, size_t group_inputs,
-         size_t channels, std::vector<int16_t> weights, size_t panel_columns, int limbs, int limb_bits,
-         size_t chunk_pairs, std::vector<int128> bias, size_t pool, Offsets shifts, int16_t low, int16_t high) {
-        return dot(from, to,
-                   {std::move(placement), run,       padded_size, planes,       input_offset,    std::move(origins),
-                    std::move(taps),      depthwise, groups,      group_inputs, channels,        std::move(weights),
-                    panel_columns,        limbs,     limb_bits,   chunk_pairs,  std::move(bias), pool,
-                    std::move(shifts),    low,       high},
-                   tile_samples);
-      },
-      "source"_a, "result"_a, "tile_samples"_a, "placement"_a, "run"_a, "padded_size"_a, "planes"_a, "input_offset"_a,
-      "origins"_a, "taps"_a, "depthwise"_a, "groups"_a, "group_inputs"_a, "channels"_a, "weights"_a, "panel_columns"_a,
-      "limbs"_a, "limb_bits"_a, "chunk_pairs"_a, "bias"_a, "pool"_a, "shifts"_a, "low"_a, "high"_a);
   module.def("requantize", [](Buffer from, Buffer to, std::vector<int> shifts, int source_bits, Format format,
                               std::optional<int128> low, std::optional<int128> high) {
     return requantize(from, to, {std::move(shifts), source_bits, format, low, high});
@@ -286,15 +304,6 @@ PYBIND11_MODULE(_core, module) {
       .def(py::init<std::vector<int64_t>, std::vector<int64_t>, int, std::vector<int>, Format, int64_t, int64_t,
                     int64_t, int, int>());
   module.def("rescale", rescale);
-  py::class_<HighHalfPlan>(module, "HighHalfPlan")
-      .def(py::init<Offsets, Offsets, int, int64_t, int32_t, int32_t, int32_t>());
-  py::class_<ByteDotPlan>(module, "ByteDotPlan")
-      .def(py::init<Offsets, size_t, size_t, Offsets, Offsets, int, int, std::vector<int8_t>, size_t, Offsets>());
-  py::class_<SumPlan>(module, "SumPlan")
-      .def(py::init<std::array<int32_t, 2>, std::array<HighHalfPlan, 2>, HighHalfPlan>());
-  module.def("rescaled_sum", rescaled_sum);
-  module.def("rescale_high_half", rescale_high_half);
-  module.def("byte_dot", byte_dot);
   module.def("offset", offset);
   module.def("threshold", threshold);
   module.def("narrow", narrow);
@@ -314,6 +323,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("history", history);
   module.def("softmax", softmax);
   module.def("argmax", argmax);
+  bind_dot(module);
   bind_shift_add(module);
   bind_backprop(module);
   bind_rule_kernels(module);

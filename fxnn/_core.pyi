@@ -6,13 +6,17 @@ import numpy as np
 class Path(Enum):
     portable = 0
     avx2 = 1
-    avx512 = 2
+    avx512bw = 2
+    avx_vnni = 3
+    avx512 = 4
+    neon = 5
+    neon_dot = 6
 
 class Format:
     def __init__(self, width: int, frac_bits: int, signed: bool, rounding: int, overflow: int, /) -> None: ...
 
 class Buffer:
-    def __init__(self, slot: int, element_bytes: int, size: int, /) -> None: ...
+    def __init__(self, slot: int, element_bytes: int, size: int, is_unsigned: bool, /) -> None: ...
 
 class Input:
     def __init__(self, buffer: Buffer, format: Format, /) -> None: ...
@@ -40,37 +44,10 @@ class Program:
         /,
     ) -> None: ...
 
-def has_avx2() -> bool: ...
-def has_avx512() -> bool: ...
+def can_run(path: Path, /) -> bool: ...
 def encode_array(path: Path, values: np.ndarray, format: Format, codes: np.ndarray, /) -> None: ...
 def decode_array(path: Path, codes: np.ndarray, frac_bits: int, values: np.ndarray, /) -> None: ...
 def requantize_array(path: Path, codes: np.ndarray, frac_bits: int, format: Format, results: np.ndarray, /) -> None: ...
-def dot(
-    source: Buffer,
-    result: Buffer,
-    tile_samples: int,
-    placement: np.ndarray,
-    run: int,
-    padded_size: int,
-    planes: int,
-    input_offset: int,
-    origins: np.ndarray,
-    taps: np.ndarray,
-    depthwise: bool,
-    groups: int,
-    group_inputs: int,
-    channels: int,
-    weights: np.ndarray,
-    panel_columns: int,
-    limbs: int,
-    limb_bits: int,
-    chunk_pairs: int,
-    bias: Sequence[int],
-    pool: int,
-    shifts: np.ndarray,
-    low: int,
-    high: int,
-) -> Step: ...
 def requantize(
     source: Buffer,
     result: Buffer,
@@ -132,42 +109,86 @@ class RescalePlan:
 
 def rescale(source: Buffer, result: Buffer, plan: RescalePlan, /) -> Step: ...
 
-class HighHalfPlan:
+class Bytes(Enum):
+    none = 0
+    unsigned_pairs = 1
+    unsigned_inputs = 2
+    signed_inputs = 3
+
+class Products(Enum):
+    words = 0
+    bytes = 1
+    bursts = 2
+
+class Lanes(Enum):
+    channels = 0
+    halves = 1
+    depthwise = 2
+
+class Kernels:
+    lanes: int
+    most_vectors: int
+    bytes: Bytes
+    def __init__(self, path: Path, /) -> None: ...
+
+class Scaling:
     def __init__(
         self,
+        offset: int,
+        lefts: np.ndarray,
         multipliers: np.ndarray,
+        product_addend: int,
+        ties: np.ndarray,
+        addends: np.ndarray,
         shifts: np.ndarray,
-        left: int,
-        addend: int,
-        zero_point: int,
-        low: int,
-        high: int,
         /,
     ) -> None: ...
 
-class ByteDotPlan:
+class Converter:
+    def __init__(
+        self, terms: Sequence[Scaling], scaling: Scaling, channels: int, zero_point: int, low: int, high: int, /
+    ) -> None: ...
+
+def convert(sources: Sequence[Buffer], result: Buffer, converter: Converter, /) -> Step: ...
+
+class DotInput:
     def __init__(
         self,
         placement: np.ndarray,
         run: int,
         padded_size: int,
-        origins: np.ndarray,
-        taps: np.ndarray,
-        input_offset: int,
+        digit_bytes: int,
+        planes: int,
+        offset: int,
         padding: int,
-        weights: np.ndarray,
-        panel_columns: int,
-        bias: np.ndarray,
+        neighbour: int,
         /,
     ) -> None: ...
 
-class SumPlan:
-    def __init__(self, offsets: Sequence[int], terms: Sequence[HighHalfPlan], result: HighHalfPlan, /) -> None: ...
+class DotParts:
+    def __init__(self, limbs: int, limb_bits: int, chunk_taps: int, bias: Sequence[int], /) -> None: ...
 
-def rescaled_sum(first: Buffer, second: Buffer, result: Buffer, plan: SumPlan, /) -> Step: ...
-def rescale_high_half(source: Buffer, result: Buffer, plan: HighHalfPlan, /) -> Step: ...
-def byte_dot(
-    source: Buffer, result: Buffer, plan: ByteDotPlan, rescaling: HighHalfPlan, tile_samples: int, /
+def dot(
+    source: Buffer,
+    result: Buffer,
+    tile_samples: int,
+    input: DotInput,
+    origins: np.ndarray,
+    taps: np.ndarray,
+    group_bytes: int,
+    pool: int,
+    products: Products,
+    lanes: Lanes,
+    vectors: int,
+    groups: int,
+    channels: int,
+    packed: np.ndarray,
+    starts: np.ndarray,
+    carry_shift: int,
+    burst: int,
+    parts: DotParts | None,
+    converter: Converter | None,
+    /,
 ) -> Step: ...
 def offset(source: Buffer, result: Buffer, amount: int, /) -> Step: ...
 def threshold(

@@ -56,7 +56,7 @@ int32_t round_to_integer(Real x) {
 template <Rounding kRounding, class Real, class Value, class Code>
 bool encode_block(Path path, const Value* values, size_t count, const Format& format, Code* codes) {
   int32_t unusual = 0;
-  run_on(path, [&] {
+  run_widest(path, [&] {
     const Real scale = std::ldexp(Real{1}, format.frac_bits);
     const Real low = static_cast<Real>(static_cast<int64_t>(format.min_code()));
     const Real high = static_cast<Real>(static_cast<int64_t>(format.max_code()));

@@ -15,6 +15,10 @@ struct Buffer {
   size_t size;  // Elements in one sample.
 };
 
+struct alignas(64) CacheLine {
+  unsigned char bytes[64];
+};
+
 // One thread's memory, and the tile that it is working on.
 class Tile {
  public:
@@ -37,13 +41,10 @@ class Tile {
   int64_t* kept = nullptr;
 
  private:
-  struct alignas(64) Line {
-    unsigned char bytes[64];
-  };
-  // One line more than needed: dot kernels read whole vectors, and give the excess a zero weight.
-  static size_t lines(size_t bytes) { return bytes / sizeof(Line) + 2; }
+  // More than is needed, since kernels go past the end by up to four vectors.
+  static size_t lines(size_t bytes) { return bytes / sizeof(CacheLine) + 5; }
 
-  std::vector<std::vector<Line>> slots_, scratch_;
+  std::vector<std::vector<CacheLine>> slots_, scratch_;
 };
 
 struct Step {

@@ -144,7 +144,7 @@ class Requantizer {
   void apply(Path path, const T* x, Out* results, size_t count) const {
     const T *right = right_.data(), *left = left_.data(), *always = always_.data();
     const T *if_negative = if_negative_.data(), *if_odd = if_odd_.data();
-    run_on(path, [=, plain = plain_, low_limit = low_, high_limit = high_, rule = overflow_] {
+    run_widest(path, [=, plain = plain_, low_limit = low_, high_limit = high_, rule = overflow_] {
       Out* __restrict out = results;
       const T low = low_limit, high = high_limit;
       const size_t length = count;

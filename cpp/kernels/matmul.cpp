@@ -1,51 +1,50 @@
 // Products of two tensors. Those of 16-bit codes use the dot's kernel, with the right matrix as its weights.
-#include "kernels/dot_kernels.h"
 #include "kernels/steps.h"
+#include "vectors/kernels.h"
 
 namespace fxnn {
 namespace {
-
-constexpr size_t kPanelColumns = 16;
 
 struct Sizes {
   size_t rows, columns, depth;
 };
 
-void pack(const int16_t* right, size_t columns, size_t depth, int16_t* weights) {
+void pack(const int16_t* right, size_t columns, size_t depth, size_t lanes, int16_t* weights) {
   for (size_t column = 0; column < columns; ++column) {
     const int16_t* row = right + column * depth;
-    for (size_t i = 0; i + 1 < depth; i += 2) std::copy_n(row + i, 2, weights + i * kPanelColumns + 2 * column);
-    if (depth % 2) weights[(depth - 1) * kPanelColumns + 2 * column] = row[depth - 1];
+    for (size_t i = 0; i + 1 < depth; i += 2) std::copy_n(row + i, 2, weights + i * lanes + 2 * column);
+    if (depth % 2) weights[(depth - 1) * lanes + 2 * column] = row[depth - 1];
   }
 }
 
 Step in_panels(Buffer left, Buffer right, Buffer to, Sizes n) {
-  std::vector<int32_t> rows, taps, zeros(kPanelColumns);
-  for (size_t row = 0; row < n.rows; ++row) rows.push_back(static_cast<int32_t>(row * n.depth));
-  for (size_t i = 0; i < n.depth; i += 2) taps.push_back(static_cast<int32_t>(i));
+  std::vector<int32_t> rows, taps, zeros(kOverrun);
+  for (size_t row = 0; row < n.rows; ++row) rows.push_back(static_cast<int32_t>(2 * row * n.depth));
+  for (size_t i = 0; i < n.depth; i += 2) taps.push_back(static_cast<int32_t>(2 * i));
   return {[=](Tile& tile) {
-    int16_t* weights = tile.scratch<int16_t>(0, 2 * taps.size() * kPanelColumns);
-    std::fill_n(weights, 2 * taps.size() * kPanelColumns, 0);
+    const Kernels& kernels = kernels_of(tile.path);
+    const size_t vectors = n.columns > kernels.lanes ? 2 : 1, lanes = vectors * kernels.lanes;
+    int16_t* weights = tile.scratch<int16_t>(0, 2 * taps.size() * lanes);
+    std::fill_n(weights, 2 * taps.size() * lanes, 0);
     for (size_t pair = 0; pair < tile.count(to) / (n.rows * n.columns); ++pair) {
-      for_each_block(n.columns, kPanelColumns, [&](size_t column, size_t used_columns) {
-        pack(tile[right].as<int16_t>() + (pair * n.columns + column) * n.depth, used_columns, n.depth, weights);
-        const Panel panel{.input = tile[left].as<int16_t>() + pair * n.rows * n.depth,
+      for_each_block(n.columns, lanes, [&](size_t column, size_t used) {
+        pack(tile[right].as<int16_t>() + (pair * n.columns + column) * n.depth, used, n.depth, lanes, weights);
+        kernels.multiply({.products = Products::words,
+                          .lanes = Lanes::channels,
+                          .vectors = vectors,
+                          .input = tile[left].from(pair * n.rows * n.depth).as<char>(),
                           .rows = rows.data(),
                           .row_count = n.rows,
                           .taps = taps.data(),
-                          .pairs = taps.size(),
-                          .depthwise = false,
-                          .weights = weights,
-                          .columns = kPanelColumns,
-                          .used_columns = used_columns,
-                          .start = zeros.data(),
-                          .results = tile[to].from(pair * n.rows * n.columns + column).data,
-                          .results_stride = n.columns,
-                          .shifts = nullptr,
-                          .pool = 1,
-                          .low = 0,
-                          .high = 0};
-        tile.path == Path::portable ? multiply_panel_portable(panel) : multiply_panel_avx2(panel);
+                          .tap_count = taps.size(),
+                          .burst = 0,
+                          .weights = reinterpret_cast<const int32_t*>(weights),
+                          .starts = zeros.data(),
+                          .carry_shift = 0,
+                          .sums = tile[to].as<int32_t>() + pair * n.rows * n.columns + column,
+                          .stride = n.columns,
+                          .channels = used,
+                          .keeps_greater = false});
       });
     }
   }};

@@ -6,36 +6,6 @@
 
 namespace fxnn {
 
-// A dot product of any width, as sums of 16-bit products. Inputs are cut into planes of 16 bits and
-// weights into limbs, and taps are taken two at a time. fxnn/engine/dot_plan.py derives every field.
-struct DotPlan {
-  // The input is copied, `run` elements at a time, to these places in a padded sample. Empty: read in place.
-  std::vector<int32_t> placement;
-  size_t run;
-  size_t padded_size;
-  int planes;
-  int64_t input_offset;  // Subtracted before cutting, so that unsigned inputs fit signed planes.
-
-  std::vector<int32_t> origins;  // For each output position, its window's place in the padded sample.
-  // From the origin. A pair is two neighbours at one tap, or, if depthwise, two taps.
-  std::vector<int32_t> taps;
-  bool depthwise;
-  size_t groups, group_inputs, channels;
-
-  std::vector<int16_t> weights;  // [limb][group][panel][pair][column][2]
-  size_t panel_columns;          // 8 or 16
-  int limbs, limb_bits;
-  size_t chunk_pairs;  // So many pairs cannot overflow 32 bits.
-  std::vector<int128> bias;
-
-  size_t pool;  // Of so many positions in a row, only the greatest sum is kept.
-  // Unless empty, each channel's sum is shifted right and clamped, to a 16-bit code.
-  std::vector<int32_t> shifts;
-  int16_t low, high;
-};
-
-Step dot(Buffer from, Buffer to, DotPlan plan, size_t tile_samples);
-
 // A dot product by adding logarithms.
 struct LogDotPlan {
   std::vector<int32_t> members;  // For each output position and tap, the input position; -1 on padding.

@@ -1,79 +1,112 @@
-"""Finds the runs of nodes in an int8 model that one AVX-512 step computes."""
+"""Finds the runs of nodes that the vector kernels compute at once, while their values are in cache."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fxnn import _core
-from fxnn.engine.byte_plan import byte_dot_plan, high_half_plan
+from fxnn.engine.dot_plan import DotPlan
 from fxnn.engine.fusion import only_reader
+from fxnn.engine.scalings import Scaling, saturates, scaling_for, scaling_of
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph
 from fxnn.graph.tensor import Tensor
 
 
 class Bundle(NamedTuple):
-    """It ends in a rescaling. Its sources and its result have 16 bits in memory."""
+    """It reads integers of any type. Its last node's result is its own."""
 
-    inner: list[p.Primitive]  # The nodes before that last one.
+    nodes: list[p.Primitive]
     sources: list[Tensor]
-    step: Callable[..., _core.Step]  # From the buffers of the sources and of the result.
+    work: DotPlan | _core.Converter
+    # What is left to do with a dot's pooled sums, if its plan does not convert them.
+    leftover: p.Requantize | None = None
 
 
-def bundles(graph: Graph, wanted: Collection[Tensor], tile_samples: int) -> dict[p.Primitive, Bundle]:
-    """By their last nodes."""
-    finder, found = _Finder(graph, wanted), {}
-    for node in graph.nodes:
-        if isinstance(node, p.Rescale) and node.result.signed_width <= 16 and node not in graph.loops:
-            before = finder.producer(node.sources[0])
-            if isinstance(before, p.Dot):
-                found[node] = finder.of_dot(before, node, tile_samples)
-            elif isinstance(before, p.Add):
-                found[node] = finder.of_sum(before, node)
-    return {node: bundle for node, bundle in found.items() if bundle and all(map(finder.is_short, bundle.sources))}
+def bundles(graph: Graph, wanted: Collection[Tensor], path: _core.Path) -> Iterator[Bundle]:
+    """Every dot outside a loop is in one."""
+    finder, taken = _Finder(graph, wanted, path), set(graph.loops)
+    # A sum's terms are conversions too, so the larger bundles choose first.
+    for kind, find in ((p.Dot, finder.of_dot), (p.Add, finder.of_sum), (p.Primitive, finder.of_conversion)):
+        for node in graph.nodes:
+            if isinstance(node, kind) and node not in taken and (bundle := find(node, taken)):
+                taken.update(bundle.nodes)
+                yield bundle
 
 
 class _Finder(NamedTuple):
     graph: Graph
     wanted: Collection[Tensor]
+    path: _core.Path
 
-    def producer(self, tensor: Tensor) -> p.Primitive | None:
+    def of_dot(self, dot: p.Primitive, taken: set[p.Primitive]) -> Bundle:
+        assert isinstance(dot, p.Dot)
+        offsets, source, amount = self._before_offset(dot.sources[0], taken)
+        magnify, last = self._conversion_from(self._reader(dot))
+        pool = self._pool_after(last) if last and _keeps_order(last) else None
+        plan = DotPlan(dot, self.path, amount, scaling_of(last, magnify), pool)
+        if plan.converts:
+            return Bundle([*offsets, dot, *filter(None, (magnify, last, pool))], [source], plan)
+        if pool and isinstance(last, p.Requantize) and not magnify:
+            return Bundle([*offsets, dot, last, pool], [source], plan, last)
+        return Bundle([*offsets, dot], [source], DotPlan(dot, self.path, amount) if pool else plan)
+
+    def of_sum(self, add: p.Primitive, taken: set[p.Primitive]) -> Bundle | None:
+        assert isinstance(add, p.Add)
+        last = self._reader(add)
+        if not last or add.signs != (1, 1) or max(add.shifts) > 30 or not (scaling := scaling_for(add.result, last)):
+            return None
+        first, second = (self._term(source, shift, taken) for source, shift in zip(add.sources, add.shifts))
+        converter = scaling.converter(add.result.shape[-1], (first[2], second[2]))
+        return Bundle([*first[0], *second[0], add, last], [first[1], second[1]], converter)
+
+    def of_conversion(self, first: p.Primitive, taken: set[p.Primitive]) -> Bundle | None:
+        magnify, last = self._conversion_from(first)
+        if not last or not (scaling := scaling_for(first.sources[0], last, magnify)):
+            return None
+        return Bundle([*filter(None, (magnify, last))], [first.sources[0]], scaling.converter(last.result.shape[-1]))
+
+    def _reader(self, node: p.Primitive) -> p.Primitive | None:
+        reader = only_reader(self.graph, node, self.wanted)
+        return None if reader in self.graph.loops else reader
+
+    def _producer(self, tensor: Tensor, taken: set[p.Primitive]) -> p.Primitive | None:
         """None if others need its result too."""
         node = self.graph.producers[tensor]
-        return node if only_reader(self.graph, node, self.wanted) else None
+        return node if node not in taken and self._reader(node) else None
 
-    def is_short(self, tensor: Tensor) -> bool:
-        """Whether the engine holds it in 16 bits."""
-        node = self.graph.producers[tensor]
-        while isinstance(node, p.Reshape | p.Rearrange) or (isinstance(node, p.Reduce) and node.maximum):
-            node = self.graph.producers[node.sources[0]]
-        converts = isinstance(node, p.Input | p.Rescale | p.Offset | p.Lookup | p.Threshold | p.Concatenate)
-        return converts and tensor.signed_width <= 16
+    def _conversion_from(self, node: p.Primitive | None) -> tuple[p.Magnify | None, p.Requantize | p.Rescale | None]:
+        magnify = node if isinstance(node, p.Magnify) else None
+        last = self._reader(magnify) if magnify else node
+        return (magnify, last) if isinstance(last, p.Requantize | p.Rescale) else (None, None)
 
-    def before_offset(self, tensor: Tensor) -> tuple[list[p.Primitive], Tensor, int]:
-        node = self.producer(tensor)
-        return ([node], node.sources[0], node.amount) if isinstance(node, p.Offset) else ([], tensor, 0)
-
-    def of_dot(self, dot: p.Dot, last: p.Rescale, tile_samples: int) -> Bundle | None:
-        offsets, source, amount = self.before_offset(dot.sources[0])
-        if not ((rescaling := high_half_plan(last, dot.result.shape[-1])) and (plan := byte_dot_plan(dot, amount))):
+    def _pool_after(self, node: p.Primitive) -> p.Reduce | None:
+        pool = self._reader(node)
+        if not isinstance(pool, p.Reduce) or not pool.maximum or pool.window.is_padded:
             return None
-        return Bundle(
-            [*offsets, dot], [source], lambda x, result: _core.byte_dot(x, result, plan, rescaling, tile_samples)
-        )
+        return None if any(stride < span for stride, span in zip(pool.window.strides, pool.window.spans)) else pool
 
-    def of_sum(self, add: p.Add, last: p.Rescale) -> Bundle | None:
-        terms = [node for node in map(self.producer, add.sources) if isinstance(node, p.Rescale) and _never_clips(node)]
-        if add.signs != (1, 1) or any(add.shifts) or len(terms) < 2 or any(len(n.shifts) > 1 for n in (*terms, last)):
-            return None
-        first, second, rescaling = map(high_half_plan, (*terms, last))
-        if not (first and second and rescaling):
-            return None
-        offsets, sources, amounts = zip(*(self.before_offset(term.sources[0]) for term in terms))
-        plan = _core.SumPlan(amounts, (first, second), rescaling)
-        inner = [*offsets[0], *offsets[1], *terms, add]
-        return Bundle(inner, list(sources), lambda x, y, result: _core.rescaled_sum(x, y, result, plan))
+    def _before_offset(self, tensor: Tensor, taken: set[p.Primitive]) -> tuple[list[p.Primitive], Tensor, int]:
+        node = self._producer(tensor, taken)
+        if isinstance(node, p.Offset) and max(tensor.signed_width, node.sources[0].signed_width) <= 30:
+            return [node], node.sources[0], node.amount
+        return [], tensor, 0
+
+    def _term(self, tensor: Tensor, shift: int, taken: set[p.Primitive]) -> tuple[list[p.Primitive], Tensor, Scaling]:
+        """TFLite rescales each term of a sum."""
+        node = self._producer(tensor, taken)
+        is_term = not shift and isinstance(node, p.Rescale) and _never_clips(node)
+        if node and is_term and (scaling := scaling_for(node.sources[0], node)):
+            offsets, source, amount = self._before_offset(node.sources[0], taken)
+            return [*offsets, node], source, replace(scaling, offset=amount)
+        return [], tensor, Scaling(lefts=np.array([shift]))
+
+
+def _keeps_order(node: p.Primitive) -> bool:
+    """Then a maximum can be taken before it, and it has fewer values to convert."""
+    return saturates(node) or (isinstance(node, p.Rescale) and node.multipliers.min() >= 0)
 
 
 def _never_clips(node: p.Rescale) -> bool:

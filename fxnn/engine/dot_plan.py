@@ -1,141 +1,193 @@
-"""Cuts a dot product of any width into 16-bit products, packed as cpp/kernels/dot.cpp reads them."""
+"""Chooses the kernel for a dot product of any width, and packs its weights as cpp/kernels/dot.h describes them."""
 
 import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from fxnn._support.geometry import Window
-from fxnn.engine.fusion import Fused, narrowing_of
+from fxnn import _core
+from fxnn.engine.dot_input import Windows
+from fxnn.engine.limbs import carrying_limbs, choose_limbs, cut_into_limbs
+from fxnn.engine.scalings import Scaling
 from fxnn.formats.integers import exact_dtype, extremes, least_width
-from fxnn.graph.primitives import Dot
+from fxnn.graph.primitives import Dot, Reduce
 
-# Below this many pairs, moving each chunk's sums to 64 bits costs more than another limb does.
-_LEAST_CHUNK_PAIRS = 24
-_KERNEL_POOLS = (1, 4)
-
-
-def plan_dot(dot: Dot, source_bytes: int, fused: Fused | None) -> tuple[dict[str, Any], int]:
-    """The fields of a DotPlan, and the bits that the result's buffer needs: 16 if it is requantized already."""
-    source, matrix = dot.sources[0], dot.matrix
-    if dot.sum_shifts.any():
-        dtype = exact_dtype(dot.weights.width + 2 + int(dot.sum_shifts.max()) + len(matrix).bit_length())
-        matrix = matrix.astype(dtype) << dot.sum_shifts.astype(dtype)
-    channels = matrix.shape[1]
-    depthwise = 1 < dot.groups == source.shape[-1] == channels
-    groups = 1 if depthwise else dot.groups
-    columns = 16 if depthwise or channels // groups > 8 else 8
-
-    layout, slots = input_layout(dot, depthwise, in_place=source_bytes == 2)
-    pool = 1
-    if fused and fused.pool:  # Only the positions that it reads are computed, window after window.
-        members = fused.pool.window.members(dot.result.shape[:-1])
-        layout["origins"], pool = layout["origins"][members.reshape(-1)], members.shape[1]
-    pairs = int(slots[-1]) // 2 + 1
-
-    planes = math.ceil(least_width(source.low, source.high, signed=source.low < 0) / 16)
-    offset = 0 if least_width(source.low, source.high) <= 16 * planes else 1 << (16 * planes - 1)
-    centring = offset + sum(0x8000 << (16 * plane) for plane in range(planes - 1))
-    bias = dot.aligned_bias
-    if centring:
-        bias = bias + centring * matrix.sum(axis=0, dtype=np.result_type(matrix, np.int64)).astype(object)
-
-    weight_bits = least_width(*extremes(matrix))
-    in_one_pass = planes == 1 and weight_bits <= 16 and dot.result.width <= 32
-    largest_digit = 0x8000 if centring else max(-source.low, source.high, 1)
-    limbs, limb_bits, chunk_pairs = (1, 16, pairs) if in_one_pass else _choose_limbs(weight_bits, largest_digit, pairs)
-    packed = [_pack(limb, slots, pairs, groups, columns) for limb in _limbs(matrix, limbs, limb_bits)]
-    narrowing = narrowing_of(fused.requantize) if fused and in_one_pass and pool in _KERNEL_POOLS else None
-    if narrowing:
-        bias = bias + narrowing.addends.astype(object)
-    plan = layout | {
-        "pool": pool,
-        "shifts": narrowing.shifts if narrowing else np.zeros(0),
-        "low": narrowing.low if narrowing else 0,
-        "high": narrowing.high if narrowing else 0,
-        "planes": planes,
-        "input_offset": offset,
-        "depthwise": depthwise,
-        "groups": groups,
-        "group_inputs": source.shape[-1] // groups,
-        "channels": channels,
-        "weights": packed[0] if limbs == 1 else np.concatenate(packed),
-        "panel_columns": columns,
-        "limbs": limbs,
-        "limb_bits": limb_bits,
-        "chunk_pairs": chunk_pairs,
-        "bias": bias.tolist(),
-    }
-    longest_shift = 16 * (planes - 1) + limb_bits * (limbs - 1)
-    return plan, 16 if narrowing else 32 if in_one_pass else max(64, dot.result.width, longest_shift + 1)
+# Taps whose sums stay in 16 bits. Shorter bursts spend more on widening them than they save.
+_BURSTS = (1 << 20, 64, 48, 32, 24, 16, 12, 8, 6, 4)
 
 
-def input_layout(dot: Dot, depthwise: bool, in_place: bool, together: int = 2) -> tuple[dict[str, Any], np.ndarray]:
-    """Where windows and taps lie in the padded input, and each weight row's slot among those taken `together`."""
-    source = dot.sources[0]
-    channels = source.shape[-1]
-    spatial = source.shape[:-1] if dot.window else (source.size // channels,)
-    window = dot.window or Window.whole((1,))
-    padded = window.padded(spatial)
-    places = np.arange(math.prod(padded)).reshape(padded) * channels
-    corners = (slice(0, count * stride, stride) for count, stride in zip(window.positions(spatial), window.strides))
-    taps = places[tuple(slice(0, span, gap) for span, gap in zip(window.spans, window.dilation))].reshape(-1)
+class _Shape(NamedTuple):
+    """How the weights lie in a kernel's vectors."""
 
-    if window.is_padded:
-        inside = places[tuple(slice(before, before + n) for n, (before, _) in zip(spatial, window.padding))]
-        placement, run = inside[..., 0].reshape(-1), spatial[-1] * channels
-    else:
-        placement, run = np.zeros(0 if in_place else 1, int), source.size
-
-    if depthwise:
-        slots = np.arange(len(taps))
-        taps = np.resize(taps, len(taps) + len(taps) % 2)
-    else:
-        slots, taps = _group_neighbours((taps[:, None] + np.arange(channels // dot.groups)).reshape(-1), together)
-    layout = {
-        "placement": placement,
-        "run": run,
-        "padded_size": math.prod(padded) * channels,
-        "origins": places[tuple(corners)].reshape(-1),
-        "taps": taps,
-    }
-    return layout, slots
+    lanes: _core.Lanes
+    vectors: int
+    columns: int  # The channels of one panel.
+    digit_bytes: int
+    together: int  # The inputs of one tap.
+    taps: np.ndarray
+    slots: np.ndarray
 
 
-def _group_neighbours(offsets: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Groups inputs that are adjacent in memory. Zero weights fill a group that is short."""
-    index = np.arange(len(offsets))
-    starts_run = np.diff(offsets, prepend=-2) != 1
-    place = (index - np.maximum.accumulate(np.where(starts_run, index, 0))) % size
-    return size * (np.cumsum(place == 0) - 1) + place, offsets[place == 0]
+class DotPlan:
+    """`offset` is still to be added to the inputs. The `scaling` is a wish: `converts` says if it was granted."""
+
+    def __init__(
+        self, dot: Dot, path: _core.Path, offset: int = 0, scaling: Scaling | None = None, pool: Reduce | None = None
+    ) -> None:
+        self._dot, self._kernels, self._offset, self._pool = dot, _core.Kernels(path), offset, pool
+        self._windows, self._matrix = Windows(dot), _shifted_weights(dot)
+        self._groups = 1 if self._windows.is_depthwise else dot.groups
+        self._weight_bits = least_width(*extremes(self._matrix))
+        self._scaling = scaling if scaling and scaling.takes(dot.result.low, dot.result.high) else None
+        self._planes, self._carry_shift, self._burst = 1, 0, 0
+        self._products = _core.Products.words
+        self._parts: _core.DotParts | None = None
+        self.sum_bits = 32  # What the buffer of sums needs.
+        if not self._try_bytes():
+            self._use_words(scaling)
+
+    @property
+    def converts(self) -> bool:
+        return self._scaling is not None
+
+    @property
+    def reads_words(self) -> bool:
+        return self._products == _core.Products.words
+
+    def step(self, source: _core.Buffer, result: _core.Buffer, tile_samples: int) -> _core.Step:
+        windows, shape, channels = self._windows, self._shape, self._matrix.shape[1]
+        digits = shape.digit_bytes, self._planes, self._offset - self._centre, -self._offset
+        placed = windows.placement, windows.run, windows.padded_size
+        input = _core.DotInput(*placed, *digits, windows.neighbour if windows.is_depthwise else 0)
+        origins, pool = windows.origins, 1
+        if self._pool:  # Only the positions that it reads are computed, window after window.
+            members = self._pool.window.members(self._dot.result.shape[:-1])
+            origins, pool = origins[members.reshape(-1)], members.shape[1]
+        size = 4 if windows.is_depthwise else shape.digit_bytes
+        places = origins * size, shape.taps * size, self._dot.sources[0].shape[-1] // self._groups * size, pool
+        kernel = self._products, shape.lanes, shape.vectors, self._groups, channels
+        weights = self._packed.reshape(-1).view(np.int32), self._packed_starts(), self._carry_shift, self._burst
+        scaling = self._scaling
+        if scaling and scaling.only_shifts:
+            scaling = scaling.without_addends(self._carry_shift)
+        converter = scaling.converter(channels) if scaling else None
+        return _core.dot(source, result, tile_samples, input, *places, *kernel, *weights, self._parts, converter)
+
+    def _try_bytes(self) -> bool:
+        source, kind = self._dot.sources[0], self._kernels.bytes
+        has_bytes = source.high - source.low < 256 and self._weight_bits <= 8
+        if kind == _core.Bytes.none or not has_bytes or self._dot.result.signed_width > 32:
+            return False
+        self._centre = self._centre_for(-128 if kind == _core.Bytes.signed_inputs else 0, 256)
+        self._products, self._shape = _core.Products.bytes, self._choose_shape(1)
+        self._packed = self._pack(self._matrix)
+        if kind != _core.Bytes.unsigned_pairs:
+            return True
+        self._burst = _longest_burst(self._packed, source.high - self._centre)
+        if self._burst > 1:
+            self._products = _core.Products.bursts
+        return self._burst > 0
+
+    def _use_words(self, scaling: Scaling | None) -> None:
+        source, result = self._dot.sources[0], self._dot.result
+        self._planes = planes = math.ceil(least_width(0, source.high - source.low, signed=False) / 16)
+        self._centre = self._centre_for(-(1 << (16 * planes - 1)), 1 << (16 * planes))
+        self._products, self._shape = _core.Products.words, self._choose_shape(2)
+        if planes == 1 and self._weight_bits <= 16 and result.signed_width <= 32:
+            self._packed = self._pack(self._matrix)
+            return
+
+        largest_digit = 0x8000 if planes > 1 else max(self._centre - source.low, source.high - self._centre, 1)
+        products = len(self._shape.taps) * self._shape.together // 2
+        limbs, limb_bits, chunk_taps = choose_limbs(self._weight_bits, largest_digit, products)
+        if planes == 1 and limbs > 1 and scaling and self._try_carrying(scaling, largest_digit):
+            return
+        self._shape, self._scaling = self._choose_shape(2, may_halve=False), None
+        self._packed = np.array([self._pack(limb) for limb in cut_into_limbs(self._matrix, limbs, limb_bits)])
+        self._parts = _core.DotParts(limbs, limb_bits, chunk_taps, self._bias().tolist())
+        self.sum_bits = max(64, result.signed_width, 16 * (planes - 1) + limb_bits * (limbs - 1) + 1)
+
+    def _try_carrying(self, scaling: Scaling, largest_digit: int) -> bool:
+        result = self._dot.result
+        if not scaling.only_shifts:
+            return False
+        sum_bits = least_width(result.low, result.high + int(scaling.addends.max()))
+        found = carrying_limbs(self._matrix, self._weight_bits, sum_bits, largest_digit, int(scaling.shifts.min()))
+        if not found or scaling.shifts.max() - found[1] > 31:
+            return False
+        limbs, self._carry_shift = found
+        self._shape, self._scaling = self._choose_shape(2, may_halve=False), scaling
+        self._packed = np.stack([self._pack(limb) for limb in limbs], axis=2)
+        return True
+
+    def _centre_for(self, least_digit: int, digits: int) -> int:
+        """The input that the digit 0 stands for. If that is the offset, the codes can be read as they are."""
+        source = self._dot.sources[0]
+        fits = least_digit <= source.low - self._offset and source.high - self._offset < least_digit + digits
+        return self._offset if fits else source.low - least_digit
+
+    def _choose_shape(self, digit_bytes: int, may_halve: bool = True) -> _Shape:
+        lanes, channels = self._kernels.lanes, self._matrix.shape[1] // self._groups
+        together = 4 // digit_bytes
+        taps, slots = self._windows.taps(together)
+        if self._windows.is_depthwise:
+            return _Shape(_core.Lanes.depthwise, 2, 2 * lanes, digit_bytes, together, taps, slots)
+        if may_halve and channels <= lanes:
+            long_taps, long_slots = self._windows.taps(2 * together)
+            if 2 * len(long_taps) == len(taps) >= 8:
+                return _Shape(_core.Lanes.halves, 2, lanes, digit_bytes, 2 * together, long_taps, long_slots)
+        # The widest panel that leaves few lanes idle.
+        needed = math.ceil(channels / lanes)
+        vectors = next(n for n in (self._kernels.most_vectors, 2, 1) if -needed % n <= needed // 4)
+        return _Shape(_core.Lanes.channels, vectors, vectors * lanes, digit_bytes, together, taps, slots)
+
+    def _in_panels(self, rows: np.ndarray, places: np.ndarray, count: int, dtype: str) -> np.ndarray:
+        """From [row][channel] to [place][group][panel][column]."""
+        channels, columns = rows.shape[1] // self._groups, self._shape.columns
+        padded = np.zeros((count, self._groups, math.ceil(channels / columns) * columns), dtype)
+        padded[places, :, :channels] = rows.reshape(len(rows), self._groups, channels)
+        return padded.reshape(count, self._groups, -1, columns)
+
+    def _pack(self, limb: np.ndarray) -> np.ndarray:
+        """[group][panel][tap][column][input]"""
+        shape = self._shape
+        panels = self._in_panels(limb, shape.slots, len(shape.taps) * shape.together, f"i{shape.digit_bytes}")
+        return np.ascontiguousarray(panels.reshape(-1, shape.together, *panels.shape[1:]).transpose(2, 3, 0, 4, 1))
+
+    def _bias(self) -> np.ndarray:
+        """With what makes up for the digits' centres, and for rounding if that comes next."""
+        bias = self._dot.aligned_bias
+        if centre := self._centre + sum(0x8000 << (16 * plane) for plane in range(self._planes - 1)):
+            bias = bias + centre * self._matrix.sum(axis=0, dtype=np.result_type(self._matrix, np.int64)).astype(object)
+        return bias + self._scaling.addends.astype(object) if self._scaling and self._scaling.only_shifts else bias
+
+    def _packed_starts(self) -> np.ndarray:
+        """Modulo 2^32, since only the finished sums need fit."""
+        bias, shift = self._bias() * (self._parts is None), self._carry_shift
+        passes = np.array([bias % (1 << shift), bias >> shift] if shift else [bias]) % (1 << 32)
+        starts = self._in_panels(passes, np.arange(len(passes)), len(passes), "u4").transpose(1, 2, 0, 3)
+        if self._shape.lanes == _core.Lanes.halves:
+            starts = np.stack([starts, 0 * starts], axis=-1)
+        return starts.reshape(-1).view(np.int32)
 
 
-def _choose_limbs(weight_bits: int, largest_digit: int, pairs: int) -> tuple[int, int, int]:
-    """The fewest limbs for which a worthwhile chunk of pairs cannot overflow 32 bits."""
-    limbs = 1
-    while True:
-        limb_bits = math.ceil(weight_bits / limbs)
-        chunk_pairs = (2**31 - 1) // (largest_digit << limb_bits)
-        # The top limb of several may reach +2^(limb_bits - 1).
-        if limb_bits <= (16 if limbs == 1 else 15) and chunk_pairs >= min(pairs, _LEAST_CHUNK_PAIRS):
-            return limbs, limb_bits, chunk_pairs
-        limbs += 1
+def _shifted_weights(dot: Dot) -> np.ndarray:
+    if not dot.sum_shifts.any():
+        return dot.matrix
+    dtype = exact_dtype(dot.weights.width + 2 + int(dot.sum_shifts.max()) + len(dot.matrix).bit_length())
+    return dot.matrix.astype(dtype) << dot.sum_shifts.astype(dtype)
 
 
-def _limbs(matrix: np.ndarray, count: int, bits: int) -> list[np.ndarray]:
-    """Signed digits of the weights, the least significant first."""
-    limbs, half = [], 1 << (bits - 1)
-    for _ in range(count - 1):
-        matrix = matrix.astype(np.result_type(matrix, np.int64))
-        digit = ((matrix + half) & (2 * half - 1)) - half
-        limbs.append(digit)
-        matrix = (matrix - digit) >> bits
-    return [*limbs, matrix]
+def _longest_burst(packed: np.ndarray, largest_digit: int) -> int:
+    """For how many taps the products of each two neighbours can be summed in 16 bits. Zero if not even for one."""
+    taps, first, second = packed.shape[2], packed[..., 0::2], packed[..., 1::2]
+    rises = np.add(np.maximum(first, 0), np.maximum(second, 0), dtype=np.int16)
+    falls = np.add(np.minimum(first, 0), np.minimum(second, 0), dtype=np.int16)
 
+    def fits(burst: int) -> bool:
+        high, low = (np.add.reduceat(x, np.arange(0, taps, burst), axis=2, dtype=np.int32) for x in (rises, falls))
+        return least_width(int(low.min()) * largest_digit, int(high.max()) * largest_digit) <= 16
 
-def _pack(limb: np.ndarray, slots: np.ndarray, pairs: int, groups: int, columns: int) -> np.ndarray:
-    group_channels = limb.shape[1] // groups
-    panels = math.ceil(group_channels / columns)
-    padded = np.zeros((2 * pairs, groups, panels * columns), np.int16)
-    padded[slots, :, :group_channels] = limb.reshape(len(limb), groups, group_channels)
-    return padded.reshape(pairs, 2, groups, panels, columns).transpose(2, 3, 0, 4, 1).reshape(-1)
+    if least_width(int(falls.min()) * largest_digit, int(rises.max()) * largest_digit) > 16:
+        return 0
+    return next(filter(fits, _BURSTS), 1)

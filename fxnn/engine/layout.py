@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 
 from fxnn import _core
-from fxnn.engine.bundles import bundles
-from fxnn.engine.dot_plan import plan_dot
-from fxnn.engine.fusion import Fused, fusable
+from fxnn.engine.bundles import Bundle, bundles
+from fxnn.engine.dot_plan import DotPlan
 from fxnn.engine.steps import STEPS, Placed, Site
+from fxnn.formats.integers import least_width
 from fxnn.graph.graph import Graph
 from fxnn.graph.loops import Loop
-from fxnn.graph.primitives import Dot, Input, Primitive, Requantize, Reshape
+from fxnn.graph.primitives import Input, Primitive, Requantize, Reshape
 from fxnn.graph.stepping import one_step
 from fxnn.graph.tensor import Tensor
 
@@ -49,41 +49,62 @@ class Layout:
         self.steps: list[_core.Step] = []
         self._graph, self._wanted, self._space = graph, wanted, space
         self._readers = {tensor: len(nodes) + (tensor in wanted) for tensor, nodes in graph.consumers.items()}
-        self._bundles = bundles(graph, wanted, space.tile_samples) if space.path == _core.Path.avx512 else {}
-        self._done = {node.result for bundle in self._bundles.values() for node in bundle.inner}
-        self.inputs = [self._allocate(node.result, node.result.signed_width) for node in graph.inputs]
+        self._bundles = {node: bundle for bundle in bundles(graph, wanted, space.path) for node in bundle.nodes}
+        self.inputs = [self._allocate_codes(node.result) for node in graph.inputs]
         for node in graph.nodes:
             if loop := graph.loops.get(node):
                 self.steps += [self._loop_step(loop)] if node is loop.nodes[0] else []
-            elif node.result not in self._done and not isinstance(node, Input):
+            elif bundle := self._bundles.pop(node, None):
+                if node is bundle.nodes[-1]:
+                    self._add_bundle(bundle)
+            elif not isinstance(node, Input):
                 self._add(node)
 
     def _add(self, node: Primitive) -> None:
-        if bundle := self._bundles.get(node):
-            buffers = [self.placed[source].buffer for source in bundle.sources]
-            self.steps.append(bundle.step(*buffers, self._allocate(node.result, 16)))
-        elif isinstance(node, Dot) and (fused := fusable(self._graph, node, self._wanted)):
-            self.steps += self._fused_steps(node, fused)
-            self._done |= {fused.requantize.result, fused.result}
-        elif isinstance(node, Reshape):
+        if isinstance(node, Reshape):
             self._share(node.result, self.placed[node.sources[0]])
         else:
             self.steps.append(STEPS[type(node)](node, self._site(node.sources, node.result)))
-        self._release(bundle.sources if bundle else node.sources)
+        self._release(node.sources)
 
     def _site(self, sources: Sequence[Tensor], result: Tensor) -> Site:
-        space, placed = self._space, [self.placed[source] for source in sources]
-        return Site(placed, partial(self._allocate, result), space.tile_samples, space.path, space.keep)
+        return Site([self.placed[source] for source in sources], partial(self._allocate, result), self._space.keep)
 
-    def _fused_steps(self, dot: Dot, fused: Fused) -> list[_core.Step]:
-        source, result, tile_samples = self.placed[dot.sources[0]], fused.result, self._space.tile_samples
-        plan, bits = plan_dot(dot, source.element_bytes, fused)
-        if bits == 16:
-            return [_core.dot(source.buffer, self._allocate(result, bits), tile_samples, **plan)]
-        sums = self._allocate(dot.result, bits, result.size)
-        last = STEPS[Requantize](fused.requantize, self._site([dot.result], result))
-        self._release([dot.result])
-        return [_core.dot(source.buffer, sums, tile_samples, **plan), last]
+    def _add_bundle(self, bundle: Bundle) -> None:
+        sources = [self.placed[source].buffer for source in bundle.sources]
+        work, result, tile_samples = bundle.work, bundle.nodes[-1].result, self._space.tile_samples
+        if not isinstance(work, DotPlan):
+            self.steps.append(_core.convert(sources, self._allocate_codes(result), work))
+        elif work.converts:
+            self.steps.append(work.step(sources[0], self._allocate_codes(result), tile_samples))
+        elif last := bundle.leftover:
+            self.steps.append(
+                work.step(sources[0], self._allocate(last.sources[0], work.sum_bits, result.size), tile_samples)
+            )
+            self.steps.append(STEPS[Requantize](last, self._site(last.sources, result)))
+            self._release(last.sources)
+        else:
+            self.steps.append(work.step(sources[0], self._allocate(result, work.sum_bits), tile_samples))
+        self._release(bundle.sources)
+
+    def _bundles_that_read(self, tensor: Tensor) -> list[Bundle | None]:
+        """With None for any other reader."""
+        found: list[Bundle | None] = [None] * (tensor in self._wanted)
+        for reader in self._graph.consumers[tensor]:
+            passes_on = isinstance(reader, Reshape) and reader not in self._graph.loops
+            found += self._bundles_that_read(reader.result) if passes_on else [self._bundles.get(reader)]
+        return found
+
+    def _allocate_codes(self, tensor: Tensor) -> _core.Buffer:
+        """Between bundles, codes are bytes or unsigned words if they fit, unless a dot wants signed words."""
+        readers, bits = self._bundles_that_read(tensor), least_width(tensor.low, tensor.high, tensor.low < 0)
+        wants_words = any(each and isinstance(each.work, DotPlan) and each.work.reads_words for each in readers)
+        if not all(readers) or bits > 16 or (wants_words and tensor.signed_width <= 16):
+            return self._allocate(tensor, tensor.signed_width)
+        element_bytes = 1 if bits <= 8 else 2
+        slot = self._space.free_slot(element_bytes * tensor.size)
+        self._share(tensor, Placed(slot, element_bytes, tensor.size, is_unsigned=tensor.low >= 0))
+        return self.placed[tensor].buffer
 
     def _loop_step(self, loop: Loop) -> _core.Step:
         graph, tensors = one_step(loop)

@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fxnn import _core
-from fxnn.engine.byte_plan import high_half_plan
-from fxnn.engine.dot_plan import plan_dot
 from fxnn.formats.fixed import Fixed, core_format
 from fxnn.formats.integers import extremes, least_width
 from fxnn.graph import primitives as p
@@ -22,6 +20,7 @@ class Placed(NamedTuple):
     slot: int
     element_bytes: int
     size: int
+    is_unsigned: bool = False
 
     @property
     def buffer(self) -> _core.Buffer:
@@ -33,8 +32,6 @@ class Site(NamedTuple):
 
     sources: list[Placed]
     allocate: Callable[[int], _core.Buffer]  # Gives the result a buffer whose elements have at least so many bits.
-    tile_samples: int
-    path: _core.Path
     keep: Callable[[np.ndarray], int]  # Gives the place of some numbers that a stream keeps, from their first values.
 
     @property
@@ -48,11 +45,6 @@ class Site(NamedTuple):
     @property
     def source_bits(self) -> int:
         return 8 * self.sources[0].element_bytes
-
-
-def _dot(node: p.Dot, site: Site) -> _core.Step:
-    plan, bits = plan_dot(node, site.sources[0].element_bytes, None)
-    return _core.dot(site.first, site.allocate(bits), site.tile_samples, **plan)
 
 
 def _shift_add_dot(node: p.ShiftAddDot, site: Site) -> _core.Step:
@@ -94,9 +86,6 @@ def _magnify(node: p.Magnify, site: Site) -> _core.Step:
 
 
 def _rescale(node: p.Rescale, site: Site) -> _core.Step:
-    has_lanes = site.path == _core.Path.avx512 and max(site.source_bits, node.result.signed_width) <= 32
-    if has_lanes and (in_lanes := high_half_plan(node)):
-        return _core.rescale_high_half(site.first, site.allocate(node.result.signed_width), in_lanes)
     limits = np.array([node.low - node.zero_point, node.high - node.zero_point, node.zero_point])
     widths = [least_width(*extremes(values)) for values in (node.multipliers, limits)]
     widths += [node.sources[0].signed_width, node.result.signed_width]
@@ -196,9 +185,9 @@ def _history(node: p.History, site: Site) -> _core.Step:
     return _core.history(site.first, result, source.shape[0], node.taps, node.dilation, node.stride, node.phase, place)
 
 
-# An input and a reshaping need no step: the layout only gives them a place. A state is part of its loop's step.
+# An input and a reshaping need no step: the layout only gives them a place. A state is part of its loop's step,
+# and a dot is part of a bundle.
 STEPS: dict[type[p.Primitive], Callable[[Any, Site], _core.Step]] = {
-    p.Dot: _dot,
     p.ShiftAddDot: _shift_add_dot,
     p.Requantize: _requantize,
     p.Truncate: _truncate,

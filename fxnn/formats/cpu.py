@@ -12,7 +12,7 @@ _NATIVE = frozenset(map(np.dtype, ("f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2
 
 def available_paths() -> list[str]:
     """The paths that this processor can run, the fastest last."""
-    return ["portable"] + ["avx2"] * _core.has_avx2() + ["avx512"] * _core.has_avx512()
+    return [name for name, path in _core.Path.__members__.items() if _core.can_run(path)]
 
 
 _FASTEST: _core.Path = getattr(_core.Path, available_paths()[-1])

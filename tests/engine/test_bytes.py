@@ -5,10 +5,10 @@ import pytest
 from support import assert_same
 
 import fxnn
-from fxnn import _core
 from fxnn._support.geometry import Window
 from fxnn.engine.bundles import bundles
 from fxnn.engine.program import Program
+from fxnn.formats.cpu import current_path
 from fxnn.model import operations as ops
 from fxnn.model.building.builder import Builder, Codes
 from fxnn.model.quantizers import Grid
@@ -41,7 +41,7 @@ def test_a_residual_block(channels, cpu_path):
     network, codes = fxnn.quantize(residual_block(channels, random)), random.integers(-128, 128, (53, 5, 3, 3))
     graph, expected = unwrapped(network).graph, network.run(codes, engine="numpy")
     assert len(np.unique(expected)) > 20
-    assert not _core.has_avx512() or len(bundles(graph, graph.outputs, 1)) == 3
+    assert len(list(bundles(graph, graph.outputs, current_path()))) == 3
     assert_same(network.run(codes), expected)
     # With every tensor wanted, no step is fused.
     every = tuple(node.result for node in graph.nodes)

@@ -115,7 +115,9 @@ def observe(model: Model, data: Dataset, seed: int) -> Calibration:
     for layer in model.layers:
         whole = _merged(parts.pop((layer.name, False)))
         activated = _merged(parts.pop((layer.name, True))) if layer.activation or layer.quantizer else whole
-        layers[layer.name] = Observed(whole, replace(_thinned(activated, random), shortfall=shortfall), rows[layer.name])
+        layers[layer.name] = Observed(
+            whole, replace(_thinned(activated, random), shortfall=shortfall), rows[layer.name]
+        )
     return Calibration(layers, data, np.concatenate(hashes), seed=seed)
 
 

@@ -1,0 +1,44 @@
+// A dot product of any width, as sums of products of bytes or words. fxnn/engine/dot_plan.py derives every field.
+#pragma once
+
+#include <optional>
+
+#include "kernels/converter.h"
+#include "kernels/dot_input.h"
+
+namespace fxnn {
+
+// The weights, cut into limbs and packed for one kernel. Panel explains the fields that it has too.
+struct DotWeights {
+  Products products;
+  Lanes lanes;
+  size_t vectors;
+  size_t groups, channels;
+  std::vector<int32_t> packed;  // [limb][group][panel][pass][tap][vector][lane]
+  std::vector<int32_t> starts;  // [group][panel][pass][vector][lane]
+  int carry_shift;
+  size_t burst;
+};
+
+// Sums of more than 32 bits are put together from parts, each of one plane, one limb and a chunk of taps.
+struct DotParts {
+  int limbs, limb_bits;
+  size_t chunk_taps;  // So many cannot overflow 32 bits.
+  std::vector<int128> bias;
+};
+
+struct DotPlan {
+  DotInput input;
+  // These three are in bytes of the input's digits.
+  std::vector<int32_t> origins;  // For each output position, its window's place in the padded sample.
+  std::vector<int32_t> taps;     // From the origin.
+  size_t group_bytes;            // From one group's inputs to the next one's.
+  size_t pool;                   // Of so many positions in a row, only the greatest sum is kept.
+  DotWeights weights;
+  std::optional<DotParts> parts;
+  std::optional<Converter> converter;  // Without one, the results are the sums.
+};
+
+Step dot(Buffer from, Buffer to, DotPlan plan, size_t tile_samples);
+
+}  // namespace fxnn

@@ -1,0 +1,73 @@
+#include "kernels/dot_input.h"
+
+namespace fxnn {
+namespace {
+
+// Planes below the top one hold unsigned digits, which are centred by flipping their top bit.
+template <class In, class Digit>
+void fill_plane(const DotInput& input, const Tile& tile, const In* codes, int plane, Digit* digits) {
+  using Bits = std::conditional_t<sizeof(In) <= 4, uint32_t, uint64_t>;
+  const auto fill = [&](auto digit) {
+    const size_t run = input.run;
+    const In* from = codes;
+    if (input.padded_size != input.placement.size() * run) {
+      std::fill_n(digits, tile.samples * input.padded_size, digit(static_cast<Bits>(input.padding)));
+    }
+    for (size_t sample = 0; sample < tile.samples; ++sample) {
+      for (int32_t place : input.placement) {
+        Digit* __restrict to = digits + sample * input.padded_size + place;
+        for (size_t i = 0; i < run; ++i) to[i] = digit(static_cast<Bits>(from[i]));
+        from += run;
+      }
+    }
+  };
+  const Bits offset = static_cast<Bits>(input.offset);
+  if (input.planes == 1) {
+    return run_on(tile.path, [&] { fill([=](Bits code) { return static_cast<Digit>(code + offset); }); });
+  }
+  const int shift = 16 * plane, flip = plane + 1 < input.planes ? 0x8000 : 0;
+  if constexpr (sizeof(Digit) == 2) {
+    run_on(tile.path, [&] { fill([=](Bits code) { return static_cast<Digit>(((code + offset) >> shift) ^ flip); }); });
+  }
+}
+
+template <class Digit>
+void join_neighbours(Path path, const Digit* digits, size_t count, size_t neighbour, Digit* taps) {
+  run_widest(path, [=] {
+    constexpr size_t kTogether = 4 / sizeof(Digit);
+    Digit* __restrict to = taps;
+    const Digit* from = digits;
+    for (size_t i = 0, length = count, gap = neighbour; i < length; ++i) {
+      for (size_t k = 0; k < kTogether; ++k) to[kTogether * i + k] = from[i + k * gap];
+    }
+  });
+}
+
+template <class Digit>
+const void* digits_as(const DotInput& input, Tile& tile, const Buffer& from) {
+  const bool is_unchanged = size_of(from.type) == sizeof(Digit) && static_cast<Digit>(input.offset) == 0;
+  if (is_unchanged && input.padded_size == from.size && input.planes == 1 && !input.neighbour) return tile[from].data;
+
+  const size_t plane_size = tile.samples * input.padded_size, count = input.planes * plane_size;
+  Digit* digits = tile.scratch<Digit>(0, count + 3 * input.neighbour);
+  visit(from.type, [&]<class In>(In) {
+    if constexpr (sizeof(In) <= 2 || (sizeof(In) <= 8 && std::is_signed_v<In>)) {
+      for (int plane = 0; plane < input.planes; ++plane) {
+        fill_plane(input, tile, tile[from].as<In>(), plane, digits + plane * plane_size);
+      }
+    }
+  });
+  if (!input.neighbour) return digits;
+  Digit* taps = tile.scratch<Digit>(1, count * 4 / sizeof(Digit));
+  join_neighbours(tile.path, digits, count, input.neighbour, taps);
+  return taps;
+}
+
+}  // namespace
+
+const char* DotInput::digits(Tile& tile, const Buffer& from) const {
+  return static_cast<const char*>(digit_bytes == 1 ? digits_as<uint8_t>(*this, tile, from)
+                                                   : digits_as<uint16_t>(*this, tile, from));
+}
+
+}  // namespace fxnn

@@ -1,0 +1,106 @@
+// The two loops that are written in vector instructions, and what each path offers of them.
+// multiply.h and convert.h write them once, over the operations that portable.h defines.
+#pragma once
+
+#include <cstring>
+
+#include "core/integers.h"
+
+// An array of vectors can live in registers only if the loops over it are unrolled.
+#ifdef __GNUC__
+#define FXNN_UNROLLED _Pragma("GCC unroll 24")
+#else
+#define FXNN_UNROLLED
+#endif
+
+namespace fxnn {
+
+// A tap is four bytes of input, two words or four bytes, which one lane multiplies by as many weights and adds up.
+enum class Products {
+  words,
+  bytes,
+  bursts,  // Of bytes, whose sums stay in 16 bits for several taps.
+};
+
+enum class Lanes {
+  channels,   // Each lane is an output channel, and all get the same tap.
+  halves,     // Two lanes share a channel and a tap of eight bytes, so that a narrow layer needs fewer loads.
+  depthwise,  // Each lane has an input of its own.
+};
+
+// Some rows times one panel of output channels, modulo 2^32.
+struct Panel {
+  Products products;
+  Lanes lanes;
+  size_t vectors;  // 1, 2 or 4
+  const char* input;
+  const int32_t* rows;  // Each row's offset in `input`.
+  size_t row_count;
+  const int32_t* taps;  // Offsets from there.
+  size_t tap_count;
+  size_t burst;
+  const int32_t* weights;  // [pass][tap][vector][lane]
+  const int32_t* starts;   // [pass][vector][lane]
+  // Unless zero, the sums of a first pass lose so many bits, and are carried into a second.
+  int carry_shift;
+  int32_t* sums;
+  size_t stride, channels;  // From row to row of `sums`, and how many to store of each.
+  bool keeps_greater;       // Of each sum and the one that it replaces.
+};
+
+// What is done to each value, in this order. An array has a number for each channel, or is null to skip its stage.
+struct Stages {
+  int32_t offset;
+  const int32_t* lefts;
+  const int32_t* multipliers;  // The high half of the product is kept, after an addend.
+  int64_t product_addend;
+  const int32_t* ties;  // Where this is -1, negative values lose one, so that their ties go away from zero.
+  const int32_t* addends;
+  const int32_t* shifts;
+};
+
+// Values go four vectors at a time, so up to this many are read and written past the end of an array.
+constexpr size_t kOverrun = 64;
+
+// The sum of one or two terms, scaled and clamped. All types have at most 32 bits.
+struct Conversion {
+  size_t terms;
+  Codes from[2];
+  Stages term_stages[2];  // Only with two terms.
+  Stages stages;
+  size_t period;  // The arrays repeat after so many numbers, at least kOverrun, and have kOverrun more.
+  int32_t zero_point, low, high;
+  Codes to;
+  size_t count;
+};
+
+// What multiplying bytes takes. The weights are always signed.
+enum class Bytes {
+  none,
+  unsigned_pairs,  // Unsigned inputs, and sums of two products that fit 16 bits.
+  unsigned_inputs,
+  signed_inputs,
+};
+
+struct Kernels {
+  size_t lanes, most_vectors;
+  Bytes bytes;
+  void (*multiply)(const Panel&);
+  void (*convert)(const Conversion&);
+};
+
+#define FXNN_KERNELS_OVER(V) {V::kLanes, V::kMostVectors, V::kBytes, multiply_panel<V>, convert<V>}
+
+extern const Kernels kPortable, kAvx2, kAvx512Bw, kAvxVnni, kAvx512, kNeon, kNeonDot;
+
+const Kernels& kernels_of(Path path);
+
+// From any address, aligned or not.
+template <class T>
+T read(const void* from) {
+  T value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+}  // namespace fxnn

@@ -1,0 +1,128 @@
+// The inner loop of every dot product. Each path's file includes this within its own instruction set.
+#pragma once
+
+#include "vectors/kernels.h"
+
+namespace fxnn {
+namespace {
+
+// A few rows by a few vectors of sums, which fill the registers.
+template <class V, Products kProducts, Lanes kLanes, int kRows, int kVectors>
+class Block {
+ public:
+  static void compute(const Panel& panel, size_t row) {
+    const char* origins[kRows];
+    FXNN_UNROLLED for (int r = 0; r < kRows; ++r) origins[r] = panel.input + panel.rows[row + r];
+    const int32_t *weights = panel.weights, *end = panel.taps + panel.tap_count;
+    Sums sums;
+    FXNN_UNROLLED for (int i = 0; i < kSums; ++i) sums[i] = V::load(panel.starts + i % kVectors * V::kLanes);
+
+    if constexpr (kProducts == Products::bursts) {
+      for (const int32_t* tap = panel.taps; tap != end;) {
+        const int32_t* stop = tap + std::min<size_t>(panel.burst, end - tap);
+        Sums shorts;
+        FXNN_UNROLLED for (int i = 0; i < kSums; ++i) shorts[i] = V::fill(0);
+        add_taps(shorts, origins, tap, stop, weights);
+        FXNN_UNROLLED for (int i = 0; i < kSums; ++i) sums[i] = V::add(sums[i], V::add_shorts(shorts[i]));
+        tap = stop;
+      }
+    } else {
+      add_taps(sums, origins, panel.taps, end, weights);
+    }
+    if (kProducts == Products::words && kLanes != Lanes::halves && panel.carry_shift) {
+      FXNN_UNROLLED for (int i = 0; i < kSums; ++i) {
+        const Vector start = V::load(panel.starts + (kVectors + i % kVectors) * V::kLanes);
+        sums[i] = V::add(V::shift_right(sums[i], V::fill(panel.carry_shift)), start);
+      }
+      add_taps(sums, origins, panel.taps, end, weights);
+    }
+    store(panel, row, sums);
+  }
+
+ private:
+  static constexpr int kSums = kRows * kVectors;
+  using Vector = typename V::Vector;
+  using Sums = Vector[kSums];
+
+  static Vector operand(Vector values) { return kProducts == Products::words ? V::as_words(values) : values; }
+
+  static Vector add_products(Vector sum, Vector inputs, Vector weights) {
+    if constexpr (kProducts == Products::words) return V::add_words(sum, inputs, weights);
+    if constexpr (kProducts == Products::bytes) return V::add_bytes(sum, inputs, weights);
+    if constexpr (kProducts == Products::bursts) return V::add_bytes_as_shorts(sum, inputs, weights);
+  }
+
+  static void add_taps(Sums& sums, const char* (&origins)[kRows], const int32_t* tap, const int32_t* end,
+                       const int32_t*& weights) {
+    do {
+      Vector columns[kVectors];
+      FXNN_UNROLLED for (int v = 0; v < kVectors; ++v) columns[v] = operand(V::load(weights + v * V::kLanes));
+      const ptrdiff_t offset = *tap;
+      FXNN_UNROLLED for (int r = 0; r < kRows; ++r) {
+        const char* x = origins[r] + offset;
+        Vector inputs = operand(kLanes == Lanes::halves ? V::repeat_eight(x) : V::repeat_four(x));
+        FXNN_UNROLLED for (int v = 0; v < kVectors; ++v) {
+          if constexpr (kLanes == Lanes::depthwise) inputs = operand(V::load(x + 4 * v * V::kLanes));
+          sums[r * kVectors + v] = V::pinned(add_products(sums[r * kVectors + v], inputs, columns[v]));
+        }
+      }
+      weights += kVectors * V::kLanes;
+    } while (++tap != end);
+    FXNN_UNROLLED for (int i = 0; i < kSums; ++i) sums[i] = V::pinned(sums[i]);
+  }
+
+  static void store(const Panel& panel, size_t row, Sums& sums) {
+    constexpr int kStored = kLanes == Lanes::halves ? 1 : kVectors;
+    const size_t stride = panel.stride, channels = panel.channels;
+    int32_t* first = panel.sums + row * stride;
+    FXNN_UNROLLED for (int v = 0; v < kStored; ++v) {
+      if (v * V::kLanes >= channels) return;
+      Vector results[kRows];
+      int32_t* to = first + v * V::kLanes;
+      FXNN_UNROLLED for (int r = 0; r < kRows; ++r) {
+        results[r] = sums[r * kVectors + v];
+        if constexpr (kLanes == Lanes::halves) results[r] = V::add_neighbours(sums[2 * r], sums[2 * r + 1]);
+      }
+      if (panel.keeps_greater) {
+        FXNN_UNROLLED for (int r = 0; r < kRows; ++r) results[r] = V::max(results[r], V::load(to + r * stride));
+      }
+      if ((v + 1) * V::kLanes <= channels) {
+        FXNN_UNROLLED for (int r = 0; r < kRows; ++r) V::store(to + r * stride, results[r]);
+      } else {
+        FXNN_UNROLLED for (int r = 0; r < kRows; ++r) V::store_first(to + r * stride, results[r], channels - v * V::kLanes);
+      }
+    }
+  }
+};
+
+// The panel is a copy, so that the compiler knows that no store changes it.
+template <class V, Products kProducts, Lanes kLanes, int kVectors>
+FXNN_INLINE_CALLEES void multiply_rows(const Panel panel) {
+  constexpr int kRows = kVectors == V::kMostVectors ? 6 : 8;
+  size_t row = 0;
+  for (; row + kRows <= panel.row_count; row += kRows) Block<V, kProducts, kLanes, kRows, kVectors>::compute(panel, row);
+  for (; row < panel.row_count; ++row) Block<V, kProducts, kLanes, 1, kVectors>::compute(panel, row);
+}
+
+template <class V, Products kProducts>
+void multiply_as(const Panel& panel) {
+  if (panel.lanes == Lanes::depthwise) return multiply_rows<V, kProducts, Lanes::depthwise, 2>(panel);
+  if (panel.lanes == Lanes::halves) return multiply_rows<V, kProducts, Lanes::halves, 2>(panel);
+  if (panel.vectors == 1) return multiply_rows<V, kProducts, Lanes::channels, 1>(panel);
+  if (panel.vectors == 2) return multiply_rows<V, kProducts, Lanes::channels, 2>(panel);
+  multiply_rows<V, kProducts, Lanes::channels, V::kMostVectors>(panel);
+}
+
+template <class V>
+void multiply_panel(const Panel& panel) {
+  if constexpr (V::kBytes == Bytes::unsigned_pairs) {
+    if (panel.products == Products::bursts) return multiply_as<V, Products::bursts>(panel);
+  }
+  if constexpr (V::kBytes != Bytes::none) {
+    if (panel.products == Products::bytes) return multiply_as<V, Products::bytes>(panel);
+  }
+  multiply_as<V, Products::words>(panel);
+}
+
+}  // namespace
+}  // namespace fxnn

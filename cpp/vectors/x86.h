@@ -1,0 +1,21 @@
+// The instructions of x86, or SIMDe's imitations of them.
+#pragma once
+
+#include "vectors/kernels.h"
+
+#if defined(FXNN_AVX512) && defined(FXNN_EMULATE) && defined(FXNN_BEYOND_AVX2)
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512.h>
+#define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32
+#define _mm256_dpwssd_avx_epi32 simde_mm256_dpwssd_epi32
+#undef FXNN_BEGIN_TARGET
+#undef FXNN_END_TARGET
+#define FXNN_BEGIN_TARGET(set)
+#define FXNN_END_TARGET
+#elif defined(FXNN_X86)
+#if defined(__GNUC__) && !defined(__clang__)  // GCC 12 takes its own headers' undefined vectors for mistakes.
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#endif
+#include <immintrin.h>
+#endif
