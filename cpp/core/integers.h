@@ -91,7 +91,10 @@ constexpr size_t kBlock = 512;
 template <class From, class To>
 void cast(Path path, const From* from, To* to, size_t count) {
   run_on(path, [=] {
-    for (size_t i = 0; i < count; ++i) to[i] = static_cast<To>(from[i]);
+    // Copies, since a stored byte could otherwise be part of what the loop captured.
+    const From* x = from;
+    To* __restrict out = to;
+    for (size_t i = 0, length = count; i < length; ++i) out[i] = static_cast<To>(x[i]);
   });
 }
 

@@ -1,6 +1,8 @@
 // The operations of portable.h in AVX-512.
 #pragma once
 
+#define FXNN_REGISTER "v"
+
 namespace fxnn {
 namespace {
 
@@ -59,10 +61,10 @@ struct Avx512Bw {
   }
 
   static Vector as_words(Vector pairs) { return pairs; }
-  static Vector add_words(Vector sums, Vector x, Vector w) { return add(sums, _mm512_madd_epi16(x, w)); }
-  static Vector add_bytes(Vector sums, Vector x, Vector w) { return add(sums, add_shorts(_mm512_maddubs_epi16(x, w))); }
+  static Vector add_words(Vector sums, Vector x, Vector w) { FXNN_RETURN_SUM_IN_PLACE(sums, "vpaddd", add, _mm512_madd_epi16(x, w)); }
+  static Vector add_bytes(Vector sums, Vector x, Vector w) { FXNN_RETURN_SUM_IN_PLACE(sums, "vpaddd", add, add_shorts(_mm512_maddubs_epi16(x, w))); }
   static Vector add_bytes_as_shorts(Vector sums, Vector x, Vector w) {
-    return _mm512_add_epi16(sums, _mm512_maddubs_epi16(x, w));
+    FXNN_RETURN_SUM_IN_PLACE(sums, "vpaddw", _mm512_add_epi16, _mm512_maddubs_epi16(x, w));
   }
   static Vector add_shorts(Vector shorts) { return _mm512_madd_epi16(shorts, _mm512_set1_epi16(1)); }
 

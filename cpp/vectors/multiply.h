@@ -63,7 +63,7 @@ class Block {
         Vector inputs = operand(kLanes == Lanes::halves ? V::repeat_eight(x) : V::repeat_four(x));
         FXNN_UNROLLED for (int v = 0; v < kVectors; ++v) {
           if constexpr (kLanes == Lanes::depthwise) inputs = operand(V::load(x + 4 * v * V::kLanes));
-          sums[r * kVectors + v] = V::pinned(add_products(sums[r * kVectors + v], inputs, columns[v]));
+          sums[r * kVectors + v] = add_products(sums[r * kVectors + v], inputs, columns[v]);
         }
       }
       weights += kVectors * V::kLanes;

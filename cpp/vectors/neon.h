@@ -63,7 +63,7 @@ struct Neon {
   }
   static Vector add_words(Vector sums, Vector inputs, Vector weights) {
     const int16x8_t x = vreinterpretq_s16_s32(inputs), w = vreinterpretq_s16_s32(weights);
-    return vmlal_high_s16(vmlal_s16(sums, vget_low_s16(x), vget_low_s16(w)), x, w);
+    return pinned(vmlal_high_s16(vmlal_s16(sums, vget_low_s16(x), vget_low_s16(w)), x, w));
   }
 
   static Vector pinned(Vector x) {

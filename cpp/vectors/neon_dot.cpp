@@ -18,7 +18,7 @@ struct NeonDot : Neon {
   static constexpr Bytes kBytes = Bytes::signed_inputs;
 
   static Vector add_bytes(Vector sums, Vector x, Vector w) {
-    return vdotq_s32(sums, vreinterpretq_s8_s32(x), vreinterpretq_s8_s32(w));
+    return pinned(vdotq_s32(sums, vreinterpretq_s8_s32(x), vreinterpretq_s8_s32(w)));
   }
 };
 

@@ -19,3 +19,16 @@
 #endif
 #include <immintrin.h>
 #endif
+
+// Returns an instruction's result in the register of `sums`. Given only the intrinsic, GCC copies each sum twice.
+#if defined(__GNUC__) && !defined(__clang__) && !defined(FXNN_EMULATE)
+#define FXNN_RETURN_IN_PLACE(sums, instruction, intrinsic, a, b)       \
+  asm volatile(instruction " %2, %1, %0" : "+" FXNN_REGISTER(sums) : FXNN_REGISTER(a), FXNN_REGISTER(b)); \
+  return sums
+#define FXNN_RETURN_SUM_IN_PLACE(sums, instruction, intrinsic, a) \
+  asm volatile(instruction " %1, %0, %0" : "+" FXNN_REGISTER(sums) : FXNN_REGISTER(a));  \
+  return sums
+#else
+#define FXNN_RETURN_IN_PLACE(sums, instruction, intrinsic, a, b) return intrinsic(sums, a, b)
+#define FXNN_RETURN_SUM_IN_PLACE(sums, instruction, intrinsic, a) return intrinsic(sums, a)
+#endif
