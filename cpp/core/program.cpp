@@ -56,7 +56,12 @@ void Program::run(Path path, size_t threads, size_t samples, const std::vector<I
       Tile tile(path, tile_bytes);
       tile.kept = kept;
       for (size_t first; (first = next.fetch_add(tile_samples_)) < samples;) {
+        const size_t after = first + threads * tile_samples_;  // If the threads keep taking turns.
         tile.samples = std::min(tile_samples_, samples - first);
+        if (const auto* floats = std::get_if<const float*>(&inputs[0]); floats && after < samples) {
+          const size_t size = inputs_[0].buffer.size, count = std::min(tile_samples_, samples - after) * size;
+          tile.next_input = {reinterpret_cast<const char*>(*floats + after * size), count * sizeof(float)};
+        }
         run_tile(tile, first, inputs, outputs);
         if (polls) poll();
       }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <variant>
 
 #include "core/format.h"
@@ -39,6 +40,7 @@ class Tile {
   size_t samples = 0;
   // If the samples are the blocks of one signal, what the steps remember of it. Each has its own part.
   int64_t* kept = nullptr;
+  std::span<const char> next_input;  // The floats that this thread will encode next, until a step has fetched them.
 
  private:
   // More than is needed, since kernels go past the end by up to four vectors.

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <memory>
+#include <utility>
 
 namespace fxnn {
 namespace {
@@ -30,9 +31,12 @@ class Dot {
 
   void run(Tile& tile) const {
     const char* digits = plan_.input.digits(tile, from_);
+    // A tile's first dot fetches the next tile's input, which encoding would otherwise wait for.
+    const std::span<const char> next_input = std::exchange(tile.next_input, {});
+    Upcoming upcoming{reinterpret_cast<uintptr_t>(next_input.data()), next_input.size() / wide_taps(tile) + 1};
     const size_t block = kRowBlock * std::max<size_t>(64 / channels_, 1);
     for_each_block(tile.samples * plan_.origins.size() / plan_.pool, block, [&](size_t row, size_t count) {
-      const Rows rows{digits, row, count};
+      const Rows rows{digits, row, count, next_input.empty() ? nullptr : &upcoming};
       const Codes results = tile[to_].from(row * channels_);
       if (!plan_.parts) {
         sum_at_once(tile, rows, results);
@@ -48,10 +52,18 @@ class Dot {
   struct Rows {
     const char* digits;
     size_t first, count;
+    Upcoming* upcoming;
   };
 
+  // How often the widest kernel would go round its inner loop.
+  size_t wide_taps(const Tile& tile) const {
+    const Kernels& kernels = kernels_of(tile.path);
+    const size_t rows = tile.samples * plan_.origins.size() * plan_.input.planes;
+    return rows * weights_.size() * sizeof(CacheLine) / (kWideRows * 4 * kernels.lanes * kernels.most_vectors) + 1;
+  }
+
   Rows in_pass(Rows rows, size_t pass) const {
-    return {rows.digits, rows.first + pass * (rows_.size() / plan_.pool), rows.count};
+    return {rows.digits, rows.first + pass * (rows_.size() / plan_.pool), rows.count, rows.upcoming};
   }
 
   void sum_at_once(Tile& tile, Rows rows, Codes results) const {
@@ -83,7 +95,8 @@ class Dot {
                 .sums = nullptr,
                 .stride = channels_,
                 .channels = 0,
-                .keeps_greater = keeps_greater};
+                .keeps_greater = keeps_greater,
+.upcoming = rows.upcoming};
     for (size_t group = 0; group < w.groups; ++group) {
       for_each_block(group_channels, columns, [&](size_t column, size_t used) {
         panel.input = rows.digits + (w.lanes == Lanes::depthwise ? 4 * column : group * plan_.group_bytes);

@@ -28,6 +28,15 @@ enum class Lanes {
   depthwise,  // Each lane has an input of its own.
 };
 
+// Memory that is brought into cache while a kernel works: `step` bytes more at each tap.
+struct Upcoming {
+  uintptr_t address;
+  size_t step;
+};
+
+// The rows that the widest panels take at once.
+constexpr int kWideRows = 6;
+
 // Some rows times one panel of output channels, modulo 2^32.
 struct Panel {
   Products products;
@@ -46,6 +55,7 @@ struct Panel {
   int32_t* sums;
   size_t stride, channels;  // From row to row of `sums`, and how many to store of each.
   bool keeps_greater;       // Of each sum and the one that it replaces.
+  Upcoming* upcoming;       // Or null.
 };
 
 // What is done to each value, in this order. An array has a number for each channel, or is null to skip its stage.
@@ -94,6 +104,12 @@ struct Kernels {
 extern const Kernels kPortable, kAvx2, kAvx512Bw, kAvxVnni, kAvx512, kNeon, kNeonDot;
 
 const Kernels& kernels_of(Path path);
+
+inline void prefetch([[maybe_unused]] uintptr_t address) {
+#ifdef __GNUC__
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+#endif
+}
 
 // From any address, aligned or not.
 template <class T>

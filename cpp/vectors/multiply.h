@@ -7,10 +7,10 @@ namespace fxnn {
 namespace {
 
 // A few rows by a few vectors of sums, which fill the registers.
-template <class V, Products kProducts, Lanes kLanes, int kRows, int kVectors>
+template <class V, Products kProducts, Lanes kLanes, int kRows, int kVectors, bool kPrefetches = false>
 class Block {
  public:
-  static void compute(const Panel& panel, size_t row) {
+  static void compute(const Panel& panel, size_t row, Upcoming& upcoming) {
     const char* origins[kRows];
     FXNN_UNROLLED for (int r = 0; r < kRows; ++r) origins[r] = panel.input + panel.rows[row + r];
     const int32_t *weights = panel.weights, *end = panel.taps + panel.tap_count;
@@ -22,19 +22,19 @@ class Block {
         const int32_t* stop = tap + std::min<size_t>(panel.burst, end - tap);
         Sums shorts;
         FXNN_UNROLLED for (int i = 0; i < kSums; ++i) shorts[i] = V::fill(0);
-        add_taps(shorts, origins, tap, stop, weights);
+        add_taps(shorts, origins, tap, stop, weights, upcoming);
         FXNN_UNROLLED for (int i = 0; i < kSums; ++i) sums[i] = V::add(sums[i], V::add_shorts(shorts[i]));
         tap = stop;
       }
     } else {
-      add_taps(sums, origins, panel.taps, end, weights);
+      add_taps(sums, origins, panel.taps, end, weights, upcoming);
     }
     if (kProducts == Products::words && kLanes != Lanes::halves && panel.carry_shift) {
       FXNN_UNROLLED for (int i = 0; i < kSums; ++i) {
         const Vector start = V::load(panel.starts + (kVectors + i % kVectors) * V::kLanes);
         sums[i] = V::add(V::shift_right(sums[i], V::fill(panel.carry_shift)), start);
       }
-      add_taps(sums, origins, panel.taps, end, weights);
+      add_taps(sums, origins, panel.taps, end, weights, upcoming);
     }
     store(panel, row, sums);
   }
@@ -53,8 +53,9 @@ class Block {
   }
 
   static void add_taps(Sums& sums, const char* (&origins)[kRows], const int32_t* tap, const int32_t* end,
-                       const int32_t*& weights) {
+                       const int32_t*& weights, Upcoming& upcoming) {
     do {
+      if constexpr (kPrefetches) prefetch(upcoming.address += upcoming.step);
       Vector columns[kVectors];
       FXNN_UNROLLED for (int v = 0; v < kVectors; ++v) columns[v] = operand(V::load(weights + v * V::kLanes));
       const ptrdiff_t offset = *tap;
@@ -96,12 +97,16 @@ class Block {
 };
 
 // The panel is a copy, so that the compiler knows that no store changes it.
-template <class V, Products kProducts, Lanes kLanes, int kVectors>
+template <class V, Products kProducts, Lanes kLanes, int kVectors, bool kPrefetches = false>
 FXNN_INLINE_CALLEES void multiply_rows(const Panel panel) {
-  constexpr int kRows = kVectors == V::kMostVectors ? 6 : 8;
+  constexpr int kRows = kVectors == V::kMostVectors ? kWideRows : 8;
+  Upcoming upcoming = kPrefetches ? *panel.upcoming : Upcoming{};
   size_t row = 0;
-  for (; row + kRows <= panel.row_count; row += kRows) Block<V, kProducts, kLanes, kRows, kVectors>::compute(panel, row);
-  for (; row < panel.row_count; ++row) Block<V, kProducts, kLanes, 1, kVectors>::compute(panel, row);
+  for (; row + kRows <= panel.row_count; row += kRows) {
+    Block<V, kProducts, kLanes, kRows, kVectors, kPrefetches>::compute(panel, row, upcoming);
+  }
+  for (; row < panel.row_count; ++row) Block<V, kProducts, kLanes, 1, kVectors>::compute(panel, row, upcoming);
+  if constexpr (kPrefetches) *panel.upcoming = upcoming;
 }
 
 template <class V, Products kProducts>
@@ -109,6 +114,9 @@ void multiply_as(const Panel& panel) {
   if (panel.lanes == Lanes::depthwise) return multiply_rows<V, kProducts, Lanes::depthwise, 2>(panel);
   if (panel.lanes == Lanes::halves) return multiply_rows<V, kProducts, Lanes::halves, 2>(panel);
   if (panel.vectors == 1) return multiply_rows<V, kProducts, Lanes::channels, 1>(panel);
+  if (panel.vectors == V::kMostVectors && panel.upcoming) {
+    return multiply_rows<V, kProducts, Lanes::channels, V::kMostVectors, true>(panel);
+  }
   if (panel.vectors == 2) return multiply_rows<V, kProducts, Lanes::channels, 2>(panel);
   multiply_rows<V, kProducts, Lanes::channels, V::kMostVectors>(panel);
 }
