@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard cpp/*.cpp cpp/*/*)
 
-.PHONY: demo test lint docs check-builds check-wheel check-sanitizers check-arm test-tools clean
+.PHONY: demo test lint docs check-builds check-wheel check-sanitizers check-arm check-windows test-tools clean
 
 demo: $(VENV)/.installed
 	$(BIN)/fxnn demo
@@ -27,8 +27,11 @@ check-wheel: $(VENV)/.dev test-tools
 check-sanitizers: $(VENV)/.dev
 	sh tools/sanitize.sh $(BIN)/python
 
-check-arm: test-tools
-	sh tools/check-arm.sh
+check-arm: $(VENV)/.dev test-tools
+	sh tools/check-arm.sh $(BIN)/python
+
+check-windows: $(VENV)/.dev
+	sh tools/check-windows.sh $(BIN)/python
 
 test-tools:
 	@sh tools/install-test-tools.sh

@@ -103,7 +103,9 @@ def threads() -> None:
 
 def encoding() -> None:
     x = np.random.default_rng(0).normal(0, 8, 10_000_000).astype(np.float32)
-    copying, *ours = rounds_of([x.copy, *(partial(fxnn.Fixed(16, 10, rounding=rule).encode, x) for rule in ROUNDINGS)]).T
+    copying, *ours = rounds_of(
+        [x.copy, *(partial(fxnn.Fixed(16, 10, rounding=rule).encode, x) for rule in ROUNDINGS)]
+    ).T
     for rule, seconds in zip(ROUNDINGS, ours):
         print(f"encode to s16/10:{rule} against np.copy: {spread(copying / seconds, '.2f')}")
 

@@ -142,16 +142,19 @@ void bind_dot(py::module_& module) {
       .def_readonly("bytes", &Kernels::bytes);
 
   py::class_<Scaling>(module, "Scaling").def(py::init<int32_t, Numbers, Numbers, int64_t, Numbers, Numbers, Numbers>());
-  py::class_<Converter>(module, "Converter").def(py::init<std::vector<Scaling>, Scaling, size_t, int32_t, int32_t, int32_t>());
+  py::class_<Converter>(module, "Converter")
+      .def(py::init<std::vector<Scaling>, Scaling, size_t, int32_t, int32_t, int32_t>());
   module.def("convert", convert);
 
-  py::class_<DotInput>(module, "DotInput").def(py::init<Numbers, size_t, size_t, size_t, int, int64_t, int64_t, size_t>());
+  py::class_<DotInput>(module, "DotInput")
+      .def(py::init<Numbers, size_t, size_t, size_t, int, int64_t, int64_t, size_t>());
   py::class_<DotParts>(module, "DotParts").def(py::init<int, int, size_t, std::vector<int128>>());
   module.def("dot", [](Buffer from, Buffer to, size_t tile_samples, DotInput input, Numbers origins, Numbers taps,
                        size_t group_bytes, size_t pool, Products products, Lanes lanes, size_t vectors, size_t groups,
                        size_t channels, Numbers packed, Numbers starts, int carry_shift, size_t burst,
                        std::optional<DotParts> parts, std::optional<Converter> converter) {
-    DotWeights weights{products, lanes, vectors, groups, channels, std::move(packed), std::move(starts), carry_shift, burst};
+    DotWeights weights{products,          lanes,       vectors, groups, channels, std::move(packed),
+                       std::move(starts), carry_shift, burst};
     return dot(from, to, {input, origins, taps, group_bytes, pool, std::move(weights), parts, converter}, tile_samples);
   });
 }

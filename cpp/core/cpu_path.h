@@ -54,7 +54,8 @@ __attribute__((target("avx2"))) FXNN_INLINE_CALLEES void run_with_avx2(const Loo
 }
 
 template <class Loop>
-__attribute__((target("avx512f,avx512bw,avx512dq,avx512vl"))) FXNN_INLINE_CALLEES void run_with_avx512(const Loop& loop) {
+__attribute__((target("avx512f,avx512bw,avx512dq,avx512vl"))) FXNN_INLINE_CALLEES void run_with_avx512(
+    const Loop& loop) {
   loop();
 }
 #endif

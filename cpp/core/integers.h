@@ -112,7 +112,8 @@ void store(Path path, const T* values, size_t count, Codes codes) {
 }
 
 // Copies rows of `count` codes, from one type to any that holds them. Strides are from row to row.
-inline void copy_rows(Path path, Codes from, size_t from_stride, Codes to, size_t to_stride, size_t rows, size_t count) {
+inline void copy_rows(Path path, Codes from, size_t from_stride, Codes to, size_t to_stride, size_t rows,
+                      size_t count) {
   visit_storage(from.type, [&]<class From>(From) {
     visit_storage(to.type, [&]<class To>(To) {
       run_on(path, [=] {

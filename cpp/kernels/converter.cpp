@@ -12,7 +12,8 @@ void repeat(Scaling& scaling, size_t length) {
 
 Stages stages_of(const Scaling& s) {
   const auto data = [](const std::vector<int32_t>& numbers) { return numbers.empty() ? nullptr : numbers.data(); };
-  return {s.offset, data(s.lefts), data(s.multipliers), s.product_addend, data(s.ties), data(s.addends), data(s.shifts)};
+  return {s.offset,     data(s.lefts),   data(s.multipliers), s.product_addend,
+          data(s.ties), data(s.addends), data(s.shifts)};
 }
 
 }  // namespace

@@ -17,7 +17,8 @@ struct Scaling {
 class Converter {
  public:
   // With no `terms` it has one source, and otherwise two.
-  Converter(std::vector<Scaling> terms, Scaling scaling, size_t channels, int32_t zero_point, int32_t low, int32_t high);
+  Converter(std::vector<Scaling> terms, Scaling scaling, size_t channels, int32_t zero_point, int32_t low,
+            int32_t high);
 
   // The first value belongs to channel 0.
   void operator()(Path path, Codes first, Codes second, Codes to, size_t count) const;

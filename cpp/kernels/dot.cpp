@@ -75,7 +75,8 @@ class Dot {
     if (plan_.converter) (*plan_.converter)(tile.path, {sums, Type::i32}, {}, results, count);
   }
 
-  void multiply(Path path, Rows rows, int limb, size_t first_tap, size_t taps, int32_t* sums, bool keeps_greater) const {
+  void multiply(Path path, Rows rows, int limb, size_t first_tap, size_t taps, int32_t* sums,
+                bool keeps_greater) const {
     const Kernels& kernels = kernels_of(path);
     const DotWeights& w = plan_.weights;
     const size_t lanes = w.vectors * kernels.lanes, passes = w.carry_shift ? 2 : 1;
@@ -96,7 +97,7 @@ class Dot {
                 .stride = channels_,
                 .channels = 0,
                 .keeps_greater = keeps_greater,
-.upcoming = rows.upcoming};
+                .upcoming = rows.upcoming};
     for (size_t group = 0; group < w.groups; ++group) {
       for_each_block(group_channels, columns, [&](size_t column, size_t used) {
         panel.input = rows.digits + (w.lanes == Lanes::depthwise ? 4 * column : group * plan_.group_bytes);
@@ -147,7 +148,8 @@ class Dot {
     fill_with_bias(tile.path, sums, rows.count * channels_);
     for (int plane = 0; plane < plan_.input.planes; ++plane) {
       for (int limb = 0; limb < plan_.parts->limbs; ++limb) {
-        add_part(tile, rows, plane, limb, 16 * plane + plan_.parts->limb_bits * limb, reinterpret_cast<uint64_t*>(sums));
+        add_part(tile, rows, plane, limb, 16 * plane + plan_.parts->limb_bits * limb,
+                 reinterpret_cast<uint64_t*>(sums));
       }
     }
   }

@@ -45,7 +45,7 @@ Step in_panels(Buffer left, Buffer right, Buffer to, Sizes n) {
                           .stride = n.columns,
                           .channels = used,
                           .keeps_greater = false,
-.upcoming = nullptr});
+                          .upcoming = nullptr});
       });
     }
   }};
@@ -74,7 +74,8 @@ Step one_by_one(Buffer left, Buffer right, Buffer to, Sizes n) {
 
 Step matmul(Buffer left, Buffer right, Buffer to, size_t rows, size_t columns, size_t depth) {
   const Sizes sizes{rows, columns, depth};
-  if (left.type == Type::i16 && right.type == Type::i16 && to.type == Type::i32) return in_panels(left, right, to, sizes);
+  if (left.type == Type::i16 && right.type == Type::i16 && to.type == Type::i32)
+    return in_panels(left, right, to, sizes);
   return visit_storage(to.type, [&]<class T>(T) { return one_by_one<T>(left, right, to, sizes); });
 }
 

@@ -58,8 +58,12 @@ struct Avx2 {
 
   static Vector as_words(Vector pairs) { return pairs; }
   // Its one overflow, 2 * (-32768)^2, is still right modulo 2^32.
-  static Vector add_words(Vector sums, Vector x, Vector w) { FXNN_RETURN_SUM_IN_PLACE(sums, "vpaddd", add, _mm256_madd_epi16(x, w)); }
-  static Vector add_bytes(Vector sums, Vector x, Vector w) { FXNN_RETURN_SUM_IN_PLACE(sums, "vpaddd", add, add_shorts(_mm256_maddubs_epi16(x, w))); }
+  static Vector add_words(Vector sums, Vector x, Vector w) {
+    FXNN_RETURN_SUM_IN_PLACE(sums, "vpaddd", add, _mm256_madd_epi16(x, w));
+  }
+  static Vector add_bytes(Vector sums, Vector x, Vector w) {
+    FXNN_RETURN_SUM_IN_PLACE(sums, "vpaddd", add, add_shorts(_mm256_maddubs_epi16(x, w)));
+  }
   // Each lane is two sums of 16 bits, which add_shorts adds up.
   static Vector add_bytes_as_shorts(Vector sums, Vector x, Vector w) {
     FXNN_RETURN_SUM_IN_PLACE(sums, "vpaddw", _mm256_add_epi16, _mm256_maddubs_epi16(x, w));

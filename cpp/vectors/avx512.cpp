@@ -13,8 +13,12 @@ namespace {
 struct Avx512 : Avx512Bw {
   static constexpr Bytes kBytes = Bytes::unsigned_inputs;
 
-  static Vector add_words(Vector sums, Vector x, Vector w) { FXNN_RETURN_IN_PLACE(sums, "vpdpwssd", _mm512_dpwssd_epi32, x, w); }
-  static Vector add_bytes(Vector sums, Vector x, Vector w) { FXNN_RETURN_IN_PLACE(sums, "vpdpbusd", _mm512_dpbusd_epi32, x, w); }
+  static Vector add_words(Vector sums, Vector x, Vector w) {
+    FXNN_RETURN_IN_PLACE(sums, "vpdpwssd", _mm512_dpwssd_epi32, x, w);
+  }
+  static Vector add_bytes(Vector sums, Vector x, Vector w) {
+    FXNN_RETURN_IN_PLACE(sums, "vpdpbusd", _mm512_dpbusd_epi32, x, w);
+  }
 };
 
 }  // namespace

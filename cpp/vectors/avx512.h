@@ -38,7 +38,8 @@ struct Avx512Bw {
       store(to + 2 * kLanes, _mm512_permutexvar_epi64(order, b));
     } else {
       const Vector order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-      store(to, _mm512_permutexvar_epi32(order, std::is_signed_v<T> ? _mm512_packs_epi16(a, b) : _mm512_packus_epi16(a, b)));
+      store(to, _mm512_permutexvar_epi32(order,
+                                         std::is_signed_v<T> ? _mm512_packs_epi16(a, b) : _mm512_packus_epi16(a, b)));
     }
   }
 
@@ -61,8 +62,12 @@ struct Avx512Bw {
   }
 
   static Vector as_words(Vector pairs) { return pairs; }
-  static Vector add_words(Vector sums, Vector x, Vector w) { FXNN_RETURN_SUM_IN_PLACE(sums, "vpaddd", add, _mm512_madd_epi16(x, w)); }
-  static Vector add_bytes(Vector sums, Vector x, Vector w) { FXNN_RETURN_SUM_IN_PLACE(sums, "vpaddd", add, add_shorts(_mm512_maddubs_epi16(x, w))); }
+  static Vector add_words(Vector sums, Vector x, Vector w) {
+    FXNN_RETURN_SUM_IN_PLACE(sums, "vpaddd", add, _mm512_madd_epi16(x, w));
+  }
+  static Vector add_bytes(Vector sums, Vector x, Vector w) {
+    FXNN_RETURN_SUM_IN_PLACE(sums, "vpaddd", add, add_shorts(_mm512_maddubs_epi16(x, w)));
+  }
   static Vector add_bytes_as_shorts(Vector sums, Vector x, Vector w) {
     FXNN_RETURN_SUM_IN_PLACE(sums, "vpaddw", _mm512_add_epi16, _mm512_maddubs_epi16(x, w));
   }

@@ -13,8 +13,12 @@ namespace {
 struct AvxVnni : Avx2 {
   static constexpr Bytes kBytes = Bytes::unsigned_inputs;
 
-  static Vector add_words(Vector sums, Vector x, Vector w) { FXNN_RETURN_IN_PLACE(sums, "%{vex%} vpdpwssd", _mm256_dpwssd_avx_epi32, x, w); }
-  static Vector add_bytes(Vector sums, Vector x, Vector w) { FXNN_RETURN_IN_PLACE(sums, "%{vex%} vpdpbusd", _mm256_dpbusd_avx_epi32, x, w); }
+  static Vector add_words(Vector sums, Vector x, Vector w) {
+    FXNN_RETURN_IN_PLACE(sums, "%{vex%} vpdpwssd", _mm256_dpwssd_avx_epi32, x, w);
+  }
+  static Vector add_bytes(Vector sums, Vector x, Vector w) {
+    FXNN_RETURN_IN_PLACE(sums, "%{vex%} vpdpbusd", _mm256_dpbusd_avx_epi32, x, w);
+  }
 };
 
 }  // namespace

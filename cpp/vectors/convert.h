@@ -43,9 +43,7 @@ class Values {
     FXNN_UNROLLED for (int v = 0; v < 4; ++v) x_[v] = V::add(x_[v], V::fill(amount));
   }
 
-  void add(const Values& other) {
-    FXNN_UNROLLED for (int v = 0; v < 4; ++v) x_[v] = V::add(x_[v], other.x_[v]);
-  }
+  void add(const Values& other) { FXNN_UNROLLED for (int v = 0; v < 4; ++v) x_[v] = V::add(x_[v], other.x_[v]); }
 
   void clamp(int32_t low, int32_t high) {
     FXNN_UNROLLED for (int v = 0; v < 4; ++v) x_[v] = V::min(V::max(x_[v], V::fill(low)), V::fill(high));
@@ -115,7 +113,8 @@ template <class V>
 void convert(const Conversion& work) {
   if (work.terms == 2) return convert_all<V, true>(work);
   const Stages& s = work.stages;
-  if (work.from[0].type == Type::i32 && !(s.offset || s.lefts || s.multipliers || s.ties || s.addends || work.zero_point)) {
+  if (work.from[0].type == Type::i32 &&
+      !(s.offset || s.lefts || s.multipliers || s.ties || s.addends || work.zero_point)) {
     if (work.to.type == Type::u8) return shift_and_clamp<V, Type::u8>(work);
     if (work.to.type == Type::i8) return shift_and_clamp<V, Type::i8>(work);
     if (work.to.type == Type::u16) return shift_and_clamp<V, Type::u16>(work);

@@ -99,7 +99,8 @@ struct Kernels {
   void (*convert)(const Conversion&);
 };
 
-#define FXNN_KERNELS_OVER(V) {V::kLanes, V::kMostVectors, V::kBytes, multiply_panel<V>, convert<V>}
+#define FXNN_KERNELS_OVER(V) \
+  { V::kLanes, V::kMostVectors, V::kBytes, multiply_panel<V>, convert<V> }
 
 extern const Kernels kPortable, kAvx2, kAvx512Bw, kAvxVnni, kAvx512, kNeon, kNeonDot;
 

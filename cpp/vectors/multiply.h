@@ -90,7 +90,8 @@ class Block {
       if ((v + 1) * V::kLanes <= channels) {
         FXNN_UNROLLED for (int r = 0; r < kRows; ++r) V::store(to + r * stride, results[r]);
       } else {
-        FXNN_UNROLLED for (int r = 0; r < kRows; ++r) V::store_first(to + r * stride, results[r], channels - v * V::kLanes);
+        FXNN_UNROLLED for (int r = 0; r < kRows; ++r)
+            V::store_first(to + r * stride, results[r], channels - v * V::kLanes);
       }
     }
   }

@@ -21,7 +21,9 @@ struct Neon {
   static Vector repeat_four(const char* bytes) { return fill(read<int32_t>(bytes)); }
   static Vector repeat_eight(const char* bytes) { return vreinterpretq_s32_s64(vdupq_n_s64(read<int64_t>(bytes))); }
 
-  static Vector widen(const int8_t* codes) { return vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(read<uint32_t>(codes))))); }
+  static Vector widen(const int8_t* codes) {
+    return vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(read<uint32_t>(codes)))));
+  }
   static Vector widen(const uint8_t* codes) {
     return vreinterpretq_s32_u32(vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(read<uint32_t>(codes))))));
   }

@@ -7,9 +7,9 @@
 #define FXNN_RAISED_TARGET
 FXNN_BEGIN_TARGET("arch=armv8.2-a+dotprod")
 #endif
-#include "vectors/neon.h"
 #include "vectors/convert.h"
 #include "vectors/multiply.h"
+#include "vectors/neon.h"
 
 namespace fxnn {
 namespace {

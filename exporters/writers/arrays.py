@@ -10,6 +10,8 @@ import numpy as np
 from fxnn.exporters.memory import Package
 from fxnn.exporters.options import Options
 
+_UNIX = 3
+
 
 def _entries(package: Package, options: Options) -> Iterator[tuple[str, np.ndarray]]:
     for section in package.sections:
@@ -29,7 +31,9 @@ def write_npz(package: Package, options: Options) -> Iterator[bytes]:
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         for name, array in _entries(package, options):
-            # A ZipInfo made here has a fixed date, so the same input gives the same bytes.
-            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as file:
+            # With a fixed date and system, the same input gives the same bytes. Pythons differ in their Zip64 headers.
+            entry = zipfile.ZipInfo(f"{name}.npy")
+            entry.create_system = _UNIX
+            with archive.open(entry, "w", force_zip64=array.nbytes > 1 << 30) as file:
                 np.save(file, array.copy(order="C"), allow_pickle=False)
     yield content.getvalue()

@@ -49,8 +49,28 @@ class _WarningLog:
             click.echo(f"warning: {printable(str(message))}", err=True)
 
 
+def _show_version(ctx: click.Context, _: click.Parameter, is_given: bool) -> None:
+    if not is_given:
+        return
+    from fxnn.formats.cpu import available_paths, current_path
+
+    click.echo(f"fxnn, version {VERSION}")
+    try:
+        click.echo(f"engine: {current_path().name} (FXNN_CPU_PATH can choose from {', '.join(available_paths())})")
+    except FxnnError as error:
+        click.echo(f"warning: {printable(str(error))}", err=True)
+    ctx.exit()
+
+
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(VERSION, prog_name="fxnn")
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_version,
+    help="Show the version and the engine's path, and exit.",
+)
 def commands() -> None:
     """Take a trained Keras network to an FPGA, exact to the bit.
 

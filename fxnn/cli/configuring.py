@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -76,9 +77,11 @@ def config(granularity: str, edit: bool, gui: bool, out: str | None, force: bool
 def _edit_until_valid(path: Path, quantized: Callable[[str], IntegerNetwork]) -> IntegerNetwork:
     from fxnn.config.yaml_files import read_text
 
+    # click reads the variable as a Unix shell would, which drops the backslashes of a Windows path.
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ""
     while True:
         try:
-            click.edit(filename=str(path))
+            click.edit(filename=str(path), editor=editor.replace(os.sep, "/") or None)
         except click.ClickException as error:
             raise FxnnError(f"{error.message}. Set the EDITOR variable, or edit {path} by hand.") from error
         try:

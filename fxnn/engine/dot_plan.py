@@ -55,7 +55,7 @@ class DotPlan:
         return self._products == _core.Products.words
 
     def step(self, source: _core.Buffer, result: _core.Buffer, tile_samples: int) -> _core.Step:
-        windows, shape, channels = self._windows, self._shape, self._matrix.shape[1]
+        windows, shape, channels = self._windows, self._shape, self._dot.result.shape[-1]
         digits = shape.digit_bytes, self._planes, self._offset - self._centre, -self._offset
         placed = windows.placement, windows.run, windows.padded_size
         input = _core.DotInput(*placed, *digits, windows.neighbour if windows.is_depthwise else 0)

@@ -11,7 +11,7 @@ import pytest
 from random_conversions import random_conversions
 from random_networks import random_network
 from random_sequences import sequence_network
-from support import assert_same, demo, dense, layer, model_of, quantize
+from support import assert_same, cli, demo, dense, layer, model_of, quantize
 
 import fxnn
 from fxnn.engine.program import Program
@@ -167,3 +167,13 @@ def test_one_network_serves_several_threads_and_processes():
         results = list(pool.map(lambda start: network.predict(x[start::32]), range(32)))
     assert_same(results, [network.predict(x, engine="numpy")[start::32] for start in range(32)])
     assert_same(pickle.loads(pickle.dumps(network)).predict(x), network.predict(x))
+
+
+def test_the_version_names_the_path(monkeypatch):
+    monkeypatch.delenv("FXNN_CPU_PATH", raising=False)
+    first, second = cli("--version").output.splitlines()
+    assert first == f"fxnn, version {fxnn.__version__}" and second.startswith(f"engine: {available_paths()[-1]} ")
+    monkeypatch.setenv("FXNN_CPU_PATH", "portable")
+    assert "engine: portable " in cli("--version").output
+    monkeypatch.setenv("FXNN_CPU_PATH", "neon9")
+    assert "neon9" in cli("--version").stderr

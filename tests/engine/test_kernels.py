@@ -1,0 +1,126 @@
+"""Every form of the vector kernels gives numpy's integers on every path, at the limits that its plan relies on."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from fxnn import _core
+from fxnn._support.geometry import Window
+from fxnn.engine.bundles import bundles
+from fxnn.engine.layout import Layout, Space
+from fxnn.engine.program import Program
+from fxnn.formats.cpu import current_path
+from fxnn.formats.fixed import ROUNDINGS, Fixed
+from fxnn.graph import primitives as p
+from fxnn.graph.graph import Graph
+from fxnn.graph.tensor import Parameter
+
+pytestmark = pytest.mark.usefixtures("cpu_path")
+
+
+def check(nodes, *inputs):
+    """Returns the bundles."""
+    graph = Graph(tuple(nodes), (nodes[-1].result,))
+    (expected,), (found,) = graph.run(inputs, graph.outputs), Program(graph, graph.outputs).run(inputs, threads=1)
+    assert found.tolist() == expected.tolist()
+    return list(bundles(graph, graph.outputs, current_path()))
+
+
+def codes_for(node, random, count=15):
+    low, high = node.result.low, node.result.high
+    codes = random.integers(low, high, (count, *node.shape), endpoint=True)
+    codes[0], codes[1], codes[2] = low, high, random.choice([low, high], node.shape)
+    return codes
+
+
+def filling(dot, width, signed):
+    """A requantizing whose results span most of their format."""
+    dropped = max(dot.result.width - width - 3, 0)
+    return p.Requantize("", (dot.result,), Fixed(width, min(dot.result.frac_bits) - dropped, signed, "half_up"))
+
+
+def convolution(random, x, weight_bits, channels, size):
+    """Depthwise if `channels` is None."""
+    groups, shape = (1, (*size, x.shape[-1], channels)) if channels else (x.shape[-1], (*size, x.shape[-1], 1))
+    channels, reach = channels or groups, 1 << (weight_bits - 1)
+    points = tuple(random.integers(0, 3, channels).tolist())
+    weights = Parameter(random.integers(-reach, reach, shape), weight_bits, True, points)
+    bias = Parameter(random.integers(-999, 999, channels), 12, True, points)
+    window = Window.with_mode(
+        str(random.choice(["same", "valid"])), x.shape[:-1], size, (1, 1), (1, int(random.integers(1, 3)))
+    )
+    return p.Dot("", (x,), weights, bias, window, groups)
+
+
+@pytest.mark.parametrize(("bits", "weight_bits"), [(4, 4), (8, 4), (7, 8), (8, 8), (16, 16), (24, 20)])
+def test_every_shape_of_panel(bits, weight_bits):
+    random, forms = np.random.default_rng(bits), set()
+    for index, (channels, inputs) in enumerate(itertools.product((3, 8, 16, 21, 32, 64, 83, None), (1, 3, 16, 35))):
+        x = p.Input("", (), (4, 7, inputs), Fixed(bits, 0, index % 2 == 0))
+        dot = convolution(random, x.result, weight_bits, channels, (2, 3) if inputs == 16 else (3, 2))
+        nodes = [x, dot, filling(dot, bits, index % 4 < 2)]
+        if index % 5 < 2:
+            pool = Window.with_mode("valid", dot.result.shape[:-1], (2, 2), (2, 2), (1, 1))
+            nodes.append(p.Reduce("", (nodes[-1].result,), pool, True))
+        plan = check(nodes, codes_for(x, random))[0].work
+        forms.add((plan._shape.lanes.name, plan._shape.vectors))
+        if _core.Kernels(current_path()).bytes != _core.Bytes.none and bits + weight_bits < 16:
+            assert not plan.reads_words
+        assert plan.converts == (bits <= 16)
+    assert forms >= {("channels", 1), ("channels", 2), ("channels", _core.Kernels(current_path()).most_vectors)}
+    assert ("depthwise", 2) in forms and (("halves", 2) in forms) == (bits <= 8)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    ("pair", "products"),
+    [((4, 4), "bursts"), ((16, 16), "bursts"), ((16, 17), "bytes"), ((64, 64), "bytes"), ((64, 65), "words")],
+)
+def test_sums_of_16_bits_are_used_until_they_could_saturate(pair, products, sign):
+    x = p.Input("", (), (200,), Fixed(8, 0, False))
+    dot = p.Dot("", (x.result,), Parameter(sign * np.tile(np.array(pair)[:, None], (100, 20)), 8, True, (0,) * 20))
+    (bundle,) = check([x, dot], codes_for(x, np.random.default_rng(0)))
+    if _core.Kernels(current_path()).bytes == _core.Bytes.unsigned_pairs:
+        assert bundle.work._products.name == products
+
+
+@pytest.mark.parametrize("inputs", [60, 250, 500, 520, 1100])
+@pytest.mark.parametrize("weight", [-32768, 32767, 0x3F80, 0x3F7F])
+def test_carried_sums_at_their_worst(inputs, weight):
+    x = p.Input("", (), (inputs,), Fixed(16, 0, False))
+    dot = p.Dot("", (x.result,), Parameter(np.full((inputs, 5), weight), 16, True, (0,) * 5))
+    last = p.Requantize("", (dot.result,), Fixed(16, 16 - dot.result.signed_width, True, "half_up"))
+    bundle = check([x, dot, last], codes_for(x, np.random.default_rng(0)))[0]
+    assert bundle.work.converts or inputs > 250
+
+
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+def test_requantizing_in_lanes(rounding):
+    random, in_lanes = np.random.default_rng(0), []
+    for width, shift, multiplier in itertools.product((8, 16, 22, 31), (-3, 0, 1, 9, 29, 36), (0, 3, 255)):
+        x = p.Input("", (), (3, 37), Fixed(width, 0, bool(random.integers(2))))
+        nodes, factors = [x], random.integers(1, multiplier + 2, 37)
+        if multiplier:
+            nodes.append(p.Magnify("", (x.result,), Parameter(factors, 9, False, (0,))))
+        format = Fixed(int(random.choice([4, 8, 16, 31])), -shift, bool(random.integers(2)), rounding)
+        codes = codes_for(x, random, 5)
+        codes[3] >>= max(width - 5, 0)
+        in_lanes.append(len(check([*nodes, p.Requantize("", (nodes[-1].result,), format)], codes)))
+    assert (np.mean(in_lanes) > 0.15) == (rounding in ("floor", "ceil", "half_up", "half_down", "half_away"))
+
+
+@pytest.mark.parametrize("signed", [False, True])
+@pytest.mark.parametrize("width", [4, 8, 9, 16, 17])
+def test_codes_pass_between_bundles_in_the_fewest_bytes(width, signed):
+    random = np.random.default_rng(width)
+    x = p.Input("", (), (4, 5, 6), Fixed(width, 0, signed))
+    first = convolution(random, x.result, 4, 6, (1, 1))
+    hidden = filling(first, width, not signed)
+    add = p.Add("", (x.result, hidden.result), (1, 1))
+    merged = filling(add, width, signed)
+    second = convolution(random, merged.result, 4, 9, (3, 1))
+    nodes = x, first, hidden, add, merged, second
+    check(nodes, codes_for(x, random))
+    layout = Layout(Graph(nodes, (second.result,)), [second.result], Space(current_path(), 1))
+    assert layout.placed[hidden.result].element_bytes == {4: 1, 8: 1, 9: 2, 16: 2, 17: 4}[width]
