@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard cpp/*.cpp cpp/*/*)
 
-.PHONY: demo test lint docs check-builds check-wheel check-sanitizers check-arm check-windows test-tools clean
+.PHONY: demo test lint docs check-builds check-wheel check-sanitizers check-arm check-emulated check-windows test-tools clean
 
 demo: $(VENV)/.installed
 	$(BIN)/fxnn demo
@@ -29,6 +29,9 @@ check-sanitizers: $(VENV)/.dev
 
 check-arm: $(VENV)/.dev test-tools
 	sh tools/check-arm.sh $(BIN)/python
+
+check-emulated: $(VENV)/.dev test-tools
+	sh tools/check-emulated.sh $(BIN)/python
 
 check-windows: $(VENV)/.dev
 	sh tools/check-windows.sh $(BIN)/python

@@ -1,10 +1,12 @@
-"""The engine beside onnxruntime: `models`, `threads` and `encoding`; and its `kernels` against the processor's peak.
+"""The engine beside onnxruntime: `models`, `threads`, `single` and `encoding`; and its `kernels` against their peak.
 
 Unless said: one thread, float32 in and scores out, as the median and range of five runs that take turns.
 FXNN_CPU_PATH chooses another of this processor's paths.
 """
 
 import logging
+import math
+import subprocess
 import tempfile
 import warnings
 from collections.abc import Callable
@@ -54,11 +56,12 @@ def onnx_files(name: str, x: np.ndarray, folder: Path) -> list[Path]:
     plain.write_bytes(given.read_bytes() if name.startswith("fashion") else to_onnx(load(name)[0]))
     source = onnx.load(plain).graph.input[0]
     x = x[:250].reshape(-1, *(size.dim_value for size in source.type.tensor_type.shape.dim[1:]))
-    files = [plain]
+    files, prepared = [plain], folder / "prepared.onnx"
+    quantization.quant_pre_process(plain, prepared, skip_symbolic_shape=True)
     for form in quantization.QuantFormat:
         files.append(folder / f"{form}.onnx")
         options = {"quant_format": form, "activation_type": quantization.QuantType.QUInt8}
-        quantization.quantize_static(plain, files[-1], _Batches(source.name, x), **options)
+        quantization.quantize_static(prepared, files[-1], _Batches(source.name, x), **options)
     return files
 
 
@@ -97,8 +100,17 @@ def threads() -> None:
     for name, (_, count) in MODELS.items():
         model, x, _ = load(name)
         network = fxnn.quantize(model, x[:250])
-        one, two = rounds_of([partial(network.predict, x[:count], threads=n) for n in (1, 2)]).T
+        x = np.concatenate([x[:count]] * 8)  # Starting a thread should not count.
+        one, two = rounds_of([partial(network.predict, x, threads=n) for n in (1, 2)]).T
         print(f"{name}, two threads against one: {spread(one / two, '.2f')}")
+
+
+def single_samples() -> None:
+    model, x, _ = load("fashion_cnn")
+    network, x = fxnn.quantize(model, x[:250]), x[:500]
+    theirs = onnx_jobs(SHARED / "models/fashion_cnn/logits.onnx", x, (1,), model.predict(x).argmax(axis=1))
+    times = 1e6 * rounds_of([lambda: [network.predict(x[i : i + 1]) for i in range(len(x))], *theirs]).T / len(x)
+    print(f"fashion_cnn, one sample a call: {spread(times[0], '.0f')} µs, onnxruntime {spread(times[1], '.0f')} µs")
 
 
 def encoding() -> None:
@@ -110,10 +122,48 @@ def encoding() -> None:
         print(f"encode to s16/10:{rule} against np.copy: {spread(copying / seconds, '.2f')}")
 
 
+def peaks() -> dict[str, float]:
+    """The most products a second that this path's instructions make."""
+    path, here = current_path().name, Path(__file__).parent
+    vectors = path.title().replace("_", "")
+    with tempfile.TemporaryDirectory() as folder:
+        names = f'-DFXNN_PATH_FILE="vectors/{path}.cpp"', f"-DFXNN_VECTORS={vectors}"
+        flags = "-std=c++20", "-O3", "-march=native", f"-I{here.parent / 'cpp'}", *names
+        subprocess.run(["g++", *flags, here / "peak.cpp", "-o", f"{folder}/peak"], check=True)
+        words = subprocess.run(f"{folder}/peak", check=True, capture_output=True, text=True).stdout.split()
+    return {name: 1e9 * float(rate) for name, rate in zip(words[::2], words[1::2])}
+
+
+def kernels() -> None:
+    """Twelve equal layers in a row, so that input and output hardly count. Requantizing and padding do."""
+    import keras
+
+    layers = {
+        "Dense, 256": ((256,), partial(keras.layers.Dense, 256)),
+        "3 × 3, 64 channels": ((8, 8, 64), partial(keras.layers.Conv2D, 64, 3, padding="same")),
+        "3 × 3, 16 channels": ((32, 32, 16), partial(keras.layers.Conv2D, 16, 3, padding="same")),
+        "1 × 1, 64 channels": ((16, 16, 64), partial(keras.layers.Conv2D, 64, 1)),
+        "Depthwise 3 × 3, 64 channels": ((16, 16, 64), partial(keras.layers.DepthwiseConv2D, 3, padding="same")),
+    }
+    peak = peaks()
+    print("peaks, in billions of products a second:", {name: round(rate / 1e9) for name, rate in peak.items()})
+    for name, (shape, layer) in layers.items():
+        keras.utils.set_random_seed(0)
+        stack = keras.Sequential([keras.Input(shape), *(layer(activation="relu") for _ in range(12))])
+        x = np.random.default_rng(0).random((2_000_000 // math.prod(shape), *shape), np.float32)
+        kernel = stack.layers[0].get_weights()[0]
+        products = 12 * len(x) * math.prod(shape[:-1]) * kernel.size
+        networks = [fxnn.quantize(fxnn.load_model(stack), x[:100], bits=bits) for bits in (4, 8, 16)]
+        rates = products / rounds_of([partial(network.predict, x, threads=1) for network in networks])
+        for bits, rate in zip((4, 8, 16), rates.T):
+            most = peak["words"] if bits == 16 else max(peak.values())
+            print(f"{name}, {bits} bits: {np.median(rate) / 1e9:.0f} billion; {spread(rate / most, '.0%')}", flush=True)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", fxnn.FxnnWarning)
     logging.disable(logging.WARNING)
     print("path:", current_path().name)
-    CASES = {"models": models, "threads": threads, "encoding": encoding}
+    CASES = {"models": models, "threads": threads, "single": single_samples, "encoding": encoding, "kernels": kernels}
     for case in chosen(CASES):
         CASES[case]()

@@ -1,4 +1,4 @@
-"""Times fxnn beside onnxruntime, hls4ml, APyTypes and fxpmath, and prints ratios. Name some parts, or run all.
+"""Times fxnn beside hls4ml, APyTypes and fxpmath, and prints ratios. Name some parts, or run all.
 
 The peers come from `pip install '.[benchmark]'`. Unless said: one thread, float32 in, scores out.
 """
@@ -10,75 +10,22 @@ import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from common import SHARED, best_times, load, model_path
-from to_onnx import to_onnx
 
 import fxnn
-from fxnn.formats.fixed import ROUNDINGS
-
-FASHION = ("fashion_mlp", "fashion_cnn")
-SHIFT_ADD = {"config": {"model": {"weights": "lv20", "bias": "sv24"}}}
-
-
-def onnx_jobs(name: str, x: np.ndarray, sizes: tuple[int, ...]) -> list[Callable[[], object]]:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    model = load(name)[0]
-    session = onnxruntime.InferenceSession(
-        SHARED / "models" / name / "logits.onnx" if name in FASHION else to_onnx(model), options
-    )
-    (source,) = session.get_inputs()
-    batch = x.reshape(len(x), *source.shape[1:])
-    (scores,) = session.run(None, {source.name: batch[:64]})
-    assert np.array_equal(scores.argmax(axis=1), model.predict(x[:64]).argmax(axis=1))
-
-    def in_batches(size: int) -> None:
-        for start in range(0, len(x), size):
-            session.run(None, {source.name: batch[start : start + size]})
-
-    return [partial(in_batches, size) for size in sizes]
-
-
-def inference() -> None:
-    """onnxruntime gets its best batch size."""
-    widths = {f"{bits} bits": {"bits": bits} for bits in (8, 16, 24, 32)} | {"lv20": SHIFT_ADD}
-    for name in (*FASHION, "mlperf_resnet8", "mlperf_kws_dscnn"):
-        model, x, _ = load(name)
-        chosen, x = (widths, x) if name in FASHION else ({"8 bits": {}}, x[:500])
-        networks = {label: fxnn.quantize(model, x[:250], **options) for label, options in chosen.items()}
-        ours = [partial(network.predict, x, threads=1) for network in networks.values()]
-        times = best_times(*ours, *onnx_jobs(name, x, (64, 256, 1000) if name in FASHION else (1, 8, 64)), rounds=5)
-        theirs = min(times[len(ours) :])
-        print(f"{name}: onnxruntime float32 {len(x) / theirs:,.0f}/s")
-        for label, seconds in zip(networks, times):
-            print(f"  {label}: {len(x) / seconds:,.0f}/s, {theirs / seconds:.2f}×")
-
-
-def threads_and_single_samples() -> None:
-    model, x, _ = load("fashion_cnn")
-    network = fxnn.quantize(model, x[:250])
-    one, two = best_times(*(partial(network.predict, x, threads=threads) for threads in (1, 2)), rounds=15)
-    print(f"fashion_cnn, two threads against one: {one / two:.2f}×")
-    ours, theirs = best_times(
-        lambda: [network.predict(x[i : i + 1]) for i in range(500)], *onnx_jobs("fashion_cnn", x[:500], (1,))
-    )
-    print(f"fashion_cnn, one sample a call: {2000 * ours:.0f} µs, onnxruntime {2000 * theirs:.0f} µs")
 
 
 def encoding() -> None:
     import fxpmath
 
     x = np.random.default_rng(0).normal(0, 8, 10_000_000).astype(np.float32)
-    copying, *ours = best_times(x.copy, *(partial(fxnn.Fixed(16, 10, rounding=rule).encode, x) for rule in ROUNDINGS))
-    print(f"encode to s16/10 against np.copy: {', '.join(f'{r} {copying / t:.2f}×' for r, t in zip(ROUNDINGS, ours))}")
+    (ours,) = best_times(partial(fxnn.Fixed(16, 10).encode, x))
     (theirs,) = best_times(lambda: fxpmath.Fxp(x[:100_000], True, 16, 10, rounding="around"), rounds=2)
-    print(f"encode against fxpmath: {100 * theirs / max(ours):,.0f}×")
+    print(f"encode against fxpmath: {100 * theirs / ours:,.0f}×")
 
 
 def apytypes_mlp() -> None:
@@ -136,6 +83,6 @@ def starting() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for part in (inference, threads_and_single_samples, encoding, apytypes_mlp, starting, sweep_against_hls4ml):
+    for part in (encoding, apytypes_mlp, starting, sweep_against_hls4ml):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

@@ -14,6 +14,6 @@ export LD_PRELOAD
 "$python" -c "import fxnn._core as core, sys; sys.exit(not core.__file__.startswith('$copy'))"
 "$python" -m pytest -q -n 2 -p no:cacheprovider "$tests/formats/test_fixed.py" "$tests/engine/test_engines.py" \
     "$tests/graph/test_shift_add.py" "$tests/graph/test_conversions.py" "$tests/engine/test_bytes.py" \
-    "$tests/engine/test_loops.py" "$tests/network/test_streams.py" \
+    "$tests/engine/test_kernels.py" "$tests/engine/test_loops.py" "$tests/network/test_streams.py" \
     "$tests/formats/test_small_floats.py" "$tests/learning/test_backprop.py" "$tests/learning/test_rule_kernels.py" \
     -k "not (ghdl or vhdl or dsp or accuracy or ctrl_c or command or sweep)"

@@ -55,8 +55,10 @@ void Program::run(Path path, size_t threads, size_t samples, const std::vector<I
     try {
       Tile tile(path, tile_bytes);
       tile.kept = kept;
-      for (size_t first; (first = next.fetch_add(tile_samples_)) < samples;) {
-        const size_t after = first + threads * tile_samples_;  // If the threads keep taking turns.
+      for (size_t first = next.fetch_add(tile_samples_); first < samples;) {
+        // While there is work for all, the next tile is claimed early, so that its input can be fetched.
+        const bool claims_early = next + (threads - 1) * tile_samples_ < samples;
+        const size_t after = claims_early ? next.fetch_add(tile_samples_) : samples;
         tile.samples = std::min(tile_samples_, samples - first);
         if (const auto* floats = std::get_if<const float*>(&inputs[0]); floats && after < samples) {
           const size_t size = inputs_[0].buffer.size, count = std::min(tile_samples_, samples - after) * size;
@@ -64,6 +66,7 @@ void Program::run(Path path, size_t threads, size_t samples, const std::vector<I
         }
         run_tile(tile, first, inputs, outputs);
         if (polls) poll();
+        first = claims_early ? after : next.fetch_add(tile_samples_);
       }
     } catch (...) {
       next = samples;

@@ -36,6 +36,12 @@ void Converter::operator()(Path path, Codes first, Codes second, Codes to, size_
   kernels_of(path).convert(work);
 }
 
+std::optional<Rectifier> Converter::as_rectifier() const {
+  const Stages stages = stages_of(scaling_);
+  if (!terms_.empty() || !stages.only_shifts() || !stages.shifts || zero_point_ || low_) return std::nullopt;
+  return Rectifier{stages.shifts, high_};
+}
+
 Step convert(std::vector<Buffer> from, Buffer to, Converter converter) {
   return {[=](Tile& tile) {
     const size_t count = tile.count(to);

@@ -1,6 +1,8 @@
 // Requantizing whose every value fits 32 bits. fxnn/engine/scalings.py says when that is, and derives every field.
 #pragma once
 
+#include <optional>
+
 #include "core/program.h"
 #include "vectors/kernels.h"
 
@@ -22,6 +24,9 @@ class Converter {
 
   // The first value belongs to channel 0.
   void operator()(Path path, Codes first, Codes second, Codes to, size_t count) const;
+
+  // If that is all that it does.
+  std::optional<Rectifier> as_rectifier() const;
 
  private:
   std::vector<Scaling> terms_;

@@ -22,6 +22,11 @@ class Dot {
         }
       }
     }
+    const DotWeights& w = plan_.weights;
+    const bool has_whole_panels = w.vectors == 4 && w.starts.size() == channels_ * (w.carry_shift ? 2 : 1);
+    if (plan_.converter && has_whole_panels && plan_.pool == 1 && to_.type == Type::u8) {
+      rectifier_ = plan_.converter->as_rectifier();
+    }
     // A vector that straddles two cache lines takes twice as long to load.
     const std::vector<int32_t> packed = std::move(plan_.weights.packed);
     limb_size_ = packed.size() / (plan_.parts ? plan_.parts->limbs : 1);
@@ -34,8 +39,7 @@ class Dot {
     // A tile's first dot fetches the next tile's input, which encoding would otherwise wait for.
     const std::span<const char> next_input = std::exchange(tile.next_input, {});
     Upcoming upcoming{reinterpret_cast<uintptr_t>(next_input.data()), next_input.size() / wide_taps(tile) + 1};
-    const size_t block = kRowBlock * std::max<size_t>(64 / channels_, 1);
-    for_each_block(tile.samples * plan_.origins.size() / plan_.pool, block, [&](size_t row, size_t count) {
+    for_each_block(tile.samples * plan_.origins.size() / plan_.pool, block_rows(), [&](size_t row, size_t count) {
       const Rows rows{digits, row, count, next_input.empty() ? nullptr : &upcoming};
       const Codes results = tile[to_].from(row * channels_);
       if (!plan_.parts) {
@@ -55,6 +59,26 @@ class Dot {
     Upcoming* upcoming;
   };
 
+  // Depthwise blocks are long enough for few taps to be joined twice.
+  size_t block_rows() const {
+    const size_t window_positions = plan_.input.neighbour ? plan_.taps.back() / (4 * channels_) : 0;
+    return kRowBlock * std::max({64 / channels_, 3 * window_positions / kRowBlock, size_t{1}});
+  }
+
+  // A depthwise kernel reads whole taps, which take four bytes for each digit. Few at a time stay in the nearest cache.
+  Rows with_taps(Tile& tile, Rows rows, size_t passes) const {
+    const DotInput& input = plan_.input;
+    if (!input.neighbour) return rows;
+    const size_t first = rows_[rows.first] / 4, last = rows_[in_pass(rows, passes - 1).first + rows.count - 1] / 4;
+    const size_t reach = plan_.taps.back() / 4 + (4 / input.digit_bytes - 1) * input.neighbour + channels_;
+    const size_t count = std::min(last + reach, tile.samples * input.padded_size) - first;
+    int32_t* taps = tile.scratch<int32_t>(1, count);
+    kernels_of(tile.path).join(rows.digits + first * input.digit_bytes, input.digit_bytes, count, input.neighbour,
+                               taps);
+    rows.digits = reinterpret_cast<const char*>(reinterpret_cast<uintptr_t>(taps) - 4 * first);
+    return rows;
+  }
+
   // How often the widest kernel would go round its inner loop.
   size_t wide_taps(const Tile& tile) const {
     const Kernels& kernels = kernels_of(tile.path);
@@ -67,15 +91,17 @@ class Dot {
   }
 
   void sum_at_once(Tile& tile, Rows rows, Codes results) const {
+    rows = with_taps(tile, rows, plan_.pool);
+    if (rectifier_) return multiply(tile.path, rows, 0, 0, plan_.taps.size(), results, false);
     const size_t count = rows.count * channels_;
     int32_t* sums = plan_.converter ? tile.scratch<int32_t>(2, count) : results.as<int32_t>();
     for (size_t pass = 0; pass < plan_.pool; ++pass) {
-      multiply(tile.path, in_pass(rows, pass), 0, 0, plan_.taps.size(), sums, pass > 0);
+      multiply(tile.path, in_pass(rows, pass), 0, 0, plan_.taps.size(), {sums, Type::i32}, pass > 0);
     }
     if (plan_.converter) (*plan_.converter)(tile.path, {sums, Type::i32}, {}, results, count);
   }
 
-  void multiply(Path path, Rows rows, int limb, size_t first_tap, size_t taps, int32_t* sums,
+  void multiply(Path path, Rows rows, int limb, size_t first_tap, size_t taps, Codes results,
                 bool keeps_greater) const {
     const Kernels& kernels = kernels_of(path);
     const DotWeights& w = plan_.weights;
@@ -84,7 +110,7 @@ class Dot {
     Panel panel{.products = w.products,
                 .lanes = w.lanes,
                 .vectors = w.vectors,
-                .input = nullptr,
+                .input = rows.digits,
                 .rows = rows_.data() + rows.first,
                 .row_count = rows.count,
                 .taps = plan_.taps.data() + first_tap,
@@ -93,15 +119,23 @@ class Dot {
                 .weights = reinterpret_cast<const int32_t*>(weights_.data()) + limb * limb_size_ + first_tap * lanes,
                 .starts = w.starts.data(),
                 .carry_shift = w.carry_shift,
-                .sums = nullptr,
+                .sums = results.as<int32_t>(),
                 .stride = channels_,
-                .channels = 0,
+                .channels = columns,
                 .keeps_greater = keeps_greater,
-                .upcoming = rows.upcoming};
+                .upcoming = rows.upcoming,
+                .codes = nullptr,
+                .rectifier = rectifier_.value_or(Rectifier{})};
     for (size_t group = 0; group < w.groups; ++group) {
       for_each_block(group_channels, columns, [&](size_t column, size_t used) {
         panel.input = rows.digits + (w.lanes == Lanes::depthwise ? 4 * column : group * plan_.group_bytes);
-        panel.sums = sums + group * group_channels + column;
+        const size_t channel = group * group_channels + column;
+        if (rectifier_) {
+          panel.codes = results.as<uint8_t>() + channel;
+          panel.rectifier.shifts = rectifier_->shifts + channel;
+        } else {
+          panel.sums = results.as<int32_t>() + channel;
+        }
         panel.channels = used;
         kernels.multiply(panel);
         panel.weights += passes * plan_.taps.size() * lanes;
@@ -134,9 +168,10 @@ class Dot {
   void add_part(Tile& tile, Rows rows, int plane, int limb, int shift, uint64_t* sums) const {
     const size_t count = rows.count * channels_;
     int32_t* part = tile.scratch<int32_t>(2, count);
-    rows.digits += plane * tile.samples * plan_.input.sample_bytes();
+    rows.digits += plane * tile.samples * plan_.input.padded_size * plan_.input.digit_bytes;
+    rows = with_taps(tile, rows, 1);
     for_each_block(plan_.taps.size(), plan_.parts->chunk_taps, [&](size_t first_tap, size_t taps) {
-      multiply(tile.path, rows, limb, first_tap, taps, part, false);
+      multiply(tile.path, rows, limb, first_tap, taps, {part, Type::i32}, false);
       run_widest(tile.path, [=] {
         const size_t length = count;
         for (size_t i = 0; i < length; ++i) sums[i] += static_cast<uint64_t>(part[i]) << shift;
@@ -177,6 +212,7 @@ class Dot {
   Buffer from_, to_;
   DotPlan plan_;
   size_t channels_, limb_size_;
+  std::optional<Rectifier> rectifier_;  // If the kernel applies it.
   std::vector<int32_t> rows_;
   std::vector<CacheLine> weights_;
 };

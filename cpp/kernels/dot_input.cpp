@@ -23,7 +23,7 @@ void fill_plane(const DotInput& input, const Tile& tile, const In* codes, int pl
   };
   const Bits offset = static_cast<Bits>(input.offset);
   if (input.planes == 1) {
-    return run_on(tile.path, [&] { fill([=](Bits code) { return static_cast<Digit>(code + offset); }); });
+    return run_widest(tile.path, [&] { fill([=](Bits code) { return static_cast<Digit>(code + offset); }); });
   }
   const int shift = 16 * plane, flip = plane + 1 < input.planes ? 0x8000 : 0;
   if constexpr (sizeof(Digit) == 2) {
@@ -32,24 +32,12 @@ void fill_plane(const DotInput& input, const Tile& tile, const In* codes, int pl
 }
 
 template <class Digit>
-void join_neighbours(Path path, const Digit* digits, size_t count, size_t neighbour, Digit* taps) {
-  run_widest(path, [=] {
-    constexpr size_t kTogether = 4 / sizeof(Digit);
-    Digit* __restrict to = taps;
-    const Digit* from = digits;
-    for (size_t i = 0, length = count, gap = neighbour; i < length; ++i) {
-      for (size_t k = 0; k < kTogether; ++k) to[kTogether * i + k] = from[i + k * gap];
-    }
-  });
-}
-
-template <class Digit>
 const void* digits_as(const DotInput& input, Tile& tile, const Buffer& from) {
   const bool is_unchanged = size_of(from.type) == sizeof(Digit) && static_cast<Digit>(input.offset) == 0;
-  if (is_unchanged && input.padded_size == from.size && input.planes == 1 && !input.neighbour) return tile[from].data;
+  if (is_unchanged && input.padded_size == from.size && input.planes == 1) return tile[from].data;
 
   const size_t plane_size = tile.samples * input.padded_size, count = input.planes * plane_size;
-  Digit* digits = tile.scratch<Digit>(0, count + 3 * input.neighbour);
+  Digit* digits = tile.scratch<Digit>(0, count);
   visit(from.type, [&]<class In>(In) {
     if constexpr (sizeof(In) <= 2 || (sizeof(In) <= 8 && std::is_signed_v<In>)) {
       for (int plane = 0; plane < input.planes; ++plane) {
@@ -57,10 +45,7 @@ const void* digits_as(const DotInput& input, Tile& tile, const Buffer& from) {
       }
     }
   });
-  if (!input.neighbour) return digits;
-  Digit* taps = tile.scratch<Digit>(1, count * 4 / sizeof(Digit));
-  join_neighbours(tile.path, digits, count, input.neighbour, taps);
-  return taps;
+  return digits;
 }
 
 }  // namespace

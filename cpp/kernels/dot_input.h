@@ -12,13 +12,12 @@ struct DotInput {
   size_t digit_bytes;
   int planes;
   int64_t offset;
-  int64_t padding;  // The code that stands for zero.
-  // Unless zero, each digit is joined by those so far after it, to fill a tap. Depthwise kernels need that.
-  size_t neighbour;
+  int64_t padding;   // The code that stands for zero.
+  size_t neighbour;  // Unless zero, the dot is depthwise, and the digits of a tap lie so far apart.
 
-  size_t sample_bytes() const { return padded_size * (neighbour ? 4 : digit_bytes); }
+  size_t sample_bytes() const { return padded_size * (neighbour ? 4 : digit_bytes); }  // As the kernel reads it.
 
-  // Valid until the step ends. It takes the tile's scratch memory 0 and 1.
+  // Valid until the step ends. It takes the tile's scratch memory 0.
   const char* digits(Tile& tile, const Buffer& from) const;
 };
 

@@ -44,8 +44,7 @@ Step in_panels(Buffer left, Buffer right, Buffer to, Sizes n) {
                           .sums = tile[to].as<int32_t>() + pair * n.rows * n.columns + column,
                           .stride = n.columns,
                           .channels = used,
-                          .keeps_greater = false,
-                          .upcoming = nullptr});
+                          .keeps_greater = false});
       });
     }
   }};

@@ -96,13 +96,15 @@ FXNN_INLINE_CALLEES void convert_all(const Conversion work) {
 }
 
 // What follows most dots. It is faster with its stages and types known.
-template <class V, Type kType>
+template <class V, Type kType, class Code>
 FXNN_INLINE_CALLEES void shift_and_clamp(const Conversion work) {
   const Stages only_shifts{0, nullptr, nullptr, 0, nullptr, nullptr, work.stages.shifts};
+  const bool store_clamps =
+      work.low == std::numeric_limits<Code>::min() && work.high == std::numeric_limits<Code>::max();
   for (size_t index = 0, channel = 0; index < work.count; index += Values<V>::kCount) {
     Values<V> values({work.from[0].data, Type::i32}, index);
     values.apply(only_shifts, channel);
-    values.clamp(work.low, work.high);
+    if (!store_clamps) values.clamp(work.low, work.high);
     values.store({work.to.data, kType}, index);
     channel += Values<V>::kCount;
     if (channel >= work.period) channel -= work.period;
@@ -112,13 +114,11 @@ FXNN_INLINE_CALLEES void shift_and_clamp(const Conversion work) {
 template <class V>
 void convert(const Conversion& work) {
   if (work.terms == 2) return convert_all<V, true>(work);
-  const Stages& s = work.stages;
-  if (work.from[0].type == Type::i32 &&
-      !(s.offset || s.lefts || s.multipliers || s.ties || s.addends || work.zero_point)) {
-    if (work.to.type == Type::u8) return shift_and_clamp<V, Type::u8>(work);
-    if (work.to.type == Type::i8) return shift_and_clamp<V, Type::i8>(work);
-    if (work.to.type == Type::u16) return shift_and_clamp<V, Type::u16>(work);
-    if (work.to.type == Type::i16) return shift_and_clamp<V, Type::i16>(work);
+  if (work.from[0].type == Type::i32 && work.stages.only_shifts() && !work.zero_point) {
+    if (work.to.type == Type::u8) return shift_and_clamp<V, Type::u8, uint8_t>(work);
+    if (work.to.type == Type::i8) return shift_and_clamp<V, Type::i8, int8_t>(work);
+    if (work.to.type == Type::u16) return shift_and_clamp<V, Type::u16, uint16_t>(work);
+    if (work.to.type == Type::i16) return shift_and_clamp<V, Type::i16, int16_t>(work);
   }
   convert_all<V, false>(work);
 }

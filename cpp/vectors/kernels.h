@@ -1,8 +1,9 @@
-// The two loops that are written in vector instructions, and what each path offers of them.
+// The loops that are written in vector instructions, and what each path offers of them.
 // multiply.h and convert.h write them once, over the operations that portable.h defines.
 #pragma once
 
 #include <cstring>
+#include <limits>
 
 #include "core/integers.h"
 
@@ -37,6 +38,12 @@ struct Upcoming {
 // The rows that the widest panels take at once.
 constexpr int kWideRows = 6;
 
+// What follows most dots: a shift for each channel, and a ReLU into unsigned bytes.
+struct Rectifier {
+  const int32_t* shifts;
+  int32_t high;
+};
+
 // Some rows times one panel of output channels, modulo 2^32.
 struct Panel {
   Products products;
@@ -53,9 +60,11 @@ struct Panel {
   // Unless zero, the sums of a first pass lose so many bits, and are carried into a second.
   int carry_shift;
   int32_t* sums;
-  size_t stride, channels;  // From row to row of `sums`, and how many to store of each.
-  bool keeps_greater;       // Of each sum and the one that it replaces.
-  Upcoming* upcoming;       // Or null.
+  size_t stride, channels;       // From row to row of `sums`, and how many to store of each.
+  bool keeps_greater;            // Of each sum and the one that it replaces.
+  Upcoming* upcoming = nullptr;  // Or null.
+  uint8_t* codes = nullptr;      // Unless null, four whole vectors are rectified into these, and no sums are stored.
+  Rectifier rectifier = {};
 };
 
 // What is done to each value, in this order. An array has a number for each channel, or is null to skip its stage.
@@ -67,6 +76,8 @@ struct Stages {
   const int32_t* ties;  // Where this is -1, negative values lose one, so that their ties go away from zero.
   const int32_t* addends;
   const int32_t* shifts;
+
+  bool only_shifts() const { return !(offset || lefts || multipliers || ties || addends); }
 };
 
 // Values go four vectors at a time, so up to this many are read and written past the end of an array.
@@ -97,10 +108,12 @@ struct Kernels {
   Bytes bytes;
   void (*multiply)(const Panel&);
   void (*convert)(const Conversion&);
+  // Makes a tap of each digit and those that follow it at steps of `gap`.
+  void (*join)(const void* digits, size_t digit_bytes, size_t count, size_t gap, int32_t* taps);
 };
 
 #define FXNN_KERNELS_OVER(V) \
-  { V::kLanes, V::kMostVectors, V::kBytes, multiply_panel<V>, convert<V> }
+  { V::kLanes, V::kMostVectors, V::kBytes, multiply_panel<V>, convert<V>, join<V> }
 
 extern const Kernels kPortable, kAvx2, kAvx512Bw, kAvxVnni, kAvx512, kNeon, kNeonDot;
 

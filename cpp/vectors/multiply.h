@@ -36,6 +36,9 @@ class Block {
       }
       add_taps(sums, origins, panel.taps, end, weights, upcoming);
     }
+    if constexpr (kVectors == 4) {
+      if (panel.codes) return rectify(panel, row, sums);
+    }
     store(panel, row, sums);
   }
 
@@ -70,6 +73,17 @@ class Block {
       weights += kVectors * V::kLanes;
     } while (++tap != end);
     FXNN_UNROLLED for (int i = 0; i < kSums; ++i) sums[i] = V::pinned(sums[i]);
+  }
+
+  static void rectify(const Panel& panel, size_t row, Sums& sums) {
+    FXNN_UNROLLED for (int r = 0; r < kRows; ++r) {
+      Vector four[4];
+      FXNN_UNROLLED for (int v = 0; v < 4; ++v) {
+        four[v] = V::shift_right(sums[4 * r + v], V::load(panel.rectifier.shifts + v * V::kLanes));
+        if (panel.rectifier.high < 255) four[v] = V::min(four[v], V::fill(panel.rectifier.high));
+      }
+      V::narrow(panel.codes + (row + r) * panel.stride, four);
+    }
   }
 
   static void store(const Panel& panel, size_t row, Sums& sums) {
@@ -112,7 +126,10 @@ FXNN_INLINE_CALLEES void multiply_rows(const Panel panel) {
 
 template <class V, Products kProducts>
 void multiply_as(const Panel& panel) {
-  if (panel.lanes == Lanes::depthwise) return multiply_rows<V, kProducts, Lanes::depthwise, 2>(panel);
+  if (panel.lanes == Lanes::depthwise) {
+    if (panel.vectors == 2) return multiply_rows<V, kProducts, Lanes::depthwise, 2>(panel);
+    return multiply_rows<V, kProducts, Lanes::depthwise, V::kMostVectors>(panel);
+  }
   if (panel.lanes == Lanes::halves) return multiply_rows<V, kProducts, Lanes::halves, 2>(panel);
   if (panel.vectors == 1) return multiply_rows<V, kProducts, Lanes::channels, 1>(panel);
   if (panel.vectors == V::kMostVectors && panel.upcoming) {
@@ -131,6 +148,27 @@ void multiply_panel(const Panel& panel) {
     if (panel.products == Products::bytes) return multiply_as<V, Products::bytes>(panel);
   }
   multiply_as<V, Products::words>(panel);
+}
+
+// Going backwards, each tap is the one before it with a new digit shifted in.
+template <class V, class Digit>
+void join_as(const Digit* digits, ptrdiff_t count, ptrdiff_t gap, int32_t* taps) {
+  const typename V::Vector bits = V::fill(8 * sizeof(Digit));
+  for (ptrdiff_t column = 0; column < std::min(gap, count); column += 2 * V::kLanes) {
+    typename V::Vector two[2] = {V::fill(0), V::fill(0)};
+    for (ptrdiff_t i = column + (count - 1 - column) / gap * gap; i >= column; i -= gap) {
+      FXNN_UNROLLED for (int v = 0; v < 2; ++v) {
+        two[v] = V::add(V::shift_left(two[v], bits), V::widen(digits + i + v * V::kLanes));
+        V::store(taps + i + v * V::kLanes, two[v]);
+      }
+    }
+  }
+}
+
+template <class V>
+void join(const void* digits, size_t digit_bytes, size_t count, size_t gap, int32_t* taps) {
+  if (digit_bytes == 1) return join_as<V>(static_cast<const uint8_t*>(digits), count, gap, taps);
+  join_as<V>(static_cast<const uint16_t*>(digits), count, gap, taps);
 }
 
 }  // namespace

@@ -32,13 +32,14 @@ struct Neon {
 
   template <class T>
   static void narrow(T* to, const Vector (&x)[4]) {
-    const uint8x16_t a = low_words(x[0], x[1]), b = low_words(x[2], x[3]);
-    uint8_t* bytes = reinterpret_cast<uint8_t*>(to);
-    if constexpr (sizeof(T) == 2) {
-      vst1q_u8(bytes, a);
-      vst1q_u8(bytes + 16, b);
+    if constexpr (std::is_same_v<T, uint16_t>) {
+      vst1q_u16(to, vqmovun_high_s32(vqmovun_s32(x[0]), x[1]));
+      vst1q_u16(to + 8, vqmovun_high_s32(vqmovun_s32(x[2]), x[3]));
     } else {
-      vst1q_u8(bytes, vuzp1q_u8(a, b));
+      const int16x8_t a = vqmovn_high_s32(vqmovn_s32(x[0]), x[1]), b = vqmovn_high_s32(vqmovn_s32(x[2]), x[3]);
+      if constexpr (std::is_same_v<T, int16_t>) vst1q_s16(to, a), vst1q_s16(to + 8, b);
+      if constexpr (std::is_same_v<T, int8_t>) vst1q_s8(to, vqmovn_high_s16(vqmovn_s16(a), b));
+      if constexpr (std::is_same_v<T, uint8_t>) vst1q_u8(to, vqmovun_high_s16(vqmovun_s16(a), b));
     }
   }
 
@@ -71,11 +72,6 @@ struct Neon {
   static Vector pinned(Vector x) {
     asm volatile("" : "+w"(x));
     return x;
-  }
-
- private:
-  static uint8x16_t low_words(Vector a, Vector b) {
-    return vreinterpretq_u8_s16(vuzp1q_s16(vreinterpretq_s16_s32(a), vreinterpretq_s16_s32(b)));
   }
 };
 

@@ -35,10 +35,12 @@ struct Portable {
     return from_lanes([=](size_t i) { return codes[i]; });
   }
 
-  // The values fit the type.
+  // Values beyond the type saturate.
   template <class T>
   static void narrow(T* to, const Vector (&four)[4]) {
-    for (size_t i = 0; i < 4 * kLanes; ++i) to[i] = static_cast<T>(four[i / kLanes][i % kLanes]);
+    constexpr int32_t kLow = std::numeric_limits<T>::min(), kHigh = std::numeric_limits<T>::max();
+    for (size_t i = 0; i < 4 * kLanes; ++i)
+      to[i] = static_cast<T>(std::clamp(four[i / kLanes][i % kLanes], kLow, kHigh));
   }
 
   // Sums wrap.

@@ -64,14 +64,16 @@ class DotPlan:
             members = self._pool.window.members(self._dot.result.shape[:-1])
             origins, pool = origins[members.reshape(-1)], members.shape[1]
         size = 4 if windows.is_depthwise else shape.digit_bytes
-        places = origins * size, shape.taps * size, self._dot.sources[0].shape[-1] // self._groups * size, pool
-        kernel = self._products, shape.lanes, shape.vectors, self._groups, channels
-        weights = self._packed.reshape(-1).view(np.int32), self._packed_starts(), self._carry_shift, self._burst
+        group_bytes = self._dot.sources[0].shape[-1] // self._groups * size
         scaling = self._scaling
         if scaling and scaling.only_shifts:
             scaling = scaling.without_addends(self._carry_shift)
         converter = scaling.converter(channels) if scaling else None
-        return _core.dot(source, result, tile_samples, input, *places, *kernel, *weights, self._parts, converter)
+        places = origins * size, shape.taps * size, group_bytes, pool
+        kernel = self._products, shape.lanes, shape.vectors, self._groups, channels
+        weights = self._packed.reshape(-1).view(np.int32), self._packed_starts(), self._carry_shift, self._burst
+        arguments = source, result, tile_samples, input, *places, *kernel, *weights, self._parts, converter
+        return _core.dot(*arguments)
 
     def _try_bytes(self) -> bool:
         source, kind = self._dot.sources[0], self._kernels.bytes
@@ -131,7 +133,8 @@ class DotPlan:
         together = 4 // digit_bytes
         taps, slots = self._windows.taps(together)
         if self._windows.is_depthwise:
-            return _Shape(_core.Lanes.depthwise, 2, 2 * lanes, digit_bytes, together, taps, slots)
+            vectors = 2 if channels % (4 * lanes) else self._kernels.most_vectors
+            return _Shape(_core.Lanes.depthwise, vectors, vectors * lanes, digit_bytes, together, taps, slots)
         if may_halve and channels <= lanes:
             long_taps, long_slots = self._windows.taps(2 * together)
             if 2 * len(long_taps) == len(taps) >= 8:

@@ -72,6 +72,16 @@ def test_every_shape_of_panel(bits, weight_bits):
     assert ("depthwise", 2) in forms and (("halves", 2) in forms) == (bits <= 8)
 
 
+@pytest.mark.parametrize("bits", [4, 8])
+@pytest.mark.parametrize("channels", [128, None])
+@pytest.mark.parametrize("size", [(23, 5), (4, 70)])
+def test_kernels_that_rectify_their_own_sums_over_several_blocks_of_rows(bits, channels, size):
+    random = np.random.default_rng(bits)
+    x = p.Input("", (), (*size, 64), Fixed(8, 0, False))
+    dot = convolution(random, x.result, 4, channels, (3, 3))
+    check([x, dot, filling(dot, bits, False)], codes_for(x, random, 3))
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize(
     ("pair", "products"),
