@@ -23,7 +23,7 @@ void fill_plane(const DotInput& input, const Tile& tile, const In* codes, int pl
   };
   const Bits offset = static_cast<Bits>(input.offset);
   if (input.planes == 1) {
-    return run_widest(tile.path, [&] { fill([=](Bits code) { return static_cast<Digit>(code + offset); }); });
+    return run_on(tile.path, [&] { fill([=](Bits code) { return static_cast<Digit>(code + offset); }); });
   }
   const int shift = 16 * plane, flip = plane + 1 < input.planes ? 0x8000 : 0;
   if constexpr (sizeof(Digit) == 2) {

@@ -30,7 +30,6 @@ Step reduce_as(Buffer from, Buffer to, size_t channels, const std::vector<int32_
         for (size_t position = 0; position + 1 < starts.size(); ++position, out += channels) {
           const int32_t *first = members.data() + starts[position], *end = members.data() + starts[position + 1];
           size_t c = 0;
-          for (; c + 32 <= channels; c += 32) reduce_channels<32, kMaximum>(x + c, first, end, channels, out + c);
           for (; c + 8 <= channels; c += 8) reduce_channels<8, kMaximum>(x + c, first, end, channels, out + c);
           for (; c < channels; ++c) reduce_channels<1, kMaximum>(x + c, first, end, channels, out + c);
         }

@@ -76,13 +76,15 @@ class Block {
   }
 
   static void rectify(const Panel& panel, size_t row, Sums& sums) {
+    FXNN_UNROLLED for (int i = 0; i < kSums; ++i) {
+      sums[i] = V::pinned(V::shift_right(sums[i], V::load(panel.rectifier.shifts + i % 4 * V::kLanes)));
+    }
+    if (panel.rectifier.high < 255) {
+      FXNN_UNROLLED for (int i = 0; i < kSums; ++i) sums[i] = V::pinned(V::min(sums[i], V::fill(panel.rectifier.high)));
+    }
     FXNN_UNROLLED for (int r = 0; r < kRows; ++r) {
-      Vector four[4];
-      FXNN_UNROLLED for (int v = 0; v < 4; ++v) {
-        four[v] = V::shift_right(sums[4 * r + v], V::load(panel.rectifier.shifts + v * V::kLanes));
-        if (panel.rectifier.high < 255) four[v] = V::min(four[v], V::fill(panel.rectifier.high));
-      }
-      V::narrow(panel.codes + (row + r) * panel.stride, four);
+      V::narrow(panel.codes + (row + r) * panel.stride,
+                {sums[4 * r], sums[4 * r + 1], sums[4 * r + 2], sums[4 * r + 3]});
     }
   }
 
