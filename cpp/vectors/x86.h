@@ -10,6 +10,16 @@
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
 #define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32
 #define _mm256_dpwssd_avx_epi32 simde_mm256_dpwssd_epi32
+// It lacks those that follow.
+#define FXNN_WIDENED(halves) simde__m512i_from_private({.i32 = __builtin_convertvector(halves, __v16si)})
+#define _mm512_cvtepi8_epi32(x) FXNN_WIDENED(simde__m128i_to_private(x).i8)
+#define _mm512_cvtepu8_epi32(x) FXNN_WIDENED(simde__m128i_to_private(x).u8)
+#define _mm512_cvtepi16_epi32(x) FXNN_WIDENED(simde__m256i_to_private(x).i16)
+#define _mm512_cvtepu16_epi32(x) FXNN_WIDENED(simde__m256i_to_private(x).u16)
+#define _mm512_mask_storeu_epi32(to, mask, x) \
+  for (int lane = 0; lane < 16 && (mask) >> lane & 1; ++lane) (to)[lane] = simde__m512i_to_private(x).i32[lane]
+#define _mm512_srav_epi32(x, bits) \
+  simde__m512i_from_private({.i32 = simde__m512i_to_private(x).i32 >> simde__m512i_to_private(bits).i32})
 #undef FXNN_BEGIN_TARGET
 #undef FXNN_END_TARGET
 #define FXNN_BEGIN_TARGET(set)
