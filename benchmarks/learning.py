@@ -10,7 +10,8 @@ import numpy as np
 from common import SHARED, best_times
 
 from fxnn import learning
-from fxnn.learning.backpropagation.machine import Machine, machine_format
+from fxnn.learning.backpropagation.machine import Machine
+from fxnn.learning.backpropagation.precision import Precision
 from fxnn.learning.rules import reference as kernel_reference
 from fxnn.vhdl_gen.emit.rendering import block_files, publish_design
 from fxnn.vhdl_gen.tools.synthesis import synthesize
@@ -51,7 +52,7 @@ def accuracy() -> None:
 
 
 def speed() -> None:
-    machine, random = Machine.seeded(machine_format("e7m16"), (768, 34, 17), 0.1, 0.5, 8, 0), np.random.default_rng(0)
+    machine, random = Machine.seeded(Precision.of("e7m16"), (768, 34, 17), 0.1, 0.5, 8, 0), np.random.default_rng(0)
     (seconds,) = best_times(partial(machine.run, random.random((1700, 768)), np.tile(np.eye(17), (100, 1))), rounds=5)
     print(f"e7m16 at 768-34-17: {1700 * 26690 / seconds / 1e6:.0f} million connection updates a second")
     columns = [*random.integers(2, size=(3, 10_000_000), dtype=np.int32), random.random(10_000_000, np.float32)]

@@ -68,8 +68,10 @@ Codes codes_of(const py::array& array, size_t size) {
 }
 
 InputData input_of(const py::array& array, size_t size) {
-  if (array.dtype().char_() == 'f') return static_cast<const float*>(data_of(array, size));
-  if (array.dtype().char_() == 'd') return static_cast<const double*>(data_of(array, size));
+  // By size and not by name, since on Windows a long double is a double.
+  const auto float_bytes = array.dtype().kind() == 'f' ? array.itemsize() : 0;
+  if (float_bytes == 4) return static_cast<const float*>(data_of(array, size));
+  if (float_bytes == 8) return static_cast<const double*>(data_of(array, size));
   return codes_of(array, size);
 }
 
@@ -185,28 +187,30 @@ void bind_backprop(py::module_& module) {
       small_floats(path, {exponent_bits, frac_bits}, FloatOperation{operation}, a.data(), b.data(), a.size(), results);
     });
   });
-  module.def(
-      "run_machine", [](Path path, std::array<int, 3> format, std::vector<double> taylor, double rate, double momentum,
-                        std::array<Array<double>, 4> state, Array<double> x, std::optional<Array<double>> targets) {
-        const size_t samples = x.shape(0), inputs = x.shape(1), hidden = state[2].shape(0), outputs = state[2].shape(1);
-        for (size_t i = 0; i < 4; ++i) data_of(state[i], hidden * (i < 2 ? inputs : outputs));
-        if (targets) data_of(*targets, samples * outputs);
-        const Machine machine{{format[0], format[1]},
-                              format[2],
-                              inputs,
-                              hidden,
-                              outputs,
-                              std::move(taylor),
-                              rate,
-                              momentum,
-                              state[0].mutable_data(),
-                              state[1].mutable_data(),
-                              state[2].mutable_data(),
-                              state[3].mutable_data()};
-        return computed<double>(samples * outputs, [&](double* scores) {
-          run_machine(path, machine, x.data(), targets ? targets->data() : nullptr, samples, scores);
-        });
-      });
+  module.def("run_machine", [](Path path, std::array<int, 4> format, std::vector<double> taylor, double rate,
+                               double momentum, std::array<Array<double>, 4> state, uint32_t noise, Array<double> x,
+                               std::optional<Array<double>> targets) {
+    const size_t samples = x.shape(0), inputs = x.shape(1), hidden = state[2].shape(0), outputs = state[2].shape(1);
+    for (size_t i = 0; i < 4; ++i) data_of(state[i], hidden * (i < 2 ? inputs : outputs));
+    if (targets) data_of(*targets, samples * outputs);
+    const Machine machine{{format[0], format[1]},
+                          format[2],
+                          format[3],
+                          inputs,
+                          hidden,
+                          outputs,
+                          std::move(taylor),
+                          rate,
+                          momentum,
+                          state[0].mutable_data(),
+                          state[1].mutable_data(),
+                          state[2].mutable_data(),
+                          state[3].mutable_data()};
+    const auto found = computed<double>(samples * outputs, [&](double* scores) {
+      run_machine(path, machine, x.data(), targets ? targets->data() : nullptr, samples, scores, noise);
+    });
+    return std::pair(found, noise);
+  });
 }
 
 template <size_t kCount>

@@ -230,15 +230,16 @@ def small_floats(
 ) -> np.ndarray: ...
 def run_machine(
     path: Path,
-    format: tuple[int, int, int],
+    format: tuple[int, int, int, int],
     taylor: Sequence[float],
     rate: float,
     momentum: float,
     state: Sequence[np.ndarray],
+    noise: int,
     x: np.ndarray,
     targets: np.ndarray | None,
     /,
-) -> np.ndarray: ...
+) -> tuple[np.ndarray, int]: ...
 
 _Setting = tuple[int, int, int]
 

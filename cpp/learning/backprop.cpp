@@ -3,30 +3,84 @@
 namespace fxnn {
 namespace {
 
+constexpr int kExtraFracBits = 8;  // Of the sigmoid's denominator.
+constexpr uint32_t kStride = 0x9E3779B9;
+
+uint32_t stirred(uint32_t x) {
+  x ^= x << 13;
+  x ^= x >> 17;
+  return x ^ (x << 5);
+}
+
+template <class Floats>
+struct FloatingPoint : Floats {
+  double multiply_update(double a, double b, uint32_t) const { return this->multiply(a, b); }
+
+  double lower_sigmoid(double size, const std::vector<double>& taylor) const {
+    double series = taylor[0];
+    for (size_t k = 1; k < taylor.size(); ++k) series = this->add(this->multiply(series, size), taylor[k]);
+    return this->divide(1, series);
+  }
+};
+
 // Rounds to nearest even, and saturates. Sums and scalings of values of up to 32 bits are exact in a double.
 class FixedPoint {
  public:
-  FixedPoint(int width, int frac_bits)
-      : frac_bits_(frac_bits), unit_(std::ldexp(1.0, frac_bits)), most_((std::ldexp(1.0, width - 1) - 1) / unit_) {}
+  FixedPoint(const Machine& machine, bool is_stochastic)
+      : frac_bits_(machine.format.frac_bits),
+        is_stochastic_(is_stochastic),
+        most_wide_((int64_t{1} << (machine.wide_width - 1)) - 1),
+        step_(std::ldexp(1.0, -frac_bits_)),
+        unit_(1 / step_),
+        most_((std::ldexp(1.0, machine.fixed_width - 1) - 1) * step_) {}
 
-  double add(double a, double b) const { return std::clamp(a + b, -most_ - 1 / unit_, most_); }
+  double add(double a, double b) const { return std::clamp(a + b, -most_ - step_, most_); }
 
-  double multiply(double a, double b) const {
-    const int64_t exact = code(a) * code(b), half = int64_t{1} << (frac_bits_ - 1);
-    return add(static_cast<double>((exact + half - 1 + (exact >> frac_bits_ & 1)) >> frac_bits_) / unit_, 0);
+  double multiply(double a, double b) const { return value(nearest(0, code(a) * code(b))); }
+
+  double multiply_update(double a, double b, uint32_t noise) const {
+    if (!is_stochastic_) return multiply(a, b);
+    return value((code(a) * code(b) + (noise >> (32 - frac_bits_))) >> frac_bits_);
   }
 
-  // Only ever of positive numbers.
-  double divide(double a, double b) const {
-    const int64_t top = code(a) << frac_bits_, bottom = code(b), whole = top / bottom;
-    return add(static_cast<double>(whole + (2 * (top % bottom) + (whole & 1) > bottom)) / unit_, 0);
+  double lower_sigmoid(double size, const std::vector<double>& taylor) const {
+    int64_t series = static_cast<int64_t>(taylor[0]);
+    for (size_t k = 1; k < taylor.size(); ++k)
+      series = std::min(wide_product(series, code(size)) + static_cast<int64_t>(taylor[k]), most_wide_);
+    return value(reciprocal(series));
   }
 
  private:
   int64_t code(double x) const { return static_cast<int64_t>(x * unit_); }
+  double value(int64_t code) const { return add(static_cast<double>(code) * step_, 0); }
+
+  // To whole + part / 2^frac_bits.
+  int64_t nearest(int64_t whole, int64_t part) const {
+    const int64_t half = int64_t{1} << (frac_bits_ - 1), is_odd = (whole + (part >> frac_bits_)) & 1;
+    return whole + ((part + half - 1 + is_odd) >> frac_bits_);
+  }
+
+  // Neither is negative. The exact product may pass 64 bits, so it is made in two parts.
+  int64_t wide_product(int64_t series, int64_t size) const {
+    const int64_t high = series >> frac_bits_, low = series - (high << frac_bits_);
+    return size && high > most_wide_ / size ? most_wide_ : nearest(high * size, low * size);
+  }
+
+  // By long division, for the same reason.
+  int64_t reciprocal(int64_t series) const {
+    int64_t quotient = 0, remainder = int64_t{1} << (frac_bits_ + kExtraFracBits);
+    for (int bit = 0; bit < frac_bits_; ++bit) {
+      remainder *= 2;
+      quotient = 2 * quotient + (remainder >= series);
+      if (remainder >= series) remainder -= series;
+    }
+    return quotient + (2 * remainder + (quotient & 1) > series);
+  }
 
   int frac_bits_;
-  double unit_, most_;
+  bool is_stochastic_;
+  int64_t most_wide_;
+  double step_, unit_, most_;
 };
 
 template <class Arithmetic>
@@ -39,7 +93,7 @@ class Trainer {
         hidden_steps_(machine.hidden),
         output_steps_(machine.outputs) {}
 
-  void step(const double* x, const double* targets, double* scores) {
+  void step(const double* x, const double* targets, double* scores, uint32_t& noise) {
     const Machine& m = machine_;
     forward(x, m.inputs, m.w, m.hidden, hidden_.data());
     forward(hidden_.data(), m.hidden, m.v, m.outputs, scores);
@@ -52,8 +106,12 @@ class Trainer {
         sum = math_.add(math_.multiply(output_steps_[k], m.v[j * m.outputs + k]), sum);
       hidden_steps_[j] = delta(sum, hidden_[j]);
     }
-    update(hidden_.data(), m.hidden, output_steps_, m.v, m.v_change);
-    update(x, m.inputs, hidden_steps_, m.w, m.w_change);
+    noise = stirred(noise);
+    for (double& step : output_steps_) step = math_.multiply_update(step, m.rate, noise);
+    for (double& step : hidden_steps_) step = math_.multiply_update(step, m.rate, noise);
+    noise = stirred(noise);
+    update(hidden_.data(), m.hidden, output_steps_, noise, m.v, m.v_change);
+    update(x, m.inputs, hidden_steps_, noise, m.w, m.w_change);
   }
 
  private:
@@ -68,24 +126,21 @@ class Trainer {
       for (size_t n = 0; n < neurons; ++n) y[n] = math.add(math.multiply(weights[n], x[i]), y[n]);
     }
     for (size_t n = 0; n < neurons; ++n) {
-      const double size = y[n] > 0 ? y[n] : negated(y[n]);
-      double series = machine_.taylor[0];
-      for (size_t k = 1; k < machine_.taylor.size(); ++k)
-        series = math.add(math.multiply(series, size), machine_.taylor[k]);
-      y[n] = y[n] > 0 ? complement(math.divide(1, series)) : math.divide(1, series);
+      const double lower = math.lower_sigmoid(y[n] > 0 ? y[n] : negated(y[n]), machine_.taylor);
+      y[n] = y[n] > 0 ? complement(lower) : lower;
     }
   }
 
-  void update(const double* x, size_t inputs, std::vector<double>& deltas, double* __restrict weights,
-              double* __restrict changes) const {
+  void update(const double* x, size_t inputs, const std::vector<double>& all_steps, uint32_t noise,
+              double* __restrict weights, double* __restrict changes) const {
     const Arithmetic math = math_;
-    const size_t neurons = deltas.size();
-    const double momentum = machine_.momentum, *steps = deltas.data();
-    for (double& delta : deltas) delta = math.multiply(delta, machine_.rate);
-    for (size_t i = 0; i < inputs; ++i, weights += neurons, changes += neurons) {
+    const size_t neurons = all_steps.size();
+    const double momentum = machine_.momentum, *steps = all_steps.data();
+    for (size_t i = 0; i < inputs; ++i, weights += neurons, changes += neurons, noise += kStride) {
       const double input = x[i];
       for (size_t n = 0; n < neurons; ++n) {
-        changes[n] = math.add(math.multiply(steps[n], input), math.multiply(changes[n], momentum));
+        changes[n] =
+            math.add(math.multiply_update(steps[n], input, noise), math.multiply_update(changes[n], momentum, noise));
         weights[n] = math.add(changes[n], weights[n]);
       }
     }
@@ -99,18 +154,18 @@ class Trainer {
 }  // namespace
 
 void run_machine(Path path, const Machine& machine, const double* x, const double* targets, size_t samples,
-                 double* scores) {
+                 double* scores, uint32_t& noise) {
   const auto run = [&](auto arithmetic) {
     Trainer trainer(machine, arithmetic);
     run_on(path, [&] {
       for (size_t sample = 0; sample < samples; ++sample) {
         const size_t at = sample * machine.outputs;
-        trainer.step(x + sample * machine.inputs, targets ? targets + at : nullptr, scores + at);
+        trainer.step(x + sample * machine.inputs, targets ? targets + at : nullptr, scores + at, noise);
       }
     });
   };
-  if (machine.fixed_width) return run(FixedPoint(machine.fixed_width, machine.format.frac_bits));
-  with_floats(machine.format, run);
+  if (machine.fixed_width) return run(FixedPoint(machine, noise != 0));
+  with_floats(machine.format, [&](auto floats) { run(FloatingPoint<decltype(floats)>{floats}); });
 }
 
 void small_floats(Path path, FloatFormat format, FloatOperation operation, const double* a, const double* b,

@@ -16,15 +16,17 @@ void small_floats(Path path, FloatFormat format, FloatOperation operation, const
 struct Machine {
   FloatFormat format;
   int fixed_width;  // If not zero, the format is fixed point with format.frac_bits.
+  int wide_width;   // Of the sigmoid's denominator, in fixed point.
   size_t inputs, hidden, outputs;
-  std::vector<double> taylor;  // The sigmoid's denominator, from the highest power down.
+  std::vector<double> taylor;  // The sigmoid's denominator, from the highest power down. In fixed point, its codes.
   double rate, momentum;
   double *w, *w_change, *v, *v_change;  // [input][neuron]
 };
 
 // Without targets it only recognizes. `scores` gets each sample's outputs, from before it was learnt.
+// Unless `noise` is zero, fixed point rounds its updates at random, and each sample that is learnt stirs it.
 void run_machine(Path path, const Machine& machine, const double* x, const double* targets, size_t samples,
-                 double* scores);
+                 double* scores, uint32_t& noise);
 
 struct Test {
   int comparison;

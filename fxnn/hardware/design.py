@@ -84,6 +84,10 @@ class Memory(NamedTuple):
         "STYLE"  # That tells the block where to put it. Weights lie outside their block, and have none.
     )
 
+    def style(self, placement: "Placement", target: Target) -> str:
+        styles = target.family.styles
+        return styles.block if placement.blocks else styles.ram if self.writable else styles.rom
+
 
 class Placement(NamedTuple):
     """A memory in block RAM is made of banks, each with a depth that needs no logic to read."""
@@ -172,8 +176,7 @@ class Design:
         return [block for block in self.blocks if block.kind == kind]
 
     def style_of(self, memory: Memory) -> str:
-        styles = self.target.family.styles
-        return styles.block if self.placements[memory].blocks else styles.ram if memory.writable else styles.rom
+        return memory.style(self.placements[memory], self.target)
 
 
 def levels(count: int, base: int = 2) -> int:

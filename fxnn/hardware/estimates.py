@@ -3,10 +3,11 @@
 import math
 from dataclasses import dataclass, field, replace
 
-from fxnn.hardware.design import Block, Design, Logic, Multipliers, Timing, pieces
+from fxnn.hardware.design import Block, Design, Logic, Memory, Multipliers, Placement, Timing, pieces
 from fxnn.hardware.memories import cost_in_logic
 from fxnn.hardware.targets.families import Family
 from fxnn.hardware.targets.parts import RESOURCES, Part
+from fxnn.hardware.targets.target import Target
 
 # A part fuller than this is hard to route, and the estimate may be low.
 _MOST_LOGIC = 0.9
@@ -44,13 +45,17 @@ def estimate(design: Design) -> Estimate:
     by_layer: dict[str, list[Block]] = {}
     for block in design.blocks:
         by_layer.setdefault(block.layer, []).append(block)
+    target, placements = design.target, design.placements
     layers = tuple(
-        replace(_total(design, blocks), layer=name, latency_cycles=design.layer_latencies[name])
+        replace(_total(blocks, target, placements), layer=name, latency_cycles=design.layer_latencies[name])
         for name, blocks in by_layer.items()
     )
-    target = design.target
-    total = replace(_total(design, [*design.blocks, _shell(design)]), latency_cycles=design.latency, layers=layers)
-    total = replace(total, part=target.code, clock_mhz=target.clock_mhz)
+    total = estimate_blocks([*design.blocks, _shell(design)], target, placements)
+    return replace(total, latency_cycles=design.latency, layers=layers)
+
+
+def estimate_blocks(blocks: list[Block], target: Target, placements: dict[Memory, Placement]) -> Estimate:
+    total = replace(_total(blocks, target, placements), part=target.code, clock_mhz=target.clock_mhz)
     if not target.part:
         return total
     total = replace(total, use=_use(total, target.part))
@@ -75,19 +80,19 @@ def _use(figures: Estimate, part: Part) -> dict[str, float]:
     return {key: round(count / (getattr(part, key) or 0.5), 4) for key, count in counts.items()}
 
 
-def _total(design: Design, blocks: list[Block]) -> Estimate:
-    family, logic, luts, dsp, bram = design.target.family, Logic(), 0.0, 0, 0
+def _total(blocks: list[Block], target: Target, placements: dict[Memory, Placement]) -> Estimate:
+    family, logic, luts, dsp, bram = target.family, Logic(), 0.0, 0, 0
     for block in blocks:
         logic += block.logic
         for memory in block.memories:
-            banks, count = design.placements[memory]
+            banks, count = placements[memory]
             bram += count
             if count:
                 logic += Logic(gates=0.8 * (len(banks) - 1) * memory.width)
             else:
                 holding, around = cost_in_logic(memory, family)
                 luts, logic = luts + holding, logic + around
-            if memory.generic is None and design.target.is_deep:
+            if memory.generic is None and target.is_deep:
                 logic += Logic(flops=max(len(banks), 1) * memory.width)
         if multipliers := block.multipliers:
             each = _dsp_each(multipliers, family)

@@ -38,19 +38,21 @@ def fastest_that_fits(build: Callable[[int], Design], budget: int) -> Design:
 
 def misfit_note(figures: Estimate, part: Part, smallest: Estimate) -> str:
     """`smallest` is the fastest design that fits or, if none does, the nearest."""
-    over = [key for key, share in overuse(figures).items() if share > 1]
-    needs = "; ".join(_need(figures, part, key) for key in over)
-    problem = f"the design does not fit the {part.name}: it needs {needs}."
     if smallest.fits:
         remedy = f"--multipliers fit gives one that does, with {smallest.multipliers:,} multipliers"
         remedy += f" and an interval of {smallest.interval_cycles:,} cycles."
     else:
         cure = "a model with fewer layers" if overuse(smallest)["dsp"] > 1 else "fewer --bits"
         remedy = f"Fewer multipliers cannot mend that. Use {cure}, or a larger part."
+    return misfit_with_remedy(figures, part, remedy)
+
+
+def misfit_with_remedy(figures: Estimate, part: Part, remedy: str) -> str:
+    needs = "; ".join(_need(figures, part, key) for key, share in overuse(figures).items() if share > 1)
     larger = (other for other in known_parts() if other.family is part.family and _holds(other, figures, part))
     if roomy := min(larger, key=lambda other: other.lut, default=None):
         remedy += f" The {roomy.name} would hold this one."
-    return f"{problem} {remedy}"
+    return f"the design does not fit the {part.name}: it needs {needs}. {remedy}"
 
 
 def _need(figures: Estimate, part: Part, key: str) -> str:

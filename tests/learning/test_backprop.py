@@ -6,25 +6,54 @@ from support import DATA, cli, cli_json, demo, need, run_tool
 
 from fxnn._support.publishing import read_manifest
 from fxnn.learning import backprop
-from fxnn.learning.backpropagation.machine import Machine, machine_format, rounded
+from fxnn.learning.backpropagation.cost import cycles_to_recognize, stage_cycles
+from fxnn.learning.backpropagation.machine import Machine
+from fxnn.learning.backpropagation.precision import Precision
 from fxnn.learning.backpropagation.reference import learn_one
-from fxnn.learning.backpropagation.vhdl import emit_machine, stage_cycles
+from fxnn.learning.backpropagation.vhdl import emit_machine, machine_target
 from fxnn.vhdl_gen.tools.netlist import write_netlist
 from fxnn.vhdl_gen.tools.verification import verify
 
 
 def case(precision, sizes, spread=2):
-    format, random = machine_format(precision), np.random.default_rng(0)
-    x = rounded(format, random.normal(size=(20, sizes[0])) * spread)
+    format, random = Precision.of(precision), np.random.default_rng(0)
+    x = format.rounded(random.normal(size=(20, sizes[0])) * spread)
     return Machine.seeded(format, sizes, 0.9, 0.6, 8, 0), x, np.eye(sizes[2])[random.integers(sizes[2], size=20)]
 
 
-@pytest.mark.parametrize("precision", ["e7m16", "e4m3", "e8m30", "float64", "s16/11", "s32/28", "s8/5"])
+@pytest.mark.parametrize(
+    "precision",
+    ["e7m16", "e4m3", "e8m30", "float64", "s16/11", "s32/28", "s32/26", "s32/3", "s8/5", "s12/7:stochastic"],
+)
 def test_the_core_equals_the_reference(cpu_path, precision):
     machine, x, targets = case(precision, (5, 9, 3))
     twin = machine.copy()
     assert np.array_equal(machine.run(x, targets), [learn_one(twin, *pair) for pair in zip(x, targets)])
-    assert all(map(np.array_equal, machine.state, twin.state))
+    assert all(map(np.array_equal, machine.state, twin.state)) and machine.noise == twin.noise
+
+
+@pytest.mark.parametrize("precision", ["s16/11", "s16/8", "s32/26", "s32/29"])
+def test_the_sigmoid_of_fixed_point_is_within_a_step_of_its_series(precision):
+    machine = case(precision, (1, 1, 4001))[0]
+    format = machine.precision.format
+    machine.state[0][:] = 0  # So the hidden neuron gives a half.
+    machine.state[2][:] = 2 * machine.precision.rounded(
+        format.decode(format.max_code) * np.linspace(-0.499, 0.499, 4001)
+    )
+    sums = machine.state[2][0] / 2
+    lower = 1 / np.polyval(machine.taylor, np.abs(sums))
+    errors = machine.run(np.zeros((1, 1)))[0] - np.where(sums > 0, 1 - lower, lower)
+    assert np.abs(errors).max() <= 2.0**-format.frac_bits
+
+
+def test_updates_below_half_a_step_count_only_when_rounded_at_random():
+    def moved(precision):
+        machine = Machine.seeded(Precision.of(precision), (1, 1, 1), 2.0**-8, 0, 8, 0)
+        machine.state[0][:] = machine.state[2][:] = 0
+        machine.run(np.zeros((4000, 1)), np.ones((4000, 1)))
+        return machine.state[2].item()
+
+    assert moved("s12/8") == 0 and moved("s12/8:stochastic") == pytest.approx(moved("float64"), rel=0.15)
 
 
 def test_the_reference_is_gradient_descent_with_momentum():
@@ -46,18 +75,28 @@ def test_the_reference_is_gradient_descent_with_momentum():
 
 @pytest.mark.parametrize(
     ("precision", "sizes", "units", "spread"),
-    [("e7m16", (6, 7, 3), 2, 2), ("e7m16", (3, 9, 5), 1, 30), ("e4m3", (4, 10, 5), 2, 3), ("s16/11", (1, 5, 3), 1, 9)],
+    [
+        ("e7m16", (6, 7, 3), 2, 2),
+        ("e7m16", (3, 9, 5), 1, 30),
+        ("e4m3", (4, 10, 5), 2, 3),
+        ("e3m4", (2, 3, 2), 1, 20),
+        ("s16/11", (1, 5, 3), 1, 9),
+        ("s32/28", (2, 2, 2), 1, 3),
+        ("s10/6:stochastic", (3, 6, 5), 1, 2),
+    ],
 )
 def test_twenty_steps_in_ghdl(tmp_path, precision, sizes, units, spread):
     need("ghdl")
-    emit_machine(*case(precision, sizes, spread), tmp_path, units, False)
+    machine, x, targets = case(precision, sizes, spread)
+    figures = emit_machine(machine, x, targets, tmp_path, units, False, machine_target(None, None))
     result = verify(tmp_path)
-    assert (result.samples, result.mismatches, list(result.stage_cycles)) == (23, 0, stage_cycles(sizes, units, 8))
+    assert (result.samples, result.mismatches, list(result.stage_cycles)) == (23, 0, stage_cycles(machine, units))
+    assert (result.latency_cycles, result.interval_cycles) == (figures.latency_cycles, figures.interval_cycles)
 
 
 def test_the_vhdl_synthesizes_and_a_wrong_weight_fails(tmp_path):
     need("ghdl", "yosys")
-    emit_machine(*case("e4m3", (2, 2, 2)), tmp_path, 1, False)
+    emit_machine(*case("e4m3", (2, 2, 2)), tmp_path, 1, False, machine_target(None, None))
     run_tool(tmp_path, "ghdl", "-a", "--std=93", *(tmp_path / "files.txt").read_text().split())
     # Mapping it to cells takes minutes, and is a benchmark.
     write_netlist(tmp_path, read_manifest(tmp_path)["hardware"])
@@ -70,9 +109,19 @@ def test_the_vhdl_synthesizes_and_a_wrong_weight_fails(tmp_path):
     assert cli_json("verify", tmp_path, code=1)["mismatches"] == 1
 
 
-def test_the_cycle_model_beats_the_papers_machine():
-    stages = stage_cycles((768, 34, 17), 9, 8)
-    assert 1 + sum(stages[:4]) <= 880 and 1 + sum(stages) <= 4092
+def test_it_learns_in_fewer_cycles_than_the_papers_machine():
+    machine = case("e7m16", (768, 34, 17))[0]
+    assert cycles_to_recognize(machine, 9) + sum(stage_cycles(machine, 9)[4:]) <= 4092
+
+
+def test_the_machine_is_fitted_to_its_part(tmp_path):
+    learn = ["learn", "backprop", "--data", DATA, "--scale", "1/16", "--epochs", 1, "--part", "lfe5u-25f"]
+    figures = cli_json(*learn, "--emit", tmp_path / "a")["hardware"]
+    units = figures["multipliers"] // 4
+    assert figures["fits"] and units < 9 and read_manifest(tmp_path / "a")["hardware"]["clock_mhz"] == 30
+    assert f"--units {units} would fit" in cli(*learn, "--emit", tmp_path / "b", "--units", 9).stderr
+    assert "out of reach" in cli(*learn, "--emit", tmp_path / "c", "--clock-mhz", 100, "--strict", code=1).stderr
+    assert "Add --emit" in cli(*learn, code=2).stderr
 
 
 def test_the_stopping_rule():

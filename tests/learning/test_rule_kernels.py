@@ -8,6 +8,7 @@ from support import cli, cli_json, need
 
 import fxnn
 from fxnn import learning
+from fxnn.hardware.targets.target import Target
 from fxnn.learning import learn_rules
 from fxnn.learning.rules import reference
 from fxnn.learning.rules.passes import Call, Passes
@@ -71,7 +72,7 @@ def test_examples_worked_by_hand():
 @pytest.mark.parametrize("lanes", [1, 3])
 def test_the_vhdl_equals_the_reference_and_counts_past_32_bits(tmp_path, lanes):
     need("ghdl")
-    emit_kernels(list(edge_calls()), tmp_path, lanes, False, start=2**32 - 2)
+    emit_kernels(list(edge_calls()), tmp_path, lanes, False, Target.of(), start=2**32 - 2)
     assert verify(tmp_path).mismatches == 0
 
 

@@ -1,8 +1,8 @@
 -- A machine that trains three layers of sigmoids, one sample at a time, after Takeya and others.
 --
 -- Each word from the host has a mode in its top two bits:
---   0 recognize  INPUTS words in, OUTPUTS out
---   1 learn      INPUTS words and then OUTPUTS targets in; the outputs from before learning come out
+--   0 recognize  the inputs in, the outputs out
+--   1 learn      the inputs and then the targets in; the outputs from before learning come out
 --   2 load       every weight, neuron after neuron, hidden ones first; this clears the momenta
 --   3 read back  one word in, every weight out
 
@@ -16,14 +16,19 @@ use work.fxnn_backprop_pkg.all;
 
 entity fxnn_backprop is
   generic (
-    FORMAT     : number_format;
-    INPUTS     : positive;
-    HIDDEN     : positive;
-    OUTPUTS    : positive;
-    UNIT_COUNT : positive;
-    RATE       : unsigned;
-    MOMENTUM   : unsigned;
-    TAYLOR     : unsigned  -- The sigmoid's denominator: its coefficients side by side, highest power first
+    FORMAT            : number_format;
+    SHAPE             : machine_shape;
+    RATE              : unsigned;
+    MOMENTUM          : unsigned;
+    TAYLOR            : unsigned;  -- The sigmoid's denominator: its wide coefficients side by side, highest power first
+    SEED              : unsigned(31 downto 0);  -- Unless it is zero, updates in fixed point are rounded at random
+    WEIGHT_STYLE      : string;
+    LAST_WEIGHT_STYLE : string;
+    NOTE_STYLE        : string;
+    HOST_STYLE        : string;
+    ANSWER_STYLE      : string;
+    SAMPLE_STYLE      : string;
+    SUM_STYLE         : string
   );
   port (
     clk       : in  std_logic;
@@ -39,17 +44,22 @@ entity fxnn_backprop is
 end entity fxnn_backprop;
 
 architecture rtl of fxnn_backprop is
-  constant TERMS : positive := TAYLOR'length / FORMAT.width - 1;
+  constant TERMS      : positive := TAYLOR'length / wide_width(FORMAT) - 1;
+  constant RING_LAG   : positive := 2 * SHAPE.unit_count - 1;
+  constant STOCHASTIC : boolean  := std_logic_vector(SEED) /= x"00000000";
+  constant MOST_OWED  : positive := 12;  -- Answers that are under way. Their FIFO must have room for all.
 
   subtype number is unsigned(FORMAT.width - 1 downto 0);
+  subtype wide is unsigned(wide_width(FORMAT) - 1 downto 0);
   type number_array is array (natural range <>) of number;
+  type wide_array is array (natural range <>) of wide;
 
-  function coefficients return number_array is
+  function coefficients return wide_array is
     constant ALL_BITS : unsigned(TAYLOR'length - 1 downto 0) := TAYLOR;
-    variable each     : number_array(0 to TERMS);
+    variable each     : wide_array(0 to TERMS);
   begin
     for term in each'range loop
-      each(term) := unsigned(lane_of(std_logic_vector(ALL_BITS), TERMS - term, FORMAT.width));
+      each(term) := unsigned(lane_of(std_logic_vector(ALL_BITS), TERMS - term, wide'length));
     end loop;
     return each;
   end function coefficients;
@@ -63,26 +73,38 @@ architecture rtl of fxnn_backprop is
     return result;
   end function any_of;
 
-  constant SERIES : number_array(0 to TERMS) := coefficients;
+  function sends (command : command_type) return boolean is
+  begin
+    return command.operation = send_output or command.operation = send_weight;
+  end function sends;
 
-  signal host_valid, host_ready     : std_logic;
-  signal host_data                  : std_logic_vector(in_data'range);
-  signal replay_valid, replay_ready : std_logic;
-  signal replay_data, taken         : std_logic_vector(number'range);
-  signal keeps_word, may_go, sends  : std_logic;
-  signal coming, command            : command_type := RESTING;
-  signal word, broadcast            : number;
-  signal ring                       : number_array(0 to UNIT_COUNT);
-  signal answers, activations       : number_array(0 to UNIT_COUNT - 1);
-  signal partial_sums               : number_array(0 to HIDDEN - 1) := (others => (others => '0'));
-  signal hidden_neuron              : natural range 0 to HIDDEN - 1 := 0;
-  signal hidden_pass                : natural range 0 to (HIDDEN - 1) / (4 * UNIT_COUNT) := 0;
-  signal hidden_lane                : natural range 0 to 4 * UNIT_COUNT - 1 := 0;
+  constant SERIES : wide_array(0 to TERMS) := coefficients;
+
+  signal is_late                 : boolean     := false;
+  signal commands                : command_row := (others => RESTING);
+  signal coming                  : command_type;
+  signal host_valid, host_ready  : std_logic;
+  signal host_data               : std_logic_vector(in_data'range);
+  signal answer_valid, is_valid  : std_logic;
+  signal answer_data             : std_logic_vector(number'range);
+  signal owed                    : natural range 0 to MOST_OWED := 0;
+  signal may_send                : boolean;
+  signal word, broadcast         : number := (others => '0');
+  signal kept_input, partial_sum : number;
+  signal to_add                  : number_array(1 to 2) := (others => (others => '0'));  -- By beat
+  signal addend                  : wide := (others => '0');
+  signal noise                   : unsigned(FORMAT.frac_bits - 1 downto 0) := (others => '0');
+  signal ring                    : wide_array(0 to SHAPE.unit_count);
+  signal answers                 : number_array(0 to SHAPE.unit_count - 1);
+  signal keeps_input, keeps_sum  : boolean;
+  signal input_at                : natural range 0 to larger(SHAPE.inputs, 2) - 1;
+  signal sum_at, new_sum_at      : natural range 0 to larger(SHAPE.hidden, 2) - 1;
 begin
   from_host : entity work.fxnn_fifo
     generic map (
-      DEPTH => 2 ** levels(INPUTS + OUTPUTS + 2),
-      WIDTH => FORMAT.width + 2
+      DEPTH => 2 ** levels(SHAPE.inputs + SHAPE.outputs + 2),
+      WIDTH => FORMAT.width + 2,
+      STYLE => HOST_STYLE
     )
     port map (
       clk       => clk,
@@ -95,114 +117,179 @@ begin
       out_data  => host_data
     );
 
-  -- It holds a whole sample, and so always has room.
-  current_sample : entity work.fxnn_fifo
+  answer_valid <= to_logic(sends(commands(1)) and not is_late);
+  answer_data  <= std_logic_vector(broadcast);
+  out_valid    <= is_valid;
+  may_send     <= owed /= MOST_OWED;
+
+  to_host : entity work.fxnn_fifo
     generic map (
-      DEPTH => 2 ** levels(INPUTS + 2),
-      WIDTH => FORMAT.width
+      DEPTH => 16,
+      WIDTH => FORMAT.width,
+      STYLE => ANSWER_STYLE
     )
     port map (
       clk       => clk,
       rst       => rst,
-      in_valid  => keeps_word,
+      in_valid  => answer_valid,
       in_ready  => open,
-      in_data   => taken,
-      out_valid => replay_valid,
-      out_ready => replay_ready,
-      out_data  => replay_data
+      in_data   => answer_data,
+      out_valid => is_valid,
+      out_ready => out_ready,
+      out_data  => out_data
     );
 
   control : entity work.fxnn_backprop_control
     generic map (
-      INPUTS     => INPUTS,
-      HIDDEN     => HIDDEN,
-      OUTPUTS    => OUTPUTS,
-      UNIT_COUNT => UNIT_COUNT,
-      TERMS      => TERMS
+      SHAPE          => SHAPE,
+      TERMS          => TERMS,
+      DIVISION_BEATS => division_beats(FORMAT)
     )
     port map (
-      clk          => clk,
-      rst          => rst,
-      mode         => host_data(FORMAT.width + 1 downto FORMAT.width),
-      host_valid   => host_valid,
-      replay_valid => replay_valid,
-      may_go       => may_go,
-      takes_host   => host_ready,
-      takes_replay => replay_ready,
-      keeps_word   => keeps_word,
-      command      => coming,
-      stage        => stage
+      clk        => clk,
+      rst        => rst,
+      is_late    => is_late,
+      mode       => host_data(FORMAT.width + 1 downto FORMAT.width),
+      host_valid => host_valid,
+      may_send   => may_send,
+      takes_host => host_ready,
+      command    => coming,
+      stage      => stage
     );
 
-  taken     <= replay_data when replay_ready = '1' else host_data(number'range);
-  sends     <= to_logic(command.operation = send_output or command.operation = send_weight);
-  may_go    <= out_ready or not sends;
-  out_valid <= sends;
-  out_data  <= std_logic_vector(any_of(answers));
+  -- The first pass keeps the sample for the later ones, and for the update.
+  keeps_input <= commands(0).operation = accumulate and commands(0).slot = 0;
+  input_at    <= smaller(commands(0).index, SHAPE.inputs - 1);
 
-  broadcast <= SERIES(smaller(command.index, TERMS))
-                 when command.operation = take_size or command.operation = horner else
-               RATE when command.operation = times_rate else
-               MOMENTUM when command.operation = decay else
-               partial_sums(hidden_neuron) when command.operation = take_error and not command.is_output else
-               any_of(activations) when command.is_output and
-                                        (command.operation = accumulate or command.operation = add_step) else
-               word;
-  ring(0)   <= partial_sums(smaller(command.index, HIDDEN - 1)) when command.pass > 0 else (others => '0');
+  current_sample : entity work.fxnn_ram
+    generic map (
+      DEPTH => larger(SHAPE.inputs, 2),
+      WIDTH => FORMAT.width,
+      STYLE => SAMPLE_STYLE
+    )
+    port map (
+      clk      => clk,
+      writes   => keeps_input,
+      write_at => input_at,
+      written  => word,
+      read_at  => input_at,
+      word     => kept_input
+    );
+
+  -- What leaves the ring waits here for the next pass, or for its hidden neuron.
+  ring(0)    <= addend;
+  keeps_sum  <= commands(4).operation = pass_on and commands(4).index >= RING_LAG and not is_late;
+  new_sum_at <= smaller(larger(commands(4).index - RING_LAG, 0), SHAPE.hidden - 1);
+  sum_at     <= smaller(commands(0).index, SHAPE.hidden - 1);
+
+  partial_sums : entity work.fxnn_ram
+    generic map (
+      DEPTH => larger(SHAPE.hidden, 2),
+      WIDTH => FORMAT.width,
+      STYLE => SUM_STYLE
+    )
+    port map (
+      clk      => clk,
+      writes   => keeps_sum,
+      write_at => new_sum_at,
+      written  => ring(SHAPE.unit_count)(number'range),
+      read_at  => sum_at,
+      word     => partial_sum
+    );
 
   move : process (clk)
+    variable operation : operation_type;
+    variable has_input : boolean;
   begin
     if rising_edge(clk) then
-      if may_go = '1' then
-        command <= coming;
-        word    <= unsigned(taken);
+      operation := commands(0).operation;
+      has_input := operation = accumulate or operation = update;
+      is_late   <= not is_late;
+      owed      <= owed + choose(sends(coming), 1, 0) - choose(is_valid = '1' and out_ready = '1', 1, 0);
+
+      if not is_late then
+        broadcast <= MOMENTUM;
+      elsif keeps_input or operation = store_weight then
+        broadcast <= word;
+      elsif sends(commands(0)) or (has_input and commands(0).is_output) then
+        broadcast <= any_of(answers);
+      elsif has_input then
+        broadcast <= kept_input;
+      elsif operation = times_rate then
+        broadcast <= RATE;
+      else
+        broadcast <= one(FORMAT, negative => true);
       end if;
-      if command.operation = pass_on and command.index >= 2 * UNIT_COUNT then
-        partial_sums(command.index - 2 * UNIT_COUNT) <= ring(UNIT_COUNT);
-      end if;
-      -- The hidden neuron whose value or sum is next on the bus.
-      if (command.is_output and (command.operation = accumulate or command.operation = add_step)) or
-        (not command.is_output and command.operation = take_error) then
-        hidden_neuron <= next_count(hidden_neuron, HIDDEN);
-        hidden_lane   <= next_count(hidden_lane, 4 * UNIT_COUNT);
-        if hidden_neuron = HIDDEN - 1 then
-          hidden_pass <= 0;
-          hidden_lane <= 0;
-        elsif hidden_lane = 4 * UNIT_COUNT - 1 then
-          hidden_pass <= next_count(hidden_pass, (HIDDEN - 1) / (4 * UNIT_COUNT) + 1);
+
+      if is_late then
+        commands <= coming & commands(0 to 5);
+        word     <= unsigned(host_data(number'range));
+        if operation = take_error and commands(0).is_output then
+          to_add(1) <= word;
+        elsif operation = take_error or (operation = pass_on and commands(0).slot /= hidden_passes(SHAPE)) then
+          to_add(1) <= partial_sum;
+        elsif operation = accumulate or operation = pass_on then
+          to_add(1) <= (others => '0');
+        elsif operation = take_slope then
+          to_add(1) <= one(FORMAT);
+        else
+          to_add(1) <= nothing(FORMAT);
         end if;
+        to_add(2) <= to_add(1);
+        addend    <= widened(to_add(2), FORMAT);
+        for term in 1 to TERMS loop
+          if commands(2).operation = horner and commands(2).index = term - 1 then
+            addend <= SERIES(term);
+          end if;
+        end loop;
       end if;
+
       if rst = '1' then
-        command       <= RESTING;
-        hidden_neuron <= 0;
-        hidden_pass   <= 0;
-        hidden_lane   <= 0;
+        owed <= 0;
+        for beat in commands'range loop
+          commands(beat).operation <= rest;
+        end loop;
       end if;
     end if;
   end process move;
 
-  each_unit : for position in 0 to UNIT_COUNT - 1 generate
-    processor : entity work.fxnn_backprop_unit
+  at_random : if STOCHASTIC generate
+    generator : entity work.fxnn_backprop_noise
       generic map (
-        FORMAT     => FORMAT,
-        INPUTS     => INPUTS,
-        HIDDEN     => HIDDEN,
-        OUTPUTS    => OUTPUTS,
-        UNIT_COUNT => UNIT_COUNT,
-        POSITION   => position
+        SHAPE => SHAPE,
+        SEED  => SEED,
+        WIDTH => noise'length
       )
       port map (
-        clk         => clk,
-        coming      => coming,
-        command     => command,
-        may_go      => may_go,
-        broadcast   => broadcast,
-        ring_in     => ring(position),
-        ring_out    => ring(position + 1),
-        hidden_pass => hidden_pass,
-        hidden_lane => hidden_lane,
-        answer      => answers(position),
-        activation  => activations(position)
+        clk     => clk,
+        is_late => is_late,
+        command => commands(0),
+        noise   => noise
+      );
+  end generate at_random;
+
+  each_unit : for position in 0 to SHAPE.unit_count - 1 generate
+    processor : entity work.fxnn_backprop_unit
+      generic map (
+        FORMAT            => FORMAT,
+        SHAPE             => SHAPE,
+        POSITION          => position,
+        FIRST_TERM        => SERIES(0),
+        STOCHASTIC        => STOCHASTIC,
+        WEIGHT_STYLE      => WEIGHT_STYLE,
+        LAST_WEIGHT_STYLE => LAST_WEIGHT_STYLE,
+        NOTE_STYLE        => NOTE_STYLE
+      )
+      port map (
+        clk       => clk,
+        is_late   => is_late,
+        commands  => commands,
+        broadcast => broadcast,
+        noise     => noise,
+        addend    => addend,
+        ring_in   => ring(position),
+        ring_out  => ring(position + 1),
+        answer    => answers(position)
       );
   end generate each_unit;
 end architecture rtl;

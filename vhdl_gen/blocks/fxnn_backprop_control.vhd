@@ -1,4 +1,4 @@
--- The control unit: walks through the stages, with a command in each cycle.
+-- The control unit: walks through the stages, and pauses where a command needs the result of the one before.
 -- The mode that comes with a job's first word says what it is: 0 recognize, 1 learn, 2 load weights, 3 send them.
 
 library ieee;
@@ -10,101 +10,126 @@ use work.fxnn_backprop_pkg.all;
 
 entity fxnn_backprop_control is
   generic (
-    INPUTS     : positive;
-    HIDDEN     : positive;
-    OUTPUTS    : positive;
-    UNIT_COUNT : positive;
-    TERMS      : positive
+    SHAPE          : machine_shape;
+    TERMS          : positive;
+    DIVISION_BEATS : positive
   );
   port (
-    clk          : in  std_logic;
-    rst          : in  std_logic;
-    mode         : in  std_logic_vector(1 downto 0);
-    host_valid   : in  std_logic;
-    replay_valid : in  std_logic;
-    may_go       : in  std_logic;
-    takes_host   : out std_logic;
-    takes_replay : out std_logic;
-    keeps_word   : out std_logic;  -- The word taken goes into the replay FIFO
-    command      : out command_type;  -- RESTING while it waits
-    stage        : out natural range 0 to 8  -- 8 outside the eight stages
+    clk        : in  std_logic;
+    rst        : in  std_logic;
+    is_late    : in  boolean;  -- The beat's second cycle
+    mode       : in  std_logic_vector(1 downto 0);
+    host_valid : in  std_logic;
+    may_send   : in  boolean;
+    takes_host : out std_logic;
+    command    : out command_type;  -- For the next beat
+    stage      : out natural range 0 to 8 := 8  -- 8 outside the eight stages
   );
 end entity fxnn_backprop_control;
 
 architecture rtl of fxnn_backprop_control is
+  constant FIRST_OUTPUT_SLOT : positive := hidden_passes(SHAPE);
+  constant SLOTS             : positive := FIRST_OUTPUT_SLOT + output_passes(SHAPE);
+  constant LANES             : positive := 4 * SHAPE.unit_count;
+  constant RING_BEATS        : positive := SHAPE.hidden + 2 * SHAPE.unit_count - 1;
+  constant OUTPUT_WEIGHTS_AT : positive := FIRST_OUTPUT_SLOT * SHAPE.inputs;
+  constant LAST_INDEX        : positive := larger(larger(SHAPE.inputs, RING_BEATS), TERMS + DIVISION_BEATS + 4);
+
+  -- The beats to pause until a result is in the sum, among a lane's notes, on the bus, and in the weights.
+  constant FOR_SUM    : natural := 2;
+  constant FOR_NOTE   : natural := 3;
+  constant FOR_BUS    : natural := 4;
+  constant FOR_WEIGHT : natural := 5;
+
   type state_type is (idle, loading, sending, summing, sizing, series, dividing, mirroring, reporting, erring,
-                      weighing, sloping, scaling, rating, ringing, decaying, stepping, changing);
+                      weighing, sloping, scaling, rating, ringing, updating);
+  type operation_table is array (state_type) of operation_type;
+  constant OPERATIONS : operation_table := (
+    rest, store_weight, send_weight, accumulate, take_size, horner, divide, mirror, send_output, take_error,
+    times_output, take_slope, times_slope, times_rate, pass_on, update);
 
   signal state     : state_type := idle;
   signal learns    : boolean    := false;
   signal is_output : boolean    := false;
-  signal pass      : natural range 0 to HIDDEN + OUTPUTS := 0;
-  signal lane      : natural range 0 to 4 * UNIT_COUNT := 0;
-  signal neuron    : natural range 0 to HIDDEN + OUTPUTS := 0;
-  signal index     : natural range 0 to INPUTS + HIDDEN + 2 * UNIT_COUNT + TERMS + 4 := 0;
+  signal pause     : natural range 0 to FOR_WEIGHT := 0;
+  signal slot      : natural range 0 to SLOTS - 1 := 0;
+  signal lane_slot : natural range 0 to SLOTS - 1 := 0;
+  signal lane      : natural range 0 to LANES - 1 := 0;
+  signal neuron    : natural range 0 to larger(SHAPE.hidden, SHAPE.outputs) - 1 := 0;
+  signal index     : natural range 0 to LAST_INDEX := 0;
+  signal base      : natural range 0 to OUTPUT_WEIGHTS_AT + output_passes(SHAPE) * SHAPE.hidden := 0;
 
   signal last_pass, last_input, last_lane, last_neuron : boolean;
-  signal from_host, from_replay, go                    : boolean;
-
-  type operation_table is array (state_type) of operation_type;
-  constant OPERATIONS : operation_table := (
-    rest, store_weight, send_weight, accumulate, take_size, horner, divide, mirror, send_output, take_error,
-    times_output, take_slope, times_slope, times_rate, pass_on, decay, add_step, add_change);
+  signal from_host, go                                 : boolean;
 begin
-  last_pass   <= pass = choose(is_output, (OUTPUTS - 1) / (2 * UNIT_COUNT), (HIDDEN - 1) / (4 * UNIT_COUNT));
-  last_input  <= index = choose(is_output, HIDDEN, INPUTS) - 1;
-  last_neuron <= neuron = choose(is_output, OUTPUTS, HIDDEN) - 1;
-  last_lane   <= lane = choose(is_output, 2 * UNIT_COUNT, 4 * UNIT_COUNT) - 1 or last_neuron;
+  last_pass   <= slot = choose(is_output, SLOTS, FIRST_OUTPUT_SLOT) - 1;
+  last_input  <= index = choose(is_output, SHAPE.hidden, SHAPE.inputs) - 1;
+  last_neuron <= neuron = choose(is_output, SHAPE.outputs, SHAPE.hidden) - 1;
+  last_lane   <= lane = choose(is_output, LANES - 3, LANES - 1) or last_neuron;
 
-  from_host   <= state = loading or (state = erring and is_output) or
-                 (state = summing and not is_output and pass = 0) or (state = idle and mode = "11");
-  from_replay <= not is_output and ((state = summing and pass > 0) or state = stepping);
-  go          <= may_go = '1' and (host_valid = '1' or not (from_host or state = idle)) and
-                 (replay_valid = '1' or not from_replay);
+  from_host  <= state = loading or (state = erring and is_output) or (state = summing and slot = 0) or
+                (state = idle and mode = "11");
+  go         <= is_late and pause = 0 and (host_valid = '1' or not (from_host or state = idle)) and
+                (may_send or not (state = sending or state = reporting));
+  takes_host <= to_logic(go and from_host);
 
-  takes_host   <= to_logic(go and from_host);
-  takes_replay <= to_logic(go and from_replay);
-  keeps_word   <= to_logic(go and not is_output and
-                           ((state = summing and (learns or not last_pass)) or (state = stepping and not last_pass)));
-
-  command <= (OPERATIONS(state), is_output, pass, lane, index) when go else RESTING;
-  stage   <= 8 when state <= sending else
-             choose(is_output, 2, 0) when state = summing else
-             choose(is_output, 3, 1) when state <= reporting else
-             choose(is_output and state /= ringing, 4, 5) when state <= ringing else
-             choose(is_output, 6, 7);
+  command <= (OPERATIONS(state), is_output, slot, lane, choose(state = reporting, slot, lane_slot),
+              choose(state = erring, neuron, index), base + index) when go else RESTING;
 
   walk : process (clk)
     -- On to the next pass in the state `again`, or after the last one to `then_state` of a layer.
     procedure end_pass (again, then_state : state_type; then_output : boolean) is
     begin
       index <= 0;
-      pass  <= pass + 1;
-      state <= again;
       if last_pass then
-        pass      <= 0;
-        neuron    <= 0;
+        slot      <= choose(then_output, FIRST_OUTPUT_SLOT, 0);
+        base      <= choose(then_output, OUTPUT_WEIGHTS_AT, 0);
         state     <= then_state;
         is_output <= then_output;
+      else
+        slot  <= slot + 1;
+        base  <= base + choose(is_output, SHAPE.hidden, SHAPE.inputs);
+        state <= again;
       end if;
     end procedure end_pass;
 
-    procedure count_to (last : boolean; then_state : state_type) is
+    procedure go_to (then_state : state_type; beats : natural) is
+    begin
+      state <= then_state;
+      pause <= beats;
+    end procedure go_to;
+
+    procedure count_to (last : boolean; then_state : state_type; beats : natural) is
     begin
       index <= choose(last, 0, index + 1);
       if last then
-        state <= then_state;
+        go_to(then_state, beats);
       end if;
     end procedure count_to;
 
+    -- Only the first two lanes of a unit hold output neurons.
     procedure next_neuron is
     begin
-      neuron <= neuron + 1;
-      lane   <= choose(last_lane, 0, lane + 1);
+      neuron <= choose(last_neuron, 0, neuron + 1);
+      lane   <= choose(last_lane, 0, lane + choose(is_output and lane mod 2 = 1, 3, 1));
     end procedure next_neuron;
+
+    -- The output layer's inputs come from the lanes, one after another.
+    procedure next_source is
+    begin
+      if is_output and last_input then
+        lane      <= 0;
+        lane_slot <= 0;
+      elsif is_output then
+        lane      <= next_count(lane, LANES);
+        lane_slot <= lane_slot + choose(lane = LANES - 1, 1, 0);
+      end if;
+    end procedure next_source;
   begin
     if rising_edge(clk) then
-      if not go then
+      if is_late and pause > 0 then
+        pause <= pause - 1;
+      elsif not go then
         null;
       elsif state = idle then
         learns <= mode = "01";
@@ -115,7 +140,7 @@ begin
           state <= sending;
         end if;
       elsif state = loading or state = sending then
-        count_to(last_input, state);
+        count_to(last_input, state, 0);
         if last_input then
           next_neuron;
           if last_lane and is_output then
@@ -125,18 +150,22 @@ begin
           end if;
         end if;
       elsif state = summing then
-        count_to(last_input, sizing);
+        next_source;
+        count_to(last_input, sizing, FOR_SUM);
       elsif state = sizing then
-        state <= series;
-        index <= 1;
+        go_to(series, FOR_SUM);
       elsif state = series then
-        count_to(index = TERMS, dividing);
+        pause <= FOR_SUM;
+        count_to(index = TERMS - 1, dividing, FOR_SUM);
       elsif state = dividing then
-        count_to(index = choose(is_output, 1, 3), mirroring);
-      elsif state = mirroring and is_output then
-        end_pass(summing, reporting, true);
+        count_to(index = choose(is_output, 1, 3) + DIVISION_BEATS, mirroring, 0);
       elsif state = mirroring then
-        end_pass(summing, summing, true);
+        pause <= FOR_BUS;
+        if is_output then
+          end_pass(summing, reporting, true);
+        else
+          end_pass(summing, summing, true);
+        end if;
       elsif state = reporting then
         next_neuron;
         if last_lane and learns then
@@ -147,42 +176,60 @@ begin
       elsif state = erring then
         next_neuron;
         if last_lane then
-          state <= weighing;
+          go_to(weighing, FOR_SUM);
         end if;
       elsif state = weighing then
-        state <= sloping;
+        go_to(sloping, FOR_SUM);
       elsif state = sloping then
-        state <= scaling;
+        go_to(scaling, FOR_SUM);
       elsif state = scaling then
-        state <= rating;
-      elsif state = rating and is_output then
-        end_pass(erring, ringing, true);
+        go_to(rating, FOR_SUM);
       elsif state = rating then
-        end_pass(erring, decaying, true);
+        pause <= FOR_NOTE;
+        if is_output then
+          end_pass(erring, ringing, true);
+        else
+          end_pass(erring, updating, true);
+        end if;
       elsif state = ringing then
-        index <= index + 1;
-        if index = HIDDEN + 2 * UNIT_COUNT - 1 then
+        count_to(index = RING_BEATS - 1, ringing, FOR_BUS);
+        if index = RING_BEATS - 1 then
           end_pass(ringing, erring, false);
         end if;
-      elsif state = decaying then
-        state <= stepping;
-      elsif state = stepping then
-        state <= changing;
-      elsif not last_input then
-        state <= decaying;
-        index <= index + 1;
-      elsif is_output then
-        end_pass(decaying, decaying, false);
       else
-        end_pass(decaying, idle, false);
+        next_source;
+        count_to(last_input, updating, choose(last_pass and not is_output, FOR_WEIGHT, 0));
+        if last_input and is_output then
+          end_pass(updating, updating, false);
+        elsif last_input then
+          end_pass(updating, idle, false);
+        end if;
       end if;
+
+      if not is_late or pause > 0 then
+        null;
+      elsif state <= sending then
+        stage <= 8;
+      elsif state = summing then
+        stage <= choose(is_output, 2, 0);
+      elsif state <= reporting then
+        stage <= choose(is_output, 3, 1);
+      elsif state <= ringing then
+        stage <= choose(is_output and state /= ringing, 4, 5);
+      else
+        stage <= choose(is_output, 6, 7);
+      end if;
+
       if rst = '1' then
-        state     <= idle;
+        go_to(idle, 0);
         is_output <= false;
-        pass      <= 0;
+        slot      <= 0;
+        lane_slot <= 0;
         lane      <= 0;
         neuron    <= 0;
         index     <= 0;
+        base      <= 0;
+        stage     <= 8;
       end if;
     end if;
   end process walk;

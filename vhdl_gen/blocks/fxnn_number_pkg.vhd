@@ -1,5 +1,5 @@
--- The backpropagation machine's arithmetic, rounded to nearest with ties to even: floats like IEEE 754's or,
--- with no exponent bits, fixed point that saturates.
+-- What the backpropagation machine's arithmetic shares. Its numbers are floats like IEEE 754's or, with no exponent
+-- bits, fixed point that saturates. Both round to nearest, with ties to even.
 
 library ieee;
 use ieee.std_logic_1164.all;
@@ -12,20 +12,76 @@ package fxnn_number_pkg is
     width, exponent_bits, frac_bits : natural;
   end record number_format;
 
-  function add (a, b : unsigned; format : number_format) return unsigned;
-  function multiply (a, b : unsigned; format : number_format) return unsigned;
-
-  -- Of a number from 2 up, infinity or NaN.
-  function reciprocal (a : unsigned; format : number_format) return unsigned;
+  -- In fixed point the sigmoid's denominator needs more bits, on both sides of the point. Floats need none.
+  constant EXTRA_FRAC_BITS : natural := 8;
+  function wide_width (format : number_format) return positive;
+  function widened (a : unsigned; format : number_format) return unsigned;
+  function saturated (value : signed; is_wide : boolean; format : number_format) return unsigned;
 
   function is_positive (a : unsigned; format : number_format) return boolean;
   function one (format : number_format; negative : boolean := false) return unsigned;
-
   -- Adding it changes nothing, not even the sign of a zero.
   function nothing (format : number_format) return unsigned;
+
+  -- The divider finds so many bits, and takes so many pairs of cycles.
+  function quotient_bits (format : number_format) return positive;
+  function division_beats (format : number_format) return positive;
+
+  -- The rest is for floats. A level is a biased exponent, with room to leave its range.
+  type float_kind is (finite, infinite, not_a_number);
+  function level_width (format : number_format) return positive;
+  function bias (format : number_format) return natural;
+  function kind_of (a : unsigned; format : number_format) return float_kind;
+  function magnitude (a : unsigned) return unsigned;
+  function level_of (a : unsigned; format : number_format) return signed;
+  function mantissa (a : unsigned; format : number_format) return unsigned;
+
+  -- In both, the lowest bit is set if any bit was lost.
+  function shifted_down (value, places : unsigned) return unsigned;
+  function shortened (value : unsigned; width : positive) return unsigned;
+
+  -- From digits whose top bit has the level `top`, to a level, a fraction and two bits to round by.
+  -- `raised` is enough if `top` is at least 1.
+  function unrounded_width (format : number_format) return positive;
+  function raised (digits : unsigned; top : signed; format : number_format) return unsigned;
+  function normalized (digits : unsigned; top : signed; format : number_format) return unsigned;
+
+  function without_last_two (value : unsigned) return unsigned;
+  function rounded (sign : std_logic; kind : float_kind; unrounded : unsigned; format : number_format) return unsigned;
 end package fxnn_number_pkg;
 
 package body fxnn_number_pkg is
+  function wide_width (format : number_format) return positive is
+  begin
+    if format.exponent_bits > 0 then
+      return format.width;
+    end if;
+    return smaller(larger(format.width, 2 * format.frac_bits + EXTRA_FRAC_BITS + 3), 63);
+  end function wide_width;
+
+  function widened (a : unsigned; format : number_format) return unsigned is
+  begin
+    return unsigned(resize(signed(a), wide_width(format)));
+  end function widened;
+
+  function saturated (value : signed; is_wide : boolean; format : number_format) return unsigned is
+    function within (width : positive) return unsigned is
+      variable result : signed(width - 1 downto 0);
+    begin
+      result := wrapped(value, width);
+      if resize(result, value'length) /= value then
+        result            := (others => not value(value'left));
+        result(width - 1) := value(value'left);
+      end if;
+      return widened(unsigned(result), format);
+    end function within;
+  begin
+    if is_wide then
+      return within(wide_width(format));
+    end if;
+    return within(format.width);
+  end function saturated;
+
   function bias (format : number_format) return natural is
   begin
     return 2 ** (format.exponent_bits - 1) - 1;
@@ -36,173 +92,37 @@ package body fxnn_number_pkg is
     return resize(a, a'length - 1);
   end function magnitude;
 
-  function infinity (format : number_format) return unsigned is
+  function exponent (a : unsigned; format : number_format) return unsigned is
   begin
-    return shift_left(to_unsigned(2 * bias(format) + 1, format.width - 1), format.frac_bits);
-  end function infinity;
-
-  function not_a_number (format : number_format) return unsigned is
-  begin
-    return '0' & (infinity(format) or shift_right(infinity(format), 1));
-  end function not_a_number;
-
-  -- A subnormal number has the exponent of the least normal one, and no leading 1.
-  function exponent (a : unsigned; format : number_format) return natural is
-  begin
-    return larger(to_integer(resize(shift_right(a, format.frac_bits), format.exponent_bits)), 1);
+    return resize(shift_right(a, format.frac_bits), format.exponent_bits);
   end function exponent;
 
-  function mantissa (a : unsigned; format : number_format) return unsigned is
+  -- Unlike a comparison with 0, this is sure to take no carry chain.
+  function any (bits : unsigned) return std_logic is
+    variable found : std_logic := '0';
   begin
-    return to_logic(shift_right(magnitude(a), format.frac_bits) /= 0) & resize(a, format.frac_bits);
-  end function mantissa;
-
-  -- The lowest bit stays set if any bit was lost.
-  function shifted_down (value : unsigned; places : natural) return unsigned is
-    constant AMOUNT : natural range 0 to value'length := smaller(places, value'length);
-    variable result : unsigned(value'length - 1 downto 0);
-  begin
-    result    := shift_right(value, AMOUNT);
-    result(0) := result(0) or to_logic(shift_left(result, AMOUNT) /= value);
-    return result;
-  end function shifted_down;
-
-  function rounds_up (value : unsigned; point : positive) return unsigned is
-    variable rest  : unsigned(point downto 0);
-    variable carry : unsigned(0 downto 0);
-  begin
-    rest     := resize(value, point) & value(value'low + point);
-    carry(0) := rest(point) and to_logic(rest(point - 1 downto 0) /= 0);
-    return carry;
-  end function rounds_up;
-
-  -- The top bit of the digits has the biased exponent `top`.
-  function to_float (sign : std_logic; digits : unsigned; top : integer; format : number_format) return unsigned is
-    constant POINT  : positive := digits'length - 1 - format.frac_bits;
-    variable normal : unsigned(digits'length - 1 downto 0);
-    variable level  : integer := top;
-    variable result : unsigned(format.width - 2 downto 0);
-  begin
-    normal := digits;
-    for size in levels(digits'length) - 1 downto 0 loop
-      if normal(normal'high downto normal'length - 2 ** size) = 0 and level > 2 ** size then
-        normal := shift_left(normal, 2 ** size);
-        level  := level - 2 ** size;
-      end if;
+    for index in bits'range loop
+      found := found or bits(index);
     end loop;
-    if level < 1 then
-      normal := shifted_down(normal, 1 - level);
-    end if;
-    if normal(normal'high) = '0' then
-      level := 0;
-    elsif level > 2 * bias(format) then
-      return sign & infinity(format);
-    end if;
-    result := to_unsigned(level, format.exponent_bits) & normal(normal'high - 1 downto POINT);
-    return sign & (result + rounds_up(normal, POINT));
-  end function to_float;
+    return found;
+  end function any;
 
-  function saturated (value : signed; width : positive) return unsigned is
-    variable result : unsigned(width - 1 downto 0) := unsigned(wrapped(value, width));
+  function kind_of (a : unsigned; format : number_format) return float_kind is
   begin
-    if resize(signed(result), value'length) /= value then
-      result            := (others => not value(value'left));
-      result(width - 1) := value(value'left);
+    if any(not exponent(a, format)) = '1' then
+      return finite;
+    elsif any(resize(a, format.frac_bits)) = '1' then
+      return not_a_number;
     end if;
-    return result;
-  end function saturated;
-
-  function to_fixed (value : signed; point : positive; format : number_format) return unsigned is
-    constant EXACT_VALUE : signed(value'length downto 0) := resize(value, value'length + 1);
-  begin
-    return saturated(signed(unsigned(EXACT_VALUE(value'length downto point)) + rounds_up(unsigned(EXACT_VALUE), point)),
-                     format.width);
-  end function to_fixed;
-
-  function add (a, b : unsigned; format : number_format) return unsigned is
-    variable greater : unsigned(format.width - 1 downto 0);
-    variable lesser  : unsigned(format.width - 1 downto 0);
-    variable sum     : unsigned(format.frac_bits + 4 downto 0);
-    variable addend  : unsigned(format.frac_bits + 4 downto 0);
-    constant OPPOSED : boolean := a(a'left) /= b(b'left);
-  begin
-    if format.exponent_bits = 0 then
-      return saturated(resize(signed(a), format.width + 1) + resize(signed(b), format.width + 1), format.width);
-    end if;
-    greater := a;
-    lesser  := b;
-    if magnitude(b) > magnitude(a) then
-      greater := b;
-      lesser  := a;
-    end if;
-    if magnitude(greater) > infinity(format) or (magnitude(lesser) = infinity(format) and OPPOSED) then
-      return not_a_number(format);
-    elsif magnitude(greater) = infinity(format) then
-      return greater;
-    end if;
-    sum    := '0' & mantissa(greater, format) & "000";
-    addend := shifted_down('0' & mantissa(lesser, format) & "000",
-                           exponent(greater, format) - exponent(lesser, format));
-    if OPPOSED then
-      sum := sum - addend;
-    else
-      sum := sum + addend;
-    end if;
-    return to_float(greater(greater'high) and not to_logic(OPPOSED and sum = 0), sum,
-                    exponent(greater, format) + 1, format);
-  end function add;
-
-  function multiply (a, b : unsigned; format : number_format) return unsigned is
-    constant SIGN : std_logic := a(a'left) xor b(b'left);
-  begin
-    if format.exponent_bits = 0 then
-      return to_fixed(signed(a) * signed(b), format.frac_bits, format);
-    elsif magnitude(a) >= infinity(format) or magnitude(b) >= infinity(format) then
-      if magnitude(a) > infinity(format) or magnitude(b) > infinity(format) or magnitude(a) = 0 or magnitude(b) = 0 then
-        return not_a_number(format);
-      end if;
-      return SIGN & infinity(format);
-    end if;
-    return to_float(SIGN, mantissa(a, format) * mantissa(b, format) & "00",
-                    exponent(a, format) + exponent(b, format) - bias(format) + 1, format);
-  end function multiply;
-
-  -- 2^power / divisor, with a last bit that is set if there is a remainder.
-  function quotient (power : natural; divisor : unsigned) return unsigned is
-    variable remainder : unsigned(divisor'length downto 0) := (0 => '1', others => '0');
-    variable result    : unsigned(power + 1 downto 0)      := (others => '0');
-  begin
-    for place in power + 1 downto 1 loop
-      if remainder >= divisor then
-        remainder     := remainder - divisor;
-        result(place) := '1';
-      end if;
-      remainder := shift_left(remainder, 1);
-    end loop;
-    result(0) := to_logic(remainder /= 0);
-    return result;
-  end function quotient;
-
-  function reciprocal (a : unsigned; format : number_format) return unsigned is
-    constant FRACTION : positive := format.frac_bits;
-  begin
-    if format.exponent_bits = 0 then
-      return to_fixed(signed(resize(quotient(2 * FRACTION + 1, a), format.width + 2)), 2, format);
-    elsif magnitude(a) > infinity(format) then
-      return not_a_number(format);
-    elsif magnitude(a) = infinity(format) then
-      return to_unsigned(0, format.width);
-    end if;
-    return to_float('0', resize(quotient(2 * FRACTION + 3, mantissa(a, format)), FRACTION + 5),
-                    2 * bias(format) - exponent(a, format), format);
-  end function reciprocal;
+    return infinite;
+  end function kind_of;
 
   function is_positive (a : unsigned; format : number_format) return boolean is
   begin
     if format.exponent_bits = 0 then
-      return a(a'left) = '0' and a /= 0;
+      return a(a'left) = '0' and any(a) = '1';
     end if;
-    return a /= 0 and a <= infinity(format);
+    return a(a'left) = '0' and any(a) = '1' and kind_of(a, format) /= not_a_number;
   end function is_positive;
 
   function one (format : number_format; negative : boolean := false) return unsigned is
@@ -217,4 +137,117 @@ package body fxnn_number_pkg is
   begin
     return to_logic(format.exponent_bits > 0) & to_unsigned(0, format.width - 1);
   end function nothing;
+
+  function quotient_bits (format : number_format) return positive is
+  begin
+    return format.frac_bits + choose(format.exponent_bits > 0, 4, 2);
+  end function quotient_bits;
+
+  -- Three bits in a cycle, one cycle before them and two after.
+  function division_beats (format : number_format) return positive is
+  begin
+    return ((quotient_bits(format) + 2) / 3 + 4) / 2;
+  end function division_beats;
+
+  function level_width (format : number_format) return positive is
+  begin
+    return larger(format.exponent_bits + 2, levels(2 * format.frac_bits + 5) + 1);
+  end function level_width;
+
+  -- A subnormal number has the level of the least normal one, and no leading 1.
+  function level_of (a : unsigned; format : number_format) return signed is
+    variable level : signed(level_width(format) - 1 downto 0);
+  begin
+    level    := signed(resize(exponent(a, format), level'length));
+    level(0) := level(0) or not any(exponent(a, format));
+    return level;
+  end function level_of;
+
+  function mantissa (a : unsigned; format : number_format) return unsigned is
+  begin
+    return any(exponent(a, format)) & resize(a, format.frac_bits);
+  end function mantissa;
+
+  function shifted_down (value, places : unsigned) return unsigned is
+    constant AMOUNT : unsigned(places'length - 1 downto 0) := places;
+    constant STEPS  : natural                              := smaller(levels(value'length), places'length);
+    variable result : unsigned(value'length - 1 downto 0);
+    variable lost   : std_logic                            := '0';
+  begin
+    result := value;
+    for step in 0 to STEPS - 1 loop
+      if AMOUNT(step) = '1' then
+        lost   := lost or any(result(2 ** step - 1 downto 0));
+        result := shift_right(result, 2 ** step);
+      end if;
+    end loop;
+    if any(shift_right(AMOUNT, STEPS)) = '1' then
+      lost   := any(value);
+      result := (others => '0');
+    end if;
+    result(0) := result(0) or lost;
+    return result;
+  end function shifted_down;
+
+  function shortened (value : unsigned; width : positive) return unsigned is
+    constant BITS : unsigned(value'length - 1 downto 0) := value;
+  begin
+    return BITS(BITS'high downto BITS'length - width + 1) & any(BITS(BITS'length - width downto 0));
+  end function shortened;
+
+  function unrounded_width (format : number_format) return positive is
+  begin
+    return level_width(format) + format.frac_bits + 2;
+  end function unrounded_width;
+
+  function raised (digits : unsigned; top : signed; format : number_format) return unsigned is
+    constant LENGTH : positive := digits'length;
+    variable normal : unsigned(LENGTH - 1 downto 0);
+    variable marked : unsigned(LENGTH - 1 downto 0);
+    variable places : unsigned(top'length - 1 downto 0) := (others => '0');
+  begin
+    -- A mark at the digit of level 1 stops the shifting there.
+    normal := digits;
+    for index in marked'range loop
+      marked(index) := normal(index) or to_logic(top = to_signed(LENGTH - index, top'length));
+    end loop;
+    for step in levels(LENGTH) - 1 downto 0 loop
+      if any(marked(LENGTH - 1 downto LENGTH - 2 ** step)) = '0' then
+        places(step) := '1';
+        normal       := shift_left(normal, 2 ** step);
+        marked       := shift_left(marked, 2 ** step);
+      end if;
+    end loop;
+    return ((unsigned(top) - places) and (places'range => normal(LENGTH - 1))) &
+      shortened(normal(LENGTH - 2 downto 0), format.frac_bits + 2);
+  end function raised;
+
+  function normalized (digits : unsigned; top : signed; format : number_format) return unsigned is
+  begin
+    if top(top'left) = '1' or any(unsigned(top)) = '0' then
+      return resize(shifted_down(shortened(digits, format.frac_bits + 3), unsigned(1 - top)), unrounded_width(format));
+    end if;
+    return raised(digits, top, format);
+  end function normalized;
+
+  function without_last_two (value : unsigned) return unsigned is
+    constant BITS  : unsigned(value'length - 1 downto 0) := value;
+    constant CARRY : unsigned(0 downto 0)                := (0 => BITS(1) and (BITS(2) or BITS(0)));
+  begin
+    return BITS(BITS'high downto 2) + CARRY;
+  end function without_last_two;
+
+  -- Rounding up carries into the exponent, and from the greatest number into infinity.
+  function rounded (sign : std_logic; kind : float_kind; unrounded : unsigned; format : number_format) return unsigned is
+    constant LEVEL    : unsigned := shift_right(unrounded, format.frac_bits + 2);
+    constant INFINITY : unsigned := shift_left(not to_unsigned(0, format.width - 1), format.frac_bits);
+  begin
+    if kind = not_a_number then
+      return '0' & (INFINITY or shift_right(INFINITY, 1));
+    elsif kind = infinite or any(shift_right(LEVEL, format.exponent_bits)) = '1' or
+      any(not resize(LEVEL, format.exponent_bits)) = '0' then
+      return sign & INFINITY;
+    end if;
+    return sign & without_last_two(resize(unrounded, format.width + 1));
+  end function rounded;
 end package body fxnn_number_pkg;

@@ -23,7 +23,7 @@ from fxnn.vhdl_gen.emit.address_map import AddressMap
 from fxnn.vhdl_gen.emit.constants import digest
 from fxnn.vhdl_gen.emit.example import worked_example
 from fxnn.vhdl_gen.emit.interface import bench_cycles, describe_interface
-from fxnn.vhdl_gen.emit.rendering import SCRIPTS, block_files, render
+from fxnn.vhdl_gen.emit.rendering import SCRIPTS, block_files, memory_entries, render
 from fxnn.vhdl_gen.emit.vectors import vector_files
 from fxnn.vhdl_gen.emit.wiring import Port, Wiring
 
@@ -79,7 +79,7 @@ def draft_accelerator(
         files[WRITES_FILE] = addresses.writes_file(network.graph.nodes)
     hardware |= {"sources": list(sources), "bench": list(bench), "probes": _probes(design, wiring)}
     hardware["parameters"] = {file: digest(files[file]) for file in (f"{name}_params_pkg.vhd", *wiring.memory_files)}
-    hardware |= {"instances": wiring.layers_by_label, "memories": _memory_entries(design)}
+    hardware |= {"instances": wiring.layers_by_label, "memories": memory_entries(design.placements)}
     hardware |= {"regions": list(map(asdict, addresses.regions))}
     hardware |= {"estimate": asdict(figures), "largest_bits": _largest_bits(design, wiring)}
     return Draft(files, hardware, context)
@@ -145,15 +145,6 @@ def _feature_rows(network: IntegerNetwork, wiring: Wiring) -> list[tuple[str, st
             index = ", ".join(str(at) if length > 1 else ":" for at, length in zip(place, encoding.scales.shape))
             rows.append((port.name, index, float(encoding.scales[place]), float(encoding.offsets[place])))
     return rows
-
-
-def _memory_entries(design: Design) -> list[dict[str, Any]]:
-    """Where each shape of memory goes. GHDL drops the attributes, so `synth` puts them back from this."""
-    entries = []
-    for memory, (banks, blocks) in sorted(design.placements.items(), key=lambda pair: pair[1].blocks):
-        for depth in dict.fromkeys(banks if len(banks) > 1 else [memory.depth]):
-            entries.append({"depth": depth, "width": memory.width, "writable": memory.writable, "block": blocks > 0})
-    return entries
 
 
 def _probes(design: Design, wiring: Wiring) -> dict[str, Any]:

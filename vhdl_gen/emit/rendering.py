@@ -10,6 +10,7 @@ import jinja2
 
 from fxnn._support.publishing import publish
 from fxnn._support.version import VERSION
+from fxnn.hardware.design import Memory, Placement
 from fxnn.hardware.targets.target import Target
 
 BLOCKS = Path(__file__).parents[1] / "blocks"
@@ -56,6 +57,15 @@ def block_files(entities: Iterable[str], without: Container[str] = ()) -> dict[s
     for entity in entities:
         include(entity)
     return {file: text for file, text in files.items() if file not in without}
+
+
+def memory_entries(placements: dict[Memory, Placement]) -> list[dict[str, Any]]:
+    """Where each shape of memory goes. GHDL drops the attributes, so `synth` puts them back from this."""
+    entries = []
+    for memory, (banks, blocks) in sorted(placements.items(), key=lambda pair: pair[1].blocks):
+        for depth in dict.fromkeys(banks if len(banks) > 1 else [memory.depth]):
+            entries.append({"depth": depth, "width": memory.width, "writable": memory.writable, "block": blocks > 0})
+    return entries
 
 
 def publish_design(

@@ -64,7 +64,8 @@ class Target:
         limits = (wide, narrow) if a_bits >= b_bits else (narrow, wide)
         return limits if self.is_deep and (a_bits > limits[0] or b_bits > limits[1]) else None
 
-    def warn_of_doubts(self) -> None:
+    def warn_of_doubts(self, share: float = 1) -> None:
+        """`share` is that of the family's top clock which this kind of design can reach."""
         if not self.part:
             near = near_names(self.code)
             hint = f"Did you mean {' or '.join(near)}? " * bool(near)
@@ -73,9 +74,9 @@ class Target:
                 f"is not checked. {hint}fxnn parts lists the known ones."
             )
             warnings.warn(message, Doubt, stacklevel=3)
-        if self.clock_mhz > self.family.top_mhz:
+        if self.clock_mhz > share * self.family.top_mhz:
             message = (
                 f"{self.clock_mhz:g} MHz is out of reach: on the {self.family.title}, a design is unlikely to pass "
-                f"{self.family.top_mhz:g} MHz. Lower --clock-mhz."
+                f"{share * self.family.top_mhz:g} MHz. Lower --clock-mhz."
             )
             warnings.warn(message, Doubt, stacklevel=3)

@@ -2,58 +2,39 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from fxnn import _core
-from fxnn._support.errors import FxnnError
 from fxnn.formats.cpu import current_path
 from fxnn.formats.fixed import Fixed
-from fxnn.formats.notations import parse_format
-from fxnn.formats.small_float import SmallFloat
+from fxnn.learning.backpropagation.precision import Precision
 
-Format = SmallFloat | Fixed
 _UPDATES_A_CALL = 20_000_000  # So that Ctrl-C is soon heard.
 
 
-def machine_format(precision: Any) -> Format:
-    format = parse_format({"float16": "e5m10", "float32": "e8m23", "float64": "e11m52"}.get(precision, precision))
-    if isinstance(format, SmallFloat):
-        return format
-    is_plain = isinstance(format, Fixed) and format == Fixed(format.width, format.frac_bits)
-    if not is_plain or not 1 <= format.frac_bits <= format.width - 3 or format.width > 32:
-        raise FxnnError(
-            f"the machine cannot learn in {precision}. Give a small float such as e7m16, or a signed format "
-            "of up to 32 bits, with at least 3 integer bits and the default rules, such as s24/18."
-        )
-    return format
-
-
-def rounded(format: Format, values: Any) -> np.ndarray:
-    return format.round(values) if isinstance(format, SmallFloat) else format.decode(format.encode(values))
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Machine:
-    """`state` holds W, its last change, V and its last change, each as (inputs, neurons), in values of `format`."""
+    """`state` holds W, its last change, V and its last change, each as (inputs, neurons), in values of the format."""
 
-    format: Format
+    precision: Precision
     state: tuple[np.ndarray, ...]
     rate: float
     momentum: float
-    taylor: tuple[float, ...]  # The sigmoid's denominator, from the highest power down.
+    taylor: tuple[float, ...]  # The sigmoid's denominator, from the highest power down, before rounding.
+    noise: int  # The 32 bits of the generator for stochastic rounding. Without that, it is zero.
 
     @classmethod
     def seeded(
-        cls, format: Format, sizes: tuple[int, int, int], rate: float, momentum: float, terms: int, seed: int
+        cls, precision: Precision, sizes: tuple[int, int, int], rate: float, momentum: float, terms: int, seed: int
     ) -> "Machine":
         random, state = np.random.default_rng(seed), []
         for shape in (sizes[:2], sizes[1:]):
-            state += [rounded(format, random.uniform(-1, 1, shape) / math.sqrt(shape[0])), np.zeros(shape)]
-        constants = [rate, momentum, *(1 / math.factorial(power) for power in range(terms, 0, -1)), 2]
-        rate, momentum, *taylor = rounded(format, constants).tolist()
-        return cls(format, tuple(state), rate, momentum, tuple(taylor))
+            state += [precision.rounded(random.uniform(-1, 1, shape) / math.sqrt(shape[0])), np.zeros(shape)]
+        rate, momentum = precision.rounded([rate, momentum]).tolist()
+        taylor = (*(1 / math.factorial(power) for power in range(terms, 0, -1)), 2.0)
+        noise = int(random.integers(1, 2**32)) if precision.is_stochastic else 0
+        return cls(precision, tuple(state), rate, momentum, taylor, noise)
 
     @property
     def sizes(self) -> tuple[int, int, int]:
@@ -63,20 +44,17 @@ class Machine:
         return replace(self, state=tuple(array.copy() for array in self.state))
 
     def run(self, x: np.ndarray, targets: np.ndarray | None = None) -> np.ndarray:
-        """Each sample's outputs. With targets it then learns the sample, which changes the state."""
-        format, scores = self.format, []
-        sizes = (
-            (0, format.frac_bits, format.width)
-            if isinstance(format, Fixed)
-            else (format.exponent_bits, format.frac_bits, 0)
-        )
+        """Each sample's outputs. With targets it then learns the sample, which changes the state and the noise."""
+        format, rounded, scores = self.precision.format, self.precision.rounded, []
+        if isinstance(format, Fixed):
+            sizes = 0, format.frac_bits, format.width, self.precision.wide_width
+            taylor = np.array(self.precision.wide_codes(self.taylor), np.float64)
+        else:
+            sizes, taylor = (format.exponent_bits, format.frac_bits, 0, 0), rounded(self.taylor)
+        settings = current_path(), sizes, taylor.tolist(), self.rate, self.momentum, self.state
         step = max(_UPDATES_A_CALL // (self.state[0].size + self.state[2].size), 1)
         for start in range(0, max(len(x), 1), step):
-            batch = (
-                rounded(format, x[start : start + step]),
-                None if targets is None else rounded(format, targets[start : start + step]),
-            )
-            scores.append(
-                _core.run_machine(current_path(), sizes, self.taylor, self.rate, self.momentum, self.state, *batch)
-            )
+            wanted = None if targets is None else rounded(targets[start : start + step])
+            found, self.noise = _core.run_machine(*settings, self.noise, rounded(x[start : start + step]), wanted)
+            scores.append(found)
         return np.concatenate(scores).reshape(len(x), self.sizes[2])

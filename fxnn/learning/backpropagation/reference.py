@@ -1,42 +1,79 @@
 """The machine's eight stages in numpy: the specification that the C++ and the VHDL follow."""
 
-from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
 from fxnn.formats import reference
 from fxnn.formats.fixed import Fixed
-from fxnn.learning.backpropagation.machine import Format, Machine
+from fxnn.formats.small_float import SmallFloat
+from fxnn.learning.backpropagation.machine import Machine
+from fxnn.learning.backpropagation.precision import EXTRA_FRAC_BITS
 
-Operation = Callable[..., np.ndarray]
+_STRIDE = 0x9E3779B9  # The golden ratio's fraction, whose multiples spread evenly.
 
 
-def _operations(format: Format) -> tuple[Operation, Operation, Operation]:
-    """Add, multiply, and the reciprocal of a positive number."""
-    if not isinstance(format, Fixed):
-        return format.add, format.multiply, lambda x: format.divide(1, x)
+class _Floats:
+    def __init__(self, format: SmallFloat, machine: Machine) -> None:
+        self.format, self.taylor = format, format.round(machine.taylor)
 
-    def codes(x: np.ndarray) -> np.ndarray:
-        return np.ldexp(x, format.frac_bits).astype(np.int64)
+    def add(self, a: Any, b: Any) -> np.ndarray:
+        return self.format.add(a, b)
 
-    def narrowed(exact: np.ndarray, extra_bits: int) -> np.ndarray:
-        whole = reference.shift_and_round(exact, extra_bits, "half_even")
-        return format.decode(reference.handle_overflow(whole, format)).reshape(np.shape(exact))
+    def multiply(self, a: Any, b: Any, noise: Any = None) -> np.ndarray:
+        return self.format.multiply(a, b)
 
-    def reciprocal(x: np.ndarray) -> np.ndarray:
-        halves, rest = np.divmod(2 << 2 * format.frac_bits, codes(x))
-        return narrowed(2 * halves + (rest > 0), 2)
+    def lower_sigmoid(self, sizes: np.ndarray) -> np.ndarray:
+        series = np.full(len(sizes), self.taylor[0])
+        for coefficient in self.taylor[1:]:
+            series = self.add(self.multiply(series, sizes), coefficient)
+        return self.format.divide(1, series)
 
-    return (
-        lambda a, b: narrowed(codes(a) + codes(b), 0),
-        lambda a, b: narrowed(codes(a) * codes(b), format.frac_bits),
-        reciprocal,
-    )
+
+class _FixedPoint:
+    def __init__(self, format: Fixed, machine: Machine) -> None:
+        self.format, self.precision = format, machine.precision
+        self.taylor = self.precision.wide_codes(machine.taylor)
+
+    def add(self, a: Any, b: Any) -> np.ndarray:
+        return self._saturated(self._codes(a) + self._codes(b))
+
+    def multiply(self, a: Any, b: Any, noise: Any = None) -> np.ndarray:
+        """At random, the product goes up if its lost bits and the top bits of the noise carry."""
+        exact, lost = self._codes(a) * self._codes(b), self.format.frac_bits
+        if noise is None or not self.precision.is_stochastic:
+            return self._saturated(reference.shift_and_round(exact, lost, "half_even").reshape(exact.shape))
+        return self._saturated((exact + (noise >> (32 - lost))) >> lost)
+
+    def lower_sigmoid(self, sizes: np.ndarray) -> np.ndarray:
+        unit, most, results = 2**self.format.frac_bits, 2 ** (self.precision.wide_width - 1) - 1, []
+        for size in self._codes(sizes).tolist():
+            series = self.taylor[0]
+            for coefficient in self.taylor[1:]:
+                series = min(round(Fraction(series * size, unit)) + coefficient, most)
+            results.append(round(Fraction(unit * unit << EXTRA_FRAC_BITS, series)))
+        return self._saturated(np.array(results))
+
+    def _codes(self, values: Any) -> np.ndarray:
+        return np.ldexp(values, self.format.frac_bits).astype(np.int64)
+
+    def _saturated(self, codes: np.ndarray) -> np.ndarray:
+        return self.format.decode(reference.handle_overflow(codes, self.format)).reshape(codes.shape)
+
+
+def _stirred(x: int) -> int:
+    """A step of Marsaglia's xorshift generator."""
+    x ^= (x << 13) % 2**32
+    x ^= x >> 17
+    return x ^ (x << 5) % 2**32
 
 
 def learn_one(machine: Machine, x: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """The sample's outputs. Every sum starts from zero and takes its terms in order."""
-    (add, multiply, reciprocal), (w, w_change, v, v_change) = _operations(machine.format), machine.state
+    format, (w, w_change, v, v_change) = machine.precision.format, machine.state
+    numbers = _FixedPoint(format, machine) if isinstance(format, Fixed) else _Floats(format, machine)
+    add, multiply = numbers.add, numbers.multiply
 
     def sums(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         total = np.zeros(rows.shape[1])
@@ -48,16 +85,18 @@ def learn_one(machine: Machine, x: np.ndarray, targets: np.ndarray) -> np.ndarra
         return add(multiply(y, -1.0), 1.0)
 
     def sigmoid(u: np.ndarray) -> np.ndarray:
-        size, series = np.where(u > 0, u, multiply(u, -1.0)), np.full(len(u), machine.taylor[0])
-        for coefficient in machine.taylor[1:]:
-            series = add(multiply(series, size), coefficient)
-        return np.where(u > 0, complement(reciprocal(series)), reciprocal(series))
+        lower = numbers.lower_sigmoid(np.where(u > 0, u, multiply(u, -1.0)))
+        return np.where(u > 0, complement(lower), lower)
 
     hidden = sigmoid(sums(x, w))
     outputs = sigmoid(sums(hidden, v))
     output_deltas = multiply(multiply(add(multiply(outputs, -1.0), targets), outputs), complement(outputs))
     hidden_deltas = multiply(multiply(sums(output_deltas, v.T), hidden), complement(hidden))
+    rate_noise = _stirred(machine.noise)
+    machine.noise = _stirred(rate_noise)
     for values, deltas, weights, change in ((hidden, output_deltas, v, v_change), (x, hidden_deltas, w, w_change)):
-        change[:] = add(multiply(multiply(deltas, machine.rate), values[:, None]), multiply(change, machine.momentum))
+        steps = multiply(deltas, machine.rate, rate_noise)
+        noise = (machine.noise + _STRIDE * np.arange(len(values), dtype=np.int64)[:, None]) % 2**32
+        change[:] = add(multiply(steps, values[:, None], noise), multiply(change, machine.momentum, noise))
         weights[:] = add(change, weights)
     return outputs

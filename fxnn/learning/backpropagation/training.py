@@ -14,8 +14,10 @@ import numpy as np
 from fxnn._support.errors import FxnnError, check_count
 from fxnn._support.files import PathLike, staged_file
 from fxnn.data.examples import Examples
-from fxnn.learning.backpropagation.machine import Machine, machine_format
-from fxnn.learning.backpropagation.vhdl import emit_machine
+from fxnn.hardware.estimates import Estimate
+from fxnn.learning.backpropagation.machine import Machine
+from fxnn.learning.backpropagation.precision import Precision
+from fxnn.learning.backpropagation.vhdl import emit_machine, machine_target
 
 MAX_CONNECTIONS = 1 << 26
 
@@ -48,9 +50,20 @@ class Training:
         with staged_file(path) as temporary:
             temporary.write_bytes(content)
 
-    def emit(self, folder: PathLike, units: int | None = None, force: bool = False) -> None:
-        """Writes the machine in VHDL, with a testbench that replays the first 20 steps of this training."""
-        emit_machine(*self._first, Path(folder), units, force)
+    def emit(
+        self,
+        folder: PathLike,
+        units: int | None = None,
+        force: bool = False,
+        *,
+        part: str | None = None,
+        clock_mhz: float | None = None,
+    ) -> Estimate:
+        """Writes the machine in VHDL, with a testbench that replays the first 20 steps of this training.
+
+        In the result, the latency is the cycles to recognize a sample, and the interval is those to learn one.
+        """
+        return emit_machine(*self._first, Path(folder), units, force, machine_target(part, clock_mhz))
 
     def _keras_file(self) -> bytes:
         if not all(np.isfinite(weights).all() for weights in self.weights):
@@ -110,7 +123,7 @@ def backprop(
         check_count(name, *limit)
     if not (0 < rate < math.inf and 0 <= momentum < 1):
         raise FxnnError("the rate is above 0, and the momentum from 0 to below 1.")
-    examples, format, random = Examples.of(x, y), machine_format(precision), np.random.default_rng(seed)
+    examples, format, random = Examples.of(x, y), Precision.of(precision), np.random.default_rng(seed)
     (classes, labels), values = examples.classes(), _numbers(examples)
     if test is None:
         held_out, rows = np.split(random.permutation(len(values)), [max(len(values) // 4, 1)])

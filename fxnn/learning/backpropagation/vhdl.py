@@ -1,75 +1,92 @@
-"""The machine as VHDL, and its cycles."""
+"""The machine as VHDL, with the first steps of a training for its testbench."""
 
 import math
+import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fxnn._support.errors import check_count
+from fxnn._support.errors import Doubt, check_count
+from fxnn.hardware.estimates import Estimate
+from fxnn.hardware.fitting import misfit_with_remedy
+from fxnn.hardware.targets.target import Target
+from fxnn.learning.backpropagation.cost import cycles_to_recognize, machine_block, stage_cycles
 from fxnn.learning.backpropagation.machine import Machine
-from fxnn.learning.benches import Replay, emit
+from fxnn.vhdl_gen.emit.replays import Placed, Replay, publish_replays
 
 DEFAULT_UNITS, MOST_UNITS = 9, 256
 _RECOGNIZE, _LEARN, _LOAD, _READ_BACK = range(4)  # As in fxnn_backprop_control.vhd.
+# A sum takes a term in every other cycle, so a whole addition has only two. Hence these shares of a family's clocks.
+_USUAL_CLOCK, _TOP_CLOCK = 0.3, 0.3
 
 
-def _units(sizes: tuple[int, int, int], units: int | None) -> int:
-    units = min(DEFAULT_UNITS, math.ceil(sizes[1] / 4)) if units is None else units
-    check_count("units", units, 1, MOST_UNITS)
-    return units
-
-
-def stage_cycles(sizes: tuple[int, int, int], units: int | None, terms: int) -> list[int]:
-    """Of the eight stages, without stalls. The first four recognize, and send the outputs. One more starts a sample."""
-    (inputs, hidden, outputs), units = sizes, _units(sizes, units)
-    hidden_passes, output_passes = math.ceil(hidden / (4 * units)), math.ceil(outputs / (2 * units))
-    return [
-        hidden_passes * inputs,
-        hidden_passes * (terms + 6),
-        output_passes * hidden,
-        output_passes * (terms + 4) + outputs,
-        outputs + 4 * output_passes,
-        output_passes * (hidden + 2 * units) + hidden + 4 * hidden_passes,
-        output_passes * 3 * hidden,
-        hidden_passes * 3 * inputs,
-    ]
+def machine_target(part: str | None, clock_mhz: float | None) -> Target:
+    target = Target.of(part, clock_mhz)
+    return target if clock_mhz else replace(target, clock_mhz=round(_USUAL_CLOCK * target.family.usual_mhz))
 
 
 def emit_machine(
-    start: Machine, x: np.ndarray, targets: np.ndarray, folder: Path, units: int | None, force: bool
-) -> None:
-    machine, width = start.copy(), start.format.width
-    units = _units(machine.sizes, units)
+    machine: Machine, x: np.ndarray, targets: np.ndarray, folder: Path, units: int | None, force: bool, target: Target
+) -> Estimate:
     check_count("for VHDL, the number of inputs", machine.sizes[0], 1, 1 << 19)
-
-    def words(values: Any, mode: int = 0) -> list[int]:
-        return [mode << width | code % (1 << width) for code in machine.format.encode(values).reshape(-1).tolist()]
-
-    def weights(mode: int = 0) -> list[int]:
-        return words(machine.state[0].T, mode) + words(machine.state[2].T, mode)
-
-    sent, results = weights(_LOAD), []
-    for index, (sample, target) in enumerate(zip(x, targets)):
-        sent += words(sample, _LEARN) + words(target, _LEARN)
-        results.append(words(machine.run(sample[None], target[None])))
-        if index in (0, len(x) - 1):
-            sent += words(sample, _RECOGNIZE)
-            results.append(words(machine.run(sample[None])))
-    results.append(weights())
-    expected = [(sample, word) for sample, result in enumerate(results) for word in result]
-    stages = stage_cycles(machine.sizes, units, len(machine.taylor) - 1)
-    constants = [f'"{word:0{width}b}"' for word in words([machine.rate, machine.momentum, *machine.taylor])]
-    emit(
+    target.warn_of_doubts(_TOP_CLOCK)
+    units, placed = _placed(machine, units, target)
+    precision, stages = machine.precision, stage_cycles(machine, units)
+    weights = machine.state[0].size + machine.state[2].size
+    publish_replays(
         "backprop_machine",
-        ["fxnn_backprop"],
-        [Replay("host", width + 2, width, [*sent, _READ_BACK << width], expected)],
+        placed,
+        [_host_replay(machine.copy(), x, targets)],
         folder,
         force,
         machine=machine,
         units=units,
-        constants=constants,
+        rate=_words(machine, machine.rate)[0],
+        momentum=_words(machine, machine.momentum)[0],
+        taylor=precision.wide_codes(machine.taylor),
         stages=stages,
-        calm_words=len(weights()) + 2 * (machine.sizes[0] + machine.sizes[2]),
-        patience=8 * (sum(stages) + len(weights())) + 1000,
+        calm_words=weights + 2 * (machine.sizes[0] + machine.sizes[2]),
+        patience=8 * (sum(stages) + 2 * weights) + 1000,
     )
+    return replace(placed.estimate, latency_cycles=cycles_to_recognize(machine, units))
+
+
+def _placed(machine: Machine, units: int | None, target: Target) -> tuple[int, Placed]:
+    def with_units(count: int) -> Placed:
+        return Placed.on(target, [machine_block(machine, count)])
+
+    wanted = min(DEFAULT_UNITS, math.ceil(machine.sizes[1] / 4)) if units is None else units
+    check_count("units", wanted, 1, MOST_UNITS)
+    if not (target.part and target.is_named):
+        return wanted, with_units(wanted)
+    most = next((count for count in range(wanted, 0, -1) if with_units(count).estimate.fits), 0)
+    units = units or most or 1
+    if units != most:
+        remedy = f"--units {most} would fit." if most else "Use fewer --hidden, a narrower format, or a larger part."
+        warnings.warn(misfit_with_remedy(with_units(units).estimate, target.part, remedy), Doubt, stacklevel=4)
+    return units, with_units(units)
+
+
+def _words(machine: Machine, values: Any, mode: int = 0) -> list[int]:
+    format = machine.precision.format
+    return [mode << format.width | code % (1 << format.width) for code in format.encode(values).reshape(-1).tolist()]
+
+
+def _weights(machine: Machine, mode: int = 0) -> list[int]:
+    return _words(machine, machine.state[0].T, mode) + _words(machine, machine.state[2].T, mode)
+
+
+def _host_replay(machine: Machine, x: np.ndarray, targets: np.ndarray) -> Replay:
+    """It loads the weights, learns each sample, recognizes the first and the last, and reads the weights back."""
+    sent, results, width = _weights(machine, _LOAD), [], machine.precision.format.width
+    for index, (sample, target) in enumerate(zip(x, targets)):
+        sent += _words(machine, sample, _LEARN) + _words(machine, target, _LEARN)
+        results.append(_words(machine, machine.run(sample[None], target[None])))
+        if index in (0, len(x) - 1):
+            sent += _words(machine, sample, _RECOGNIZE)
+            results.append(_words(machine, machine.run(sample[None])))
+    results.append(_weights(machine))
+    expected = [(sample, word) for sample, result in enumerate(results) for word in result]
+    return Replay("host", width + 2, width, [*sent, _READ_BACK << width], expected)

@@ -11,6 +11,8 @@ import numpy as np
 from fxnn._support.errors import FxnnError, reading
 from fxnn._support.files import GIB, PathLike, first_bytes, staged_file
 from fxnn.data.examples import Examples
+from fxnn.hardware.estimates import Estimate
+from fxnn.hardware.targets.target import Target
 from fxnn.learning.rules.passes import Call, Condition, Passes
 from fxnn.learning.rules.reference import Setting
 from fxnn.learning.rules.vhdl import emit_kernels
@@ -68,11 +70,19 @@ class RuleSet:
             for text, rule in list(rules.items())[:per_class]
         ]
 
-    def emit(self, folder: PathLike, lanes: int = 4, force: bool = False) -> None:
+    def emit(
+        self,
+        folder: PathLike,
+        lanes: int = 4,
+        force: bool = False,
+        *,
+        part: str | None = None,
+        clock_mhz: float | None = None,
+    ) -> Estimate:
         """Writes the kernels in VHDL, with a testbench that replays calls from this training."""
         if not self._calls:
             raise FxnnError("only rules just learnt have kernel calls to replay. Learn them again.")
-        emit_kernels(self._calls, Path(folder), lanes, force)
+        return emit_kernels(self._calls, Path(folder), lanes, force, Target.of(part, clock_mhz))
 
     def save(self, path: PathLike) -> None:
         """Writes a JSON file."""

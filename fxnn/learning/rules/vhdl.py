@@ -1,12 +1,17 @@
 """The rule kernels as VHDL, with recorded calls for a testbench."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
 
-from fxnn._support.errors import check_count
-from fxnn.learning.benches import Replay, emit
+from fxnn._support.errors import Doubt, check_count
+from fxnn.hardware.design import Block, Logic, Stream, Timing
+from fxnn.hardware.estimates import Estimate
+from fxnn.hardware.fitting import misfit_with_remedy
+from fxnn.hardware.targets.target import Target
 from fxnn.learning.rules.passes import Call
+from fxnn.vhdl_gen.emit.replays import Placed, Replay, publish_replays
 
 # Each kernel's settings, its columns, and the columns that it gives; none means four counters.
 KERNELS = {
@@ -26,7 +31,17 @@ def _beats(columns: np.ndarray, lanes: int) -> list[int]:
     return [int.from_bytes(beat.tobytes(), "little") for beat in padded.reshape(len(columns), -1, lanes).swapaxes(0, 1)]
 
 
-def emit_kernels(calls: list[Call], folder: Path, lanes: int, force: bool, start: int = 0) -> None:
+def _block(kernel: str, lanes: int) -> Block:
+    settings, _, given = KERNELS[kernel]
+    logic = lanes * (settings * Logic(adders=32, gates=60) + Logic(flops=10))
+    if kernel == "increment_conditional":
+        logic += lanes * Logic(flops=64)
+    if not given:
+        logic += 4 * Logic(adders=64, gates=64, flops=64)
+    return Block(kernel, kernel, "", {}, [], Stream(lanes, lanes, 32, True), Timing(1), logic=logic)
+
+
+def emit_kernels(calls: list[Call], folder: Path, lanes: int, force: bool, target: Target, start: int = 0) -> Estimate:
     """A beat holds, from its low end: the columns, a bit for each lane in use, `last`, and the settings."""
     check_count("lanes", lanes, 1, MOST_LANES)
     replays = {
@@ -60,15 +75,10 @@ def emit_kernels(calls: list[Call], folder: Path, lanes: int, force: bool, start
             )
     patience = 8 * max(len(call.columns[0]) for call in calls) // lanes + 1000
     used = [replay for replay in replays.values() if replay.inputs]
-    entities = [f"fxnn_{replay.name}" for replay in used]
-    emit(
-        "rule_kernels",
-        entities,
-        used,
-        folder,
-        force,
-        lanes=lanes,
-        kernels=KERNELS,
-        start=f"{start:016X}",
-        patience=patience,
-    )
+    placed = Placed.on(target, [_block(replay.name, lanes) for replay in used])
+    target.warn_of_doubts()
+    if target.part and target.is_named and not placed.estimate.fits:
+        warnings.warn(misfit_with_remedy(placed.estimate, target.part, "Use fewer --lanes."), Doubt, stacklevel=3)
+    context = {"lanes": lanes, "kernels": KERNELS, "start": f"{start:016X}", "patience": patience}
+    publish_replays("rule_kernels", placed, used, folder, force, **context)
+    return placed.estimate

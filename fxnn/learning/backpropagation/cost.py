@@ -1,0 +1,84 @@
+"""The machine's cycles, memories and logic."""
+
+import math
+
+from fxnn.formats.fixed import Fixed
+from fxnn.hardware.design import Block, Logic, Memory, Multipliers, Stream, Timing, levels
+from fxnn.learning.backpropagation.machine import Machine
+from fxnn.learning.backpropagation.precision import Precision
+
+_BEAT = 2  # Cycles. The lanes get a command in each beat, and a sample starts with an idle one.
+
+
+def _passes(machine: Machine, units: int) -> tuple[int, int]:
+    """A unit works on four hidden neurons at once, or on two output neurons."""
+    _, hidden, outputs = machine.sizes
+    return math.ceil(hidden / (4 * units)), math.ceil(outputs / (2 * units))
+
+
+def _quotient_bits(precision: Precision) -> int:
+    return precision.format.frac_bits + (2 if isinstance(precision.format, Fixed) else 4)
+
+
+def _division_beats(precision: Precision) -> int:
+    return ((_quotient_bits(precision) + 2) // 3 + 4) // 2
+
+
+def stage_cycles(machine: Machine, units: int) -> list[int]:
+    """Of the eight stages, without stalls. The first four recognize, and send the outputs."""
+    (inputs, hidden, outputs), (hidden_passes, output_passes) = machine.sizes, _passes(machine, units)
+    sigmoid = 3 * len(machine.taylor) + _division_beats(machine.precision) + 5
+    beats = [
+        hidden_passes * (inputs + 2),
+        hidden_passes * (sigmoid + 4),
+        output_passes * (hidden + 2),
+        output_passes * (sigmoid + 2) + outputs,
+        outputs + 15 * output_passes,
+        output_passes * (hidden + 2 * units + 3) + hidden + 15 * hidden_passes,
+        output_passes * hidden,
+        hidden_passes * inputs + 5,
+    ]
+    return [_BEAT * count for count in beats]
+
+
+def cycles_to_recognize(machine: Machine, units: int) -> int:
+    return _BEAT + sum(stage_cycles(machine, units)[:4])
+
+
+def machine_block(machine: Machine, units: int) -> Block:
+    (inputs, hidden, outputs), (hidden_passes, output_passes) = machine.sizes, _passes(machine, units)
+    format, lanes = machine.precision.format, 4 * units
+    width, depth = format.width, hidden_passes * inputs
+    memories = [
+        *[Memory(depth + output_passes * hidden, 2 * width, True, "WEIGHT_STYLE")] * (lanes // 2),
+        *[Memory(depth, 2 * width, True, "LAST_WEIGHT_STYLE")] * (lanes // 2),
+        *[Memory(4 * (hidden_passes + output_passes), width, True, "NOTE_STYLE")] * lanes,
+        Memory(2 ** levels(inputs + outputs + 2), width + 2, True, "HOST_STYLE"),
+        Memory(16, width, True, "ANSWER_STYLE"),
+        Memory(max(inputs, 2), width, True, "SAMPLE_STYLE"),
+        Memory(max(hidden, 2), width, True, "SUM_STYLE"),
+    ]
+    if isinstance(format, Fixed):
+        multipliers = Multipliers(lanes, machine.precision.wide_width, width)
+    else:
+        multipliers = Multipliers(lanes, format.frac_bits + 1, format.frac_bits + 1)
+    address = levels(depth + output_passes * hidden)
+    control = Logic(gates=400 + 12 * width + 20 * address, flops=150 + 8 * width + 14 * address)
+    logic = control + lanes * _lane(machine.precision) + units * _divider(machine.precision)
+    stream, timing = Stream(outputs, 1, width, True), Timing(_BEAT + sum(stage_cycles(machine, units)))
+    return Block("backprop", "machine", "", {}, [], stream, timing, memories, multipliers, logic=logic)
+
+
+def _lane(precision: Precision) -> Logic:
+    format, wide = precision.format, precision.wide_width
+    if isinstance(format, Fixed):
+        return Logic(adders=4 * wide, gates=10 * wide + 8 * format.width, flops=8 * wide + 11 * format.width)
+    digits = format.frac_bits + 4
+    return Logic(gates=10 * digits * math.log2(digits) + 20 * format.width, flops=20 * format.width)
+
+
+def _divider(precision: Precision) -> Logic:
+    format, bits = precision.format, _quotient_bits(precision)
+    digits = precision.wide_width if isinstance(format, Fixed) else format.frac_bits + 2
+    registers = 2 * _division_beats(precision) * (2 * digits + bits // 2)
+    return Logic(adders=bits * digits, gates=bits * digits, flops=registers)

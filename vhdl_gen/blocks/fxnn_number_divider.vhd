@@ -1,0 +1,96 @@
+-- Gives 1 / divisor after 2 * division_beats cycles, and can start in every one.
+-- The divisor is a sigmoid's denominator: from 2 up, infinity or NaN.
+
+library ieee;
+use ieee.std_logic_1164.all;
+use ieee.numeric_std.all;
+
+use work.fxnn_pkg.all;
+use work.fxnn_number_pkg.all;
+
+entity fxnn_number_divider is
+  generic (
+    FORMAT : number_format
+  );
+  port (
+    clk     : in  std_logic;
+    divisor : in  unsigned(wide_width(FORMAT) - 1 downto 0);
+    inverse : out unsigned(FORMAT.width - 1 downto 0) := (others => '0')
+  );
+end entity fxnn_number_divider;
+
+architecture rtl of fxnn_number_divider is
+  constant IS_FLOAT : boolean  := FORMAT.exponent_bits > 0;
+  constant BITS     : positive := quotient_bits(FORMAT);
+  constant STAGES   : positive := 2 * division_beats(FORMAT) - 3;
+  constant DIGITS   : positive := choose(IS_FLOAT, FORMAT.frac_bits + 1, divisor'length - 1);
+  constant POINT    : positive := FORMAT.frac_bits + choose(IS_FLOAT, 0, EXTRA_FRAC_BITS);
+
+  type division is record
+    divisor   : unsigned(divisor'range);
+    remainder : unsigned(DIGITS downto 0);
+    quotient  : unsigned(BITS - 1 downto 0);
+  end record division;
+  type division_array is array (natural range <>) of division;
+
+  constant BEGINNING : division := ((others => '0'), shift_left(to_unsigned(1, DIGITS + 1), POINT), (others => '0'));
+
+  -- Long division, for this stage's share of the bits.
+  function continued (before : division; stage : natural) return division is
+    variable work_so_far : division := before;
+    variable subtrahend  : unsigned(DIGITS + 1 downto 0);
+    variable difference  : unsigned(DIGITS + 1 downto 0);
+  begin
+    subtrahend := "00" & before.divisor(DIGITS - 1 downto 0);
+    if IS_FLOAT then
+      subtrahend(DIGITS - 1) := '1';
+    end if;
+    for place in BITS - 1 - stage * BITS / STAGES downto BITS - (stage + 1) * BITS / STAGES loop
+      difference                  := ('0' & work_so_far.remainder) - subtrahend;
+      work_so_far.quotient(place) := not difference(difference'high);
+      if difference(difference'high) = '0' then
+        work_so_far.remainder := difference(DIGITS downto 0);
+      end if;
+      work_so_far.remainder := shift_left(work_so_far.remainder, 1);
+    end loop;
+    return work_so_far;
+  end function continued;
+
+  signal divisions : division_array(0 to STAGES) := (others => BEGINNING);
+  signal quotient  : unsigned(BITS downto 0);  -- Its lowest bit tells of a remainder
+begin
+  divisions(0) <= (divisor, BEGINNING.remainder, BEGINNING.quotient) when rising_edge(clk);
+
+  each_stage : for stage in 0 to STAGES - 1 generate
+    signal next_division : division := BEGINNING;
+  begin
+    next_division        <= continued(divisions(stage), stage);
+    divisions(stage + 1) <= next_division when rising_edge(clk);
+  end generate each_stage;
+
+  quotient <= divisions(STAGES).quotient & to_logic(divisions(STAGES).remainder /= 0);
+
+  floats : if IS_FLOAT generate
+    signal unrounded : unsigned(unrounded_width(FORMAT) - 1 downto 0) := (others => '0');
+    signal kind      : float_kind;
+  begin
+    finish : process (clk)
+    begin
+      if rising_edge(clk) then
+        unrounded <= normalized(quotient, 2 * bias(FORMAT) - level_of(divisions(STAGES).divisor, FORMAT), FORMAT);
+        kind      <= kind_of(divisions(STAGES).divisor, FORMAT);
+        inverse   <= rounded('0', kind, unrounded, FORMAT);
+        if kind = infinite then
+          inverse <= (others => '0');
+        end if;
+      end if;
+    end process finish;
+  end generate floats;
+
+  fixed_point : if not IS_FLOAT generate
+    signal unrounded : unsigned(quotient'range) := (others => '0');
+  begin
+    unrounded <= quotient when rising_edge(clk);
+    inverse   <= resize(without_last_two(unrounded), FORMAT.width) when rising_edge(clk);
+  end generate fixed_point;
+end architecture rtl;
