@@ -330,6 +330,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("history", history);
   module.def("softmax", softmax);
   module.def("argmax", argmax);
+  module.def("vote", vote);
   bind_dot(module);
   bind_shift_add(module);
   bind_backprop(module);

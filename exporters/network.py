@@ -38,6 +38,7 @@ def export(
     values and flat.
     """
     integer = unwrapped(network, "export")
+    integer.model.check_is_neural()
     chosen, names = Options.of(options), format_names(formats)
     has_scales = any(node.meaning or isinstance(node, Rescale | Threshold) for node in integer.graph.nodes)
     if chosen.values == "real" and has_scales:
@@ -97,7 +98,9 @@ def sample_inputs(network: IntegerNetwork, x: Any, count: int) -> Dataset:
     values = sum(nodes[-1].result.size for nodes in network.graph.layers.values())
     check_count("for this network, the number of test vectors", count, 1, max(MAX_VECTOR_VALUES // values, 1))
     shapes = network.input_shapes
-    if x is None:
+    if x is None and network.model.vote:
+        x = network.model.vote.probing_rows(count)
+    elif x is None:
         random = np.random.default_rng(0)
         inputs = [
             node.real_values(random.integers(format.min_code, format.max_code, (count, *node.shape), endpoint=True))

@@ -62,7 +62,7 @@ def summary(nodes: list[p.Primitive]) -> str:
         if isinstance(node, p.Requantize | p.Input) and node is narrowing(nodes):
             text += f", {'relu, ' * (getattr(node, 'low', None) == 0)}{node.format.rounding}, {node.format.overflow}"
         elif isinstance(node, p.Lookup):
-            text += f", {node.function} by table"
+            text += f", {node.function}" + " by table" * (not node.function.endswith("_by_s"))
     return text
 
 

@@ -79,6 +79,6 @@ def test_no_module_reaches_into_the_private_fields_of_a_network():
 
 
 def test_every_primitive_has_a_step_and_an_entity():
-    computing = set(p.PRIMITIVES) - {p.Input, p.Reshape, p.State}
+    computing = set(p.PRIMITIVES) - {p.Input, p.FloatInput, p.Reshape, p.State}
     assert {p.Dot, *STEPS} == computing
     assert all(issubclass(primitive, tuple(entity.primitive for entity in ENTITIES)) for primitive in computing)

@@ -112,7 +112,9 @@ def generate(
         message = f"the design has {figures.multipliers:,} multipliers, the fewest that its layers and settings allow."
         warnings.warn(message, FxnnWarning, stacklevel=2)
     encodings = {name: encoding.to_dict() for name, encoding in integer.encodings.items()}
-    inputs = {"preprocessing": preprocessing(integer), "encodings": encodings}
+    inputs: dict[str, Any] = {"preprocessing": preprocessing(integer), "encodings": encodings}
+    if vote := integer.model.vote:
+        inputs["table"] = {"columns": vote.columns.names, "words": vote.columns.words, "classes": vote.classes}
     publish_design(Path(folder), files, hardware, force, target, **inputs)
     return figures
 

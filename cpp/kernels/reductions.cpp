@@ -1,3 +1,6 @@
+#include <bit>
+#include <cmath>
+
 #include "kernels/steps.h"
 
 namespace fxnn {
@@ -79,6 +82,19 @@ Step softmax(Buffer from, Buffer to, size_t classes, std::vector<int64_t> table,
 Step argmax(Buffer from, Buffer to, size_t classes) {
   return for_each_row(from, to, classes, 1,
                       [=](const int64_t* x, int64_t* out) { *out = std::max_element(x, x + classes) - x; });
+}
+
+Step vote(Buffer from, Buffer to, std::vector<VoteTest> tests, std::vector<VoteRule> rules) {
+  return for_each_row(from, to, from.size, to.size, [=](const int64_t* row, int64_t* scores) {
+    const auto passes = [&](size_t test) {
+      const auto [column, sign, bits] = tests[test];
+      const float x = std::bit_cast<float>(static_cast<int32_t>(row[column])), bound = std::bit_cast<float>(bits);
+      return !std::isnan(x) && (sign < 2 ? x > bound : x == bound) != (sign % 2 == 1);
+    };
+    std::fill_n(scores, to.size, 0);
+    for (const auto& [label, weight, members] : rules)
+      scores[label] += weight * std::all_of(members.begin(), members.end(), passes);
+  });
 }
 
 }  // namespace fxnn

@@ -1,6 +1,8 @@
 // One step for each primitive of the integer graph. The numpy method of the same name is its specification.
 #pragma once
 
+#include <tuple>
+
 #include "core/program.h"
 #include "core/requantizer.h"
 
@@ -71,5 +73,9 @@ Step history(Buffer from, Buffer to, size_t steps, size_t taps, size_t dilation,
 
 Step softmax(Buffer from, Buffer to, size_t classes, std::vector<int64_t> table, int index_shift, int reciprocal_bits);
 Step argmax(Buffer from, Buffer to, size_t classes);
+
+using VoteTest = std::tuple<size_t, int, int32_t>;                  // A column, a sign and the bits of a float.
+using VoteRule = std::tuple<size_t, int64_t, std::vector<size_t>>;  // A class, a weight and its tests.
+Step vote(Buffer from, Buffer to, std::vector<VoteTest> tests, std::vector<VoteRule> rules);
 
 }  // namespace fxnn

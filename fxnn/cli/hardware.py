@@ -37,6 +37,7 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
       fxnn generate model.keras --data test.npz --board icebreaker -o rtl
       fxnn generate net.fxnn --part lfe5u-25f --clock-mhz 100 --multipliers fit -o rtl
       fxnn generate net.fxnn --multipliers full --output logits -o rtl
+      fxnn generate rules.json --data table.csv -o rtl
     """
     from fxnn.analysis.measuring.formats import encoding_lines, raw_input_hint, wide_tensor_lines
     from fxnn.analysis.reports import wording
@@ -117,7 +118,7 @@ def verify(
         say(f"All {result.samples:,} samples equal the emulator's, bit for bit.")
         for name, cycles in (("Latency", result.latency_cycles), ("Interval", result.interval_cycles)):
             if cycles is not None:
-                say(f"{name}: {cycles:,} cycles.")
+                say(f"{name}: {cycles:,} cycle{'s' * (cycles != 1)}.")
     if failed:
         count = f"{result.mismatches:,} of {result.samples:,} samples differ from the emulator's."
         raise CheckError(f"{folder}: {count} {result.first_difference or ''}".rstrip())

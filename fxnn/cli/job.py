@@ -14,11 +14,12 @@ from fxnn.analysis.results import Evaluation
 from fxnn.cli.display import warn_of
 from fxnn.config.levels import Config
 from fxnn.data.dataset import Dataset
+from fxnn.data.examples import load_examples
 from fxnn.data.loading import load_data
 from fxnn.model.heads import head_of
 from fxnn.model.model import Model, settled_for, with_samples
 from fxnn.network.integer import IntegerNetwork
-from fxnn.network.network import Network
+from fxnn.network.network import Network, unwrapped
 from fxnn.network.storage import NETWORK_FILE, is_network_file, load
 from fxnn.quantizer.choosing.calibrating.samples import Calibration
 from fxnn.quantizer.quantize import (
@@ -58,6 +59,10 @@ class Job:
     @cached_property
     def saved(self) -> IntegerNetwork | None:
         path = Path(self._options["model"])
+        if path.is_file() and path.suffix.lower() == ".json":
+            from fxnn.learning.rules.rule_set import RuleSet, holds_rules  # It takes long to import.
+
+            return unwrapped(RuleSet.load(path).network(path.stem)) if holds_rules(path) else None
         return load(path) if path.is_file() and is_network_file(path) else None
 
     @cached_property
@@ -185,7 +190,8 @@ class Job:
 
     def check(self) -> Evaluation | None:
         """Measures a network that is about to be written. Data that cannot measure it is no reason to refuse."""
-        _ = self.network
+        if self.network.model.vote:  # Rules are not rounded, so they lose nothing.
+            return None
         data = (self.calibration_and_test[1] if self.quantizes else self.data) or self.calibration_file
         for samples in [data, replace(data, labels=None, class_names=())] if data else []:
             try:
@@ -203,6 +209,8 @@ class Job:
     @property
     def _given_scaling(self) -> tuple[float, float] | None:
         scale, offset = self._options["scale"], self._options["offset"]
+        if (scale, offset) != (None, None) and self.saved and self.saved.model.vote:
+            raise FxnnError("rules compare a table's own values. Leave out --scale and --offset.")
         return None if scale is None and offset is None else (1.0 if scale is None else scale, offset or 0.0)
 
     @property
@@ -220,6 +228,8 @@ class Job:
     def _read(self, source: str, labels: str | None) -> Dataset:
         options = self._options
         model = self.model if options["data"] not in (None, source) else self._file_model
+        if (vote := model.vote) and not self._given_scaling:
+            return vote.columns.dataset(load_examples(source, labels, options["label_column"], vote.columns.names))
         inputs = {layer.name: layer.shape for layer in model.inputs}
         column = (
             options["label_column"]

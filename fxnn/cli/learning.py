@@ -165,10 +165,11 @@ def rules(
     Examples:
       fxnn learn rules flowers.csv -o rules.json --emit rtl
       fxnn learn rules new_flowers.csv --apply rules.json
+      fxnn generate rules.json --data flowers.csv -o classifier
     """
     from fxnn.data.examples import load_examples
     from fxnn.learning import RuleSet, learn_rules
-    from fxnn.learning.rules.rule_set import SIGNATURE
+    from fxnn.learning.rules.rule_set import holds_rules
     from fxnn.learning.rules.vhdl import MOST_LANES
 
     target = _target_options(chosen, chosen["emit"])
@@ -179,7 +180,7 @@ def rules(
         predicted = saved.predict(load_examples(data, labels, label_column, saved.attributes)).tolist()
         print_json({"predictions": predicted}) if as_json else say("\n".join(map(str, predicted)))
         return
-    if out and Path(out).is_file() and not chosen["force"] and SIGNATURE.encode() not in Path(out).read_bytes()[:40]:
+    if out and Path(out).is_file() and not chosen["force"] and not holds_rules(Path(out)):
         raise FxnnError(f"{out}: it exists, and holds no rules. Choose another name, or use --force.")
     if chosen["emit"]:
         check_count("lanes", chosen["lanes"], 1, MOST_LANES)

@@ -10,7 +10,7 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import Shape, shape_text
-from fxnn.data.encoding import Encoding
+from fxnn.data.encoding import Encoding, FloatBits
 from fxnn.data.files.classes import read_class_names
 
 CALIBRATION_SAMPLES = 1000
@@ -93,7 +93,7 @@ class Dataset:
             if self.scale != 1 or self.offset != 0:
                 with np.errstate(all="ignore"):
                     x = (x.astype(np.float64) * self.scale + self.offset).astype(np.float32)
-            if finite and x.dtype.kind == "f" and not np.isfinite(x).all():
+            if finite and x.dtype.kind == "f" and not isinstance(encoding, FloatBits) and not np.isfinite(x).all():
                 row = np.arange(len(array))[span][np.argwhere(~np.isfinite(x))[0][0]]
                 raise FxnnError(
                     f"{self.source}: sample {row} (counting from 0) holds NaN or infinity. "

@@ -29,3 +29,20 @@ class Encoding:
 
     def to_dict(self) -> dict[str, Any]:
         return {"scale": self.scales.tolist(), "offset": self.offsets.tolist()} | ({"raw": True} if self.is_raw else {})
+
+
+class FloatBits(Encoding):
+    """In place of any scale, a value's code is its own bits as a float32. So NaN has a code too."""
+
+    def __init__(self) -> None:
+        super().__init__(np.ones(1), np.zeros(1))
+
+    def applied(self, x: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return x.astype(np.float32).view(np.int32)
+
+    def undone(self, encoded: np.ndarray) -> np.ndarray:
+        return encoded.astype(np.int32).view(np.float32)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"float32_bits": True}

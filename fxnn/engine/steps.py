@@ -151,6 +151,12 @@ def _argmax(node: p.ArgMax, site: Site) -> _core.Step:
     return _core.argmax(site.first, site.allocate(node.result.signed_width), node.sources[0].shape[-1])
 
 
+def _vote(node: p.Vote, site: Site) -> _core.Step:
+    return _core.vote(
+        site.first, site.allocate(node.result.signed_width), node.voting.tests.tolist(), node.voting.rules
+    )
+
+
 def _rearrange(node: p.Rearrange, site: Site) -> _core.Step:
     source = node.sources[0]
     indices = node.selection.apply(np.arange(source.size, dtype=np.int32).reshape(1, *source.shape), fill=-1)
@@ -203,6 +209,7 @@ STEPS: dict[type[p.Primitive], Callable[[Any, Site], _core.Step]] = {
     p.Lookup: _lookup,
     p.Softmax: _softmax,
     p.ArgMax: _argmax,
+    p.Vote: _vote,
     p.Rearrange: _rearrange,
     p.Concatenate: _concatenate,
     p.Slice: _slice,

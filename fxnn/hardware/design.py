@@ -51,11 +51,12 @@ class Constant:
     rows: np.ndarray
     width: int
     description: str
-    first_number: int | None = None  # Of a table, whose rows are each written on a line with their number.
+    first_number: int | None = None  # Of a table, whose rows are each written on a line with their number,
+    remarks: Sequence[str] = ()  # and with one of these.
 
 
-def table(rows: Sequence[tuple[int, ...]], columns: str, first_number: int) -> Constant:
-    return Constant(np.array(rows, np.int64), 31, columns, first_number)
+def table(rows: Sequence[tuple[int, ...]], columns: str, first_number: int, remarks: Sequence[str] = ()) -> Constant:
+    return Constant(np.array(rows, np.int64), 31, columns, first_number, remarks)
 
 
 @dataclass(frozen=True)

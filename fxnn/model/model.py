@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import Shape
 from fxnn.data.dataset import Dataset, joined
+from fxnn.data.examples import Examples
 from fxnn.data.recordings import frame_length, frames_and_labels, is_one_long_sample, steps_of, time_axis_of
 from fxnn.model.layer import Layer
 from fxnn.model.loops import Loop, loops_of
-from fxnn.model.operations import Linear
+from fxnn.model.operations import Linear, Vote
 from fxnn.model.quantizers import Grid, Levels
 
 _BATCH_VALUES = 1 << 20
@@ -71,6 +73,18 @@ class Model:
         linears = (layer.operation for layer in self.layers if isinstance(layer.operation, Linear))
         has_grids = any(isinstance(layer.quantizer, Grid | Levels) for layer in self.layers)
         return has_grids or any(linear.steps is not None for linear in linears)
+
+    @property
+    def vote(self) -> Vote | None:
+        """If it is a set of rules, and no neural network."""
+        return last if isinstance(last := self.layers[-1].operation, Vote) else None
+
+    def check_is_neural(self) -> None:
+        if self.vote:
+            raise FxnnError(
+                f"{self.name!r} is a set of rules, with no weights to quantize, measure or export. "
+                "Give it to fxnn generate with no settings for quantizing, or to fxnn learn rules --apply."
+            )
 
     @property
     def inputs(self) -> list[Layer]:
@@ -145,7 +159,9 @@ def settled_for(model: Model, x: Any) -> Model:
 
 
 def with_samples(model: Model, x: Any, y: Any = None) -> tuple[Model, Dataset]:
-    """As `settled_for`, but x may also be one long recording."""
+    """As `settled_for`, but x may also be one long recording, or for rules a table with words."""
+    if model.vote and not isinstance(x, Dataset):
+        return model, model.vote.columns.dataset(Examples.of(x))
     shapes, open_axis = model.input_shapes, (*model.open_axes, None)[0]
     if open_axis is not None and is_one_long_sample(x, shapes) and y is None:
         x = np.moveaxis(x[0], open_axis, 0)

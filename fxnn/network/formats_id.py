@@ -29,10 +29,10 @@ def node_outlines(network: IntegerNetwork) -> list[tuple[str, dict[str, Any]]]:
         if isinstance(node, p.WeightedSum):
             outline["weights_format"] = node.weights.codes.shape, node.weights.width, node.weights.signed
             outline |= {"levels": node.weights.levels} if node.weights.levels else {}
+            outline |= {"bias_format": str(node.bias.system)} if node.bias and node.bias.system else {}
+            outline["bias_width"] = max(node.bias_bits, node.any_sum_bits)
         if isinstance(node, p.State):
             outline["next"] = numbers[network.graph.loops[node].states[node]]
-        if isinstance(node, p.Dot):
-            outline["bias_width"] = max(node.bias_bits, node.any_sum_bits)
         if isinstance(node, p.Rectify) and node.cap == node.sources[0].high:
             outline["cap"] = None  # It caps nothing, and follows the weights.
         outlines.append((node.layer, outline))

@@ -8,6 +8,7 @@ new FORMAT_VERSION, a migration, and a sample in tests/samples.
 from typing import NamedTuple
 
 from fxnn._support.geometry import Selection, Window
+from fxnn.data.columns import Columns
 from fxnn.data.encoding import Encoding
 from fxnn.formats.fixed import Fixed
 from fxnn.formats.sign_magnitude import SignMagnitude
@@ -47,6 +48,7 @@ _RESCALE = "multipliers addends product_shift shifts format zero_point low high"
 RECORDS = {
     "Network": _record(IntegerNetwork, _NETWORK),
     "Encoding": _record(Encoding, "scales offsets is_raw rounding"),
+    "Columns": _record(Columns, "names words"),
     "Fixed": _record(Fixed, "width frac_bits signed rounding overflow"),
     "SignMagnitude": _record(SignMagnitude, "kind width frac_bits"),
     "SmallFloat": _record(SmallFloat, "exponent_bits frac_bits"),
@@ -77,6 +79,7 @@ RECORDS = {
     "float.Mean": _record(ops.Mean),
     "float.MatMul": _record(ops.MatMul),
     "float.Embed": _record(ops.Embed, "table"),
+    "float.Vote": _record(ops.Vote, "columns classes tests rules"),
     # The integer graph.
     "Graph": _record(Graph, "nodes outputs"),
     "Meaning": _record(Meaning, "scale zero_point"),
@@ -106,5 +109,7 @@ RECORDS = {
     "integer.MatMul": _primitive(p.MatMul),
     "integer.State": _primitive(p.State, "of channels format"),
     "integer.History": _primitive(p.History, "taps dilation stride phase"),
+    "integer.FloatInput": _primitive(p.FloatInput, "shape format encoding"),
+    "integer.Vote": _primitive(p.Vote, "voting"),
 }
 NAMES = {record.cls: name for name, record in RECORDS.items()}

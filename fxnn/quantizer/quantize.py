@@ -49,6 +49,7 @@ def anew(model: Model, reason: str) -> tuple[Model, tuple[str, ...]]:
 
 def as_configured(model: Model, config: Config, has_like: bool = False) -> tuple[Model, tuple[str, ...]]:
     """As `anew`, but a model stays quantized unless something asks for other integers than its own."""
+    model.check_is_neural()
     if has_like:
         return anew(model, "it is to have the formats of another network")
     if model.is_quantized and (name := undefined_layer(model)):

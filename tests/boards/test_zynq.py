@@ -45,7 +45,8 @@ def test_another_width_is_refused(tmp_path):
     assert "8, 16, 32" in cli("generate", *DEMO, "--stream-width", 48, "-o", tmp_path, code=2).stderr
 
 
-def test_the_buses_with_cocotbext_axi(tmp_path):
+@pytest.mark.parametrize("formats", [{}, {"weights": "lv12", "bias": "sv24"}])
+def test_the_buses_with_cocotbext_axi(tmp_path, formats):
     need("ghdl", "iverilog")
     random = np.random.default_rng(0)
     x = random.normal(size=(40, 11))
@@ -54,7 +55,7 @@ def test_the_buses_with_cocotbext_axi(tmp_path):
         hidden = dense(size * random.normal(size=(11, 6)), random.normal(size=6), activation="relu")
         return model_of(tmp_path, (11,), hidden, dense(random.normal(size=(6, 3)), random.normal(size=3)))
 
-    built = quantize(model(1), x)
+    built = quantize(model(1), x, config={"model": formats})
     alike = quantize(model(1), x, like=built)
     fxnn.generate(
         built, tmp_path / "rtl", board="pynq-z2", stream_width=32, reloadable=True, multipliers=5, language="verilog"

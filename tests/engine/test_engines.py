@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from random_conversions import random_conversions
-from random_networks import random_network
+from random_networks import random_network, random_rules
 from random_sequences import sequence_network
 from support import assert_same, cli, demo, dense, layer, model_of, quantize
 
@@ -50,7 +50,7 @@ def test_random_networks_cover_every_primitive():
     networks = [random_network(seed)[0] for seed in SEEDS[:60]] + [random_network(1, shift_add=True)[0]]
     networks += [random_conversions(0)[0], *(random_network(seed, levels=True)[0] for seed in range(4))]
     networks += [sequence_network(seed, most_bits=12)[0] for seed in range(24)]
-    graphs = [unwrapped(network).graph for network in networks]
+    graphs = [unwrapped(network).graph for network in (*networks, random_rules(0).network())]
     graphs += [unwrapped(sequence_network(seed, True)[0]).as_stream.graph for seed in range(8)]
     seen = {type(node) for graph in graphs for node in graph.nodes}
     assert seen == set(PRIMITIVES)

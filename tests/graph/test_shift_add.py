@@ -29,6 +29,7 @@ from fxnn import shift_add
 from fxnn.exporters import export_array
 from fxnn.exporters.writers import FORMATS
 from fxnn.formats import shift_add_reference as reference
+from fxnn.formats.fixed import ROUNDINGS
 from fxnn.vhdl_gen.emit.rendering import BLOCKS
 from fxnn.vhdl_gen.tools.synthesis import synthesize
 
@@ -185,11 +186,23 @@ def test_s_stands_in_for_tanh(tmp_path):
     assert np.abs(network.run(x) - shift_add.s(x << 8)).max() <= 1
 
 
-def test_iris_has_no_dsp_block(tmp_path):
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+@pytest.mark.parametrize("function", ["tanh", "sigmoid"])
+def test_s_is_built_as_logic_and_equals_its_table(tmp_path, function, rounding):
+    number = ROUNDINGS.index(rounding)
+    formats = {"input": f"s7/{number - 1}", "activations": (3, 8, "s16/15", "u6/7")[number % 4], "rounding": rounding}
+    model = model_of(tmp_path, (8,), layer("Activation", activation=function))
+    network = quantize(model, config={"model": formats | {"curves": "shift-add"}})
+    every_code = np.ldexp(np.arange(-64, 64), 1 - number).reshape(16, 8)
+    assert proven(network, tmp_path, samples=32, x=every_code, clock_mhz=(100, 200)[number % 2]).memory_bits == 0
+
+
+def test_iris_has_no_dsp_block_and_no_table(tmp_path):
     need("yosys")
     model, x, _ = shared_model("iris_sigmoid_k2")
-    network = quantize(model, x, config={"model": LAFLIB["model"] | {"output": "logits"}})
+    network = quantize(model, x, config={"model": LAFLIB["model"] | {"curves": "shift-add"}})
     assert proven(network, tmp_path, "verilator", multipliers=4).dsp == synthesize(tmp_path).dsp == 0
+    assert (tmp_path / "fxnn_shift_add.vhd").exists() and not (tmp_path / "fxnn_lookup.vhd").exists()
 
 
 def test_both_arithmetics_in_one_sweep(tmp_path):

@@ -5,6 +5,8 @@ from support import quantize
 
 from fxnn._support.geometry import Window
 from fxnn.formats.fixed import OVERFLOWS, ROUNDINGS
+from fxnn.learning.rules.passes import Condition
+from fxnn.learning.rules.rule_set import Rule, RuleSet
 from fxnn.model import operations as ops
 from fxnn.model.activations import Curve, Rectifier
 from fxnn.model.building.builder import Builder
@@ -133,3 +135,18 @@ def priced_network(seed):
     samples = random.normal(size=(200, *model.input_shapes[0])).astype(np.float32)
     settings = {"lut_price": 10 ** random.uniform(-6.5, -4.5), "activations": int(random.integers(5, 10))}
     return quantize(model, samples, config={"model": settings}), samples[:20]
+
+
+def random_rules(seed):
+    """On two columns of numbers, whose bounds are awkward, and one of words. The last class has no rule."""
+    random = np.random.default_rng(seed)
+    awkward = [0, -0.0, 1e-45, -1e-45, np.inf, -np.inf, np.nan, 3e38, -1]
+    bounds = np.array([*awkward, *random.normal(size=9)], np.float32).view(np.int32).tolist()
+
+    def condition():
+        if (column := int(random.integers(3))) == 2:
+            return Condition(2, int(random.integers(2, 4)), int(random.integers(3)))
+        return Condition(column, int(random.integers(2)), pick(random, bounds))
+
+    rules = [Rule(number % 3, tuple(condition() for _ in range(random.integers(1, 4))), 1, 1) for number in range(30)]
+    return RuleSet(list("abcd"), ["x0", "x1", "x2"], [], {2: ["w0", "w1", "w2"]}, rules + rules[:2], seed % 4)

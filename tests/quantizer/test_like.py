@@ -109,3 +109,24 @@ def test_weights_that_have_outgrown_their_format_are_named(tmp_path):
     old = quantize(model_of(tmp_path, (2,), dense([[0.5], [0.25]])), precision="s8/6")
     with pytest.warns(fxnn.FxnnWarning, match="'layer0': 50% of its weights lie far outside"):
         fxnn.quantize(model_of(tmp_path, (2,), dense([[50], [0.25]])), like=old)
+
+
+@pytest.mark.filterwarnings("ignore:the design")
+@pytest.mark.parametrize("seed", range(4))
+def test_logarithms_are_reloaded(tmp_path, seed):
+    need("ghdl")
+    networks = (random_network(seed + 100 * step, shift_add=True, widest=5, longest=4) for step in range(20))
+    old, x = next(
+        pair for pair in networks if any(dot.weights.system for dot in unwrapped(pair[0]).graph.weighted_sums)
+    )
+    fxnn.generate(old, tmp_path, reloadable=True, multipliers=8)
+    new = unwrapped(quantize(retrained(old.model, -1), x[6:] if seed % 2 else None, like=old))
+    assert formats_id(new) == formats_id(unwrapped(old)) and not verify(tmp_path, 6, reload=new).mismatches
+
+
+def test_logarithms_keep_their_accuracy_in_earlier_scales():
+    model, x, _ = demo()
+    config = {"model": {"weights": "lv20", "bias": "sv24", "output": "logits"}}
+    old, new = quantize(model, x, config=config), retrained(model, 0.9)
+    like, anew = (fxnn.evaluate(quantize(new, x, **how), x).snr_db for how in ({"like": old}, {"config": config}))
+    assert like > anew - 3

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 from random_conversions import random_conversions
-from random_networks import pick, random_network
+from random_networks import pick, random_network, random_rules
 from random_sequences import sequence_network
 from simulation import proven
 from support import (
@@ -75,11 +75,12 @@ def test_those_networks_use_every_primitive_and_block():
     ]  # That one is tested with the graph, and these with the sequences.
     planned += [plan(unwrapped(sequence_network(seed, most_bits=12)[0])) for seed in range(24)]
     planned += [plan(unwrapped(sequence_network(seed, True, most_bits=12)[0]).as_stream) for seed in range(20)]
+    planned += [plan(unwrapped(random_rules(0).network()))]
+    planned += [plan(unwrapped(random_network(seed, shift_add=True, widest=5, longest=4)[0])) for seed in range(12)]
     assert {type(node) for design in planned for node in design.graph.nodes} >= set(PRIMITIVES)
     used = {f"fxnn_{block.kind}" for design in planned for block in design.blocks} | {
         "fxnn_fork",
         "fxnn_axi_lite",
-        "fxnn_shift_add",
     }
     used |= {"fxnn_registers", "fxnn_load_port", "fxnn_resize"}  # Tested with the buses.
     used |= {
@@ -174,16 +175,24 @@ def test_every_block_is_legal_vhdl_93(tmp_path):
     assert "All samples equal" in printed
 
 
-def test_the_c_header_reloads_other_weights(tmp_path):
+@pytest.mark.parametrize("has_logarithms", [False, True])
+def test_the_c_header_reloads_other_weights(tmp_path, has_logarithms):
     random = np.random.default_rng(0)
 
-    def network(kernel):
+    def network(kernel, **settings):
         first = dense(kernel, random.normal(size=5), name="a", activation="leaky_relu")
         second = dense(random.normal(size=(5, 3)), random.normal(size=3), name="b")
-        return quantize(model_of(tmp_path, (6,), first, second), precision="s8/4")
+        return quantize(model_of(tmp_path, (6,), first, second), **settings)
 
     # The first weights are tiny, so sums sized for them alone would overflow with the second.
-    built, loaded, rtl = network(np.full((6, 5), 1 / 16)), network(random.normal(size=(6, 5)) * 3), tmp_path / "rtl"
+    tiny, large, rtl = np.full((6, 5), 1 / 16), random.normal(size=(6, 5)) * 3, tmp_path / "rtl"
+    if has_logarithms:
+        built = network(
+            tiny, config={"model": {"input": "s8/4", "activations": "s8/4", "weights": "lv12", "bias": "sv24"}}
+        )
+        loaded = network(large / 50, like=built)
+    else:
+        built, loaded = network(tiny, precision="s8/4"), network(large, precision="s8/4")
     fxnn.generate(built, rtl, reloadable=True, multipliers=9)
     fxnn.export(loaded, tmp_path / "new", "c")
     (tmp_path / "host.c").write_text(

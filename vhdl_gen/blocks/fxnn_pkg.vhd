@@ -55,6 +55,7 @@ package fxnn_pkg is
 
   -- Extends the sign, or keeps the low bits.
   function wrapped (value : signed; width : positive) return signed;
+  function with_sign (x : signed; is_negative : std_logic) return signed;
 
   -- One lane as a number. An unsigned one gains a sign bit.
   function lane_of (data : std_logic_vector; lane : natural; width : positive; is_signed : boolean := true)

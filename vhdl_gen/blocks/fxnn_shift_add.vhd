@@ -1,4 +1,4 @@
--- One of the shift-add functions, for use on its own, with a registered result.
+-- One of the shift-add functions, with a registered result.
 -- Arguments and results are signed, with FRAC_BITS fraction bits. OPERATION is one of exp, log, product, square, sqrt,
 -- s and g; only the product reads y. The arguments of product, square and sqrt lie in (-1, 1).
 
@@ -18,7 +18,8 @@ entity fxnn_shift_add is
     clk    : in  std_logic;
     x      : in  signed(WIDTH - 1 downto 0);
     y      : in  signed(WIDTH - 1 downto 0) := (others => '0');
-    result : out signed(WIDTH - 1 downto 0)
+    result : out signed(WIDTH - 1 downto 0);
+    enable : in  std_logic := '1'
   );
 end entity fxnn_shift_add;
 
@@ -129,7 +130,9 @@ begin
         assert OPERATION = "g" report "There is no such OPERATION." severity failure;
         answer := g(a);
       end if;
-      result <= answer(WIDTH - 1 downto 0);
+      if enable = '1' then
+        result <= answer(WIDTH - 1 downto 0);
+      end if;
     end if;
   end process compute;
 end architecture rtl;

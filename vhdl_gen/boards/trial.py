@@ -59,7 +59,7 @@ def try_board(folder: Path, data: Dataset | None, count: int | None, port: str |
         opened = simulation(scratch, hardware) if port is None else opened_port(port, hardware["serial"]["baud"])
         with opened as line, progress(len(chosen)) as advance:
             trial, answers = run_samples(line, network, hardware, chosen, advance)
-    return trial if data is None else replace(trial, check=_measured(network, chosen, answers))
+    return trial if data is None or network.model.vote else replace(trial, check=_measured(network, chosen, answers))
 
 
 def run_samples(

@@ -127,7 +127,8 @@ def _driver_facts(draft: Draft, network: IntegerNetwork) -> dict[str, Any]:
     memories = []
     for region in draft.context["regions"]:
         entry = {key: value for key, value in asdict(region).items() if key != "layer"}
-        shifts = region.shifts(network.graph.nodes[region.node])
+        dot = network.graph.nodes[region.node]
+        shifts, entry["sign_bit"] = region.shifts(dot), region.sign_bit(dot)
         memories.append(entry | {"stride": region.stride, "shifts": shifts if any(shifts) else 0})
     encodings = [node.conversion.to_dict() if node.conversion else None for node in network.graph.inputs]
     return {"streams": streams, "memories": memories, "input_nodes": network.graph.inputs, "encodings": encodings}

@@ -69,6 +69,7 @@ def draft_accelerator(
     context |= {"preprocessing": preprocessing(network), "features": _feature_rows(network, wiring)}
     context |= {"scripts": SCRIPTS[design.target.family.tool], "nodes": network.graph.nodes}
     context |= {"example": worked_example(network, data, x, ports), "is_raw": network.takes_raw_input}
+    context |= {"table": _table_words(network)}
 
     sources = _sources(wiring, own_sources, context)
     bench = block_files(["fxnn_tb_source", "fxnn_tb_sink", *["fxnn_tb_loader"] * bool(addresses.regions)], sources)
@@ -118,7 +119,7 @@ def _test_samples(network: IntegerNetwork, design: Design, x: Any) -> Dataset:
     data = sample_inputs(network, None, count)
     if x is not None:
         given = Dataset.of(x, data.shapes)
-        for inputs, real in zip(data.inputs, next(given.batches((count + 1) // 2, finite=True))):
+        for inputs, real in zip(data.inputs, next(given.batches((count + 1) // 2, finite=not network.model.vote))):
             inputs[: 2 * len(real) : 2] = real
     return data
 
@@ -145,6 +146,15 @@ def _feature_rows(network: IntegerNetwork, wiring: Wiring) -> list[tuple[str, st
             index = ", ".join(str(at) if length > 1 else ":" for at, length in zip(place, encoding.scales.shape))
             rows.append((port.name, index, float(encoding.scales[place]), float(encoding.offsets[place])))
     return rows
+
+
+def _table_words(network: IntegerNetwork) -> dict[str, Any] | None:
+    """Of rules: their columns, each with its words, and their classes."""
+    if not (vote := network.model.vote):
+        return None
+    words = ([comment_text(word) for word in each or ()] for each in vote.columns.words)
+    columns = list(zip(map(comment_text, vote.columns.names), words))
+    return {"columns": columns, "classes": [comment_text(str(name)) for name in vote.classes]}
 
 
 def _probes(design: Design, wiring: Wiring) -> dict[str, Any]:

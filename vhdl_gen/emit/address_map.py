@@ -8,7 +8,7 @@ import numpy as np
 from fxnn._support.errors import FxnnError
 from fxnn.formats.symmetric import without_low_bit
 from fxnn.graph import primitives as p
-from fxnn.hardware.blocks.products.reloadable import ReloadableDot
+from fxnn.hardware.blocks.products.reloadable import Reloadable
 from fxnn.hardware.design import Block, Design, levels
 
 _MAX_WORDS = 1 << 30
@@ -63,10 +63,17 @@ class Region:
         """From each neuron's exported codes to the stored values."""
         return [int(shift) for shift in (dot.sum_shifts if self.kind == "weights" else dot.bias_shifts)]
 
+    def sign_bit(self, dot: p.WeightedSum) -> int:
+        """Its value in an exported code that is a sign and a magnitude; otherwise zero."""
+        parameter = dot.weights if self.kind == "weights" else dot.bias
+        return 1 << parameter.width - 1 if parameter and parameter.system else 0
+
     def values(self, dot: p.WeightedSum) -> np.ndarray:
         """What it holds for this dot, with a column for each neuron."""
         if self.kind == "bias":
             return dot.aligned_bias[None]
+        if dot.weights.system:  # A sign above a logarithm, with that sign extended as every other is.
+            return np.where(dot.matrix < 0, -dot.matrix - (1 << self.width - 1), dot.matrix).astype(object)
         codes = without_low_bit(dot.matrix) if dot.weights.is_odd else dot.matrix
         return codes.astype(object) << dot.sum_shifts.astype(object)
 
@@ -126,7 +133,7 @@ class AddressMap:
 
 
 def _regions_of(design: Design, block: Block) -> tuple[Region, Region]:
-    dots = {node.layer: node for node in design.graph.nodes if isinstance(node, ReloadableDot)}
+    dots = {node.layer: node for node in design.graph.nodes if isinstance(node, Reloadable)}
     dot, at_once = dots[block.layer], block.generics["AT_ONCE"]
     assert block.weights and block.biases
     (inputs, neurons), node = dot.matrix.shape, design.graph.nodes.index(dot)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from fxnn._support.identifiers import comment_text
 from fxnn.exporters.writers.memory_files import word_lines
 from fxnn.hardware.design import Constant
 
@@ -58,7 +59,7 @@ class Package:
                 f"{constant.description}{parts}", 114, initial_indent="  -- ", subsequent_indent="  -- "
             )
             is_table = constant.first_number is not None
-            body = _table(rows, constant.first_number or 0) if is_table else ",\n".join(_lines(rows))
+            body = _table(constant) if is_table else ",\n".join(_lines(rows))
             yield f"{comment}\n  constant {name} : integer_array(0 to {rows.size - 1}) := (\n{body}\n  );"
 
 
@@ -75,8 +76,12 @@ def _lines(rows: np.ndarray) -> Iterator[str]:
             yield "    " + ", ".join(f"{value:{digits}}" for value in row[start : start + per_line])
 
 
-def _table(rows: np.ndarray, first_number: int) -> str:
-    row_format = ", ".join(f"{{:{len(str(most))}}}" for most in rows.max(axis=0))
-    lines = [f"    {row_format.format(*row)},  -- {number}" for number, row in enumerate(rows.tolist(), first_number)]
-    lines[-1] = lines[-1].replace(",  --", "   --")
+def _table(constant: Constant) -> str:
+    rows = constant.rows
+    digits = (max(len(str(least)), len(str(most))) for least, most in zip(rows.min(axis=0), rows.max(axis=0)))
+    row_format, lines = ", ".join(f"{{:{count}}}" for count in digits), []
+    for index, row in enumerate(rows.tolist()):
+        comment = f"{(constant.first_number or 0) + index}"
+        comment += f": {comment_text(constant.remarks[index])}" if constant.remarks else ""
+        lines.append(f"    {row_format.format(*row)}{',' if index < len(rows) - 1 else ' '}  -- {comment}")
     return "\n".join(lines)

@@ -49,6 +49,7 @@ class Evaluator:
 
     def __init__(self, model: Model, data: Dataset, output: str, expects: bool = False) -> None:
         """If it `expects`, results on class labels have an expected loss too."""
+        model.check_is_neural()
         if not len(data):
             raise FxnnError(f"{data.source} has no samples to evaluate on.")
         self.model, self.data, self.output = model, data, output

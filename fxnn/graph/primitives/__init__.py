@@ -2,12 +2,12 @@
 
 from fxnn.graph.primitives.activations import Lookup, Rectify, Softmax
 from fxnn.graph.primitives.base import Primitive
-from fxnn.graph.primitives.conversions import Input, Requantize, Truncate
+from fxnn.graph.primitives.conversions import FloatInput, Input, Requantize, Truncate
 from fxnn.graph.primitives.elementwise import Add, Multiply
 from fxnn.graph.primitives.memories import History, State
 from fxnn.graph.primitives.movement import Concatenate, Embed, Rearrange, Reshape, Slice
 from fxnn.graph.primitives.products import Dot, MatMul, WeightedSum
-from fxnn.graph.primitives.reductions import ArgMax, Reduce
+from fxnn.graph.primitives.reductions import ArgMax, Reduce, Vote
 from fxnn.graph.primitives.rescaling import Magnify, Offset, Rescale
 from fxnn.graph.primitives.shift_add import ShiftAddDot
 from fxnn.graph.primitives.staircases import Narrow, Threshold
@@ -19,6 +19,7 @@ __all__ = [
     "Concatenate",
     "Dot",
     "Embed",
+    "FloatInput",
     "History",
     "Input",
     "Lookup",
@@ -40,6 +41,7 @@ __all__ = [
     "State",
     "Threshold",
     "Truncate",
+    "Vote",
     "WeightedSum",
 ]
 
@@ -69,4 +71,6 @@ PRIMITIVES = (
     MatMul,
     State,
     History,
+    FloatInput,
+    Vote,
 )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fxnn._support.geometry import Shape
-from fxnn.data.encoding import Encoding
+from fxnn.data.encoding import Encoding, FloatBits
 from fxnn.formats import reference
 from fxnn.formats.fixed import Fixed
 from fxnn.formats.integers import least_width
@@ -45,6 +45,15 @@ class Input(Primitive):
         """Inputs that give these codes."""
         values = self.format.decode(codes)
         return self.conversion.undone(values) if self.conversion else values
+
+
+@dataclass(frozen=True, eq=False)
+class FloatInput(Input):
+    """Its codes are the bits of float32 numbers."""
+
+    @property
+    def conversion(self) -> Encoding:
+        return FloatBits()
 
 
 @dataclass(frozen=True, eq=False)

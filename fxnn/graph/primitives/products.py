@@ -38,6 +38,20 @@ class WeightedSum(Primitive):
         raise NotImplementedError
 
     @cached_property
+    def any_sum_range(self) -> tuple[int, int]:
+        """Of the products' sum, whatever weights of this format are loaded."""
+        raise NotImplementedError
+
+    @property
+    def any_sum_bits(self) -> int:
+        return least_width(*self.any_sum_range)
+
+    @property
+    def bias_bits(self) -> int:
+        """With a sign, at the sum's binary point."""
+        return self.bias.width + (not self.bias.signed) + int(self.bias_shifts.max()) if self.bias else 1
+
+    @cached_property
     def matrix(self) -> np.ndarray:
         return geometry.kernel_matrix(self.weights.integers, len(self.weights.frac_bits), self.transposed)
 
@@ -105,19 +119,9 @@ class Dot(WeightedSum):
 
     @cached_property
     def any_sum_range(self) -> tuple[int, int]:
-        """Of the products' sum, whatever weights of this format are loaded."""
         source, weights = self.sources[0], code_range(self.weights.width, self.weights.signed)
         corners = [x * weight << int(self.sum_shifts.max()) for x in (source.low, source.high) for weight in weights]
         return min(corners) * len(self.matrix), max(corners) * len(self.matrix)
-
-    @property
-    def any_sum_bits(self) -> int:
-        return least_width(*self.any_sum_range)
-
-    @property
-    def bias_bits(self) -> int:
-        """With a sign, at the sum's binary point."""
-        return self.bias.width + (not self.bias.signed) + int(self.bias_shifts.max()) if self.bias else 1
 
     def run(self, *codes: np.ndarray) -> np.ndarray:
         x = self._widened(codes[0])

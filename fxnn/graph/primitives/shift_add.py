@@ -48,6 +48,13 @@ class ShiftAddDot(WeightedSum):
         low, high = (bound(*ends).sum(axis=0).astype(object) for bound in (np.minimum, np.maximum))
         return low + self.aligned_bias, high + self.aligned_bias
 
+    @cached_property
+    def any_sum_range(self) -> tuple[int, int]:
+        source, format = self.sources[0], self.weight_format
+        heaviest = np.array([(format.grid << format.frac_bits) - 1])
+        most = int(self._products(np.array(max(-source.low, source.high)), heaviest)[0]) * len(self.matrix)
+        return -most, most
+
     def run(self, *codes: np.ndarray) -> np.ndarray:
         sums = geometry.dot(codes[0].astype(np.int64), self.matrix, self.window, self.groups, self._products)
         return self._widened(sums) + self._widened(self.aligned_bias)

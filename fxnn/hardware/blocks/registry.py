@@ -13,7 +13,7 @@ from fxnn.hardware.blocks.arithmetic import (
     softmax,
     truncate,
 )
-from fxnn.hardware.blocks.conversions import magnify, narrow, offset, scale, threshold
+from fxnn.hardware.blocks.conversions import magnify, narrow, offset, scale, threshold, vote
 from fxnn.hardware.blocks.entity import Entity, Folding
 from fxnn.hardware.blocks.movement import concatenate, join, rearrange
 from fxnn.hardware.blocks.products import dot, parallel_dot
@@ -38,6 +38,7 @@ ENTITIES = (
     softmax.ENTITY,
     parallel_softmax.ENTITY,
     argmax.ENTITY,
+    vote.ENTITY,
     rearrange.ENTITY,
     concatenate.ENTITY,
     join.ENTITY,

@@ -10,16 +10,20 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError, reading
 from fxnn._support.files import GIB, PathLike, first_bytes, staged_file
+from fxnn.data.columns import Columns
 from fxnn.data.examples import Examples
 from fxnn.hardware.estimates import Estimate
 from fxnn.hardware.targets.target import Target
+from fxnn.learning.rules.network import rules_network
 from fxnn.learning.rules.passes import Call, Condition, Passes
 from fxnn.learning.rules.reference import Setting
 from fxnn.learning.rules.vhdl import emit_kernels
+from fxnn.model.operations import Vote
+from fxnn.network.network import Network
 
 FORMAT_VERSION = 1
 SIGNATURE = "fxnn_rules_version"
-_SIGNS = (">", "<=", "=", "!=")
+_HEAD_BYTES = 512  # The signature is the first key.
 
 
 class Rule(NamedTuple):
@@ -51,7 +55,7 @@ class RuleSet:
 
     def predict(self, x: Any) -> np.ndarray:
         """The class with the most rules that hold. A missing value or an unseen category passes no `=` test."""
-        passes = Passes(self._numbered(Examples.of(x)), set(self._categories))
+        passes = Passes(self._columns.numbered(Examples.of(x)), set(self._categories))
         votes = [passes.zeros] * len(self.classes)
         for rule in self._rules:
             votes[rule.label] = passes.increment(
@@ -69,6 +73,11 @@ class RuleSet:
             for label, rules in best.items()
             for text, rule in list(rules.items())[:per_class]
         ]
+
+    def network(self, name: str = "rules") -> Network:
+        """For `fxnn.generate`, which makes a classifier of it. Its result is a class's place in `classes`."""
+        rules = ((rule.label, rule.conditions) for rule in self._rules)
+        return Network(rules_network(name, self._columns, self.classes, rules, self._commonest))
 
     def emit(
         self,
@@ -119,26 +128,17 @@ class RuleSet:
     def _worded(self, condition: Condition) -> str:
         attribute, comparison, scalar = condition
         value = self._categories[attribute][scalar] if comparison > 1 else f"{np.int32(scalar).view(np.float32):.5g}"
-        return f"{self.attributes[attribute]} {_SIGNS[comparison]} {value}"
+        return f"{self.attributes[attribute]} {Vote.SIGNS[comparison]} {value}"
 
-    def _numbered(self, examples: Examples) -> np.ndarray:
-        """The values in our order of columns, with our numbers for categories."""
-        ours, theirs = ([name.lower() for name in names] for names in (self.attributes, examples.names))
-        by_name = len(set(ours)) == len(ours) and set(ours) <= set(theirs)
-        is_unnamed = any(names[:1] == ["x0"] for names in (ours, theirs))
-        if not by_name and (len(theirs) != len(ours) or not (is_unnamed or ours == theirs)):
-            raise FxnnError(f"the rules need the columns {', '.join(self.attributes[:12])}. Check the data's header.")
-        order = list(map(theirs.index, ours)) if by_name else list(range(len(ours)))
-        values = examples.values[:, order].astype(np.float64)
-        for column, source in enumerate(order):
-            words, known = examples.categories.get(source), ~np.isnan(values[:, column])
-            if column in self._categories:
-                numbers = {word: number for number, word in enumerate(self._categories[column])}
-                seen = (words[int(value)] if words else f"{value:g}" for value in values[known, column])
-                values[known, column] = [numbers.get(word, -1) for word in seen]
-            elif words:
-                raise FxnnError(f"column {self.attributes[column]!r} has words, where the rules compare numbers.")
-        return values
+    @property
+    def _columns(self) -> Columns:
+        words = map(self._categories.get, range(len(self.attributes)))
+        return Columns(tuple(self.attributes), tuple(None if each is None else tuple(each) for each in words))
+
+
+def holds_rules(path: Path) -> bool:
+    with reading(path, "a set of rules", "Give a file that fxnn learn rules wrote."), path.open("rb") as file:
+        return SIGNATURE.encode() in file.read(_HEAD_BYTES)
 
 
 def winners(votes: list[np.ndarray], commonest: int) -> np.ndarray:

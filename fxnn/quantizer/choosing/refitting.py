@@ -26,6 +26,7 @@ from fxnn.quantizer.choosing.equalization import is_only_writer
 from fxnn.quantizer.choosing.inputs.encoding import encoded_calibration
 from fxnn.quantizer.choosing.rounding.fitting import fit_linear
 from fxnn.quantizer.choosing.rounding.scales import Scales
+from fxnn.quantizer.choosing.rounding.shift_add import shift_add_like
 from fxnn.quantizer.choosing.stage import Stage
 
 _HARMLESS_CLIPPING = 0.02  # The share of a layer's weights.
@@ -102,11 +103,9 @@ class _Refitting:
         result: Fixed,
         gains: np.ndarray | None,
         multipliers: np.ndarray | None,
-    ) -> p.Dot:
-        if not isinstance(old, p.Dot) or any(
-            each.floats is not None or each.system for each in old.constants().values()
-        ):
-            raise FxnnError("only fixed-point weights and biases can be reloaded. Leave out --like.")
+    ) -> p.WeightedSum:
+        if any(each.floats is not None for each in old.constants().values()):
+            raise FxnnError("float weights and biases cannot be reloaded. Leave out --like.")
         layer = self._model.by_name[old.layer]
         linear, source_gains, frac_bits = (
             layer.operation,
@@ -114,8 +113,7 @@ class _Refitting:
             np.array(old.weights.frac_bits),
         )
         assert isinstance(linear, ops.Linear)
-        request = FormatRequest(old.weights.stored_width, signed=old.weights.signed, levels=old.weights.levels)
-        matrix = linear.matrix / (1 if source_gains is None else linear.spread_over_matrix(source_gains))
+        stage = None
         if self._calibration and self._calibration.data:
             stage = Stage(
                 layer,
@@ -131,6 +129,14 @@ class _Refitting:
                 weights_frac_bits=frac_bits,
                 multipliers=multipliers,
             )
+        if isinstance(old, p.ShiftAddDot):
+            self._note_clipping(old, np.abs(np.ldexp(linear.matrix, frac_bits)) > 2)
+            weights, bias = shift_add_like(old, linear, stage)
+            self._gains[layer.name] = None
+            return replace(old, weights=weights, bias=None if bias is None else _bias_like(old, bias))
+        request = FormatRequest(old.weights.stored_width, signed=old.weights.signed, levels=old.weights.levels)
+        matrix = linear.matrix / (1 if source_gains is None else linear.spread_over_matrix(source_gains))
+        if stage:
             fit = fit_linear(stage, linear, request, corrects_bias=linear.bias is not None)
             codes, bias, gains = fit.weights.codes, fit.bias, fit.gains
         else:
@@ -138,25 +144,28 @@ class _Refitting:
             codes = request.codebook(old.weights.signed).nearest(matrix / scales.steps).astype(np.int64)
             bias = None if linear.bias is None else linear.bias * scales.to_sums
         self._gains[layer.name] = gains
-        self._note_clipping(layer.name, matrix / Scales(frac_bits, multipliers, gains).steps, old)
+        ideal = matrix / Scales(frac_bits, multipliers, gains).steps
+        low, high = code_range(old.weights.width, old.weights.signed)
+        self._note_clipping(old, (ideal > 2 * high + 1) | (ideal < 2 * low - 1))
         weights = replace(old.weights, codes=linear.as_kernel(codes))
         return replace(old, weights=weights, bias=None if bias is None else _bias_like(old, bias))
 
-    def _note_clipping(self, name: str, ideal: np.ndarray, old: p.Dot) -> None:
+    def _note_clipping(self, old: p.WeightedSum, is_far_out: np.ndarray) -> None:
         """Fitting clips a few weights on purpose, so only those far out count."""
-        low, high = code_range(old.weights.width, old.weights.signed)
-        share = np.mean((ideal > 2 * high + 1) | (ideal < 2 * low - 1))
+        share = np.mean(is_far_out)
         if share > _HARMLESS_CLIPPING:
             self.notes.append(
-                f"layer {name!r}: {share:.0%} of its weights lie far outside the earlier format, "
+                f"layer {old.layer!r}: {share:.0%} of its weights lie far outside the earlier format, "
                 f"{old.weights.format_text}, and are clipped. Retrain from the earlier weights, or leave out --like."
             )
 
 
-def _bias_like(old: p.Dot, values: np.ndarray) -> Parameter:
+def _bias_like(old: p.WeightedSum, values: np.ndarray) -> Parameter:
     """A design has room for the earlier biases, and for any that its sums could reach."""
     assert old.bias
     scaled = np.ldexp(values.astype(np.float64), np.array(old.bias.frac_bits, np.int32))
+    if system := old.bias.system:
+        return replace(old.bias, codes=system.encode(np.ldexp(scaled, -system.frac_bits)))
     if old.bias_bits > old.any_sum_bits:
         return replace(old.bias, codes=Fixed(old.bias.width, 0, old.bias.signed).encode(scaled))
     codes = Fixed(min(old.any_sum_bits - int(old.bias_shifts.max()), 64), 0, True).encode(scaled)

@@ -1,6 +1,7 @@
 """fxnn_lookup: an activation by table."""
 
 from fxnn.graph import primitives as p
+from fxnn.hardware.blocks.arithmetic.s_curve import s_curve
 from fxnn.hardware.blocks.entity import Entity, Folding, any_lanes, one_input, result_stream
 from fxnn.hardware.blocks.logic import pipeline
 from fxnn.hardware.design import Block, Constant, Logic, Memory, Stream, Timing
@@ -9,6 +10,8 @@ from fxnn.hardware.targets.target import Target
 
 def _blocks(node: p.Lookup, sources: list[Stream], folding: Folding, target: Target) -> list[Block]:
     (source,) = sources
+    if in_logic := s_curve(node, source, target):
+        return in_logic
     result = result_stream(node, source.lanes)
     table = Constant(node.table.codes[None], result.width, f"{node.function} of each code from {node.first_code} up")
     generics, timing = one_input(source, result) | {"ENTRIES": table}, Timing(source.beats, 2)

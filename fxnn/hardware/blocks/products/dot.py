@@ -14,7 +14,7 @@ from fxnn.hardware.blocks.movement.regroup import regroup, serializer_logic
 from fxnn.hardware.blocks.movement.window import whole_windows
 from fxnn.hardware.blocks.products.dot_foldings import foldings, gathered_lanes
 from fxnn.hardware.blocks.products.operands import Operands, stored_operands
-from fxnn.hardware.blocks.products.reloadable import ReloadableDot
+from fxnn.hardware.blocks.products.reloadable import Reloadable
 from fxnn.hardware.design import Block, Constant, Logic, Memory, Stream, Timing, levels
 from fxnn.hardware.targets.target import Target
 
@@ -59,7 +59,7 @@ def _dot(dot: p.WeightedSum, source: Stream, folding: Folding, target: Target) -
     operands, result = stored_operands(dot), result_stream(dot, folding.out_lanes)
     (inputs, neurons), at_once, out_lanes = dot.matrix.shape, folding.at_once, folding.out_lanes
     terms, passes = source.lanes // folding.groups, math.ceil(neurons / at_once)
-    steps, reloadable = math.ceil(inputs / terms), isinstance(dot, ReloadableDot)
+    steps, reloadable = math.ceil(inputs / terms), isinstance(dot, Reloadable)
 
     padded = np.zeros((steps * terms, passes * at_once), operands.weights.dtype)
     padded[:inputs, :neurons] = operands.weights

@@ -9,7 +9,7 @@ from fxnn.formats.integers import exact_dtype, extremes, least_width
 from fxnn.formats.symmetric import without_low_bit
 from fxnn.graph import primitives as p
 from fxnn.hardware.blocks.logic import Products, are_powers, odd_products, power_codes, products, shifted_products
-from fxnn.hardware.blocks.products.reloadable import ReloadableDot
+from fxnn.hardware.blocks.products.reloadable import ReloadableDot, ReloadableShiftAddDot
 from fxnn.hardware.design import Constant, Logic, Multipliers, Stream, Word, levels
 from fxnn.hardware.targets.target import Target
 
@@ -74,10 +74,15 @@ def _shift_add(dot: p.ShiftAddDot) -> Operands:
     )
 
 
+def _reloadable_shift_add(dot: ReloadableShiftAddDot) -> Operands:
+    return _shift_add(dot)._replace(bias_width=dot.bias_width)
+
+
 _OPERANDS: dict[type[p.WeightedSum], Callable[[Any], Operands]] = {
     p.Dot: _exact,
     ReloadableDot: _reloadable,
     p.ShiftAddDot: _shift_add,
+    ReloadableShiftAddDot: _reloadable_shift_add,
 }
 
 

@@ -12,13 +12,13 @@ from fxnn.hardware.blocks.movement.plane import Plane
 from fxnn.hardware.blocks.movement.regroup import regroup
 from fxnn.hardware.blocks.movement.window import can_be_walked, whole_windows
 from fxnn.hardware.blocks.products.operands import Operands, operands_of
-from fxnn.hardware.blocks.products.reloadable import ReloadableDot
+from fxnn.hardware.blocks.products.reloadable import Reloadable
 from fxnn.hardware.design import Block, Constant, Logic, Stream, Timing, levels
 from fxnn.hardware.targets.target import Target
 
 
 def _foldings(dot: p.WeightedSum, target: Target) -> list[Folding]:
-    if isinstance(dot, ReloadableDot):
+    if isinstance(dot, Reloadable):
         return []
     source = dot.sources[0]
     channels, cycles = source.shape[-1], math.prod(dot.result.shape[:-1])

@@ -13,7 +13,7 @@ from fxnn.hardware.blocks.entity import check_reloadable_width
 
 
 @dataclass(frozen=True, eq=False)
-class ReloadableDot(p.Dot):
+class Reloadable(p.WeightedSum):
     @cached_property
     def bias_width(self) -> int:
         """An automatic bias is only as wide as today's values, so there is room for any that could matter."""
@@ -25,10 +25,22 @@ class ReloadableDot(p.Dot):
         return low, high
 
 
-def reloadable(node: p.WeightedSum, sources: tuple[Tensor, ...]) -> ReloadableDot:
-    if node.weights.system or (node.bias and node.bias.system):
-        raise FxnnError(f"layer {node.layer!r}: only fixed-point parameters can be reloaded. Use those.")
-    dot = ReloadableDot(node.layer, sources, node.weights, node.bias, node.window, node.groups, node.transposed)
+@dataclass(frozen=True, eq=False)
+class ReloadableDot(Reloadable, p.Dot):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class ReloadableShiftAddDot(Reloadable, p.ShiftAddDot):
+    pass
+
+
+def reloadable(node: p.WeightedSum, sources: tuple[Tensor, ...]) -> Reloadable:
+    parts = node.layer, sources, node.weights, node.bias, node.window, node.groups, node.transposed
+    if isinstance(node, p.ShiftAddDot):
+        dot: Reloadable = ReloadableShiftAddDot(*parts, product_bits=node.product_bits)
+    else:
+        dot = ReloadableDot(*parts)
     if dot.weights.is_odd and dot.sum_shifts.any():
         raise FxnnError(
             f"layer {node.layer!r}: {dot.weights.levels} weights cannot be reloaded beside a bias with a finer "

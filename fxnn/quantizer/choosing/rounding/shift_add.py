@@ -42,10 +42,9 @@ def shift_add_products(stage: Stage, linear: Linear, format: SignMagnitude) -> P
         return Products(weights, shift_add_bits=product_bits)
 
     is_calibrated = bool(stage.source_codes) and stage.settings.method == "compensated"
-    products = without_bias(_refitted(stage, linear, without_bias) if is_calibrated else linear.matrix)
-    if linear.bias is None:
+    products, values = _products_and_bias(stage if is_calibrated else None, linear, without_bias)
+    if values is None:
         return products
-    values = linear.bias + _errors(stage, products, linear).mean(axis=0) if is_calibrated else linear.bias
     frac_bits = np.resize(_lowered(stage, products)[-1].result.frac_bits, linear.channels)
     if sums:
         codes = sums.encode(np.ldexp(values.astype(np.float64), frac_bits - sums.frac_bits))
@@ -54,6 +53,27 @@ def shift_add_products(stage: Stage, linear: Linear, format: SignMagnitude) -> P
     if (np.array(bias.frac_bits) > frac_bits).any():
         raise FxnnError("its bias is finer than its shift-add products. Use `bias: sv24`.")
     return replace(products, bias=bias)
+
+
+def shift_add_like(old: p.ShiftAddDot, linear: Linear, stage: Stage | None) -> tuple[Parameter, np.ndarray | None]:
+    """Weights with the scales of an earlier layer's, and the real values of their bias."""
+
+    def without_bias(matrix: np.ndarray) -> Products:
+        codes = linear.as_kernel(old.weight_format.encode(np.ldexp(matrix, np.array(old.weights.frac_bits))))
+        return Products(replace(old.weights, codes=codes), shift_add_bits=old.product_bits)
+
+    products, bias = _products_and_bias(stage, linear, without_bias)
+    return products.weights, bias
+
+
+def _products_and_bias(
+    stage: Stage | None, linear: Linear, products_of: Callable[[np.ndarray], Products]
+) -> tuple[Products, np.ndarray | None]:
+    """With a stage, both are fitted to its samples."""
+    if not stage:
+        return products_of(linear.matrix), linear.bias
+    products = products_of(_refitted(stage, linear, products_of))
+    return products, None if linear.bias is None else linear.bias + _errors(stage, products, linear).mean(axis=0)
 
 
 def _scales(largest: np.ndarray, per_channel: bool, spread: float = MAX_SCALE_SPREAD) -> np.ndarray:

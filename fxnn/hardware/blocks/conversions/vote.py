@@ -1,0 +1,61 @@
+"""fxnn_vote: comparators, rules and their tallies."""
+
+from collections import Counter
+
+import numpy as np
+
+from fxnn.graph import primitives as p
+from fxnn.hardware.blocks.entity import Entity, Folding, result_stream
+from fxnn.hardware.blocks.logic import adder_tree, pipeline
+from fxnn.hardware.design import Block, Logic, Stream, Timing, levels, table
+from fxnn.hardware.targets.target import Target
+from fxnn.model.operations import Vote
+
+
+def _foldings(node: p.Vote, target: Target) -> list[Folding]:
+    return [Folding(0, node.sources[0].size, 1)]
+
+
+def _blocks(node: p.Vote, sources: list[Stream], folding: Folding, target: Target) -> list[Block]:
+    vote, result = node.voting, result_stream(node, node.result.size)
+    without_rules = set(range(len(vote.classes))) - {label for label, _, _ in vote.rules}
+    rules = sorted([*vote.rules, *((label, 0, ()) for label in without_rules)])
+    longest, counts = max(1, *(len(tests) for _, _, tests in rules)), Counter(label for label, _, _ in rules)
+    rule_rows = [(label, weight, *tests, *[-1] * (longest - len(tests))) for label, weight, tests in rules]
+    test_rows = [(column, sign, _key(bits)) for column, sign, bits in vote.tests.tolist()]
+    stages = max(levels(max(counts.values()), target.radix), 1)
+    generics = {
+        "COLUMNS": sources[0].lanes,
+        "CLASSES": result.lanes,
+        "OUT_WIDTH": result.width,
+        "TESTS": table(test_rows, "column, sign, key", 0, _worded_tests(vote)),
+        "LONGEST": longest,
+        "RULES": table(rule_rows, "class, weight, tests", 0, [str(vote.classes[label]) for label, _, _ in rules]),
+        "RADIX": target.radix,
+        "SUM_STAGES": stages,
+    }
+    columns, members = len(set(vote.tests[:, 0])), sum(len(tests) for _, _, tests in rules)
+    logic = columns * Logic(gates=50, flops=33) + len(test_rows) * Logic(gates=10, flops=1) + pipeline(3 + stages)
+    logic += Logic(gates=members / 2.5, flops=len(rules))
+    for count in counts.values():
+        logic += adder_tree(count, 2, result.width, target.radix)
+    about, timing = f"{len(rules):,} rules on {len(test_rows):,} tests", Timing(1, 3 + stages)
+    return [Block("vote", node.layer, about, generics, sources, result, timing, logic=logic)]
+
+
+def _key(bits: int) -> int:
+    """As key_of in fxnn_vote.vhd."""
+    magnitude = bits & 0x7FFFFFFF
+    return ~magnitude if bits < 0 and magnitude else magnitude
+
+
+def _worded_tests(vote: Vote) -> list[str]:
+    worded = []
+    for (column, sign, _), bound in zip(vote.tests, vote.bounds_of_tests):
+        words = vote.columns.words[column]
+        value = words[int(bound)] if words and sign >= 2 else np.format_float_positional(bound, trim="-")
+        worded.append(f"{vote.columns.names[column]} {vote.SIGNS[sign].replace('!', '/')} {value}")
+    return worded
+
+
+ENTITY = Entity(p.Vote, _foldings, _blocks)

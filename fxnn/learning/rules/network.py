@@ -1,0 +1,60 @@
+"""A set of rules as a network, so that it reaches hardware the way every other does."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fxnn._support.errors import FxnnError
+from fxnn.data.columns import Columns
+from fxnn.formats.fixed import Fixed
+from fxnn.graph import primitives as p
+from fxnn.graph.graph import Graph
+from fxnn.learning.rules.passes import Condition
+from fxnn.model import operations as ops
+from fxnn.model.layer import Layer
+from fxnn.model.model import Model, SourceLayer
+from fxnn.network.integer import IntegerNetwork
+
+MOST_CONDITIONS = 200_000  # More than the largest FPGA has the logic for.
+
+
+def rules_network(
+    name: str,
+    columns: Columns,
+    classes: Sequence[Any],
+    rules: Iterable[tuple[int, Sequence[Condition]]],
+    commonest: int,
+) -> IntegerNetwork:
+    """`rules` are each a class with its conditions."""
+    counts = Counter((label, tuple(sorted(set(map(_test, conditions))))) for label, conditions in rules)
+    if sum(len(tests) for _, tests in counts) > MOST_CONDITIONS:
+        raise FxnnError(f"the rules are past the limit of {MOST_CONDITIONS:,} conditions. Learn with fewer --bags.")
+    # Hardware needs a test, even if no rule has one.
+    tests = sorted({test for _, tests in counts for test in tests}) or [(0, 0, 0)]
+    numbers = {test: number for number, test in enumerate(tests)}
+    # A vote weighs 2, so that a rule which always holds can break a tie for the commonest class with 1.
+    weighted = [(label, 2 * count, tuple(numbers[test] for test in own)) for (label, own), count in counts.items()]
+    vote = ops.Vote(columns, tuple(classes), np.array(tests, np.int64), (*weighted, (commonest, 1, ())))
+
+    layers = (
+        Layer("row", (("row", "InputLayer"),), (), (len(columns.names),), ops.Identity()),
+        Layer("rules", (("rules", "Rules"),), ("row",), (len(classes),), vote),
+    )
+    summary = tuple(SourceLayer(layer.name, layer.kind, layer.shape) for layer in layers)
+    row = p.FloatInput("row", (), layers[0].shape, Fixed(32, 0))
+    scores = p.Vote("rules", (row.result,), vote)
+    winner = p.ArgMax("rules_class", (scores.result,))
+    model, graph = (
+        Model(name, layers, ("rules",), summary, gives_classes=True),
+        Graph((row, scores, winner), (winner.result,)),
+    )
+    return IntegerNetwork(model, graph, "class", (), np.zeros(0, np.uint64))
+
+
+def _test(condition: Condition) -> tuple[int, int, int]:
+    column, sign, scalar = condition
+    bound = np.float32(scalar) if sign >= 2 else np.int32(scalar).view(np.float32)
+    # Nothing is greater than NaN, and nothing is greater than infinity.
+    return column, sign, int(np.float32(np.inf if np.isnan(bound) else bound).view(np.int32))

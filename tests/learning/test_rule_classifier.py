@@ -1,0 +1,91 @@
+"""Rules that classify on the chip."""
+
+import json
+
+import numpy as np
+import pytest
+from random_networks import random_rules
+from simulation import proven
+from sklearn import datasets
+from support import cli, cli_json, need
+
+import fxnn
+from fxnn import learning
+from fxnn.network.network import unwrapped
+from fxnn.vhdl_gen.tools.synthesis import synthesize
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_both_engines_give_the_classes_of_the_kernels(tmp_path, seed):
+    rules = random_rules(seed)
+    rules.network().save(tmp_path / "rules.fxnn")
+    network = fxnn.load(tmp_path / "rules.fxnn")
+    rows = unwrapped(network).model.vote.probing_rows(300)
+    # In a table, a word is a word and not its number.
+    words = {0: "w0", 1: "w1", 2: "w2"}
+    table = [[a, b, None if np.isnan(c) else words.get(c, "unseen")] for a, b, c in rows.tolist()]
+    expected = np.searchsorted(rules.classes, rules.predict(table))
+    assert len(set(expected)) > 1
+    for engine in ("native", "numpy"):
+        assert np.array_equal(network.predict(rows, engine=engine)[:, 0], expected)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_awkward_bounds_in_ghdl(tmp_path, seed):
+    figures = proven(random_rules(seed).network(), tmp_path, samples=200, clock_mhz=(100, 200)[seed % 2])
+    assert figures.interval_cycles == 1
+
+
+@pytest.mark.parametrize("name", ["iris", "breast_cancer"])
+def test_the_hardware_equals_apply_on_every_row(tmp_path, name):
+    need("ghdl")
+    x, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+    data, rules, rtl = tmp_path / "table.npz", tmp_path / "rules.json", tmp_path / "rtl"
+    np.savez(data, x=x, y=y)
+    cli("learn", "rules", data, "--bags", 6, "-o", rules)
+    cli("generate", rules, "--data", data, "-o", rtl)
+    result = cli_json("verify", rtl, "--data", data)
+    assert (result["samples"], result["mismatches"], result["interval_cycles"]) == (len(x), 0, 1)
+    applied = cli_json("learn", "rules", data, "--apply", rules)["predictions"]
+    assert fxnn.load(rtl / "network.fxnn").predict(x)[:, 0].tolist() == applied
+
+
+@pytest.fixture
+def fruit(tmp_path):
+    """Rules with awkward names, and a table with its columns in another order, gaps and an unseen word."""
+    random = np.random.default_rng(0)
+    rows = list(zip(random.normal(size=90).round(1), random.choice(["red", "green\u00e9 --`|"], 90)))
+    lines = [f"{size},{colour},{'ripe' if size > -0.2 and colour == 'red' else 'raw'}" for size, colour in rows]
+    (tmp_path / "old.csv").write_text("\n".join(['"size"";\tend",colour,class', *lines]), encoding="utf-8")
+    (tmp_path / "new.csv").write_text('Colour,"size"";\tend"\nRed,0.9\nred,-1\nmauve,2\n,0.5\nred,?\n')
+    cli("learn", "rules", tmp_path / "old.csv", "--bags", 3, "-o", tmp_path / "fruit.json")
+    return tmp_path / "fruit.json", "--data", tmp_path / "new.csv"
+
+
+def test_words_and_gaps_in_verilog_and_in_cells(tmp_path, fruit):
+    need("ghdl", "iverilog", "yosys")
+    (rules, *data), rtl = fruit, tmp_path / "rtl"
+    figures = cli_json("generate", *fruit, "--language", "verilog", "-o", rtl)
+    assert cli_json("verify", rtl)["mismatches"] == cli_json("verify", rtl, *data)["mismatches"] == 0
+    classes = json.loads((rtl / "manifest.json").read_text())["table"]["classes"]
+    answers = [classes[int(line, 2)] for line in (rtl / "m_axis.vec").read_text().split()[:10:2]]
+    assert answers == cli("learn", "rules", data[1], "--apply", rules).stdout.split() and answers[:2] == ["ripe", "raw"]
+    assert "1 `red`" in (rtl / "README.md").read_text()
+    assert synthesize(rtl).lut == pytest.approx(figures["lut"], rel=0.4)
+
+
+def test_a_board_answers_alike(tmp_path, fruit):
+    need("ghdl", "verilator")
+    cli("generate", *fruit, "--board", "icebreaker", "-o", tmp_path / "rtl")
+    result = cli_json("run", tmp_path / "rtl", "--simulate", *fruit[1:])
+    assert (result["samples"], result["mismatches"]) == (5, 0)
+
+
+def test_what_rules_cannot_do_is_refused(tmp_path, fruit):
+    out = "-o", tmp_path / "out"
+    for command in (("eval",), ("export", *out), ("sweep",), ("generate", "--bits", 4, *out)):
+        assert "is a set of rules" in cli(command[0], *fruit, *command[1:], code=2).stderr
+    assert "own values" in cli("generate", fruit[0], "--scale", 2, *out, code=2).stderr
+    with pytest.raises(fxnn.FxnnError, match="need the columns"):
+        fxnn.generate(learning.RuleSet.load(fruit[0]).network(), tmp_path / "out", x=[[1, 2, 3]])
+    assert not (tmp_path / "out").exists()
