@@ -8,6 +8,7 @@ import pytest
 from random_networks import random_network
 from rebuild import Rebuilt
 from simulation import proven
+from sklearn import datasets
 from support import (
     DEMO,
     as_list,
@@ -199,10 +200,16 @@ def test_s_is_built_as_logic_and_equals_its_table(tmp_path, function, rounding):
 
 def test_iris_has_no_dsp_block_and_no_table(tmp_path):
     need("yosys")
-    model, x, _ = shared_model("iris_sigmoid_k2")
-    network = quantize(model, x, config={"model": LAFLIB["model"] | {"curves": "shift-add"}})
-    assert proven(network, tmp_path, "verilator", multipliers=4).dsp == synthesize(tmp_path).dsp == 0
-    assert (tmp_path / "fxnn_shift_add.vhd").exists() and not (tmp_path / "fxnn_lookup.vhd").exists()
+    x, y = datasets.load_iris(return_X_y=True)
+    x = (x - x.mean(axis=0)) / x.std(axis=0)
+    fxnn.learning.backprop(x, y, hidden=6, epochs=200, rate=0.5).save(tmp_path / "sigmoids.h5")
+    network = quantize(
+        fxnn.load_model(tmp_path / "sigmoids.h5"), x, config={"model": LAFLIB["model"] | {"curves": "shift-add"}}
+    )
+    rtl = tmp_path / "rtl"
+    assert fxnn.evaluate(network, x, y).accuracy > 0.9
+    assert proven(network, rtl, multipliers=2, x=x).dsp == synthesize(rtl).dsp == 0
+    assert (rtl / "fxnn_shift_add.vhd").exists() and not (rtl / "fxnn_lookup.vhd").exists()
 
 
 def test_both_arithmetics_in_one_sweep(tmp_path):
