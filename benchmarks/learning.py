@@ -7,8 +7,9 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-from common import SHARED, best_times
+from common import SHARED, best_times, spread
 
+import fxnn
 from fxnn import learning
 from fxnn.learning.backpropagation.machine import Machine
 from fxnn.learning.backpropagation.precision import Precision
@@ -17,7 +18,9 @@ from fxnn.vhdl_gen.emit.rendering import block_files, publish_design
 from fxnn.vhdl_gen.tools.synthesis import synthesize
 from fxnn.vhdl_gen.tools.verification import verify
 
-LANES = 4
+FIXED_POINT = ("s16/11", "s14/9", "s12/8")
+PRECISIONS = ("float64", "e7m16", "e5m10", "e5m6", *FIXED_POINT, *(f"{name}:stochastic" for name in FIXED_POINT))
+LANES, PART = 4, "lfe5u-85f"
 # The kernel has more ports than the chip has pins, so its inputs are shifted in, and its counters out.
 HARNESS = f"""library ieee; use ieee.std_logic_1164.all;
 entity harness is port (clk, rst, bit_in : in std_logic; bit_out : out std_logic); end;
@@ -46,9 +49,9 @@ def accuracy() -> None:
     mnist = np.load(SHARED / "data" / "mnist_test.npz")
     halves = [(mnist["x"][start::2] / 255, mnist["y"][start::2]) for start in (0, 1)]
     for name, (training, test) in (("kanji", kanji()), ("MNIST", halves)):
-        for precision in ("float64", "e7m16", "e5m10", "e5m6", "s24/14", "s16/11"):
-            run = learning.backprop(*training, test=test, precision=precision, epochs=15)
-            print(f"{name}, {precision}: {run.accuracy:.2%}", flush=True)
+        for precision in PRECISIONS:
+            runs = [learning.backprop(*training, test=test, precision=precision, epochs=15, seed=n) for n in range(3)]
+            print(f"{name}, {precision}: {spread([100 * run.accuracy for run in runs], '.1f')}", flush=True)
 
 
 def speed() -> None:
@@ -74,18 +77,44 @@ def kernel_clock() -> None:
 
 
 def machine_in_ghdl() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        learning.backprop(*kanji()[0], epochs=1).emit(folder, units=9)
-        print(f"768-34-17 on 9 units: {verify(Path(folder))}")
+    for precision, units in (("e7m16", 1), ("e7m16", 9), ("s16/11", 9), ("s16/11:stochastic", 9)):
+        with tempfile.TemporaryDirectory() as folder:
+            learning.backprop(*kanji()[0], epochs=1, precision=precision).emit(folder, units)
+            print(f"768-34-17 in {precision} on {units} units: {verify(Path(folder))}", flush=True)
 
 
-def machine_in_yosys() -> None:
+def routed_machine(units: int, seeds: tuple[int, ...]) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        learning.backprop(np.eye(16), np.arange(16) % 2, hidden=4, epochs=1).emit(folder, units=1)
-        print(f"16-4-2 on one unit: {synthesize(Path(folder))}")
+        figures = learning.backprop(*kanji()[0], epochs=1).emit(folder, units, part=PART)
+        result = synthesize(Path(folder), route=True, seeds=seeds)
+    updates = np.array(result.clocks_mhz) * 26690 / figures.interval_cycles
+    print(f"{units} units: {result}\n  estimated {figures}\n  {spread(updates, '.0f')} million updates a second")
+
+
+def one_unit() -> None:
+    routed_machine(1, (1, 2, 3))
+
+
+def nine_units() -> None:
+    """One seed, since a part so full takes over an hour."""
+    routed_machine(9, (1,))
+
+
+def classifiers() -> None:
+    from sklearn import datasets
+
+    for name in ("iris", "breast_cancer"):
+        x, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+        rules = learning.learn_rules(x, y)
+        with tempfile.TemporaryDirectory() as folder:
+            figures = fxnn.generate(rules.network(), folder, part=PART, x=x)
+            result = fxnn.verify(folder, x)
+            cells = synthesize(Path(folder), route=name == "iris", seeds=(1, 2, 3))
+        same = np.array_equal(rules.network().predict(x)[:, 0], rules.predict(x))
+        print(f"{name}, {len(rules)} rules: equal to the learner: {same}; {result}; {cells}; estimated {figures.lut}")
 
 
 if __name__ == "__main__":
-    for part in (accuracy, speed, kernel_clock, machine_in_ghdl, machine_in_yosys):
+    for part in (accuracy, speed, kernel_clock, machine_in_ghdl, one_unit, nine_units, classifiers):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

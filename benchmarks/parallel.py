@@ -22,7 +22,8 @@ import fxnn
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph
 from fxnn.graph.tensor import Parameter
-from fxnn.hardware.estimates import Estimate, estimate
+from fxnn.hardware.estimates import estimate
+from fxnn.hardware.figures import Estimate
 from fxnn.hardware.planning import plan
 from fxnn.hardware.targets.target import Target
 from fxnn.model.building.builder import Builder

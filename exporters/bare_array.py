@@ -15,12 +15,14 @@ from fxnn._support.version import VERSION
 from fxnn.exporters import layout
 from fxnn.exporters.memory import Package, Section
 from fxnn.exporters.options import Options
-from fxnn.exporters.writers import FORMATS
+from fxnn.exporters.writers import FORMATS, FileFormat
+from fxnn.exporters.writers.memory_files import write_coefficients
 from fxnn.formats.fixed import Fixed, checked_codes, exact_array
 from fxnn.formats.notations import FLOAT_TYPES, parse_format, small_float
 from fxnn.graph.tensor import Parameter
 from fxnn.quantizer.choosing.rounding.nearest import as_floats, out_of_range
 
+_FORMATS = FORMATS | {"fir": FileFormat(".coe", write_coefficients, False, "give to Vivado's FIR Compiler")}
 _BY_SUFFIX = {".vhd": "vhdl", ".vhdl": "vhdl", ".h": "c"}
 _NETWORK_OPTIONS = ("order", "banks", "bias_as_weight", "single_image")
 
@@ -38,13 +40,16 @@ def export_array(
     """Encodes real numbers and writes them, row after row, in the format that the path's suffix names.
 
     With `encoded`, the array holds codes already. In a package, `taps.vhd` declares `TAPS_DATA` in `taps_pkg`.
+    A `.coe` file is for a block memory, unless the `file_format` is "fir", for the coefficients of the FIR Compiler.
     The `options` are pack, pad_depth, radix, sfixed, values and flat, as for `fxnn.export`.
     """
     path, chosen = Path(path), Options.of(options)
     if misplaced := set(options) & set(_NETWORK_OPTIONS):
         raise FxnnError(f"{misplaced.pop()} applies to networks. Transpose or split the array yourself.")
     file_format = file_format or _BY_SUFFIX.get(path.suffix.lower(), path.suffix.lower()[1:])
-    check_choice("file format", file_format, FORMATS)
+    check_choice("file format", file_format, _FORMATS)
+    if file_format == "fir" and (options or not _is_fixed_point(number_format)):
+        raise FxnnError("the FIR Compiler takes plain integers. Give a format such as s12/11, and no options.")
     if os.path.lexists(path) and not force:
         raise FxnnError(f"{path}: it exists. Choose another name, or pass force=True.")
     parameter = _parameter(np.atleast_1d(exact_array(array)), number_format, encoded)
@@ -54,9 +59,13 @@ def export_array(
     if chosen.pad_depth:
         memory = layout.padded_to_power_of_two(memory)
     package = Package(name, (f"Written by fxnn {VERSION}.",), (Section(name, memories=(memory,)),))
-    format = FORMATS[file_format]
+    format = _FORMATS[file_format]
     with staged_file(path) as temporary, temporary.open("wb") as file:
         file.writelines(format.write(package if format.is_package else memory, chosen))
+
+
+def _is_fixed_point(number_format: Any) -> bool:
+    return str(number_format).lower() not in FLOAT_TYPES and isinstance(parse_format(number_format), Fixed)
 
 
 def _parameter(values: np.ndarray, number_format: Any, encoded: bool) -> Parameter:

@@ -18,12 +18,14 @@ if TYPE_CHECKING:
     from fxnn.formats.notations import parse_format
     from fxnn.formats.sign_magnitude import SignMagnitude, lv20, sv24
     from fxnn.formats.small_float import SmallFloat
-    from fxnn.hardware.estimates import Estimate
+    from fxnn.hardware.figures import Estimate
     from fxnn.model.model import Model
     from fxnn.network.network import Network, load
     from fxnn.network.stream import Stream
     from fxnn.readers.keras.custom import CustomLayer, register_layer
     from fxnn.readers.loading import load_model
+    from fxnn.readers.samples import load_data
+    from fxnn.vhdl_gen.designs import Synthesis, Verification, synthesize, verify
     from fxnn.vhdl_gen.generation import generate
 
 __version__ = VERSION
@@ -40,7 +42,7 @@ _MODULES = {
     "formats.notations": ("parse_format",),
     "formats.sign_magnitude": ("SignMagnitude", "lv20", "sv24"),
     "formats.small_float": ("SmallFloat",),
-    "hardware.estimates": ("Estimate",),
+    "hardware.figures": ("Estimate",),
     "model.model": ("Model",),
     "config.levels": ("Config",),
     "network.network": ("Network", "load"),
@@ -48,6 +50,8 @@ _MODULES = {
     "analysis.quantizing": ("quantize",),
     "readers.keras.custom": ("CustomLayer", "register_layer"),
     "readers.loading": ("load_model",),
+    "readers.samples": ("load_data",),
+    "vhdl_gen.designs": ("Synthesis", "Verification", "synthesize", "verify"),
     "vhdl_gen.generation": ("generate",),
 }
 __all__ = [
@@ -66,10 +70,13 @@ __all__ = [
     "Stream",
     "Sweep",
     "SweepPoint",
+    "Synthesis",
+    "Verification",
     "evaluate",
     "export",
     "generate",
     "load",
+    "load_data",
     "load_model",
     "lv20",
     "parse_format",
@@ -78,6 +85,8 @@ __all__ = [
     "search",
     "sv24",
     "sweep",
+    "synthesize",
+    "verify",
 ]
 
 

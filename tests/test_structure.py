@@ -16,8 +16,8 @@ LAYERS = {
     "fxnn": "_support _core formats shift_add data model graph config engine network readers quantizer hardware "
     "exporters analysis vhdl_gen learning demo cli __main__",
     "fxnn.quantizer": "plan lowering converting choosing keeping quantize",
-    "fxnn.analysis": "results measuring quantizing reports exploring",
-    "fxnn.vhdl_gen": "emit own_blocks tools verilog boards generation",
+    "fxnn.analysis": "layer_reports results measuring quantizing reports exploring",
+    "fxnn.vhdl_gen": "emit own_blocks tools verilog boards generation designs",
 }
 FILES = [path for folder in ("fxnn", "exporters", "vhdl_gen") for path in (ROOT / folder).rglob("*.py")]
 

@@ -13,7 +13,8 @@ from fxnn.exporters.operations import preprocessing
 from fxnn.hardware.blocks.movement.ports import STREAM_WIDTHS
 from fxnn.hardware.blocks.products.adder_graph import Effort
 from fxnn.hardware.design import Design, Shell
-from fxnn.hardware.estimates import Estimate, estimate
+from fxnn.hardware.estimates import estimate
+from fxnn.hardware.figures import Estimate
 from fxnn.hardware.fitting import misfit_note
 from fxnn.hardware.planning import FIT, check_fits_on_chip, plan
 from fxnn.hardware.targets.target import Target

@@ -28,6 +28,12 @@ def write_coe(memory: Memory, options: Options) -> Iterator[bytes]:
     yield from separated((lines(words, b",\n") for words in memory.text(options.bits_per_digit)), b";\n")
 
 
+def write_coefficients(memory: Memory, options: Options) -> Iterator[bytes]:
+    """For Vivado's FIR Compiler. In decimal, where a sign needs no extending to a whole digit."""
+    taps = ",\n".join(map(str, memory.codes.reshape(-1).tolist()))
+    yield f"radix=10;\ncoefdata=\n{taps};\n".encode()
+
+
 def write_mif(memory: Memory, options: Options) -> Iterator[bytes]:
     yield (
         f"-- {memory.name}: {memory.description}\n"

@@ -35,6 +35,10 @@ def quantize(
     precision: str | Fixed | None = None,
     config: Any = None,
     method: str | None = None,
+    scaling: str | None = None,
+    output: str | None = None,
+    raw_input: bool = False,
+    input_range: str | tuple[float, float] | None = None,
     seed: int = 0,
     like: Network | None = None,
 ) -> Network:
@@ -43,6 +47,8 @@ def quantize(
     `bits` (8 by default) is the width of weights and hidden activations; `precision` instead sets one
     format everywhere. These arguments replace the model level of `config`, and leave its other levels alone.
     `weight_bits` can also name symmetric levels: "binary", "ternary" or "odd2".
+    `method`, `scaling`, `output` and `input_range` are the settings of those names. With `raw_input`, the input's
+    codes are the integers of the file that `load_data` read.
     With `like`, an earlier network of the same architecture, all stays as in that one but weights and biases.
     A model that came quantized keeps its own integers, unless widths are given. `x` then serves only for what its
     file left in float.
@@ -50,7 +56,8 @@ def quantize(
     """
     model = float_model_of(model)
     model, data = (settled_for(model, None), None) if x is None else with_samples(model, x)
-    chosen = with_arguments(config, bits, weight_bits, activation_bits, precision, method=method)
+    settings = {"method": method, "scaling": scaling, "output": output, "input_range": input_range}
+    chosen = with_arguments(config, bits, weight_bits, activation_bits, precision, raw_input, **settings)
     settings_of(chosen, model)
     model, remarks = as_configured(model, chosen, like is not None)
     if like is not None:
@@ -60,6 +67,8 @@ def quantize(
         calibration = calibrate_for(model, chosen, data, seed) if data is not None and calibrates else None
         network, data = build_network(model, chosen, calibration), calibration.data if calibration else data
     network = replace(network, remarks=(*remarks, *network.remarks))
+    if data:
+        network = replace(network, scale=data.scale, offset=data.offset)
     for remark in network.remarks:
         warnings.warn(remark, FxnnWarning, stacklevel=2)
     if data:

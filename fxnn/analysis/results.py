@@ -1,33 +1,11 @@
-"""What measuring gives: plain values."""
+"""What measuring gives: plain values, and the sentences that state them."""
 
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from fxnn.hardware.estimates import Estimate
-
-
-@dataclass(frozen=True, kw_only=True)
-class LayerReport:
-    """One layer's formats and figures. `low` and `high` are the float model's; shares are fractions.
-
-    `clipped` values met the overflow rule, and `zeroed` ones are zero only in fixed point.
-    The state of a recurrent layer also has its signal to noise at each step, in the order in which the layer runs.
-    """
-
-    layer: str
-    weights: str
-    bias: str
-    accumulator: str
-    output: str
-    table: str
-    low: float
-    high: float
-    clipped: float
-    zeroed: float
-    snr_db: float
-    weights_zeroed: float | None
-    accumulator_overflows: int
-    snr_db_by_step: tuple[float, ...] = ()
+from fxnn._support.tables import as_html
+from fxnn.analysis.layer_reports import LayerReport, layer_table, steps_table
+from fxnn.hardware.figures import Estimate
 
 
 @dataclass(frozen=True)
@@ -47,7 +25,7 @@ class Finding:
         )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Evaluation:
     """Figures for a network's first output; those that do not apply are None.
 
@@ -84,6 +62,18 @@ class Evaluation:
     hardware: Estimate | None = None
     expected_loss_interval: tuple[float, float] | None = None
 
+    def __repr__(self) -> str:
+        return f"<fxnn.{type(self).__name__}: {', '.join(self._headlines())}>"
+
+    def _headlines(self) -> list[str]:
+        figures = {"accuracy {:.2%}": self.accuracy, "RMSE {:.4g}": self.rmse, "loss {:z.2f}": self.loss}
+        known = [text.format(value) for text, value in figures.items() if value is not None]
+        return [*known, f"{self.parameter_bits:,} parameter bits", f"{self.samples:,} samples"]
+
+    def _repr_html_(self) -> str:
+        tables = [layer_table(self.layers), steps_table(self.layers)] if self.layers else []
+        return as_html([*tables, " ".join(figure_lines(self)), *self.notes, *map(str, self.findings)])
+
     @property
     def worst_loss(self) -> float:
         """The greatest loss of any output."""
@@ -94,7 +84,7 @@ class Evaluation:
         return asdict(self)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class SweepPoint(Evaluation):
     """An evaluation at one width. In a grid `bits` is that of the weights; `layer` is set if only it was narrowed.
 
@@ -108,6 +98,10 @@ class SweepPoint(Evaluation):
     arithmetic: str = "fixed"
     levels: str | None = None
 
+    def _headlines(self) -> list[str]:
+        widths = f"weights {self.levels or self.weight_bits}", f"activations {self.activation_bits}"
+        return [*widths, *[f"layer {self.layer!r}"] * bool(self.layer), *super()._headlines()]
+
 
 def with_doubts(result: Evaluation, *doubts: str) -> Evaluation:
     return replace(result, notes=(*result.notes, *doubts), doubts=(*result.doubts, *doubts))
@@ -118,3 +112,27 @@ def cost_of(result: Evaluation, objective: str) -> int:
         return int(getattr(result, objective))
     assert result.hardware
     return result.hardware.lut
+
+
+def loss_range(result: Evaluation) -> str:
+    return "{:z.2f} to {:z.2f}".format(*result.loss_interval) if result.loss_interval else ""
+
+
+def figure_lines(result: Evaluation) -> list[str]:
+    lines = []
+    for number, output in enumerate((result, *result.other_outputs), start=1):
+        parts = []
+        if output.accuracy is not None:
+            parts.append(
+                f"Accuracy {output.accuracy:.2%}, float {output.float_accuracy:.2%}: "
+                f"{output.loss:z.2f} points lost (95% range {loss_range(output)})."
+            )
+        if output.rmse is not None:
+            parts.append(f"RMSE {output.rmse:.4g}, float {output.float_rmse:.4g}.")
+        if output.agreement is not None:
+            parts.append(f"Agreement with float {output.agreement:.2%}.")
+        if output.snr_db is not None:
+            parts.append(f"Signal to noise {output.snr_db:.1f} dB.")
+        lines += [f"Output {number}: " * bool(result.other_outputs) + part for part in parts]
+    shared = f", of which {result.calibration_samples:,} also calibrated" * bool(result.calibration_samples)
+    return [*lines, f"Measured on {result.samples:,} samples{shared}."]

@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from fxnn.cli import options
 from fxnn.cli.display import print_json, print_table, progress, say, warn_of
-
-if TYPE_CHECKING:
-    from fxnn.analysis.exploring.sweeping import Sweep
-    from fxnn.analysis.results import SweepPoint
 
 _CHECKPOINT = ".sweep-checkpoint.json"
 _max_loss = click.option(
@@ -37,9 +33,11 @@ def evaluate(as_json: bool, **shared: Any) -> None:
       fxnn eval model.keras --data test.npz --scale 1/255 --bits 4
       fxnn eval model.h5 --data test.csv --label-column species --precision s16/10
     """
-    from fxnn.analysis.measuring.formats import encoding_lines, memory_summary, wide_tensor_lines
-    from fxnn.analysis.reports import wording
+    from fxnn.analysis.layer_reports import COLUMN_KEY, layer_table, steps_table
+    from fxnn.analysis.measuring.remarks import encoding_lines, wide_tensor_lines
+    from fxnn.analysis.results import figure_lines
     from fxnn.cli.job import Job
+    from fxnn.network.layer_formats import FORMAT_KEY, memory_summary
 
     job = Job(shared)
     result = job.evaluation()
@@ -47,19 +45,21 @@ def evaluate(as_json: bool, **shared: Any) -> None:
     if as_json:
         print_json(result.to_dict())
         return
-    print_table(*wording.layer_table(result.layers))
-    if by_step := wording.steps_table(result.layers):
+    print_table(*layer_table(result.layers))
+    if by_step := steps_table(result.layers):
         say()
         print_table(*by_step)
     tables = [f"{report.layer} has a table of {report.table}." for report in result.layers if report.table]
     for line in [
         "",
+        FORMAT_KEY,
+        COLUMN_KEY,
         *tables,
         *wide_tensor_lines(job.network),
         *encoding_lines(job.network),
         memory_summary(job.network),
         "",
-        *wording.figure_lines(result),
+        *figure_lines(result),
     ]:
         say(line)
     if result.findings:
@@ -122,7 +122,7 @@ def sweep(
             clock_mhz=shared["clock_mhz"],
             executor=client,
             checkpoint=checkpoint,
-            progress=lambda point: advance(_name_of(point)),
+            progress=lambda point: advance(wording.point_name(point)),
             **experiment,
         )
     if checkpoint:
@@ -135,34 +135,8 @@ def sweep(
         return
     print_table(*wording.sweep_table(result.points))
     say(f"\n{wording.float_line(result[0])}\n{wording.WIDTH_RULES}\n{wording.hardware_line(result[0].hardware)}\n")
-    _say_narrowest(result, max_loss)
+    say("\n".join(sweeping.verdicts(result, max_loss)))
     say(f"Wrote {', '.join(SWEEP_FILES)} to {out}." if out else "Add -o DIR for a CSV file, a plot and a report.")
-
-
-def _name_of(point: SweepPoint) -> str:
-    from fxnn.analysis.reports.wording import weights_text
-
-    widths = f"{weights_text(point.weight_bits, point.levels)}, {point.activation_bits}-bit activations"
-    return (
-        "shift-add, " * (point.arithmetic != "fixed")
-        + f"{point.layer} at " * bool(point.layer)
-        + (widths if point.bits != point.activation_bits or point.levels else f"{point.bits} bits")
-    )
-
-
-def _say_narrowest(result: Sweep, max_loss: float) -> None:
-    if not result.has_grounds:
-        say("No width is named, since these figures cannot support a choice. The warning above says why.")
-        return
-    for layer in dict.fromkeys(point.layer for point in result):
-        point = result.narrowest(max_loss, layer)
-        if point is None:
-            say(f"No width{f' of {layer}' * bool(layer)} keeps the loss within {max_loss:g}. fxnn eval shows why.")
-            continue
-        unsure = point.loss_interval and point.loss_interval[1] > max_loss
-        caveat = ", though its interval reaches past that" if unsure else ""
-        kind = "fixed point, " * (point.arithmetic == "fixed" and result[-1].arithmetic != "fixed")
-        say(f"Narrowest with a loss within {max_loss:g}: {kind}{_name_of(point)}{caveat}.")
 
 
 @click.command()
@@ -204,10 +178,11 @@ def search(
     from fxnn.analysis.exploring.runner import dask_client
     from fxnn.analysis.reports import wording
     from fxnn.analysis.reports.sweep_files import check_replaceable
-    from fxnn.analysis.results import cost_of
+    from fxnn.analysis.results import cost_of, figure_lines
     from fxnn.cli.job import Job
     from fxnn.cli.models import print_formats
     from fxnn.config import yaml_files
+    from fxnn.hardware.figures import hardware_table
     from fxnn.network.network import unwrapped
 
     job, objective, found_by = Job(shared), objective.replace("-", "_"), "Found by fxnn search"
@@ -240,13 +215,13 @@ def search(
     print_formats(unwrapped(result.network))
     if result.hardware:
         say()
-        print_table(*wording.hardware_table(result.hardware))
+        print_table(*hardware_table(result.hardware))
     cost, uniform = cost_of(result, objective), getattr(result, f"uniform_{objective}")
     saving = 1 - cost / max(uniform, 1)
     setting = wording.uniform_text(result.uniform_bits, result.uniform_levels, result.uniform_activation_bits)
     say(f"{saving:.0%} fewer {unit} than the {uniform:,} of {setting}.")
     say("\nOn samples that the search did not use:")
-    for line in wording.figure_lines(result):
+    for line in figure_lines(result):
         say(f"  {line}")
     say(f"\nWrote {out}." if out else "\nAdd -o FILE to keep this as a configuration.")
 

@@ -39,9 +39,9 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
       fxnn generate net.fxnn --multipliers full --output logits -o rtl
       fxnn generate rules.json --data table.csv -o rtl
     """
-    from fxnn.analysis.measuring.formats import encoding_lines, raw_input_hint, wide_tensor_lines
-    from fxnn.analysis.reports import wording
+    from fxnn.analysis.measuring.remarks import encoding_lines, raw_input_hint, wide_tensor_lines
     from fxnn.cli.job import Job
+    from fxnn.hardware.figures import hardware_table, use_line
     from fxnn.hardware.planning import check_fits_on_chip
     from fxnn.hardware.targets.target import Target
     from fxnn.vhdl_gen import block_config, generation
@@ -64,14 +64,15 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
         say_check(check)
         say(f"Wrote {out}; files.txt lists its sources. If it has a testbench, prove it with: fxnn verify {out}")
         return
-    print_table(*wording.hardware_table(figures))
+    print_table(*hardware_table(figures))
     clock_mhz = min(figures.clock_mhz or 0, Target.of(figures.part).family.top_mhz)
     say(
-        f"\nLatency {figures.latency_cycles:,} cycles, interval {figures.interval_cycles:,}: "
+        f"\nAn answer takes {figures.latency_cycles:,} cycles (the latency), and a sample can start every "
+        f"{figures.interval_cycles:,} (the interval):\n"
         f"{clock_mhz * 1e6 / figures.interval_cycles:,.0f} samples a second at {clock_mhz:g} MHz"
         f"{', the most that this family reaches' * (clock_mhz < (figures.clock_mhz or 0))}."
     )
-    say(wording.use_line(figures))
+    say(use_line(figures))
     for line in (*wide_tensor_lines(job.network), *encoding_lines(job.network), *raw_input_hint(job.network, job.data)):
         say(line)
     say_check(check)
@@ -111,15 +112,14 @@ def verify(
     new = load(reload) if reload else None
     click.echo("Simulating...", err=True)
     result = verification.verify(Path(folder), samples, job.data, simulator, job.seed, new)
-    failed = result.mismatches or result.first_difference
     if as_json:
         print_json(asdict(result))
-    elif not failed:
+    elif result:
         say(f"All {result.samples:,} samples equal the emulator's, bit for bit.")
         for name, cycles in (("Latency", result.latency_cycles), ("Interval", result.interval_cycles)):
             if cycles is not None:
                 say(f"{name}: {cycles:,} cycle{'s' * (cycles != 1)}.")
-    if failed:
+    if not result:
         count = f"{result.mismatches:,} of {result.samples:,} samples differ from the emulator's."
         raise CheckError(f"{folder}: {count} {result.first_difference or ''}".rstrip())
 

@@ -14,10 +14,8 @@ from fxnn.analysis.results import Evaluation
 from fxnn.cli.display import warn_of
 from fxnn.config.levels import Config
 from fxnn.data.dataset import Dataset
-from fxnn.data.examples import load_examples
-from fxnn.data.loading import load_data
-from fxnn.model.heads import head_of
-from fxnn.model.model import Model, settled_for, with_samples
+from fxnn.model.model import Model, settled_for
+from fxnn.network.heads import with_output
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import Network, unwrapped
 from fxnn.network.storage import NETWORK_FILE, is_network_file, load
@@ -34,6 +32,7 @@ from fxnn.quantizer.quantize import (
     with_arguments,
 )
 from fxnn.readers.loading import load_model
+from fxnn.readers.samples import samples_for
 
 _SETTINGS = (
     "bits",
@@ -113,6 +112,8 @@ class Job:
     def quantizes(self) -> bool:
         """A saved network is used as it is, unless options ask for another."""
         settings = self._settings.keys() - ({"encoding"} if self.saved and self.saved.takes_raw_input else set())
+        if self.saved and self._settings.get("output") in (self.saved.output, "logits", "class"):
+            settings -= {"output"}
         return not self.saved or bool(settings or self._options["config"] or self._options["calibration"] or self.like)
 
     @cached_property
@@ -170,8 +171,10 @@ class Job:
             warn_of([f"{problem}."])
         if self.like:
             network = self._quantized_like(self.like)
+        elif self.saved and not self.quantizes:
+            network = with_output(self.saved, self._settings.get("output", self.saved.output))
         else:
-            network = self.saved if self.saved and not self.quantizes else self.quantized(self.config)
+            network = self.quantized(self.config)
         warn_of(network.notes, network.remarks)
         return self._with_scaling(network)
 
@@ -228,23 +231,15 @@ class Job:
     def _read(self, source: str, labels: str | None) -> Dataset:
         options = self._options
         model = self.model if options["data"] not in (None, source) else self._file_model
-        if (vote := model.vote) and not self._given_scaling:
-            return vote.columns.dataset(load_examples(source, labels, options["label_column"], vote.columns.names))
-        inputs = {layer.name: layer.shape for layer in model.inputs}
         column = (
             options["label_column"]
             if source == options["data"] or Path(source).suffix == Path(options["data"] or source).suffix
             else None
         )
-        classifies = model.output_shapes[0][-1] > 1 or head_of(model, model.outputs[0]) is not None
         if self._given_scaling is None and self._scaling != (1, 0):
             click.echo(
                 "Using --scale {:g} --offset {:g}, as the network was made with.".format(*self._scaling), err=True
             )
-        data = load_data(
-            *(source, inputs, model.output_shapes, labels, column, *self._scaling, classifies),
-            fit=lambda x, y: with_samples(model, x, y)[1],
-            open_axis=model.open_axes[0] if model.reread else None,
-            is_scaled=self._given_scaling is not None or self._scaling != (1, 0),
-        )
+        is_scaled = self._given_scaling is not None or self._scaling != (1, 0)
+        data = samples_for(model, source, labels, column, self._scaling if is_scaled else None)
         return data.with_classes(options.get("classes"))

@@ -11,7 +11,7 @@ from fxnn.cli import options
 from fxnn.cli.display import print_json, print_table, progress, say
 
 if TYPE_CHECKING:
-    from fxnn.hardware.estimates import Estimate
+    from fxnn.hardware.figures import Estimate
 
 _emit = options.together(
     click.option("--emit", metavar="DIR", help="Write the VHDL here, with a testbench for fxnn verify."),
@@ -32,11 +32,11 @@ def _target_options(chosen: dict[str, Any], emit: str | None) -> dict[str, Any]:
 
 
 def _say_emitted(folder: str, figures: "Estimate") -> None:
-    from fxnn.analysis.reports import wording
+    from fxnn.hardware.figures import use_line
 
     logic = f"{figures.lut:,} LUTs, {figures.ff:,} flip-flops"
     say(f"It takes about {logic}, {figures.dsp:,} DSP and {figures.bram:,g} block RAM.")
-    say(wording.use_line(figures))
+    say(use_line(figures))
     say(f"Wrote {folder}. Prove it with: fxnn verify {folder}")
 
 

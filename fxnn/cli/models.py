@@ -25,8 +25,8 @@ def inspect(as_json: bool, **shared: Any) -> None:
     Example:
       fxnn inspect model.keras
     """
-    from fxnn._support.geometry import shape_text
     from fxnn.cli.job import Job
+    from fxnn.model.model import summary_table
     from fxnn.readers.loading import read_model
 
     saved = Job(shared).saved
@@ -42,17 +42,7 @@ def inspect(as_json: bool, **shared: Any) -> None:
     if as_json:
         print_json({"supported": not problems, "parameters": parameters, "layers": [asdict(item) for item in layers]})
         return
-    rows = [
-        (
-            layer.name,
-            layer.kind + " (unsupported)" * bool(layer.problem),
-            shape_text(layer.shape) if layer.shape else "?",
-            f"{layer.parameters:,}" if layer.parameters else "",
-            "{:.3g} to {:.3g}".format(*layer.weight_range) if layer.weight_range else "",
-        )
-        for layer in layers
-    ]
-    print_table(("layer", "type", "output", "parameters", "range"), rows, text_columns=3)
+    print_table(*summary_table(layers))
     say(f"\n{parameters:,} parameters. {'fxnn cannot run this model:' if problems else 'Every layer is supported.'}")
     for layer in problems:
         say(f"  {layer.name}: {layer.problem}")
@@ -62,21 +52,16 @@ def inspect(as_json: bool, **shared: Any) -> None:
 
 
 def print_formats(network: IntegerNetwork) -> None:
-    from fxnn.analysis.measuring.formats import (
-        FORMAT_COLUMNS,
-        encoding_lines,
-        layer_formats,
-        memory_summary,
-        wide_tensor_lines,
-    )
+    from fxnn.analysis.measuring.remarks import encoding_lines, wide_tensor_lines
+    from fxnn.network.layer_formats import FORMAT_COLUMNS, FORMAT_KEY, layer_formats, memory_summary
 
     print_table(FORMAT_COLUMNS, layer_formats(network), text_columns=len(FORMAT_COLUMNS))
-    for line in ["", *wide_tensor_lines(network), *encoding_lines(network), memory_summary(network)]:
+    for line in ["", FORMAT_KEY, *wide_tensor_lines(network), *encoding_lines(network), memory_summary(network)]:
         say(line)
 
 
 def say_check(check: Evaluation | None) -> None:
-    from fxnn.analysis.reports.wording import figure_lines
+    from fxnn.analysis.results import figure_lines
 
     if check:
         say("\n".join(["", *figure_lines(check)]))
@@ -100,8 +85,8 @@ def quantize(out: str, force: bool, as_json: bool, **shared: Any) -> None:
     from pathlib import Path
 
     from fxnn._support.errors import FxnnError
-    from fxnn.analysis.measuring.formats import layer_formats
     from fxnn.cli.job import Job
+    from fxnn.network.layer_formats import layer_formats
     from fxnn.network.storage import is_network_file
 
     job = Job(shared)

@@ -1,12 +1,14 @@
 """The options that commands share."""
 
 import math
-import re
 from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
 import click
+
+from fxnn._support.errors import FxnnError
+from fxnn._support.widths import parse_widths
 
 Decorator = Callable[[Any], Any]
 STRICT = "fxnn.strict"  # Where the context keeps --strict.
@@ -33,14 +35,10 @@ class Widths(click.ParamType):
     name = "widths"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> list[int]:
-        widths: set[int] = set()
-        for part in str(value).split(","):
-            match = re.fullmatch(r"\s*([0-9]{1,2})(?:\s*(?:\.\.|-)\s*([0-9]{1,2}))?\s*", part)
-            first, last = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
-            if not 1 <= first <= last <= 32:
-                self.fail(f"{value!r}: give widths from 1 to 32, like 2..16 or 4,6,8.", param, ctx)
-            widths.update(range(first, last + 1))
-        return sorted(widths)
+        try:
+            return parse_widths(str(value))
+        except FxnnError as error:
+            self.fail(str(error), param, ctx)
 
 
 class WeightWidth(click.ParamType):

@@ -59,11 +59,12 @@ def export(out: str, formats: str, banks: str, vectors: int, force: bool, as_jso
     """
     from dataclasses import fields
 
-    from fxnn.analysis.measuring.formats import encoding_lines, memory_summary, wide_tensor_lines
+    from fxnn.analysis.measuring.remarks import encoding_lines, wide_tensor_lines
     from fxnn.cli.job import Job
     from fxnn.exporters.network import export, format_names
     from fxnn.exporters.options import Options
     from fxnn.exporters.writers import FORMATS
+    from fxnn.network.layer_formats import memory_summary
 
     shared["banks"] = int(banks) if banks.isdecimal() else banks
     layout = {item.name: shared.pop(item.name) for item in fields(Options)}

@@ -5,9 +5,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from fxnn._support.errors import FxnnError
-from fxnn.analysis.measuring.formats import FORMAT_COLUMNS, layer_formats, memory_summary
 from fxnn.config.yaml_files import write_text
 from fxnn.network.integer import IntegerNetwork
+from fxnn.network.layer_formats import FORMAT_COLUMNS, layer_formats, memory_summary
 
 try:
     import tkinter as tk

@@ -19,10 +19,10 @@ def resolve(config: Config, model: Model, known_types: Iterable[str]) -> dict[st
     origins += [(_activation_name(layer), layer.kind) for layer in model.layers]
     with located(config._source):
         shared = ({"output": "class"} if model.gives_classes else {}) | parsed_settings(config.model, "model")
-        types = _parsed_sections(config.types, "types", "layer type", [*(kind for _, kind in origins), *known_types])
-        layers = _parsed_sections(
-            _renamed(config.layers, model, taken), "layers", "layer", [name for name, _ in origins]
-        )
+        own_kinds, own_names = [each.kind for each in model.summary], [each.name for each in model.summary]
+        kinds, names = [*(kind for _, kind in origins), *known_types], [name for name, _ in origins]
+        types = _parsed_sections(config.types, "types", "layer type", kinds, own_kinds)
+        layers = _parsed_sections(_renamed(config.layers, model, taken), "layers", "layer", names, own_names)
     return {layer.name: _settings_of(layer, shared, types, layers, taken) for layer in model.layers}
 
 
@@ -63,13 +63,16 @@ def _activations_in(entries: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in entries.items() if key == "activations"}
 
 
-def _parsed_sections(sections: Mapping[str, Any], where: str, what: str, known: list[str]) -> dict[str, dict]:
+def _parsed_sections(
+    sections: Mapping[str, Any], where: str, what: str, known: list[str], offered: list[str]
+) -> dict[str, dict]:
+    """Of the `known` names, a message lists only those that the user's file has."""
     parsed = {}
     for name, entries in sections.items():
         matches = {name} if name in known else {other for other in known if other.lower() == str(name).lower()}
         if len(matches) != 1:
             if not entries:
                 continue
-            raise FxnnError(f"{where}: the model has no {what} {name!r}. {suggestion(name, known)}")
+            raise FxnnError(f"{where}: the model has no {what} {name!r}. {suggestion(name, offered)}")
         parsed[matches.pop()] = parsed_settings(entries, f"{where}: {name}")
     return parsed

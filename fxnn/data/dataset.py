@@ -17,7 +17,7 @@ CALIBRATION_SAMPLES = 1000
 _LEAST_SAMPLES_TO_SPLIT = 200
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """Scaling and selecting happen batch by batch, so the data is never copied whole."""
 
@@ -35,6 +35,8 @@ class Dataset:
     def of(cls, x: Any, shapes: Sequence[Shape], y: Any = None, outputs: int = 1) -> "Dataset":
         """From an array-like, a list of them for several inputs, or an iterable of batches."""
         if isinstance(x, Dataset):
+            if y is not None:
+                raise FxnnError("these samples came from fxnn.load_data, which takes their labels too. Leave out y.")
             return x
         if _is_stream(x, len(shapes), shapes[0]):
             x, paired = _gathered(x, len(shapes), outputs)
@@ -48,6 +50,9 @@ class Dataset:
             what = "the samples and labels" if labels else "the inputs"
             raise FxnnError(f"{what} differ in number: {', '.join(map(str, counts))}. Give as many of each.")
         return cls(inputs, tuple(shapes), labels)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} {'labelled ' * bool(self.labels)}samples of {self.source}>"
 
     def __len__(self) -> int:
         return len(self.inputs[0] if self.rows is None else self.rows)

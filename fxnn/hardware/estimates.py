@@ -1,9 +1,10 @@
 """A design's cycles and resources, with no tool."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from fxnn.hardware.design import Block, Design, Logic, Memory, Multipliers, Placement, Timing, pieces
+from fxnn.hardware.figures import Estimate
 from fxnn.hardware.memories import cost_in_logic
 from fxnn.hardware.targets.families import Family
 from fxnn.hardware.targets.parts import RESOURCES, Part
@@ -11,34 +12,6 @@ from fxnn.hardware.targets.target import Target
 
 # A part fuller than this is hard to route, and the estimate may be low.
 _MOST_LOGIC = 0.9
-
-
-@dataclass(frozen=True, kw_only=True)
-class Estimate:
-    """Of a whole design, or one of its `layers`, in the cells of its `part`.
-
-    Latency runs from offering a sample's first value to the idle design, to the last result of the design or the
-    layer. The interval is the cycles from one sample to the next. `bram` counts the blocks that the part's data
-    sheet does: for Xilinx those of 36 Kbit, in halves. `adders` are those of two operands in the sums of
-    products, the biases' among them. `use` is the share of the part's `lut`, `ff`, `dsp` and
-    `bram` that the design takes. It and `fits` are None for a layer, and for an unknown part.
-    """
-
-    layer: str | None = None
-    latency_cycles: int | None = None
-    interval_cycles: int
-    multipliers: int
-    dsp: int
-    memory_bits: int
-    bram: float
-    lut: int = 0
-    ff: int = 0
-    adders: int = 0
-    part: str | None = None
-    clock_mhz: float | None = None
-    use: dict[str, float] | None = field(default=None, hash=False)
-    fits: bool | None = None
-    layers: tuple["Estimate", ...] = ()
 
 
 def estimate(design: Design) -> Estimate:

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from fxnn.hardware.design import Design
-from fxnn.hardware.estimates import Estimate, estimate, overuse
+from fxnn.hardware.estimates import estimate, overuse
+from fxnn.hardware.figures import Estimate
 from fxnn.hardware.targets.parts import RESOURCES, Part, known_parts
 
 _LEAST_LUTS_A_MULTIPLIER = 16

@@ -143,7 +143,8 @@ def _budget(network: IntegerNetwork, multipliers: Any) -> tuple[int | None, dict
         by_layer |= {name: own for name, own, is_specific in network.multipliers if is_specific or not budget}
         for name, value in named.items():
             parts = [layer for layer in layers if layer in model.loops and model.by_name[layer].origins[0][0] == name]
-            check_choice("layer with weights", name, layers + [name] * bool(parts))
+            if not (parts or name in layers):
+                check_choice("layer with weights", name, [model.by_name[layer].origins[0][0] for layer in layers])
             by_layer |= dict.fromkeys(parts or [name], parse_setting("multipliers", value))
     if isinstance(budget, int):
         return budget, by_layer

@@ -8,7 +8,7 @@ from fxnn.model.layer import Layer
 from fxnn.model.model import Model
 
 
-def _last_layers(model: Model, output: str) -> list[Layer]:
+def last_layers(model: Model, output: str) -> list[Layer]:
     """From an output back to the layer that computes it. Those between only move its values, or round them."""
     layers = [model.by_name[output]]
     while not (layer := layers[-1]).activation and layer.inputs:
@@ -20,7 +20,7 @@ def _last_layers(model: Model, output: str) -> list[Layer]:
 
 
 def head_of(model: Model, output: str) -> str | None:
-    layer = _last_layers(model, output)[-1]
+    layer = last_layers(model, output)[-1]
     if isinstance(layer.operation, ops.Softmax):
         return "softmax"
     return "sigmoid" if layer.activation and layer.activation.name == "sigmoid" else None
@@ -42,7 +42,7 @@ def for_logits(model: Model) -> Model:
 def _without_heads(model: Model) -> Model:
     layers = dict(model.by_name)
     for output in model.outputs:
-        (*later, layer), head = _last_layers(model, output), head_of(model, output)
+        (*later, layer), head = last_layers(model, output), head_of(model, output)
         if head and layer.name == output and model.consumers[output]:
             raise FxnnError(f"layer {output!r}: later layers need its {head}. Leave `output` at scores.")
         if head == "softmax":

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from fxnn._support.errors import FxnnError
-from fxnn._support.geometry import Shape
+from fxnn._support.geometry import Shape, shape_text
+from fxnn._support.tables import Table, as_html
 from fxnn.data.dataset import Dataset, joined
 from fxnn.data.examples import Examples
 from fxnn.data.recordings import frame_length, frames_and_labels, is_one_long_sample, steps_of, time_axis_of
@@ -35,6 +36,17 @@ class SourceLayer:
     former_name: str = ""  # An ONNX node's own name, which a configuration may use too.
 
 
+def summary_table(layers: Sequence[SourceLayer]) -> Table:
+    columns: dict[str, Callable[[SourceLayer], Any]] = {
+        "layer": lambda layer: layer.name,
+        "type": lambda layer: layer.kind + " (unsupported)" * bool(layer.problem),
+        "shape": lambda layer: shape_text(layer.shape) if layer.shape else "?",
+        "parameters": lambda layer: layer.parameters and f"{layer.parameters:,}",
+        "their range": lambda layer: layer.weight_range and "{:.3g} to {:.3g}".format(*layer.weight_range),
+    }
+    return Table.of(layers, columns, 3)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """A trained network in floating point, as `load_model` returns it. One that came quantized rounds as it did."""
@@ -49,6 +61,9 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<fxnn.Model {self.name!r}: {self.input_shapes} -> {self.output_shapes}>"
+
+    def _repr_html_(self) -> str:
+        return as_html([f"The model {self.name!r}, in floating point", summary_table(self.summary)])
 
     @cached_property
     def by_name(self) -> dict[str, Layer]:

@@ -1,16 +1,20 @@
 """A quantized network, as users see it."""
 
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from fxnn._support.errors import FxnnError
 from fxnn._support.files import PathLike
+from fxnn._support.tables import Table, as_html
 from fxnn.formats.fixed import Fixed
 from fxnn.graph.graph import layer_constants
 from fxnn.model.model import Model
 from fxnn.network import storage
+from fxnn.network.heads import with_output
 from fxnn.network.integer import IntegerNetwork
+from fxnn.network.layer_formats import FORMAT_COLUMNS, FORMAT_KEY, layer_formats, memory_summary
 from fxnn.network.stream import Stream, has_other_length, whole_signals
 
 
@@ -22,6 +26,12 @@ class Network:
 
     def __repr__(self) -> str:
         return f"<fxnn.Network {self.model.name!r}: {self.parameter_bits:,} parameter bits>"
+
+    def _repr_html_(self) -> str:
+        columns = {title: attrgetter(title) for title in FORMAT_COLUMNS}
+        table = Table.of(layer_formats(self._integer), columns, len(columns))
+        summary = f"The network {self.model.name!r} has {memory_summary(self._integer)}"
+        return as_html([summary, table, FORMAT_KEY, *self.notes])
 
     @property
     def model(self) -> Model:
@@ -86,6 +96,10 @@ class Network:
     def trace(self, x: Any, engine: str = "native", threads: int | None = None) -> dict[str, np.ndarray]:
         """The codes after each layer, for real inputs. A layer includes what was folded into it."""
         return self._integer.trace(x, engine, threads)
+
+    def with_output(self, output: str) -> "Network":
+        """The same integers, ending in the "logits" before a softmax or sigmoid, or in the winning "class"."""
+        return Network(with_output(self._integer, output))
 
     def save(self, path: PathLike) -> None:
         """Writes a .fxnn file, which holds the float model too."""

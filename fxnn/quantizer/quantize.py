@@ -71,8 +71,10 @@ def with_arguments(
     weight_bits: int | str | None = None,
     activation_bits: int | None = None,
     precision: str | Fixed | None = None,
+    raw_input: bool = False,
     **settings: Any,
 ) -> Config:
+    settings |= {"encoding": "raw"} if raw_input else {}
     widths = {"bits": bits, "weight_bits": weight_bits, "activation_bits": activation_bits}
     for name, width in widths.items():
         named = list(SYMMETRIC) * (name == "weight_bits")

@@ -118,7 +118,7 @@ def test_scale_and_offset_are_kept_used_and_stated(files, tmp_path):
 def test_the_order_of_classes_that_explains_the_errors_is_given(files, data):
     sweep = ["sweep", MODEL, "--data", data, "--bits", "2..6"]
     result = cli(*sweep)
-    assert "Narrowest" not in result.stdout and cli_json(*sweep)["narrowest"] is None
+    assert "is the narrowest" not in result.stdout and cli_json(*sweep)["narrowest"] is None
     advice = shlex.split(result.stderr.rpartition("order, add ")[2].splitlines()[0])
     assert cli_json(*sweep, *advice) == cli_json("sweep", MODEL, "--data", "scaled.npz", "--bits", "2..6")
 
@@ -183,10 +183,10 @@ def test_a_regression_that_loses_to_the_mean_gets_no_verdict(tmp_path):
 def test_settings_that_override_a_sweep(files, tmp_path):
     cli("search", *DEMO, "-o", "found.yaml")
     result = cli("sweep", *DEMO, "--bits", "2..4", "--config", "found.yaml", "--strict", code=1)
-    assert "sets the weights of every layer" in result.stderr and "Narrowest" not in result.stdout
+    assert "sets the weights of every layer" in result.stderr and "is the narrowest" not in result.stdout
     (tmp_path / "one.yaml").write_text("layers: {digit: {weights: 8}}")
     result = cli("sweep", *DEMO, "--bits", "4..6", "--config", "one.yaml")
-    assert "sets the weights of 'digit'" in result.stderr and "Narrowest" in result.stdout
+    assert "sets the weights of 'digit'" in result.stderr and "is the narrowest" in result.stdout
 
 
 @pytest.mark.parametrize("command", [["sweep", "--bits", "4"], ["quantize", "-o", "net.fxnn"]])

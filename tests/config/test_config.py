@@ -11,8 +11,8 @@ import pytest
 from support import DEMO, MODEL, cli, demo, dense, layer, model_of, need, quantize
 
 import fxnn
-from fxnn.analysis.measuring.formats import layer_formats
 from fxnn.config.levels import from_text
+from fxnn.network.layer_formats import layer_formats
 from fxnn.network.network import unwrapped
 
 YAML = "model: {weights: 7}\ntypes:\n  Dense: {weights: s6/4, bias: s9/3}\nlayers:\n  hidden: {weights: s5/3}\n"

@@ -14,7 +14,7 @@ from fxnn.exporters.operations import preprocessing
 from fxnn.graph.primitives import History
 from fxnn.hardware.blocks.movement.ports import slot_bytes
 from fxnn.hardware.design import Design
-from fxnn.hardware.estimates import Estimate
+from fxnn.hardware.figures import Estimate
 from fxnn.network import storage
 from fxnn.network.formats_id import formats_id
 from fxnn.network.integer import IntegerNetwork

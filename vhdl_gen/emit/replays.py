@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fxnn.hardware.design import Block, Memory, Placement
-from fxnn.hardware.estimates import Estimate, estimate_blocks
+from fxnn.hardware.estimates import estimate_blocks
+from fxnn.hardware.figures import Estimate
 from fxnn.hardware.memories import place
 from fxnn.hardware.targets.target import Target
 from fxnn.vhdl_gen.emit.rendering import block_files, memory_entries, publish_design, render

@@ -40,6 +40,9 @@ class Verification:
     first_difference: str | None = None
     stage_cycles: tuple[int, ...] = ()  # Of the backpropagation machine.
 
+    def __bool__(self) -> bool:
+        return not (self.mismatches or self.first_difference)
+
 
 def verify(
     folder: Path,

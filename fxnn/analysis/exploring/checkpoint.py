@@ -10,7 +10,7 @@ from fxnn._support.files import staged_file
 from fxnn.analysis.exploring.experiment import Experiment
 from fxnn.analysis.results import Evaluation
 from fxnn.config.levels import Config
-from fxnn.hardware.estimates import Estimate
+from fxnn.hardware.figures import Estimate
 
 _SIGNATURE = "fxnn_sweep_checkpoint"
 

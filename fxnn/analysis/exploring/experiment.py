@@ -64,7 +64,8 @@ class Experiment:
         return digest.hexdigest()
 
     def network(self, config: Config) -> IntegerNetwork:
-        return build_network(self.model, config, self.calibration, self.earlier)
+        network, data = build_network(self.model, config, self.calibration, self.earlier), self.evaluator.data
+        return replace(network, scale=data.scale, offset=data.offset)
 
     def subject(self, network: IntegerNetwork) -> Subject:
         calibration = encoded_calibration(self.evaluator.float_model, network.encodings, self.calibration)

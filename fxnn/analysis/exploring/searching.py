@@ -8,6 +8,7 @@ from typing import Any
 
 from fxnn._support.errors import FxnnError, check_choice
 from fxnn._support.files import PathLike
+from fxnn._support.tables import as_html
 from fxnn.analysis.exploring.experiment import Experiment, divide, model_to_explore
 from fxnn.analysis.exploring.narrowing.prices import cheapest_price
 from fxnn.analysis.exploring.narrowing.room import room_for
@@ -36,7 +37,7 @@ from fxnn.quantizer.quantize import settings_of, with_arguments
 OBJECTIVES = ("parameter_bits", "bit_operations", "luts")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Search(Evaluation):
     """The `config` found and its `network`, evaluated on samples that neither calibrated nor steered.
 
@@ -59,6 +60,25 @@ class Search(Evaluation):
     _uniform: tuple[SweepPoint, ...] = field(repr=False, compare=False)
     _tried: tuple[Evaluation, ...] = field(repr=False, compare=False)
 
+    @property
+    def _saving(self) -> str:
+        return (
+            f"Formats found by search: {cost_of(self, self._objective):,} {wording.COSTS[self._objective]}, against "
+            f"{getattr(self, f'uniform_{self._objective}'):,} with "
+            f"{wording.uniform_text(self.uniform_bits, self.uniform_levels, self.uniform_activation_bits)}."
+        )
+
+    def _repr_html_(self) -> str:
+        parts = as_html([self._saving]), self.network._repr_html_(), super()._repr_html_()
+        return "\n".join(parts)
+
+    def plot(self, axes: Any = None) -> Any:
+        """Draws accuracy against cost, for all that was tried, on matplotlib's `axes` or on new ones. Returns them."""
+        from fxnn.analysis.reports import plots
+
+        axes, name = axes or plots.axes_to_show(), self.network.model.name
+        return plots.size_against_accuracy(axes, name, self._tried, self._chosen, self._objective)
+
     def to_dict(self) -> dict[str, Any]:
         shared = {item.name: getattr(self, item.name) for item in fields(Evaluation)}
         own = {name: value for name, value in vars(self).items() if name.startswith(("uniform_", "steering_"))}
@@ -69,11 +89,8 @@ class Search(Evaluation):
         if not force:
             check_replaceable(Path(path))
         summary = (
-            f"Formats found by search: {cost_of(self, self._objective):,} {wording.COSTS[self._objective]}, against "
-            f"{getattr(self, f'uniform_{self._objective}'):,} with "
-            f"{wording.uniform_text(self.uniform_bits, self.uniform_levels, self.uniform_activation_bits)}. "
-            f"The plots and the table of widths are of the {self.steering_samples:,} samples that steered it; "
-            "all else is of held-out ones."
+            f"{self._saving} The plots and the table of widths are of the {self.steering_samples:,} samples that "
+            "steered it; all else is of held-out ones."
         )
         subject = self._experiment.subject(unwrapped(self.network))
         save_search_report(Path(path), subject, summary, self._uniform, self._tried, self._chosen, self._objective)
@@ -90,6 +107,9 @@ def search(
     classes: Sequence[str] | None = None,
     config: Any = None,
     method: str | None = None,
+    scaling: str | None = None,
+    output: str | None = None,
+    raw_input: bool = False,
     part: str | None = None,
     clock_mhz: float | None = None,
     seed: int = 0,
@@ -105,7 +125,8 @@ def search(
     check_choice("objective", objective, OBJECTIVES)
     if not isinstance(max_loss, int | float) or not 0 <= max_loss < math.inf:
         raise FxnnError(f"max_loss is a number of percentage points from 0 up, not {max_loss!r}.")
-    (model, data), base = model_to_explore(model, x, y, classes), with_arguments(config, method=method)
+    model, data = model_to_explore(model, x, y, classes)
+    base = with_arguments(config, raw_input=raw_input, method=method, scaling=scaling, output=output)
     target = _target(objective, part, clock_mhz)
     if target:
         base = with_arguments(base, multipliers=FULL, lut_price=0)

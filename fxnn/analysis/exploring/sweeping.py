@@ -9,13 +9,15 @@ from typing import Any
 
 from fxnn._support.errors import Doubt, FxnnError, check_choice
 from fxnn._support.files import PathLike
+from fxnn._support.tables import as_html
+from fxnn._support.widths import parse_widths
 from fxnn.analysis.exploring.checkpoint import Checkpoint
 from fxnn.analysis.exploring.experiment import Experiment, divide, model_to_explore
 from fxnn.analysis.exploring.pins import pins_of
 from fxnn.analysis.exploring.runner import Runner
 from fxnn.analysis.exploring.trials import Trial, allows_levels, with_levels
+from fxnn.analysis.reports import wording
 from fxnn.analysis.reports.sweep_files import SWEEP_FILES, check_replaceable, save_sweep
-from fxnn.analysis.reports.wording import weights_text
 from fxnn.analysis.results import Evaluation, SweepPoint, with_doubts
 from fxnn.config.levels import Config
 from fxnn.hardware.targets.target import Target
@@ -30,13 +32,27 @@ ARITHMETICS = ("fixed", "shift-add")
 DEFAULT_MAX_LOSS = 0.5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Sweep:
     """The `points` of a sweep, which can also be iterated over directly."""
 
     points: tuple[SweepPoint, ...]
     _experiment: Experiment = field(repr=False, compare=False)
     _config: Config = field(repr=False, compare=False)
+
+    def __repr__(self) -> str:
+        chosen = self.narrowest()
+        found = f"; {wording.point_name(chosen)} lose at most {DEFAULT_MAX_LOSS:g}" if chosen else ""
+        return f"<fxnn.Sweep of {self._name!r}: {len(self)} points{found}>"
+
+    def _repr_html_(self) -> str:
+        doubts = dict.fromkeys(doubt for point in self for doubt in point.doubts)
+        notes = wording.float_line(self[0]), wording.hardware_line(self[0].hardware)
+        return as_html([wording.sweep_table(self.points), *notes, *doubts, *verdicts(self, DEFAULT_MAX_LOSS)])
+
+    @property
+    def _name(self) -> str:
+        return self._experiment.evaluator.model.name
 
     def __iter__(self) -> Iterator[SweepPoint]:
         return iter(self.points)
@@ -70,6 +86,13 @@ class Sweep:
         trial = Trial(point.weight_bits, point.activation_bits, point.layer, point.arithmetic, point.levels)
         return self._experiment.network(trial.config(self._config))
 
+    def plot(self, axes: Any = None, max_loss: float = DEFAULT_MAX_LOSS) -> Any:
+        """Draws accuracy against bit width on matplotlib's `axes`, or on new ones, and returns them."""
+        from fxnn.analysis.reports import plots
+
+        axes = axes or plots.axes_to_show()
+        return plots.accuracy_against_bits(axes, self._name, self.points, self.narrowest(max_loss))
+
     def save(self, folder: PathLike, max_loss: float = DEFAULT_MAX_LOSS, force: bool = False) -> None:
         """Writes sweep.csv, sweep.png and report.html, which details the narrowest network within `max_loss`."""
         for name in () if force else SWEEP_FILES:
@@ -77,19 +100,27 @@ class Sweep:
         chosen = self.narrowest(max_loss)
         shown = chosen or self[-1]
         which = f"the narrowest that loses at most {max_loss:g} points" if chosen else "the last point of the sweep"
-        summary = f"{weights_text(shown.weight_bits, shown.levels)} and {shown.activation_bits}-bit activations"
+        summary = f"{wording.weights_text(shown.weight_bits, shown.levels)} and {shown.activation_bits}-bit activations"
         summary += f" in {shown.layer}" * bool(shown.layer) + f": {which}."
         save_sweep(Path(folder), self._experiment.subject(self._network(shown)), summary, self.points, chosen)
+
+
+def verdicts(result: Sweep, max_loss: float) -> list[str]:
+    """What to do: one for the model, or one for each layer that was narrowed alone."""
+    if not result.has_grounds:
+        return ["No width is named, since these figures cannot support a choice. The warning above says why."]
+    layers = dict.fromkeys(point.layer for point in result)
+    return [wording.verdict(result.narrowest(max_loss, layer), layer, max_loss) for layer in layers]
 
 
 def sweep(
     model: Any,
     x: Any,
     y: Any = None,
-    bits: Iterable[int] | int = range(2, 17),
+    bits: Iterable[int] | int | str = range(2, 17),
     *,
-    weight_bits: Iterable[int] | int | None = None,
-    activation_bits: Iterable[int] | int | None = None,
+    weight_bits: Iterable[int] | int | str | None = None,
+    activation_bits: Iterable[int] | int | str | None = None,
     per_layer: bool = False,
     arithmetic: str = "fixed",
     multipliers: Any = None,
@@ -99,6 +130,9 @@ def sweep(
     classes: Sequence[str] | None = None,
     config: Any = None,
     method: str | None = None,
+    scaling: str | None = None,
+    output: str | None = None,
+    raw_input: bool = False,
     seed: int = 0,
     threads: int | None = None,
     executor: Any = None,
@@ -107,14 +141,16 @@ def sweep(
 ) -> Sweep:
     """Quantizes and evaluates a model at each width. Without `calibration` samples, some of `x` are set aside.
 
-    Weights of 1 bit are binary, and those of 2 bits odd2 or ternary. `classes` is as for `evaluate`.
+    Widths are numbers, or text such as "2..4,8". Weights of 1 bit are binary, and those of 2 bits odd2 or ternary.
+    `classes` is as for `evaluate`, and `config`, `method`, `scaling`, `output` and `raw_input` are as for `quantize`.
     `weight_bits` or `activation_bits` make a grid, in which `bits` stands for the one not given. `per_layer`
     narrows one layer at a time, with the others at 16 bits. `executor` is any `concurrent.futures` executor or
     a Dask client. Finished points are kept in the file `checkpoint`, and passed to `progress`.
     `arithmetic` is "fixed", "shift-add" (lv weights of each width) or "both".
     `multipliers`, `part` and `clock_mhz` are as for `generate`, and shape each point's `hardware` estimate.
     """
-    (model, data), base = model_to_explore(model, x, y, classes), with_arguments(config, method=method)
+    model, data = model_to_explore(model, x, y, classes)
+    base = with_arguments(config, raw_input=raw_input, method=method, scaling=scaling, output=output)
     trials = plan_trials(model, bits, weight_bits, activation_bits, per_layer, arithmetic)
     trials = with_levels(trials, model) if allows_levels(model, base) else trials
     configs = [trial.config(base) for trial in trials]
@@ -168,6 +204,8 @@ def plan_trials(
 
 
 def _widths(given: Any) -> list[int]:
+    if isinstance(given, str):
+        return parse_widths(given)
     widths = list(itertools.islice(given, 1000)) if isinstance(given, Iterable) else [given]
     for width in widths:
         with_arguments(None, width)

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fxnn.analysis.layer_reports import LayerReport
 from fxnn.analysis.measuring.diagnosis import energy, real_values
-from fxnn.analysis.results import Finding, LayerReport
+from fxnn.analysis.results import Finding
 from fxnn.data.dataset import Dataset
 from fxnn.formats.fixed import Fixed
 from fxnn.formats.notations import FormatRequest

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fxnn.analysis.measuring.formats import formats_of, is_shown
-from fxnn.analysis.results import LayerReport
+from fxnn.analysis.layer_reports import LayerReport
 from fxnn.data.dataset import Dataset
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import narrowing
@@ -15,6 +14,7 @@ from fxnn.model.model import Model
 from fxnn.model.operations import Linear, Scale
 from fxnn.model.quantizers import Grid
 from fxnn.network.integer import IntegerNetwork
+from fxnn.network.layer_formats import formats_of, is_shown
 from fxnn.quantizer.choosing.rounding.nearest import out_of_range
 from fxnn.quantizer.keeping.inputs import first_quantized
 

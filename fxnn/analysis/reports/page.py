@@ -9,11 +9,12 @@ import numpy as np
 
 from fxnn._support.geometry import shape_text
 from fxnn._support.version import VERSION
-from fxnn.analysis.measuring.formats import formats_of, memory_summary
+from fxnn.analysis.layer_reports import layer_table, steps_table
 from fxnn.analysis.reports import wording
-from fxnn.analysis.results import Evaluation, SweepPoint
+from fxnn.analysis.results import Evaluation, SweepPoint, figure_lines
 from fxnn.graph import primitives as p
 from fxnn.network.integer import IntegerNetwork
+from fxnn.network.layer_formats import formats_of, memory_summary
 from fxnn.quantizer.choosing.calibrating.samples import Calibration, Spread
 
 _BINS = 60
@@ -41,13 +42,13 @@ def render(subject: Subject, summary: str, points: Sequence[SweepPoint], curve: 
         name=network.model.name,
         summary=summary,
         result=result,
-        figures=[*wording.figure_lines(result), memory_summary(network)],
+        figures=[*figure_lines(result), memory_summary(network)],
         notes=[*dict.fromkeys([*network.notes, *result.notes, *points[0].doubts]), *result.findings],
         rules=f"{wording.WIDTH_RULES}\n{wording.hardware_line(points[0].hardware)}",
         plots=[base64.b64encode(image).decode() for image in (curve, front)],
         sweep_table=wording.sweep_table(points),
-        layer_table=wording.layer_table(result.layers),
-        steps_table=wording.steps_table(result.layers),
+        layer_table=layer_table(result.layers),
+        steps_table=steps_table(result.layers),
         topology=_topology(network),
         histograms=[
             {"report": report}

@@ -2,9 +2,9 @@
 
 import io
 from collections.abc import Sequence
-from typing import Any
 
 from matplotlib import ticker
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fxnn.analysis.reports.wording import COSTS
@@ -12,6 +12,7 @@ from fxnn.analysis.results import Evaluation, SweepPoint, cost_of
 
 _LABELS = {"accuracy": "accuracy (%)", "agreement": "agreement with float (%)", "snr_db": "signal to noise (dB)"}
 _MARKERS = "osD^v"
+_INCHES = 7, 4
 
 
 def _metric(point: Evaluation) -> str:
@@ -23,19 +24,27 @@ def _score(point: Evaluation) -> float:
     return float(getattr(point, name)) * (1 if name == "snr_db" else 100)
 
 
-def _figure(title: str, x_label: str, first: Evaluation) -> tuple[Figure, Any]:
-    figure = Figure(figsize=(7, 4), layout="constrained")
-    axes = figure.subplots()
+def axes_to_show() -> Axes:
+    """A notebook shows them by itself, and a script with `pyplot.show()`."""
+    from matplotlib import pyplot  # It may start a window system, which saving a plot must not.
+
+    return pyplot.figure(figsize=_INCHES, layout="constrained").subplots()
+
+
+def axes_to_save() -> Axes:
+    return Figure(figsize=_INCHES, layout="constrained").subplots()
+
+
+def _label(axes: Axes, title: str, x_label: str, first: Evaluation) -> None:
     axes.set_title("".join(filter(str.isprintable, title))[:80], loc="left", parse_math=False)
     axes.set(xlabel=x_label, ylabel=_LABELS[_metric(first)])
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
     if first.float_accuracy is not None:
         axes.axhline(100 * first.float_accuracy, color="0.35", linestyle="--", linewidth=1, label="float")
-    return figure, axes
 
 
-def _finish(axes: Any, points: Sequence[Evaluation], chosen: Evaluation | None, x: float) -> None:
+def _finish(axes: Axes, points: Sequence[Evaluation], chosen: Evaluation | None, x: float) -> None:
     if chosen:
         axes.plot(x, _score(chosen), "o", markersize=13, fillstyle="none", color="crimson", label="chosen")
     scores = list(map(_score, points))
@@ -46,11 +55,11 @@ def _finish(axes: Any, points: Sequence[Evaluation], chosen: Evaluation | None, 
         text.set_parse_math(False)
 
 
-def accuracy_against_bits(name: str, points: Sequence[SweepPoint], chosen: SweepPoint | None) -> Figure:
+def accuracy_against_bits(axes: Axes, name: str, points: Sequence[SweepPoint], chosen: SweepPoint | None) -> Axes:
     is_grid = any(point.weight_bits != point.activation_bits for point in points)
     by_activations = len({point.weight_bits for point in points}) == 1 and is_grid
     axis, other = ("activation_bits", "weight_bits") if by_activations else ("weight_bits", "activation_bits")
-    figure, axes = _figure(name, axis.replace("_", " ") if is_grid else "bits", points[0])
+    _label(axes, name, axis.replace("_", " ") if is_grid else "bits", points[0])
     series: dict[str, list[SweepPoint]] = {}
     for point in points:
         parts = [
@@ -66,17 +75,19 @@ def accuracy_against_bits(name: str, points: Sequence[SweepPoint], chosen: Sweep
         if len(series) == 1 and line[0].loss_interval:
             top = 100 * (line[0].float_accuracy or 1)
             low, high = ([top - point.loss_interval[end] for point in line if point.loss_interval] for end in (1, 0))
-            axes.fill_between(widths, low, high, alpha=0.2, linewidth=0, label="95% interval")
+            axes.fill_between(widths, low, high, alpha=0.2, linewidth=0, label="95% range")
     axes.xaxis.set_major_locator(ticker.MaxNLocator(16, integer=True))
     _finish(axes, points, chosen, getattr(chosen, axis, 0))
-    return figure
+    return axes
 
 
-def size_against_accuracy(name: str, points: Sequence[Evaluation], chosen: Evaluation | None, objective: str) -> Figure:
+def size_against_accuracy(
+    axes: Axes, name: str, points: Sequence[Evaluation], chosen: Evaluation | None, objective: str
+) -> Axes:
     def size(point: Evaluation) -> int:
         return cost_of(point, objective)
 
-    figure, axes = _figure(name, COSTS[objective], points[0])
+    _label(axes, name, COSTS[objective], points[0])
     axes.plot(list(map(size, points)), list(map(_score, points)), ".", color="0.6", label="tried")
     front: list[Evaluation] = []
     for point in sorted(points, key=lambda point: (size(point), -_score(point))):
@@ -86,10 +97,12 @@ def size_against_accuracy(name: str, points: Sequence[Evaluation], chosen: Evalu
     axes.step(sizes, list(map(_score, front)), "o-", where="post", markersize=4, label="best for its size")
     axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
     _finish(axes, points, chosen, size(chosen) if chosen else 0)
-    return figure
+    return axes
 
 
-def png(figure: Figure) -> bytes:
+def png(axes: Axes) -> bytes:
+    """Of the whole figure that holds them."""
     content = io.BytesIO()
-    figure.savefig(content, format="png", dpi=130, metadata={"Software": "fxnn"})
+    assert isinstance(axes.figure, Figure)
+    axes.figure.savefig(content, format="png", dpi=130, metadata={"Software": "fxnn"})
     return content.getvalue()

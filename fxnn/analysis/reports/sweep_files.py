@@ -92,5 +92,5 @@ def _plots(
 
     name = subject.network.model.name
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # A font may lack a name's letters.
-        curve = plots.png(plots.accuracy_against_bits(name, points, narrowest))
-        return curve, plots.png(plots.size_against_accuracy(name, tried, chosen, objective))
+        curve = plots.png(plots.accuracy_against_bits(plots.axes_to_save(), name, points, narrowest))
+        return curve, plots.png(plots.size_against_accuracy(plots.axes_to_save(), name, tried, chosen, objective))

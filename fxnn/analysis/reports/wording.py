@@ -1,11 +1,11 @@
 """Results as tables and sentences, for the terminal and the report alike."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from fxnn.analysis.results import Evaluation, LayerReport, SweepPoint
-from fxnn.hardware.estimates import Estimate
-from fxnn.hardware.targets.parts import RESOURCES
+from fxnn._support.tables import Table, shown
+from fxnn.analysis.results import Evaluation, SweepPoint, loss_range
+from fxnn.hardware.figures import Estimate
 
 COSTS = {"parameter_bits": "parameter bits", "bit_operations": "bit operations", "luts": "LUTs"}
 WIDTH_RULES = (
@@ -14,33 +14,6 @@ WIDTH_RULES = (
     "inner parts of recurrent, attention and normalization layers get more bits where they need them.\n"
     "Parameter bits count weights, biases, shifts and any multipliers of channels."
 )
-
-
-class Table(NamedTuple):
-    header: list[str]
-    rows: list[list[str]]
-    text_columns: int
-
-
-def _table(items: Sequence[Any], columns: dict[str, Callable[[Any], Any]], text_columns: int) -> Table:
-    """Leaves out the columns that are empty in every row."""
-    cells = {title: [cell(item) or "" for item in items] for title, cell in columns.items()}
-    kept = {title: column for title, column in cells.items() if any(column)}
-    return Table(
-        list(kept), [list(row) for row in zip(*kept.values())], len(set(list(columns)[:text_columns]) & set(kept))
-    )
-
-
-def _shown(value: float | None, pattern: str) -> str:
-    return "" if value is None else format(value, pattern)
-
-
-def _interval(result: Evaluation) -> str:
-    return "{:z.2f} to {:z.2f}".format(*result.loss_interval) if result.loss_interval else ""
-
-
-def _share(fraction: float | None) -> str:
-    return "" if fraction is None else "0" if not fraction else "<0.01%" if fraction < 1e-4 else f"{fraction:.2%}"
 
 
 def weights_text(bits: int, levels: str | None) -> str:
@@ -61,72 +34,23 @@ def sweep_table(points: Sequence[SweepPoint]) -> Table:
         "weight bits" if is_grid else "bits": lambda point: str(point.bits),
         "levels": lambda point: point.levels,
         "activation bits": lambda point: is_grid and str(point.activation_bits),
-        "accuracy": lambda point: _shown(point.accuracy, ".2%"),
-        "RMSE": lambda point: _shown(point.rmse, ".4g"),
-        "loss" if classifies else "loss, %": lambda point: _shown(point.loss, "z.2f"),
-        "95% interval": _interval,
+        "accuracy": lambda point: shown(point.accuracy, ".2%"),
+        "RMSE": lambda point: shown(point.rmse, ".4g"),
+        "loss" if classifies else "loss, %": lambda point: shown(point.loss, "z.2f"),
+        "loss, 95% range": loss_range,
         "worst output's loss": lambda point: point.other_outputs and f"{point.worst_loss:z.2f}",
-        "agreement": lambda point: _shown(point.agreement, ".2%"),
-        "SNR, dB": lambda point: point.accuracy is None and _shown(point.snr_db, ".1f"),
+        "agreement": lambda point: shown(point.agreement, ".2%"),
+        "SNR, dB": lambda point: point.accuracy is None and shown(point.snr_db, ".1f"),
         "parameter bits": lambda point: f"{point.parameter_bits:,}",
         "LUTs": lambda point: point.hardware and f"{point.hardware.lut:,}",
         "flip-flops": lambda point: point.hardware and f"{point.hardware.ff:,}",
         "DSP": lambda point: point.hardware and f"{point.hardware.dsp:,}",
         "block RAM": lambda point: point.hardware and f"{point.hardware.bram:g}",
-        "part's use": lambda point: point.hardware and _greatest_use(point.hardware),
-        "latency": lambda point: point.hardware and f"{point.hardware.latency_cycles:,}",
-        "interval": lambda point: point.hardware and f"{point.hardware.interval_cycles:,}",
+        "part filled": lambda point: point.hardware and _greatest_use(point.hardware),
+        "latency, cycles": lambda point: point.hardware and f"{point.hardware.latency_cycles:,}",
+        "interval, cycles": lambda point: point.hardware and f"{point.hardware.interval_cycles:,}",
     }
-    return _table(points, columns, 2)
-
-
-def layer_table(reports: Sequence[LayerReport]) -> Table:
-    columns: dict[str, Callable[[LayerReport], Any]] = {
-        "layer": lambda report: report.layer,
-        "weights": lambda report: report.weights,
-        "bias": lambda report: report.bias,
-        "sum": lambda report: report.accumulator,
-        "output": lambda report: report.output,
-        "float range": lambda report: f"{report.low:.3g} to {report.high:.3g}",
-        "clipped": lambda report: _share(report.clipped),
-        "zeroed": lambda report: _share(report.zeroed),
-        "weights zeroed": lambda report: _share(report.weights_zeroed),
-        "overflows": lambda report: report.accumulator_overflows and f"{report.accumulator_overflows:,}",
-        "SNR, dB": lambda report: _decibels(report.snr_db),
-    }
-    return _table(reports, columns, 5)
-
-
-def steps_table(reports: Sequence[LayerReport]) -> Table | None:
-    """How the error of each state grows with time: at the steps 1, 2, 4 and so on, and at the last."""
-    if not (states := [report for report in reports if report.snr_db_by_step]):
-        return None
-    lengths = {len(report.snr_db_by_step) for report in states}
-    steps = sorted({1 << power for power in range(max(lengths).bit_length())} | lengths)
-    rows = [
-        [report.layer, *(_decibels(*report.snr_db_by_step[step - 1 : step]) for step in steps)] for report in states
-    ]
-    return Table(["SNR in dB, at step", *map(str, steps)], rows, 1)
-
-
-def _decibels(value: float | None = None) -> str:
-    return "exact" if value == 300 else _shown(value, ".1f")
-
-
-def hardware_table(total: Estimate) -> Table:
-    columns: dict[str, Callable[[Estimate], Any]] = {
-        "layer": lambda part: part.layer or "in all",
-        "done in cycle": lambda part: f"{part.latency_cycles:,}",
-        "busy cycles": lambda part: f"{part.interval_cycles:,}",
-        "multipliers": lambda part: part.multipliers and f"{part.multipliers:,}",
-        "adders": lambda part: part.adders and f"{part.adders:,}",
-        "memory bits": lambda part: part.memory_bits and f"{part.memory_bits:,}",
-        "LUTs": lambda part: f"{part.lut:,}",
-        "flip-flops": lambda part: f"{part.ff:,}",
-        "DSP": lambda part: part.dsp and f"{part.dsp:,}",
-        "block RAM": lambda part: part.bram and f"{part.bram:g}",
-    }
-    return _table([*total.layers, total], columns, 1)
+    return Table.of(points, columns, 2)
 
 
 def _greatest_use(figures: Estimate) -> str:
@@ -137,44 +61,57 @@ def hardware_line(figures: Estimate | None) -> str:
     if not figures:
         return ""
     return (
-        f"Hardware figures are estimates for fxnn generate on the {figures.part}, in cycles and cells."
-        + " The part's use is\nthat of its fullest resource." * bool(figures.use)
+        f"Hardware figures are estimates for fxnn generate on the {figures.part}."
+        + " Its fullest resource says how far it is filled." * bool(figures.use)
+        + "\nLatency runs from a sample's first value to its answer, and the interval from one sample to the next."
     )
-
-
-def use_line(figures: Estimate) -> str:
-    if not figures.use:
-        return "The cells are estimates for the 7 series, since the part is unknown."
-    shares = ", ".join(f"{share:.0%} of the {RESOURCES[key]}" for key, share in figures.use.items() if share)
-    return f"By these estimates it {'fits' if figures.fits else 'does not fit'} the {figures.part}: {shares}."
 
 
 def float_line(result: Evaluation) -> str:
     """What a sweep's losses are measured against."""
     on = f"on {result.samples:,} {'held-out ' * (not result.calibration_samples)}samples"
+    luck = "\nOther samples would give another loss; the 95% range says how far off it may be."
     if result.float_accuracy is not None:
-        return f"Float accuracy {result.float_accuracy:.2%} {on}. Loss is in percentage points."
+        return (
+            f"Float accuracy {result.float_accuracy:.2%} {on}. Loss is the accuracy lost, in percentage points.{luck}"
+        )
     if result.float_rmse is not None:
         return f"Float RMSE {result.float_rmse:.4g} {on}. Loss is its rise in percent."
     what = "the share of classes that differ, in points" if result.agreement is not None else "the relative RMS error"
     return f"No labels: compared with the float model {on}. Loss is {what}."
 
 
-def figure_lines(result: Evaluation) -> list[str]:
-    lines = []
-    for number, output in enumerate((result, *result.other_outputs), start=1):
-        parts = []
-        if output.accuracy is not None:
-            parts.append(
-                f"Accuracy {output.accuracy:.2%}, float {output.float_accuracy:.2%}: "
-                f"{output.loss:z.2f} points lost (95% interval {_interval(output)})."
-            )
-        if output.rmse is not None:
-            parts.append(f"RMSE {output.rmse:.4g}, float {output.float_rmse:.4g}.")
-        if output.agreement is not None:
-            parts.append(f"Agreement with float {output.agreement:.2%}.")
-        if output.snr_db is not None:
-            parts.append(f"Signal to noise {output.snr_db:.1f} dB.")
-        lines += [f"Output {number}: " * bool(result.other_outputs) + part for part in parts]
-    shared = f", of which {result.calibration_samples:,} also calibrated" * bool(result.calibration_samples)
-    return [*lines, f"Measured on {result.samples:,} samples{shared}."]
+def point_name(point: SweepPoint) -> str:
+    widths = f"{weights_text(point.weight_bits, point.levels)} and {point.activation_bits}-bit activations"
+    return (
+        (widths if point.bits != point.activation_bits or point.levels else f"{point.bits} bits")
+        + f" in {point.layer}" * bool(point.layer)
+        + " with shift-add arithmetic" * (point.arithmetic != "fixed")
+    )
+
+
+def verdict(point: SweepPoint | None, layer: str | None, max_loss: float) -> str:
+    """What to do about a sweep's narrowest point, for the whole model or for one layer."""
+    if point is None:
+        return (
+            f"Every width{f' of {layer}' * bool(layer)} loses more than {max_loss:g}. "
+            "Sweep more bits, or run fxnn eval at the widest to see which layer is at fault."
+        )
+    unit = "%" if point.agreement is None else " points"
+    text = f"Use {point_name(point)}: of those tried, it is the narrowest that loses at most {max_loss:g}{unit}."
+    if layer:
+        return text
+    if point.loss_interval and point.loss_interval[1] > max_loss:
+        text += (
+            f"\nIt lost {point.loss:z.2f} here, but on other samples that may be up to {point.loss_interval[1]:.2f}. "
+            "To be sure, take one bit more, or sweep with more data."
+        )
+    return f"{text}\nGive fxnn export or fxnn generate the same data and {_options_for(point)}."
+
+
+def _options_for(point: SweepPoint) -> str:
+    if point.arithmetic != "fixed":
+        return f"--bits {point.activation_bits}, and `weights: lv{point.weight_bits}` in a --config file"
+    if point.bits == point.activation_bits and not point.levels:
+        return f"--bits {point.bits}"
+    return f"--weight-bits {point.levels or point.weight_bits} --activation-bits {point.activation_bits}"

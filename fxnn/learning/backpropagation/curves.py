@@ -28,7 +28,7 @@ def save_runs(runs: Sequence[Training], folder: Path, force: bool) -> list[Path]
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.grid(alpha=0.25)
     right.legend()
-    files = {"model.h5": runs[0]._keras_file(), "learning.csv": "".join(rows).encode(), "learning.png": png(figure)}
+    files = {"model.h5": runs[0]._keras_file(), "learning.csv": "".join(rows).encode(), "learning.png": png(left)}
     return publish(
         folder, {name: [content] for name, content in files.items()}, {"files": {name: {} for name in files}}, force
     )

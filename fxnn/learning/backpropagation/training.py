@@ -14,7 +14,7 @@ import numpy as np
 from fxnn._support.errors import FxnnError, check_count
 from fxnn._support.files import PathLike, staged_file
 from fxnn.data.examples import Examples
-from fxnn.hardware.estimates import Estimate
+from fxnn.hardware.figures import Estimate
 from fxnn.learning.backpropagation.machine import Machine
 from fxnn.learning.backpropagation.precision import Precision
 from fxnn.learning.backpropagation.vhdl import emit_machine, machine_target

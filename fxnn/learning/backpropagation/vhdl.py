@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fxnn._support.errors import Doubt, check_count
-from fxnn.hardware.estimates import Estimate
+from fxnn.hardware.figures import Estimate
 from fxnn.hardware.fitting import misfit_with_remedy
 from fxnn.hardware.targets.target import Target
 from fxnn.learning.backpropagation.cost import cycles_to_recognize, machine_block, stage_cycles

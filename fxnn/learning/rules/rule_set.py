@@ -12,7 +12,7 @@ from fxnn._support.errors import FxnnError, reading
 from fxnn._support.files import GIB, PathLike, first_bytes, staged_file
 from fxnn.data.columns import Columns
 from fxnn.data.examples import Examples
-from fxnn.hardware.estimates import Estimate
+from fxnn.hardware.figures import Estimate
 from fxnn.hardware.targets.target import Target
 from fxnn.learning.rules.network import rules_network
 from fxnn.learning.rules.passes import Call, Condition, Passes

@@ -7,7 +7,7 @@ import numpy as np
 
 from fxnn._support.errors import Doubt, check_count
 from fxnn.hardware.design import Block, Logic, Stream, Timing
-from fxnn.hardware.estimates import Estimate
+from fxnn.hardware.figures import Estimate
 from fxnn.hardware.fitting import misfit_with_remedy
 from fxnn.hardware.targets.target import Target
 from fxnn.learning.rules.passes import Call

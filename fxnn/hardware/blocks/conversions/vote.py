@@ -6,7 +6,7 @@ import numpy as np
 
 from fxnn.graph import primitives as p
 from fxnn.hardware.blocks.entity import Entity, Folding, result_stream
-from fxnn.hardware.blocks.logic import adder_tree, pipeline
+from fxnn.hardware.blocks.logic import pipeline
 from fxnn.hardware.design import Block, Logic, Stream, Timing, levels, table
 from fxnn.hardware.targets.target import Target
 from fxnn.model.operations import Vote
@@ -34,11 +34,9 @@ def _blocks(node: p.Vote, sources: list[Stream], folding: Folding, target: Targe
         "RADIX": target.radix,
         "SUM_STAGES": stages,
     }
-    columns, members = len(set(vote.tests[:, 0])), sum(len(tests) for _, _, tests in rules)
-    logic = columns * Logic(gates=50, flops=33) + len(test_rows) * Logic(gates=10, flops=1) + pipeline(3 + stages)
-    logic += Logic(gates=members / 2.5, flops=len(rules))
-    for count in counts.values():
-        logic += adder_tree(count, 2, result.width, target.radix)
+    # The tests of one column share the gates that look at four bits.
+    logic = len(set(vote.tests[:, 0])) * Logic(gates=110, flops=100) + len(test_rows) * Logic(gates=4, flops=1)
+    logic += len(rules) * Logic(gates=3, flops=3.7) + pipeline(3 + stages)
     about, timing = f"{len(rules):,} rules on {len(test_rows):,} tests", Timing(1, 3 + stages)
     return [Block("vote", node.layer, about, generics, sources, result, timing, logic=logic)]
 

@@ -1,0 +1,70 @@
+"""What is estimated of a design, and how it reads."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from fxnn._support.tables import Table, as_html, shown
+from fxnn.hardware.targets.parts import RESOURCES
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Estimate:
+    """Of a whole design, or one of its `layers`, in the cells of its `part`.
+
+    Latency runs from offering a sample's first value to the idle design, to the last result of the design or the
+    layer. The interval is the cycles from one sample to the next. `bram` counts the blocks that the part's data
+    sheet does: for Xilinx those of 36 Kbit, in halves. `adders` are those of two operands in the sums of
+    products, the biases' among them. `use` is the share of the part's `lut`, `ff`, `dsp` and
+    `bram` that the design takes. It and `fits` are None for a layer, and for an unknown part.
+    """
+
+    layer: str | None = None
+    latency_cycles: int | None = None
+    interval_cycles: int
+    multipliers: int
+    dsp: int
+    memory_bits: int
+    bram: float
+    lut: int = 0
+    ff: int = 0
+    adders: int = 0
+    part: str | None = None
+    clock_mhz: float | None = None
+    use: dict[str, float] | None = field(default=None, hash=False)
+    fits: bool | None = None
+    layers: tuple["Estimate", ...] = ()
+
+    def __repr__(self) -> str:
+        cycles = f"latency {self.latency_cycles:,} cycles, " if self.latency_cycles is not None else ""
+        cycles += f"interval {self.interval_cycles:,}"
+        cells = f"{self.lut:,} LUTs, {self.dsp:,} DSP, {self.bram:g} block RAM"
+        return (
+            f"<fxnn.Estimate for {self.layer or self.part!r}: {cycles}, {cells}{', too large' * (self.fits is False)}>"
+        )
+
+    def _repr_html_(self) -> str:
+        return as_html([hardware_table(self), self.part and use_line(self)])
+
+
+def hardware_table(total: Estimate) -> Table:
+    columns: dict[str, Callable[[Estimate], Any]] = {
+        "layer": lambda part: part.layer or "in all",
+        "done in cycle": lambda part: shown(part.latency_cycles, ","),
+        "busy cycles": lambda part: f"{part.interval_cycles:,}",
+        "multipliers": lambda part: part.multipliers and f"{part.multipliers:,}",
+        "adders": lambda part: part.adders and f"{part.adders:,}",
+        "memory bits": lambda part: part.memory_bits and f"{part.memory_bits:,}",
+        "LUTs": lambda part: f"{part.lut:,}",
+        "flip-flops": lambda part: f"{part.ff:,}",
+        "DSP": lambda part: part.dsp and f"{part.dsp:,}",
+        "block RAM": lambda part: part.bram and f"{part.bram:g}",
+    }
+    return Table.of([*total.layers, total], columns, 1)
+
+
+def use_line(figures: Estimate) -> str:
+    if not figures.use:
+        return "The cells are estimates for the 7 series, since the part is unknown."
+    shares = ", ".join(f"{share:.0%} of the {RESOURCES[key]}" for key, share in figures.use.items() if share)
+    return f"By these estimates it {'fits' if figures.fits else 'does not fit'} the {figures.part}: {shares}."
