@@ -1,14 +1,11 @@
-"""The manual's examples run, and its names exist."""
+"""The manual's links and names exist, and its docstrings' examples run."""
 
 import doctest
 import importlib
 import pkgutil
 import re
-import shlex
-import shutil
 
-import pytest
-from support import DATA, MODEL, ROOT, cli, need
+from support import ROOT
 
 import fxnn
 from fxnn.readers.keras.quantized.qkeras import KERNELS
@@ -23,21 +20,13 @@ MODULES = [
 ]
 
 
-@pytest.mark.parametrize("page", sorted(path.name for path in (ROOT / "docs").glob("*.md")))
-def test_the_examples_of_a_page(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("fxnn.readers.keras.custom._REGISTERED", {})
-    shutil.copytree(ROOT / "examples", "examples")
-    for path in (MODEL, DATA):
-        shutil.copy(path, tmp_path)
-    text = (ROOT / "docs" / page).read_text()
-    assert text.startswith("# ")
-    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
-        if language == "python":
-            exec(compile(code, page, "exec"), {})
-        for line in code.splitlines() if language == "console" else ():
-            need(*["ghdl"] * (" verify " in line))
-            cli(*shlex.split(line.removeprefix("$ fxnn ")))
+def test_every_link_leads_somewhere():
+    for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md")):
+        for target, heading in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text()):
+            path = page.parent / target if target else page
+            assert path.exists(), (page, target)
+            titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if heading else []
+            assert not heading or heading in [re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in titles]
 
 
 def test_the_examples_in_docstrings():

@@ -34,7 +34,7 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
     \b
     Examples:
       fxnn generate model.keras --data test.npz --scale 1/255 --multipliers 32 -o rtl
-      fxnn generate model.keras --data test.npz --board icebreaker -o rtl
+      fxnn generate model.keras --data test.npz --scale 1/255 --board icebreaker -o rtl
       fxnn generate net.fxnn --part lfe5u-25f --clock-mhz 100 --multipliers fit -o rtl
       fxnn generate net.fxnn --multipliers full --output logits -o rtl
       fxnn generate rules.json --data table.csv -o rtl

@@ -107,6 +107,7 @@ def demo(context: click.Context, out: str) -> None:
     """Run the main job on a bundled model of handwritten digits."""
     import shlex
 
+    from fxnn._support.files import staged_file
     from fxnn.demo import DATA, MODEL
 
     for command, arguments in (
@@ -119,4 +120,8 @@ def demo(context: click.Context, out: str) -> None:
         ) as inner:
             command.invoke(inner)
         say()
-    say(f"The model and its data are in {MODEL.parent}")
+    for path in (MODEL, DATA):
+        if not Path(out, path.name).exists():
+            with staged_file(Path(out, path.name)) as temporary:
+                temporary.write_bytes(path.read_bytes())
+    say(f"The model and its data are in {out} too, to try the other commands on.")

@@ -45,12 +45,16 @@ def small(tmp_path):
     return quantize(model_of(tmp_path, (2,), dense(KERNEL, [7, 8, -9], name="fc")), precision="s8/0")
 
 
-@pytest.mark.parametrize("name", ["fashion_cnn", "mlperf_resnet8"])
-def test_files_alone_rebuild_the_network(tmp_path, name):
-    model, x, _ = shared_model(name)
-    network = quantize(model, x[:32])
-    fxnn.export(network, tmp_path, "mem")
-    codes = network.input_formats[0].encode(x[:4].reshape(-1, *model.input_shapes[0]))
+@pytest.mark.parametrize(
+    ("name", "layout"),
+    [("mlperf_kws_dscnn", {}), ("mlperf_resnet8", {"pack": 4, "banks": 3}), ("tflite_kws", {"pack": 2})],
+)
+def test_files_alone_rebuild_the_network(tmp_path, name, layout):
+    model = fxnn.load_model(shared_path(name)) if "tflite" in name else shared_model(name)[0]
+    x = np.load(shared("models", name, "reference.npz"))["x"][:32]
+    network = quantize(model, x)
+    fxnn.export(network, tmp_path, "mem", **layout)
+    codes = network.encode(x[:3])
     assert_same(Rebuilt(tmp_path, np.int64).run([codes]), network.run(codes))
 
 
@@ -209,3 +213,11 @@ def test_a_move_that_fails_half_way_is_undone(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "replace", failing)
     cli("export", *DEMO, "--bits", 4, "-o", tmp_path, code=2)
     assert contents(tmp_path) == before
+
+
+def test_taps_for_the_fir_compiler(tmp_path):
+    export_array([-0.25, 0.5, 0.25], tmp_path / "taps.coe", "s10/9", file_format="fir")
+    assert (tmp_path / "taps.coe").read_text() == "radix=10;\ncoefdata=\n-128,\n256,\n128;\n"
+    for number_format, options in (("float32", {}), ("e5m10", {}), ("lv8", {}), ("s10/9", {"pack": 2})):
+        with pytest.raises(fxnn.FxnnError, match="plain integers"):
+            export_array([0.5], tmp_path / "other.coe", number_format, file_format="fir", **options)

@@ -94,9 +94,10 @@ def test_twenty_steps_in_ghdl(tmp_path, precision, sizes, units, spread):
     assert (result.latency_cycles, result.interval_cycles) == (figures.latency_cycles, figures.interval_cycles)
 
 
-def test_the_vhdl_synthesizes_and_a_wrong_weight_fails(tmp_path):
+@pytest.mark.parametrize("precision", ["e4m3", "s8/4:stochastic"])
+def test_the_vhdl_synthesizes_and_a_wrong_weight_fails(tmp_path, precision):
     need("ghdl", "yosys")
-    emit_machine(*case("e4m3", (2, 2, 2)), tmp_path, 1, False, machine_target(None, None))
+    emit_machine(*case(precision, (2, 2, 2)), tmp_path, 1, False, machine_target(None, None))
     run_tool(tmp_path, "ghdl", "-a", "--std=93", *(tmp_path / "files.txt").read_text().split())
     # Mapping it to cells takes minutes, and is a benchmark.
     write_netlist(tmp_path, read_manifest(tmp_path)["hardware"])

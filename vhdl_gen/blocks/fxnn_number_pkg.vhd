@@ -64,22 +64,21 @@ package body fxnn_number_pkg is
     return unsigned(resize(signed(a), wide_width(format)));
   end function widened;
 
+  function within (value : signed; width : positive) return unsigned is
+    constant SIGN : std_logic := value(value'left);
+  begin
+    if resize(wrapped(value, width), value'length) /= value then
+      return SIGN & unsigned'(width - 2 downto 0 => not SIGN);
+    end if;
+    return unsigned(wrapped(value, width));
+  end function within;
+
   function saturated (value : signed; is_wide : boolean; format : number_format) return unsigned is
-    function within (width : positive) return unsigned is
-      variable result : signed(width - 1 downto 0);
-    begin
-      result := wrapped(value, width);
-      if resize(result, value'length) /= value then
-        result            := (others => not value(value'left));
-        result(width - 1) := value(value'left);
-      end if;
-      return widened(unsigned(result), format);
-    end function within;
   begin
     if is_wide then
-      return within(wide_width(format));
+      return within(value, wide_width(format));
     end if;
-    return within(format.width);
+    return widened(within(value, format.width), format);
   end function saturated;
 
   function bias (format : number_format) return natural is
