@@ -34,7 +34,7 @@ def config(granularity: str, edit: bool, gui: bool, out: str | None, force: bool
     \b
     Examples:
       fxnn config model.keras -o config.yaml --edit
-      fxnn config model.keras --config hls4ml_config.yml -o config.yaml
+      fxnn config model.keras --config hls4ml_config.yml -o translated.yaml
     """
     from fxnn.cli.job import Job
     from fxnn.cli.models import print_formats
