@@ -80,6 +80,15 @@ def suggestion(word: object, choices: Iterable[str]) -> str:
     return f"Choose from: {', '.join(names[:20])}{', ...' if len(names) > 20 else '.'}"
 
 
+def first_few(items: Iterable[object], most: int = 3) -> str:
+    """
+    >>> first_few("abcde")
+    'a, b, c and 2 more'
+    """
+    texts = list(map(str, items))
+    return ", ".join(texts[:most]) + f" and {len(texts) - most} more" * (len(texts) > most)
+
+
 def check_count(what: str, value: Any, low: int, high: int) -> None:
     if isinstance(value, bool) or not hasattr(value, "__index__") or not low <= value <= high:
         raise FxnnError(f"{what} is a whole number from {low} to {high:,}, not {value!r}.")

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from fxnn._support.errors import FxnnError, FxnnWarning
+from fxnn._support.errors import FxnnError, FxnnWarning, first_few
 from fxnn._support.files import keep_copy, staged
 from fxnn._support.version import VERSION
 
@@ -58,7 +58,7 @@ def publish(folder: Path, files: Mapping[str, Iterable[bytes]], manifest: dict[s
     foreign = [name for name in (*files, MANIFEST) if os.path.lexists(folder / name) and name not in ours]
     if foreign and not force:
         raise FxnnError(
-            f"{folder}: {_some(foreign)} would be overwritten, and no earlier "
+            f"{folder}: {first_few(foreign)} would be overwritten, and no earlier "
             "output of fxnn lists that. Choose another folder, or use --force."
         )
     formats = {entry.get("format") for entry in manifest["files"].values()}
@@ -150,14 +150,10 @@ def _tell(folder: Path, kept: list[str], foreigners: list[str]) -> None:
         warnings.warn(message, FxnnWarning, stacklevel=4)
     if foreigners:
         message = (
-            f"{folder}: {_some(foreigners)} came from an earlier export, of another network or with other options. "
+            f"{folder}: {first_few(foreigners)} came from an earlier export, of another network or with other options. "
             "They stay, but may not go with the new files."
         )
         warnings.warn(message, FxnnWarning, stacklevel=4)
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
 
 
 def _readable_json(document: dict[str, Any]) -> str:

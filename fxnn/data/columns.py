@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fxnn._support.errors import FxnnError
+from fxnn._support.errors import FxnnError, first_few
 from fxnn.data.dataset import Dataset
 from fxnn.data.examples import Examples
 
@@ -24,7 +24,7 @@ class Columns:
         by_name = len(set(ours)) == len(ours) and set(ours) <= set(theirs)
         is_unnamed = any(names[:1] == ["x0"] for names in (ours, theirs))
         if not by_name and (len(theirs) != len(ours) or not (is_unnamed or ours == theirs)):
-            raise FxnnError(f"the rules need the columns {', '.join(self.names[:12])}. Check the data's header.")
+            raise FxnnError(f"the rules need the columns {first_few(self.names, 12)}. Check the data's header.")
         order = list(map(theirs.index, ours)) if by_name else list(range(len(ours)))
         values = examples.values[:, order].astype(np.float64)
         for column, (source, our_words) in enumerate(zip(order, self.words)):

@@ -16,8 +16,9 @@ from fxnn.data.examples import Examples
 from fxnn.data.recordings import frame_length, frames_and_labels, is_one_long_sample, steps_of, time_axis_of
 from fxnn.model.layer import Layer
 from fxnn.model.loops import Loop, loops_of
-from fxnn.model.operations import Linear, Vote
+from fxnn.model.operations import Linear
 from fxnn.model.quantizers import Grid, Levels
+from fxnn.model.rules.vote import Vote
 
 _BATCH_VALUES = 1 << 20
 _Values = Mapping[str, np.ndarray]

@@ -4,14 +4,12 @@ import functools
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
 
 import numpy as np
 
 from fxnn._support import geometry
 from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import Selection, Shape, Window, shape_text
-from fxnn.data.columns import UNSEEN, Columns
 
 Interval = tuple[np.ndarray, np.ndarray]
 
@@ -307,46 +305,6 @@ class Embed(Operation):
         return ones * self.table.min(axis=0), ones * self.table.max(axis=0)
 
 
-@dataclass(frozen=True, eq=False)
-class Vote(Operation):
-    """Each class's score is the weight of its rules that hold. A missing value, NaN, passes no test."""
-
-    SIGNS: ClassVar = (">", "<=", "=", "!=")
-
-    columns: Columns
-    classes: tuple[Any, ...]
-    tests: np.ndarray  # A row for each: its column, its place among SIGNS, and the bits of a float32 to compare with.
-    rules: tuple[tuple[int, int, tuple[int, ...]], ...]  # Each has a class, a weight, and the tests that must all pass.
-
-    @property
-    def bounds_of_tests(self) -> np.ndarray:
-        return self.tests[:, 2].astype(np.int32).view(np.float32)
-
-    def output_shape(self, *shapes: Shape) -> Shape:
-        return (len(self.classes),)
-
-    def __call__(self, *x: np.ndarray) -> np.ndarray:
-        values, bounds = x[0][:, self.tests[:, 0]], self.bounds_of_tests
-        with np.errstate(invalid="ignore"):
-            outcomes = values > bounds, values <= bounds, values == bounds, values != bounds
-            passes = np.choose(self.tests[:, 1], outcomes) & ~np.isnan(values)
-        scores = np.zeros((len(values), len(self.classes)), np.float32)
-        for label, weight, tests in self.rules:
-            scores[:, label] += weight * passes[:, list(tests)].all(axis=1)
-        return scores
-
-    def probing_rows(self, count: int) -> np.ndarray:
-        """Seeded rows that lie on the tests' bounds or next to them, or have gaps."""
-        random, columns = np.random.default_rng(0), []
-        for column in range(len(self.columns.names)):
-            bounds = self.bounds_of_tests[self.tests[:, 0] == column]
-            near = (np.nextafter(bounds, np.float32(end)) for end in (-np.inf, np.inf))
-            columns.append(
-                random.choice(np.concatenate([bounds, *near, np.array([0, -0.0, UNSEEN], np.float32)]), count)
-            )
-        return np.where(random.random((count, len(columns))) < 0.1, np.float32(np.nan), np.column_stack(columns))
-
-
 def only_moves_values(operation: Operation) -> bool:
     moves = isinstance(operation, Identity | Reshape | Rearrange | Concatenate | Slice | State)
     return moves or (isinstance(operation, Pool) and operation.maximum)
@@ -354,5 +312,5 @@ def only_moves_values(operation: Operation) -> bool:
 
 OPERATIONS = (
     *(Identity, Linear, Scale, Pool, Sum, Product, Softmax, Concatenate, Reshape, Rearrange),
-    *(Slice, State, Mean, MatMul, Embed, Vote),
+    *(Slice, State, Mean, MatMul, Embed),
 )

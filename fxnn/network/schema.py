@@ -21,6 +21,7 @@ from fxnn.model.activations import Curve, Rectifier, SampledCurve
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model, SourceLayer
 from fxnn.model.quantizers import ElementFormats, Grid, Levels
+from fxnn.model.rules.vote import Vote
 from fxnn.network.integer import IntegerNetwork
 
 FORMAT_VERSION = 2
@@ -79,7 +80,7 @@ RECORDS = {
     "float.Mean": _record(ops.Mean),
     "float.MatMul": _record(ops.MatMul),
     "float.Embed": _record(ops.Embed, "table"),
-    "float.Vote": _record(ops.Vote, "columns classes tests rules"),
+    "float.Vote": _record(Vote, "columns classes tests rules"),
     # The integer graph.
     "Graph": _record(Graph, "nodes outputs"),
     "Meaning": _record(Meaning, "scale zero_point"),

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from fxnn._support.errors import FxnnError, located, suggestion
+from fxnn._support.errors import FxnnError, first_few, located, suggestion
 from fxnn._support.files import GIB
 from fxnn._support.geometry import Shape
 from fxnn.model.building.builder import Builder, Value
@@ -65,10 +65,9 @@ class Reading:
         for layer in self.summary:
             if layer.problem:
                 names.setdefault((layer.kind, layer.problem), {})[repr(layer.name)] = None
-        problems = []
-        for (kind, problem), alike in names.items():
-            more = f" and {len(alike) - _MOST_NAMED} more" * (len(alike) > _MOST_NAMED)
-            problems.append(f"  layer {', '.join(list(alike)[:_MOST_NAMED])}{more} ({kind}): {problem}")
+        problems = [
+            f"  layer {first_few(alike, _MOST_NAMED)} ({kind}): {problem}" for (kind, problem), alike in names.items()
+        ]
         raise FxnnError("\n".join([f"{self.place}: fxnn cannot run this model.", *problems, *self._advice()]))
 
     def _advice(self) -> list[str]:

@@ -64,3 +64,8 @@ def test_a_network_of_version_2_with_a_files_own_integers():
 def test_a_network_of_version_2_with_sequences():
     network, expected = fxnn.load(SAMPLES / "sequence_v2.fxnn"), np.load(SAMPLES / "sequence_expected_v2.npz")
     assert np.array_equal(network.predict(expected["x"]), expected["y"])
+
+
+def test_a_network_of_version_2_with_rules():
+    classes = fxnn.load(SAMPLES / "rules_v2.fxnn").predict([[0.9, 2], [0.9, 1], [np.nan, 1]])
+    assert classes.ravel().tolist() == [1, 0, 0]

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from fxnn._support.errors import first_few
 from fxnn.config.levels import Config
 from fxnn.model.model import Model
 from fxnn.model.operations import Embed, Linear, Scale, only_moves_values
@@ -21,7 +22,7 @@ class Pins(NamedTuple):
         return bool(self.pinned and not self.free)
 
     def note(self, per_layer: bool = False) -> str:
-        names = ", ".join(map(repr, self.pinned[:_NAMED])) + ", ..." * (len(self.pinned) > _NAMED)
+        names = first_few(map(repr, self.pinned), _NAMED)
         overridden = "16 bits of the layers that are not being narrowed" if per_layer else "widths that are swept"
         return (
             f"the configuration sets the {self.setting} of {'every layer' if self.is_total else names}, which "

@@ -11,7 +11,7 @@ from fxnn._support.geometry import Window
 from fxnn.formats.integers import least_width
 from fxnn.graph.primitives.base import Primitive, require, window_attributes
 from fxnn.graph.tensor import MAX_OPERAND_WIDTH, Tensor
-from fxnn.model import operations
+from fxnn.model.rules import vote
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class Vote(Primitive):
 
     op = "vote"
 
-    voting: operations.Vote
+    voting: vote.Vote
 
     def infer(self, *sources: Tensor) -> Tensor:
         (source,), tests = sources, self.voting.tests

@@ -15,6 +15,7 @@ from fxnn.learning.rules.passes import Condition
 from fxnn.model import operations as ops
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model, SourceLayer
+from fxnn.model.rules.vote import Vote
 from fxnn.network.integer import IntegerNetwork
 
 MOST_CONDITIONS = 200_000  # More than the largest FPGA has the logic for.
@@ -36,7 +37,7 @@ def rules_network(
     numbers = {test: number for number, test in enumerate(tests)}
     # A vote weighs 2, so that a rule which always holds can break a tie for the commonest class with 1.
     weighted = [(label, 2 * count, tuple(numbers[test] for test in own)) for (label, own), count in counts.items()]
-    vote = ops.Vote(columns, tuple(classes), np.array(tests, np.int64), (*weighted, (commonest, 1, ())))
+    vote = Vote(columns, tuple(classes), np.array(tests, np.int64), (*weighted, (commonest, 1, ())))
 
     layers = (
         Layer("row", (("row", "InputLayer"),), (), (len(columns.names),), ops.Identity()),

@@ -18,7 +18,7 @@ from fxnn.learning.rules.network import rules_network
 from fxnn.learning.rules.passes import Call, Condition, Passes
 from fxnn.learning.rules.reference import Setting
 from fxnn.learning.rules.vhdl import emit_kernels
-from fxnn.model.operations import Vote
+from fxnn.model.rules.vote import Vote
 from fxnn.network.network import Network
 
 FORMAT_VERSION = 1

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fxnn._support.errors import located
+from fxnn._support.errors import first_few, located
 from fxnn.config.settings import Settings
 from fxnn.graph.primitives import Lookup, Requantize
 from fxnn.graph.tensor import Tensor
@@ -79,4 +79,4 @@ def _plan_layer(site: Site) -> tuple[LayerPlan, Tensor]:
 
 def _listed(formats: dict[str, str]) -> str:
     named = [f"{name!r} ({format})" for name, format in formats.items()]
-    return ", ".join(named[:_MOST_NAMED]) + f" and {len(named) - _MOST_NAMED} more" * (len(named) > _MOST_NAMED)
+    return first_few(named, _MOST_NAMED)

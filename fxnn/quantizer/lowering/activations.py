@@ -37,6 +37,12 @@ def _in_format(out: Emitter, plan: LayerPlan, x: Tensor) -> Tensor:
 def _with_slopes(out: Emitter, plan: LayerPlan, function: Rectifier, x: Tensor) -> Tensor:
     if plan.inner:
         x = out.emit(p.Requantize, x, format=plan.inner, role="inner")
+    threshold, cap = rectifier_limits(function, x)
+    return out.emit(p.Rectify, x, slopes=plan.slopes, threshold=threshold, cap=cap)
+
+
+def rectifier_limits(function: Rectifier, x: Tensor) -> tuple[int, int]:
+    """Its threshold and its cap, as codes of x."""
     threshold = int(Fixed(34, x.point, rounding="floor").encode(function.threshold))
     cap = x.high if function.cap is None else min(int(Fixed(34, x.point).encode(function.cap)), x.high)
-    return out.emit(p.Rectify, x, slopes=plan.slopes, threshold=threshold, cap=cap)
+    return threshold, cap

@@ -1,6 +1,5 @@
-"""Follows an ONNX graph. Shape arithmetic is done here with numpy, for a batch of one."""
+"""Opens an ONNX file, and hands its inputs and nodes to a walker."""
 
-import warnings
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,25 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from fxnn._support.errors import FxnnError, FxnnWarning
+from fxnn._support.errors import FxnnError
 from fxnn._support.extras import require
 from fxnn.data.recordings import USUAL_STEPS
-from fxnn.model.building.axes import users_shape
-from fxnn.model.building.builder import MAX_LAYERS, Builder, Codes, Value
-from fxnn.model.model import SourceLayer
-from fxnn.model.quantizers import Grid
-from fxnn.readers.onnx.constants import FOLDERS
-from fxnn.readers.onnx.lifting import results_of
+from fxnn.model.building.builder import MAX_LAYERS
 from fxnn.readers.onnx.names import layer_names, own_name
-from fxnn.readers.onnx.node import LOWERINGS, Classes, Lifted, Node, Tokens
-from fxnn.readers.onnx.operands import check_operands
-from fxnn.readers.onnx.operators.quantized import DOMAINS, MOVES, QUANTIZED, Coded, Weights
+from fxnn.readers.onnx.node import Node
+from fxnn.readers.onnx.operators.quantized import DOMAINS, QUANTIZED
 from fxnn.readers.onnx.operators.sequences import RECURRENT
-from fxnn.readers.report import MISFITS, NOT_FOLLOWED, Reading, describe, reading_of, with_open_length
+from fxnn.readers.onnx.walking import INTEGER_BITS, Walker
+from fxnn.readers.report import Reading, reading_of, with_open_length
 
 _MAX_NODES = 10 * MAX_LAYERS  # Exporters spend several nodes on each reshape.
-_INTEGER_BITS = {2: 8, 3: 8, 4: 16, 5: 16, 6: 32, 7: 64, 12: 32, 13: 64}  # By ONNX's numbers for types.
-_KEEP_CLASSES = ("Cast", "Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
 
 
 def read_onnx(path: Path) -> Reading:
@@ -50,7 +42,7 @@ def read_proto(proto: Any, path: Path, steps: int = USUAL_STEPS) -> Reading:
             return array(value)
         return value.decode() if isinstance(value, bytes) else value
 
-    walker = _Walker({tensor.name: array(tensor) for tensor in graph.initializer}, steps)
+    walker = Walker({tensor.name: array(tensor) for tensor in graph.initializer}, steps)
     # A recurrent operator takes the steps first and the batch second, unless its `layout` says otherwise.
     recurrent = (node for node in graph.node if node.op_type in RECURRENT)
     steps_first = {node.input[0] for node in recurrent if not any(a.name == "layout" and a.i for a in node.attribute)}
@@ -58,7 +50,7 @@ def read_proto(proto: Any, path: Path, steps: int = USUAL_STEPS) -> Reading:
         if source.name not in walker.values:
             lengths = [axis.dim_value for axis in source.type.tensor_type.shape.dim]
             walker.add_input(source.name, lengths, source.name in steps_first and len(lengths) == 3)
-            walker.integer_bits[source.name] = _INTEGER_BITS.get(source.type.tensor_type.elem_type, 0)
+            walker.integer_bits[source.name] = INTEGER_BITS.get(source.type.tensor_type.elem_type, 0)
     former_names = {}
     for entry, name in zip(graph.node, layer_names(graph.node, proto.producer_name)):
         former_names[name] = own_name(entry)
@@ -79,168 +71,3 @@ def read_proto(proto: Any, path: Path, steps: int = USUAL_STEPS) -> Reading:
     summary = [replace(layer, former_name=former_names.get(layer.name, "")) for layer in walker.summary]
     reading = reading_of(str(path), path.stem, walker.builder, summary, partial(walker.outputs, graph.output))
     return with_open_length(partial(read_proto, proto, path), reading, walker.open_axes)
-
-
-class _Unknown:
-    """The output of a node that fxnn cannot run."""
-
-
-class _Extra:
-    """An output that fxnn does not compute, such as the places of a pool's maxima."""
-
-
-class _Walker:
-    def __init__(self, constants: dict[str, np.ndarray], steps: int) -> None:
-        self.steps = steps
-        self.open_axes: list[int | None] = []
-        self.values: dict[str, Any] = {"": None, **constants}
-        self.codes: dict[str, Codes] = {}  # Of the constants that came quantized.
-        self.grids: dict[str, Grid] = {}  # Of the tensors that the file holds as integers.
-        self.builder = Builder()
-        self.summary: list[SourceLayer] = []
-        self.integer_bits: dict[str, int] = {}  # Of the tensors that come from an input of integers.
-        self.batch, self.has_open_batch, self.batch_is_first = 1, False, True
-
-    def add_input(self, name: str, lengths: list[int], has_steps_first: bool) -> None:
-        """A length that the file leaves open is zero."""
-        self.builder.origin = (name, "InputLayer")
-        batch, *sample = [lengths[1], lengths[0], lengths[2]] if has_steps_first else lengths or [0]
-        if not sample or sample.count(0) > 1 or (0 in sample and len(sample) > 2):
-            problem = "the lengths after its batch axis must be fixed. Export the model with only the batch open."
-            if len(lengths) < 2:
-                problem = "it has no axis besides the batch. Give each sample one, even if that has the length 1."
-            self.values[name] = _Unknown
-            self.summary.append(SourceLayer(name, "InputLayer", problem=problem))
-            return
-        self.batch, self.has_open_batch = batch or 1, not batch
-        self.batch_is_first &= not has_steps_first
-        self.open_axes.append(sample.index(0) if 0 in sample else None)
-        x = self.builder.input(tuple(length or self.steps for length in sample))
-        self.values[name] = Lifted(self.builder.viewed(x, (x.shape[0], 1, x.shape[1]))) if has_steps_first else x
-        self.summary.append(SourceLayer(name, "InputLayer", x.shape))
-        self.builder.results[name] = x
-
-    def outputs(self, entries: Any) -> tuple[list[Value], bool]:
-        """With whether the file gives only their classes."""
-        found = {entry.name: self.values.get(entry.name) for entry in entries}
-        classes = {name: result.value for name, result in found.items() if isinstance(result, Classes)}
-        if len(classes) == len(found):
-            return list(classes.values()), True
-        for name in classes:
-            message = f"the output {name!r} is a class, and is left out beside the scores. For it, use --output class."
-            warnings.warn(message, FxnnWarning, stacklevel=2)
-        return [self._output(name, result) for name, result in found.items() if name not in classes], False
-
-    def _output(self, name: str, result: Any) -> Value:
-        """One sample's part of it."""
-        if isinstance(result, Value):
-            return result
-        if not isinstance(result, Lifted):
-            raise FxnnError(
-                f"its output {name!r} is a constant, a tensor of integers or truth values, or a node's extra output. "
-                "Choose other outputs with --outputs."
-            )
-        if self.batch > 1:
-            raise FxnnError(f"the batch is not the first axis of its output {name!r}. Export it for a batch of one.")
-        shape = list(result.value.shape)
-        if 1 in shape[1:]:
-            del shape[shape.index(1, 1)]
-        return self.builder.viewed(result.value, shape)
-
-    def add_node(self, name: str, node: Node, input_names: list[str], output_names: list[str]) -> None:
-        if missing := [source for source in input_names if source not in self.values]:
-            raise FxnnError(f"layer {name!r} reads {missing[0]!r}, which nothing gives before it. Export it again.")
-        inputs = [self.values[source] for source in input_names]
-        self.values |= dict.fromkeys(filter(None, output_names), _Unknown)
-        unknown = any(item is _Unknown for item in inputs)
-        takes_tensor = any(item is not None and not isinstance(item, np.ndarray) for item in inputs) and not unknown
-        reads_no_values = node.kind == "Shape" or (node.kind == "CastLike" and isinstance(inputs[0], np.ndarray))
-        self.builder.origin = (name, node.kind)
-        result, problem = None, None
-        try:
-            if node.kind in FOLDERS and (reads_no_values or not takes_tensor):
-                if not unknown:
-                    self._fold(node, input_names, output_names[0])
-                return
-            result = self._run(node, input_names, output_names, unknown)
-        except FxnnError as error:
-            problem = str(error)
-        except MISFITS:
-            problem = NOT_FOLLOWED
-        if isinstance(result, Value) and isinstance(self.values[output_names[0]], Value | Coded):
-            self.builder.results[name] = result
-        if isinstance(result, np.ndarray | Weights) or (node.kind == "DequantizeLinear" and not problem):
-            return
-        weights = [item for item in inputs if isinstance(item, np.ndarray) and item.dtype.kind == "f"]
-        if node.kind in QUANTIZED:  # Its other constants are scales and zero points.
-            weights = self.builder.weights_of(name) if node.kind in ("QLinearConv", "QLinearMatMul", "QGemm") else []
-        self.summary.append(describe(name, node.kind, getattr(result, "shape", None), weights, problem))
-
-    def _fold(self, node: Node, names: list[str], output: str) -> None:
-        inputs = [self._as_array(self.values[name]) for name in names]
-        with np.errstate(all="ignore"):
-            self.values[output] = np.asarray(FOLDERS[node.kind](node.options, *inputs))
-        if node.kind in MOVES and (codes := self.codes.get(names[0])):
-            self.codes[output] = codes._replace(steps=FOLDERS[node.kind](node.options, codes.steps, *inputs[1:]))
-
-    def _run(self, node: Node, input_names: list[str], output_names: list[str], only_checks: bool) -> Any:
-        """Gives its first result."""
-        if node.kind in QUANTIZED:
-            QUANTIZED[node.kind].check(node.options)
-        else:
-            node.check()
-        if only_checks:
-            return None
-        node.codes = {place: self.codes[source] for place, source in enumerate(input_names) if source in self.codes}
-        node.integer_bits = max((self.integer_bits.get(source, 0) for source in input_names[:2]), default=0)
-        results = self._lowered(node, input_names)
-        for output, each in zip(output_names, results):
-            self._keep(output, each)
-            self.integer_bits[output] = _integer_bits(node, self.values[input_names[0]])
-            self.batch_is_first &= not isinstance(each, Lifted)
-        self.values |= dict.fromkeys(filter(None, output_names[len(results) :]), _Extra)
-        return results[0].value if isinstance(results[0], Coded | Lifted | Tokens) else results[0]
-
-    def _as_array(self, x: Any) -> Any:
-        """Zeros in the shape that the file gives a tensor."""
-        x = x.value if isinstance(x, Tokens) else x
-        if isinstance(x, Lifted | Value):
-            return np.broadcast_to(
-                np.float32(0), x.value.shape if isinstance(x, Lifted) else (self.batch, *users_shape(x))
-            )
-        return x
-
-    def _keep(self, name: str, result: Any) -> None:
-        if not name:
-            return
-        if isinstance(result, Weights):
-            self.values[name], self.codes[name] = result
-        elif isinstance(result, Coded):
-            self.values[name] = result.value
-            self.grids |= {name: result.grid} if result.grid else {}
-        else:
-            self.values[name] = result
-
-    def _lowered(self, node: Node, names: list[str]) -> list[Any]:
-        inputs, grids = [self.values[name] for name in names], [self.grids.get(name) for name in names]
-        takes_codes = node.kind in ("DequantizeLinear", "QGemm") or node.kind.startswith("QLinear")
-        if takes_codes:
-            inputs = [Coded(x, grid) if isinstance(x, Value) else x for x, grid in zip(inputs, grids)]
-            if any(isinstance(x, Coded) and not x.grid and x.value.layer.inputs for x in inputs):
-                raise FxnnError("its input does not come from a quantizer. Quantize the model with a static method.")
-        elif any(grids) and node.kind not in MOVES:
-            raise FxnnError("it works on integer codes, which is not supported. Export the model in the QDQ form.")
-        if node.kind in _KEEP_CLASSES and isinstance(inputs[0], Classes):
-            return inputs[:1]
-        lowering = (QUANTIZED | LOWERINGS)[node.kind].function
-        check_operands(lowering, names, inputs)
-        results = results_of(node, lowering, inputs, self.batch_is_first)
-        return [Coded(results[0], grids[0])] if node.kind in MOVES and grids[0] else results
-
-
-def _integer_bits(node: Node, first_input: Any) -> int:
-    """Of its results, or 0 if they are floats."""
-    if node.kind == "Cast":
-        return _INTEGER_BITS.get(node.get("to"), 0)
-    is_embedding = node.kind == "Gather" and isinstance(first_input, np.ndarray)
-    return 0 if is_embedding or node.kind in QUANTIZED or node.kind.startswith("ai.") else node.integer_bits

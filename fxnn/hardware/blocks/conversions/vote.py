@@ -9,7 +9,7 @@ from fxnn.hardware.blocks.entity import Entity, Folding, result_stream
 from fxnn.hardware.blocks.logic import pipeline
 from fxnn.hardware.design import Block, Logic, Stream, Timing, levels, table
 from fxnn.hardware.targets.target import Target
-from fxnn.model.operations import Vote
+from fxnn.model.rules.vote import Vote
 
 
 def _foldings(node: p.Vote, target: Target) -> list[Folding]:

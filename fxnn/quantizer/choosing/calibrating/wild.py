@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from fxnn._support.errors import first_few
 from fxnn.data.dataset import Dataset
 from fxnn.model.decoding import readers_of
 from fxnn.model.heads import head_of
@@ -91,6 +92,6 @@ def _distances(extremes: list[np.ndarray], bulk: float) -> np.ndarray:
 
 def wild_words(data: Dataset, is_wild: np.ndarray) -> str:
     rows = data.row_numbers[is_wild]
-    named = ", ".join(map(str, rows[:_NAMED])) + f" and {len(rows) - _NAMED} more" * (len(rows) > _NAMED)
+    named = first_few(rows, _NAMED)
     subject = f"sample {named} holds" if len(rows) == 1 else f"samples {named} hold"
     return f"{data.source}: {subject} wild values, far outside the range of the others (counting from 0)"

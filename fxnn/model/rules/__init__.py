@@ -1,0 +1,1 @@
+"""What a set of rules is as a model. `fxnn.learning.rules` learns them."""
