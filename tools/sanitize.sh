@@ -16,4 +16,5 @@ export LD_PRELOAD
     "$tests/graph/test_shift_add.py" "$tests/graph/test_conversions.py" "$tests/engine/test_bytes.py" \
     "$tests/engine/test_kernels.py" "$tests/engine/test_loops.py" "$tests/network/test_streams.py" \
     "$tests/formats/test_small_floats.py" "$tests/learning/test_backprop.py" "$tests/learning/test_rule_kernels.py" \
-    -k "not (ghdl or vhdl or dsp or accuracy or ctrl_c or command or sweep)"
+    "$tests/learning/test_rule_classifier.py::test_both_engines_give_the_classes_of_the_kernels" \
+    -k "not (ghdl or vhdl or dsp or accuracy or ctrl_c or command or sweep or as_logic or its_part)"

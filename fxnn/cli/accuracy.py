@@ -63,7 +63,7 @@ def evaluate(as_json: bool, **shared: Any) -> None:
     ]:
         say(line)
     if result.findings:
-        say("\nWhat to change in a --config file, the worst first:")
+        say("\nWhat to change in a --config file, the worst first. One fault can hide another, so run this again:")
     for finding in result.findings:
         say(f"  {finding}")
 
@@ -219,11 +219,13 @@ def search(
     cost, uniform = cost_of(result, objective), getattr(result, f"uniform_{objective}")
     saving = 1 - cost / max(uniform, 1)
     setting = wording.uniform_text(result.uniform_bits, result.uniform_levels, result.uniform_activation_bits)
-    say(f"{saving:.0%} fewer {unit} than the {uniform:,} of {setting}.")
+    say(f"{saving:.0%} fewer {unit} than the {uniform:,} of {setting}, the best that treats all layers alike.")
     say("\nOn samples that the search did not use:")
     for line in figure_lines(result):
         say(f"  {line}")
     say(f"\nWrote {out}." if out else "\nAdd -o FILE to keep this as a configuration.")
+    if report:
+        say(f"Wrote {report}.")
 
 
 def _write_keeping_edits(path: Path, text: str) -> None:

@@ -109,7 +109,7 @@ def run(folder: str, port: str | None, simulate: bool, samples: int | None, as_j
         if not trial.mismatches:
             say(f"All {trial.samples:,} answers equal the emulator's, bit for bit.")
         clock = " of simulated time" * simulate
-        say(f"{trial.samples_a_second:,.1f} samples a second{clock}, with the serial line's share.")
+        say(f"{trial.samples_a_second:,.1f} samples a second{clock}, including the time on the serial line.")
         if trial.resent_frames:
             say(f"Frames that had to be sent again: {trial.resent_frames:,}.")
         say_check(trial.check)

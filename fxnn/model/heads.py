@@ -1,4 +1,4 @@
-"""The softmax or sigmoid that turns a model's logits into scores."""
+"""The softmax, its logarithm, or the sigmoid that turns a model's logits into scores."""
 
 from dataclasses import replace
 
@@ -6,6 +6,8 @@ from fxnn._support.errors import FxnnError
 from fxnn.model import operations as ops
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model
+
+SOFTMAXES = ("softmax", "log_softmax")
 
 
 def last_layers(model: Model, output: str) -> list[Layer]:
@@ -19,10 +21,19 @@ def last_layers(model: Model, output: str) -> list[Layer]:
     return layers
 
 
+def is_in_log_softmax(model: Model, layer: Layer) -> bool:
+    """It is built of several layers, and nothing else has a logarithm among them."""
+    if model.keeps_log_softmax or isinstance(layer.operation, ops.Linear):
+        return False
+    return layer.origins[0] in model.origins_with_logarithms
+
+
 def head_of(model: Model, output: str) -> str | None:
     layer = last_layers(model, output)[-1]
     if isinstance(layer.operation, ops.Softmax):
         return "softmax"
+    if isinstance(layer.operation, ops.Sum) and not layer.activation and is_in_log_softmax(model, layer):
+        return "log_softmax"
     return "sigmoid" if layer.activation and layer.activation.name == "sigmoid" else None
 
 
@@ -45,9 +56,12 @@ def _without_heads(model: Model) -> Model:
         (*later, layer), head = last_layers(model, output), head_of(model, output)
         if head and layer.name == output and model.consumers[output]:
             raise FxnnError(f"layer {output!r}: later layers need its {head}. Leave `output` at scores.")
-        if head == "softmax":
-            layers[layer.name] = replace(layer, operation=ops.Identity(), quantizer=None)
+        if head in SOFTMAXES:  # The logits are its first input.
+            layers[layer.name] = replace(layer, inputs=layer.inputs[:1], operation=ops.Identity(), quantizer=None)
         elif head == "sigmoid":
             layers[layer.name] = replace(layer, activation=None, quantizer=None)
         layers |= {other.name: replace(other, quantizer=None) for other in later if head}
+    for part in reversed([layer for layer in model.layers if is_in_log_softmax(model, layer)]):
+        if part.name not in model.outputs and not any(part.name in each.inputs for each in layers.values()):
+            del layers[part.name]
     return replace(model, layers=tuple(layers.values()))

@@ -59,6 +59,7 @@ class Model:
     open_axes: tuple[int | None, ...] = ()  # For each input, the axis of time if its file leaves that length open.
     reread: Callable[[int], "Model"] | None = None  # For another such length, until one is settled.
     gives_classes: bool = False  # Its file ends in an ArgMax, so `output` is `class` unless it is set.
+    keeps_log_softmax: bool = False  # It does not count as a head. That is so only in files of version 1.
 
     def __repr__(self) -> str:
         return f"<fxnn.Model {self.name!r}: {self.input_shapes} -> {self.output_shapes}>"
@@ -82,6 +83,10 @@ class Model:
     def loops(self) -> dict[str, Loop]:
         """For each layer that is part of a loop, that loop."""
         return {layer.name: loop for loop in loops_of(self.layers) for layer in loop.layers}
+
+    @cached_property
+    def origins_with_logarithms(self) -> set[tuple[str, str]]:
+        return {layer.origins[0] for layer in self.layers if layer.activation and layer.activation.name == "log"}
 
     @property
     def is_quantized(self) -> bool:

@@ -38,15 +38,19 @@ def with_output(network: IntegerNetwork, output: str) -> IntegerNetwork:
 
 
 def _without_heads(model: Model, graph: Graph) -> Graph:
-    for_output(model, "logits")  # It refuses a head that later layers need.
+    remaining = for_output(model, "logits").by_name
     heads = [last_layers(model, name) for name in model.outputs if head_of(model, name)]
     ending, later = {layers[-1].name for layers in heads}, {layer.name for layers in heads for layer in layers[:-1]}
     nodes: list[p.Primitive] = []
     results: dict[Tensor, Tensor] = {}
     for name, own in graph.layers.items():
         end = own[-1].result
-        if name in ending:
-            own = _before_head(name, own)
+        if name not in remaining:
+            continue
+        if name in ending and not model.by_name[name].activation:
+            own = [_passed_on(own[0])]
+        elif name in ending:
+            own = _before_sigmoid(name, own)
         elif name in later:  # Any rounding in these was made for scores.
             own = [node for node in own if isinstance(node, p.Reshape | p.Rearrange)] or [_passed_on(own[0])]
             own = [replace(own[-1], sources=graph.layers[name][0].sources, meaning=None)]
@@ -57,9 +61,7 @@ def _without_heads(model: Model, graph: Graph) -> Graph:
     return Graph(tuple(nodes), tuple(results[tensor] for tensor in graph.outputs))
 
 
-def _before_head(name: str, nodes: list[p.Primitive]) -> list[p.Primitive]:
-    if any(isinstance(node, p.Softmax) for node in nodes):
-        return [_passed_on(nodes[0])]
+def _before_sigmoid(name: str, nodes: list[p.Primitive]) -> list[p.Primitive]:
     tables = [place for place, node in enumerate(nodes) if isinstance(node, p.Lookup)]
     if not tables:
         raise FxnnError(f"layer {name!r}: its sigmoid is merged with its sums. Give --output to the model's own file.")
@@ -72,8 +74,8 @@ def _before_head(name: str, nodes: list[p.Primitive]) -> list[p.Primitive]:
 
 
 def _passed_on(node: p.Primitive) -> p.Primitive:
-    """In its place, a node that gives its input."""
-    return p.Reshape(node.layer, node.sources, node.sources[0].shape)
+    """In its place, a node that gives its first input."""
+    return p.Reshape(node.layer, node.sources[:1], node.sources[0].shape)
 
 
 def _decider(model: Model, output: str, scores: Tensor) -> p.Primitive:

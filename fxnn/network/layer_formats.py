@@ -66,7 +66,7 @@ def formats_of(name: str, nodes: list[p.Primitive]) -> LayerFormats:
 def _kept_text(node: p.Truncate) -> str:
     kept = [node.result.width - bits for bits in node.dropped_bits if bits < node.result.width] or [0]
     widths, dead = sorted({min(kept), max(kept)}), node.dropped_bits.count(node.result.width)
-    return f"{' to '.join(map(str, widths))} bits kept" + f", {dead} dropped" * bool(dead)
+    return f"{' to '.join(map(str, widths))} bits kept" + f", {dead} of its channels dropped" * bool(dead)
 
 
 def memory_summary(network: IntegerNetwork) -> str:

@@ -1,6 +1,7 @@
 """Brings the records of an earlier .fxnn file up to the present schema, one version at a time."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from fxnn.network.schema import FORMAT_VERSION
@@ -13,7 +14,10 @@ def _from_version_1(entries: Entries) -> Entries:
     """Version 1 has one class for both kinds of product, with no product bits for exact ones.
 
     It has no encodings, and does not say how the data was scaled, which is what the defaults mean.
+    It computes a log-softmax even where it was asked for logits or a class.
     """
+    if entries["class"] == "Network" and entries["output"] != "scores":
+        entries["model"] = replace(entries["model"], keeps_log_softmax=True)
     if entries.get("product_bits"):
         entries["class"] = "integer.ShiftAddDot"
     else:

@@ -56,7 +56,7 @@ RECORDS = {
     "Window": _record(Window, "size strides dilation padding"),
     "Selection": _record(Selection, "order picks"),
     # The float model.
-    "Model": _record(Model, "name layers outputs summary open_axes gives_classes"),
+    "Model": _record(Model, "name layers outputs summary open_axes gives_classes keeps_log_softmax"),
     "Layer": _record(Layer, "name origins inputs shape operation activation quantizer is_inner"),
     "SourceLayer": _record(SourceLayer, "name kind shape parameters weight_range problem former_name"),
     "Curve": _record(Curve, "name arguments"),

@@ -142,6 +142,7 @@ def network_like(model: Model, old: IntegerNetwork, config: Config, data: Datase
             "the earlier network has a quantized file's own integers, to which no other model can be fitted. "
             "Leave out --like; fxnn verify --reload tells whether the new .fxnn file suits the design."
         )
+    model = replace(model, keeps_log_softmax=old.model.keeps_log_softmax)
     settings = settings_of(config, model)
     is_fitted = all(own.method == "compensated" for own in settings.values())
     calibration = (

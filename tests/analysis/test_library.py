@@ -125,3 +125,25 @@ def test_errors_list_only_the_models_own_names():
     for level, names in (("layers", "pixels, hidden, digit"), ("types", "InputLayer, Dense")):
         with pytest.raises(fxnn.FxnnError, match=f"Choose from: {names}.$"):
             quantize(MODEL, config={level: {"zzz": {"weights": 4}}})
+
+
+def test_a_log_softmax_is_a_head_like_any_other(tmp_path):
+    random = np.random.default_rng(0)
+    kernel, x = random.normal(size=(8, 5)) * 4, random.normal(size=(400, 8))
+    plain, ending = (model_of(tmp_path, (8,), dense(kernel, activation=name)) for name in ("linear", "log_softmax"))
+    scores, logits = quantize(ending, x, 6), quantize(plain, x, 6).predict(x)
+    assert np.array_equal(scores.predict(x).argmax(axis=1), logits.argmax(axis=1))
+    for network in (scores.with_output("logits"), quantize(ending, x, 6, output="logits")):
+        assert np.array_equal(network.predict(x), logits) and fxnn.evaluate(network, x).snr_db > 25
+        assert not any(node.op in ("softmax", "lookup") for node in unwrapped(network).graph.nodes)
+
+
+def test_a_regression_has_no_head_to_drop(tmp_path):
+    model, x = model_of(tmp_path, (1,), dense([[3]])), np.linspace(-1, 1, 50)[:, None]
+    assert fxnn.evaluate(quantize(model, x, output="logits"), x, 3 * x + 0.1).rmse == pytest.approx(0.1, rel=0.1)
+
+
+def test_values_that_wrap_are_not_called_too_coarse():
+    model, x, y = demo()
+    findings = fxnn.evaluate(quantize(model, precision="ap_fixed<8,3>"), x, y).findings
+    assert {finding.layer for finding in findings if "overflows in" in finding.cause} == {"hidden", "digit"}

@@ -1,8 +1,10 @@
 """What earlier releases stored still opens, whole. The samples are never regenerated."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
+import pytest
 from rebuild import Rebuilt
 from support import SAMPLES, cli_json, demo, need, quantize
 
@@ -67,5 +69,19 @@ def test_a_network_of_version_2_with_sequences():
 
 
 def test_a_network_of_version_2_with_rules():
-    classes = fxnn.load(SAMPLES / "rules_v2.fxnn").predict([[0.9, 2], [0.9, 1], [np.nan, 1]])
+    classes = fxnn.load(SAMPLES / "rules_v2.fxnn").predict([[0.9, 1], [0.9, 0], [np.nan, 0]])
     assert classes.ravel().tolist() == [1, 0, 0]
+
+
+@pytest.mark.parametrize("output", ["logits", "class"])
+def test_networks_of_version_1_keep_their_log_softmax(tmp_path, output):
+    network, expected = (
+        fxnn.load(SAMPLES / f"log_softmax_{output}_v1.fxnn"),
+        np.load(SAMPLES / "log_softmax_expected_v1.npz"),
+    )
+    assert np.array_equal(network.predict(expected["x"]), expected[output])
+    result = fxnn.evaluate(network, expected["x"])
+    assert result.agreement > 0.9 and not result.doubts and (result.snr_db or 99) > 20
+    assert fxnn.generate(network, tmp_path).latency_cycles
+    retrained = replace(network.model, keeps_log_softmax=False)
+    assert quantize(retrained, expected["x"], like=network).predict(expected["x"]).shape == expected[output].shape

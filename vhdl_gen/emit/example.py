@@ -9,7 +9,7 @@ from fxnn.data.dataset import Dataset
 from fxnn.network.integer import IntegerNetwork
 from fxnn.vhdl_gen.emit.vectors import as_bytes, beat_rows, port_tensors
 
-_MOST_VALUES, _MOST_BEATS = 12, 4
+_MOST_VALUES, _MOST_BEATS = 16, 4
 
 
 class Crossing(NamedTuple):

@@ -110,7 +110,8 @@ def verdicts(result: Sweep, max_loss: float) -> list[str]:
     if not result.has_grounds:
         return ["No width is named, since these figures cannot support a choice. The warning above says why."]
     layers = dict.fromkeys(point.layer for point in result)
-    return [wording.verdict(result.narrowest(max_loss, layer), layer, max_loss) for layer in layers]
+    classifies = result[0].agreement is not None
+    return [wording.verdict(result.narrowest(max_loss, layer), layer, max_loss, classifies) for layer in layers]
 
 
 def sweep(

@@ -134,13 +134,13 @@ def _finding(network: IntegerNetwork, cut: _Cut, report: LayerReport, share: flo
     is_scaled = name in dict(network.gains) or isinstance(cut.layer.operation, Softmax)
     holding = holding_format(FormatRequest(tensor.width), report.low, report.high)
     span = f"the values run from {report.low:.3g} to {report.high:.3g}"
-    if (
-        not is_scaled
-        and report.clipped > 0.01
-        and (holding.frac_bits < tensor.point - 1 or holding.signed > tensor.signed)
-    ):
+    # Clipping a few values is often worth a finer step. Wrapping them never is.
+    wraps = isinstance(last := nodes[-1], p.Requantize | p.Input) and last.format.overflow in ("wrap", "zero")
+    is_too_small = holding.frac_bits < tensor.point - 1 or holding.signed > tensor.signed
+    if not is_scaled and (report.clipped > 0 if wraps else report.clipped > 0.01 and is_too_small):
         better = holding_format(FormatRequest(max(tensor.width, 8)), report.low, report.high)
-        return Finding(name, cut.setting, share, f"{report.output} clips {report.clipped:.1%}, as {span}", str(better))
+        cause = f"{report.output} {'overflows in' if wraps else 'clips'} {report.clipped:.1%}, as {span}"
+        return Finding(name, cut.setting, share, cause, str(better))
     if not is_scaled and holding.frac_bits > tensor.point + 2:
         better = holding_format(FormatRequest(max(tensor.width, 8)), report.low, report.high)
         return Finding(name, cut.setting, share, f"{report.output} wastes its range, as {span}", str(better))

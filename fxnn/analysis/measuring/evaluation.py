@@ -54,6 +54,8 @@ class Evaluator:
             raise FxnnError(f"{data.source} has no samples to evaluate on.")
         self.model, self.data, self.output = model, data, output
         self.float_model = for_output(model, output)
+        has_head = any(head_of(model, name) for name in model.outputs)
+        self._lacks_scores = output == "class" or (output == "logits" and has_head)
         self.tasks = [task_of(model, data, index, output) for index in range(len(model.outputs))]
         output_values = sum(map(math.prod, model.output_shapes))
         self._batch_size = max(1, _BATCH_VALUES // (output_values + sum(map(math.prod, model.input_shapes))))
@@ -74,7 +76,7 @@ class Evaluator:
         targets = self.tasks[index].targets
         assert targets is not None
         batches = zip(self.data.spans(self._batch_size), self._kept or self._float_outputs())
-        has_head = self.output == "scores" and head_of(self.model, self.model.outputs[index]) is not None
+        has_head = self.output == "scores" and head_of(self.model, self.model.outputs[index]) in ("softmax", "sigmoid")
         return Chances.fitted(((floats[index], targets[span]) for span, floats in batches), has_head)
 
     def _baselines(self) -> list[Baseline]:
@@ -89,7 +91,7 @@ class Evaluator:
         return 0.5 if self.output == "scores" and not task.gives_logit else 0.0
 
     def _targets(self, task: Task, span: slice | np.ndarray) -> np.ndarray | None:
-        if not task.classes and self.output != "scores":
+        if not task.classes and self._lacks_scores:
             return None
         if task.reconstructs:
             return self.data.batch(span)[0]
@@ -199,7 +201,10 @@ class Evaluator:
 
     def _notes(self, network: IntegerNetwork, result: Evaluation) -> Iterator[str]:
         if network.is_tflites_own:
-            yield "the network gives the file's own results. Float only imitates those, so a difference is no loss."
+            yield (
+                "the network gives the file's own results, so nothing is lost. "
+                '"Float" here only imitates the file\'s rounding, and may differ from it a little.'
+            )
         if result.calibration_samples:
             yield (
                 f"{result.calibration_samples:,} of these {result.samples:,} samples were also used to calibrate, "

@@ -32,7 +32,7 @@ def encoding_lines(network: IntegerNetwork) -> list[str]:
     return [
         f"Input {name!r} takes the data file's own integers as its codes."
         if encoding.is_raw
-        else f"Input {name!r} takes each feature times a scale and plus an offset of its own; manifests list them."
+        else f"Input {name!r} has an encoding: a scale and an offset for each feature, which designs and exports list."
         for name, encoding in network.encodings.items()
     ]
 

@@ -9,7 +9,7 @@ from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import Shape, shape_text
 from fxnn.data.dataset import Dataset, joined
 from fxnn.data.files.classes import label_names, numbered_by_name, numbered_in_order, wrong_count
-from fxnn.model.heads import head_of
+from fxnn.model.heads import SOFTMAXES, head_of
 from fxnn.model.model import Model
 
 _SAMPLES, _VALUES = 256, 1 << 22
@@ -41,12 +41,12 @@ def _task_of(model: Model, data: Dataset, index: int, output: str) -> Task:
     classes = 2 if shape == (1,) and head == "sigmoid" else shape[-1]
     # A filter also gives a signal of its input's shape, and a model of any length is taken for one.
     is_filter = any(axis is not None for axis in model.open_axes)
-    like_input = head != "softmax" and shape == model.input_shapes[0] and shape != (1,) and not is_filter
+    like_input = head not in SOFTMAXES and shape == model.input_shapes[0] and shape != (1,) and not is_filter
     if labels is None:
         is_evident = math.prod(shape) > _FEW_OUTPUTS and len(shape) != 2
         if like_input and (is_evident or _reconstructs(model, data, index)):
             return Task(reconstructs=True)
-        if classes < 2 or not (head == "softmax" or len(shape) == 1 or output == "class"):
+        if classes < 2 or not (head in SOFTMAXES or len(shape) == 1 or output == "class"):
             return Task()
         is_declared = head or output != "scores" or len(data.class_names) == classes
         return Task(classes if is_declared or _look_like_scores(_some_outputs(model, data, index)[1]) else 0)
@@ -122,7 +122,7 @@ def _task_with_target_for_each_output(targets: np.ndarray, shape: Shape, head: s
             if zeros_and_ones and head == "sigmoid" and len(shape) == 1
             else Task(0, targets)
         )
-    if head == "softmax" or (zeros_and_ones and (targets.sum(axis=-1) == 1).all()):
+    if head in SOFTMAXES or (zeros_and_ones and (targets.sum(axis=-1) == 1).all()):
         return Task(shape[-1], targets.argmax(axis=-1))
     return Task(0, targets)
 

@@ -90,14 +90,14 @@ def point_name(point: SweepPoint) -> str:
     )
 
 
-def verdict(point: SweepPoint | None, layer: str | None, max_loss: float) -> str:
+def verdict(point: SweepPoint | None, layer: str | None, max_loss: float, classifies: bool) -> str:
     """What to do about a sweep's narrowest point, for the whole model or for one layer."""
+    unit = " points" if classifies else "%"
     if point is None:
         return (
-            f"Every width{f' of {layer}' * bool(layer)} loses more than {max_loss:g}. "
-            "Sweep more bits, or run fxnn eval at the widest to see which layer is at fault."
+            f"Every width{f' of {layer}' * bool(layer)} loses more than {max_loss:g}{unit}. Sweep more bits, "
+            "allow more with --max-loss, or run fxnn eval at the widest to see which layer is at fault."
         )
-    unit = "%" if point.agreement is None else " points"
     text = f"Use {point_name(point)}: of those tried, it is the narrowest that loses at most {max_loss:g}{unit}."
     if layer:
         return text

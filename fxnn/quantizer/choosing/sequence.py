@@ -11,7 +11,7 @@ from fxnn.formats.fixed import Fixed
 from fxnn.graph.tensor import Tensor
 from fxnn.model import operations as ops
 from fxnn.model.decoding import decoding
-from fxnn.model.heads import for_output
+from fxnn.model.heads import for_output, is_in_log_softmax
 from fxnn.model.layer import Layer
 from fxnn.model.loops import Loop
 from fxnn.model.model import Model
@@ -181,6 +181,7 @@ def last_layers(model: Model) -> set[str]:
     last = set(model.outputs)
     for layer in reversed(model.layers):
         passes_on = ops.only_moves_values(layer.operation) or isinstance(layer.operation, ops.Softmax)
+        passes_on |= is_in_log_softmax(model, layer)
         if layer.name in last and passes_on and not isinstance(layer.operation, ops.State):
             last.update(layer.inputs)
     return last
