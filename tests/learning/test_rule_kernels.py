@@ -8,6 +8,7 @@ from support import cli, cli_json, need
 
 import fxnn
 from fxnn import learning
+from fxnn.data.examples import load_examples
 from fxnn.hardware.targets.target import Target
 from fxnn.learning import learn_rules
 from fxnn.learning.rules import reference
@@ -139,3 +140,9 @@ def test_a_first_row_with_no_number_and_labels_in_front(tmp_path):
 def test_rules_for_random_labels_score_near_chance():
     random = np.random.default_rng(0)
     assert 0.3 < learn_rules(random.normal(size=(120, 3)), random.integers(2, size=120), bags=5).accuracy < 0.7
+
+
+def test_a_first_row_of_gaps_with_a_rare_label_is_no_header(tmp_path):
+    (tmp_path / "t.csv").write_text("size,colour,class\n?,,RAW\n-0.1,red,ripe\n0.6,green,raw\n0.7,red,ripe\n")
+    examples = load_examples(str(tmp_path / "t.csv"), None, None)
+    assert (examples.names, len(examples.values)) == (["size", "colour"], 4)

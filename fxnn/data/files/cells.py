@@ -120,7 +120,8 @@ def _lacks_first_name(header: list[str], rows: list[list[str]], length: int) -> 
 
 
 def _is_sample(row: list[str], rest: list[list[str]], length: int) -> bool:
-    if _count_numbers(row) and _filled_length(row) == length:
+    # No column is called "?", though one may be called "na".
+    if (_count_numbers(row) or "?" in map(str.strip, row)) and _filled_length(row) == length:
         return True
     # With its numbers missing, it is known by words that come again.
     cells = [(index, cell) for index, cell in enumerate(row) if cell.strip()]
