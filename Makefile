@@ -9,7 +9,7 @@ demo: $(VENV)/.installed
 	$(BIN)/fxnn demo
 
 test: $(VENV)/.dev test-tools
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

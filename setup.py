@@ -19,7 +19,7 @@ else:
         sanitizers = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
         flags += ["-O1", "-g1", "-fno-wrapv", *sanitizers]
     else:
-        flags.append("-g0")
+        flags += ["-g0", os.environ.get("FXNN_OPTIMIZE", "-O3")]
     if os.environ.get("FXNN_WERROR"):
         flags.append("-Werror")
 

@@ -77,7 +77,7 @@ def kernel_clock() -> None:
 
 
 def machine_in_ghdl() -> None:
-    for precision, units in (("e7m16", 1), ("e7m16", 9), ("s16/11", 9), ("s16/11:stochastic", 9)):
+    for precision, units in (("e7m16", 1), ("e7m16", 9), ("s16/11", 9)):
         with tempfile.TemporaryDirectory() as folder:
             learning.backprop(*kanji()[0], epochs=1, precision=precision).emit(folder, units)
             print(f"768-34-17 in {precision} on {units} units: {verify(Path(folder))}", flush=True)

@@ -4,7 +4,8 @@ set -eu
 python=$(realpath -s "$1")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-"$python" -m build --outdir "$scratch" >"$scratch/log" 2>&1 || { tail -30 "$scratch/log"; exit 1; }
+# The tests have an optimized build, and this one would take three times as long.
+FXNN_OPTIMIZE=-O0 "$python" -m build --outdir "$scratch" >"$scratch/log" 2>&1 || { tail -30 "$scratch/log"; exit 1; }
 cd "$scratch"
 "$python" -m venv env
 env/bin/python -m pip install --quiet --no-compile ./*.whl

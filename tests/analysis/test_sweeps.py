@@ -139,7 +139,7 @@ def test_the_seed_divides_the_data():
 
 def test_sweeps_use_levels_at_one_and_two_bits_and_show_which(tmp_path):
     printed = cli("sweep", *DEMO, "--weight-bits", "1..3", "--activation-bits", 8, "--max-loss", 50, "-o", tmp_path)
-    assert "within 50: binary weights, 8-bit activations" in printed.stdout and "odd2" in printed.stdout
+    assert "Use binary weights and 8-bit activations" in printed.stdout and "odd2" in printed.stdout
     rows = list(csv.DictReader((tmp_path / "sweep.csv").read_text().splitlines()))
     assert [row["levels"] for row in rows] == ["binary", "odd2", ""]
     result = fxnn.sweep(*demo(), bits=1)

@@ -25,7 +25,7 @@ def test_the_engines_and_the_export_agree(seed, cpu_path, tmp_path):
 def test_the_vhdl_agrees(seed, tmp_path):
     network, codes = random_conversions(seed)
     options = {"multipliers": (1, 3, "full")[seed % 3], "clock_mhz": (50, 300)[seed % 2], "x": codes}
-    proven(network, tmp_path, "verilator" if seed < 3 else "ghdl", **options)
+    proven(network, tmp_path, "verilator" if seed < 2 else "ghdl", **options)
 
 
 def test_they_are_stored(tmp_path):

@@ -9,7 +9,7 @@ import onnx
 from onnx.backend.test.case.node import collect_testcases
 
 import fxnn
-from fxnn.readers.onnx.graph import LOWERINGS
+from fxnn.readers.onnx.walking import LOWERINGS
 
 FOREIGN = re.compile(r"damaged|fault of fxnn|cannot reshape array|has no attribute|operands could|NoneType|index \d")
 

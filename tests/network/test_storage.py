@@ -52,7 +52,7 @@ def test_quantize_keeps_the_users_files(tmp_path):
 
 def test_a_saved_network_is_never_quantized_anew_in_silence(tmp_path):
     cli("quantize", *DEMO, "--bits", 6, "-o", tmp_path / "n.fxnn")
-    again = ["export", tmp_path / "n.fxnn", "--output", "class", "-o", tmp_path / "out"]
+    again = ["export", tmp_path / "n.fxnn", "--bits", 5, "-o", tmp_path / "out"]
     assert "anew" in cli(*again, code=2).stderr and "anew" in cli(*again, *DEMO[1:]).stderr
 
 

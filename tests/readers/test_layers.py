@@ -10,7 +10,7 @@ import fxnn
 from fxnn.graph import primitives as p
 from fxnn.network.network import unwrapped
 from fxnn.readers.keras import lowerings as keras_lowerings
-from fxnn.readers.onnx import graph as onnx_lowerings
+from fxnn.readers.onnx import walking as onnx_lowerings
 
 
 def results(model, x, **options):

@@ -7,7 +7,7 @@ from support import assert_same, quantize
 
 import fxnn
 from fxnn.model.operations import Rearrange
-from fxnn.readers.onnx.graph import LOWERINGS
+from fxnn.readers.onnx.walking import LOWERINGS
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")

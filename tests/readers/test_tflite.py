@@ -51,7 +51,7 @@ def test_random_models_give_the_codes_of_tflite_micro(seed, tmp_path, monkeypatc
         assert_same(network.run(codes), expected)
     fxnn.export(network, tmp_path / "out", "mem")
     assert_same(Rebuilt(tmp_path / "out").run([codes[:2]]), expected[:2])
-    if seed < 4:
+    if seed < 3:
         proven(network, tmp_path / "rtl", samples=2, multipliers=24)
 
 

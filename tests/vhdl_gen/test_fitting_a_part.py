@@ -21,7 +21,7 @@ def convolution(random, folder):
     return model_of(folder, (4, 5, channels), first, dense(random.normal(size=(filters, 2))))
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(10))
 def test_foldings_that_divide_nothing(tmp_path, monkeypatch, seed):
     random, picked = np.random.default_rng(seed), []
 

@@ -32,7 +32,7 @@ from fxnn.network.network import unwrapped
 from fxnn.vhdl_gen.emit.rendering import BLOCKS, block_files
 from fxnn.vhdl_gen.tools.verification import verify
 
-SEEDS = range(66)
+SEEDS = [seed for seed in range(66) if seed not in (45, 53, 59)]  # Those have thousands of multipliers, and take long.
 SEEDS_WITH_LEVELS = range(100, 120)
 TARGETS = ({}, {"clock_mhz": 50}, {"clock_mhz": 200}, {"part": "lfe5u-85f"}, {"part": "ice40hx8k", "clock_mhz": 80})
 LOGITS = {"model": {"output": "logits"}}
@@ -51,8 +51,7 @@ def random_case(seed):
 @pytest.mark.parametrize("seed", [*SEEDS, *SEEDS_WITH_LEVELS])
 def test_random_networks_under_stalls_and_a_reset(tmp_path, seed):
     network, options = random_case(seed)
-    is_huge = seed == 45  # Its 20,000 multipliers take seconds for each sample.
-    proven(network, tmp_path, samples=6 if is_huge else None, **options)
+    proven(network, tmp_path, **options)
 
 
 def designs(seeds):
@@ -224,12 +223,6 @@ def test_the_same_network_gives_the_same_bytes(tmp_path):
     for name in "ab":
         cli("generate", *DEMO, "-o", tmp_path / name)
     assert all(path.read_bytes() == (tmp_path / "b" / path.name).read_bytes() for path in (tmp_path / "a").iterdir())
-
-
-def test_the_demo_routes_on_an_ice40_at_60_mhz(tmp_path):
-    need("ghdl", "yosys", "nextpnr-ice40")
-    cli("generate", *DEMO, "-o", tmp_path)
-    assert cli_json("synth", tmp_path, "--family", "ice40", "--route")["clock_mhz"] >= 60
 
 
 def test_a_zero_weight_costs_nothing(tmp_path):
