@@ -104,7 +104,7 @@ def verdict(point: SweepPoint | None, layer: str | None, max_loss: float, classi
     if point.loss_interval and point.loss_interval[1] > max_loss:
         text += (
             f"\nIt lost {point.loss:z.2f} here, but on other samples that may be up to {point.loss_interval[1]:.2f}. "
-            "To be sure, take one bit more, or sweep with more data."
+            "For more margin, take one bit more, or sweep with more data."
         )
     return f"{text}\nGive fxnn export or fxnn generate the same data and {_options_for(point)}."
 
