@@ -2,4 +2,4 @@ project = "fxnn"
 extensions = ["myst_parser", "sphinx.ext.autodoc"]
 default_role = "literal"
 autodoc_member_order = "bysource"
-myst_heading_anchors = 2
+myst_heading_anchors = 3
