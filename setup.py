@@ -15,9 +15,9 @@ else:
     # A fused multiply-add would round once where the specification rounds twice.
     flags = ["-O3", "-fno-trapping-math", "-ffp-contract=off", "-Wall", "-Wextra"]
     if os.environ.get("FXNN_SANITIZE"):
-        # Python's own flags make signed overflow wrap, which would hide it.
+        # Python's own flags make signed overflow wrap, which would hide it. Optimizing would triple the build's time.
         sanitizers = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
-        flags += ["-O1", "-g1", "-fno-wrapv", *sanitizers]
+        flags += ["-O0", "-g1", "-fno-wrapv", *sanitizers]
     else:
         flags += ["-g0", os.environ.get("FXNN_OPTIMIZE", "-O3")]
     if os.environ.get("FXNN_WERROR"):

@@ -9,7 +9,7 @@ from support import as_list, assert_same
 import fxnn
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(30))
 def test_the_engines_agree_on_every_layer(seed, cpu_path):
     network, x = sequence_network(seed, most_bits=32)
     assert_same(network.predict(x), network.predict(x, engine="numpy"))

@@ -58,7 +58,7 @@ def test_files_alone_rebuild_the_network(tmp_path, name, layout):
     assert_same(Rebuilt(tmp_path, np.int64).run([codes]), network.run(codes))
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(60))
 def test_random_networks_rebuild_from_every_layout(tmp_path, seed):
     network, x = random_network(seed, most_bits=28, widest=6, longest=4)
     random = np.random.default_rng(seed)

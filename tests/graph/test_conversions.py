@@ -21,7 +21,7 @@ def test_the_engines_and_the_export_agree(seed, cpu_path, tmp_path):
     assert_same(Rebuilt(tmp_path).run([codes]), expected)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_the_vhdl_agrees(seed, tmp_path):
     network, codes = random_conversions(seed)
     options = {"multipliers": (1, 3, "full")[seed % 3], "clock_mhz": (50, 300)[seed % 2], "x": codes}

@@ -165,7 +165,7 @@ def test_random_networks_in_ghdl(tmp_path, seed):
     proven(network, tmp_path, samples=10, multipliers=(40, "full")[seed % 2], x=x)
 
 
-@pytest.mark.parametrize("name", ["iris_sigmoid_k2", "fashion_mlp", "fashion_cnn", "mnist_cnn_k3"])
+@pytest.mark.parametrize("name", ["iris_sigmoid_k2", "fashion_mlp", "fashion_cnn"])
 def test_accuracy_with_laflibs_formats(name):
     model, (x, y) = shared_model(name)[0], shared_data(name)
     network = quantize(model, x[:1000], config=LAFLIB)

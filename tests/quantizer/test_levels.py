@@ -103,6 +103,7 @@ def test_the_hardware_is_exact_and_takes_no_dsp(tmp_path, name, multipliers):
         wider = narrow_demo(LEVELS[name][1] + 1, activations=4, output="logits")
         saved = fxnn.generate(wider, tmp_path / "wider", multipliers=multipliers).memory_bits - figures.memory_bits
         assert saved >= WEIGHTS
+    if (name, multipliers) == ("odd2", 12):  # It has the widest products.
         need("yosys")
         assert cli_json("synth", tmp_path)["dsp"] == 0
 

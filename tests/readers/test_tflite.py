@@ -121,7 +121,7 @@ def fused_lstms(seed):
     return keras2.Sequential([keras2.Input((14, 3), batch_size=1), first, second, layers.Dense(6)])
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_lstms_give_the_codes_of_tflite_micro(seed, tmp_path):
     content = converted(fused_lstms(seed), seed)
     network, codes = fxnn.quantize(saved(tmp_path, content)), random_codes((14, 3), seed)

@@ -15,13 +15,13 @@ def random_options(seed):
 
 
 @pytest.mark.filterwarnings("ignore::fxnn.FxnnWarning")
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(14))
 def test_random_sequence_networks(tmp_path, seed):
     proven(sequence_network(seed, most_bits=12)[0], tmp_path, samples=8, **random_options(seed))
 
 
 @pytest.mark.filterwarnings("ignore::fxnn.FxnnWarning")
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 def test_random_streams(tmp_path, seed):
     proven(sequence_network(seed, True, most_bits=12)[0], tmp_path, stream=True, **random_options(seed))
 

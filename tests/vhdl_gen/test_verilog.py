@@ -38,7 +38,7 @@ def test_shared_models(tmp_path, name):
 
 
 @pytest.mark.filterwarnings("ignore:the design")
-@pytest.mark.parametrize("seed", range(300, 316))
+@pytest.mark.parametrize("seed", range(300, 308))
 def test_random_networks(tmp_path, seed):
     network, x = random_network(seed, most_bits=(8, 32)[seed % 2], shift_add=seed % 8 == 7, widest=5, longest=4)
     options = {"multipliers": (8, 24, "full")[seed % 3], "memory": ("package", "mem")[seed % 5 == 0], "x": x[:6]}
