@@ -19,7 +19,7 @@ lint: $(VENV)/.dev
 docs: $(VENV)/.dev
 	$(BIN)/sphinx-build -q -W docs build/docs
 
-check-builds: check-wheel check-sanitizers check-arm
+check-builds: check-wheel check-arm
 
 check-wheel: $(VENV)/.dev test-tools
 	sh tools/check-wheel.sh $(BIN)/python

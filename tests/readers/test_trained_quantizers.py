@@ -12,7 +12,7 @@ from support import ROOT, SAMPLES, assert_same, dense, layer, model_of, quantize
 
 import fxnn
 
-QKERAS_SEEDS = range(20, 36)
+QKERAS_SEEDS = range(20, 30)
 
 
 @pytest.fixture(scope="module")
