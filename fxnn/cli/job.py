@@ -61,7 +61,8 @@ class Job:
         if path.is_file() and path.suffix.lower() == ".json":
             from fxnn.learning.rules.rule_set import RuleSet, holds_rules  # It takes long to import.
 
-            return unwrapped(RuleSet.load(path).network(path.stem)) if holds_rules(path) else None
+            if holds_rules(path):
+                return unwrapped(RuleSet.load(path).network(path.stem))
         return load(path) if path.is_file() and is_network_file(path) else None
 
     @cached_property

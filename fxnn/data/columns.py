@@ -14,9 +14,8 @@ UNSEEN = -1
 @dataclass(frozen=True)
 class Columns:
     names: tuple[str, ...]
-    words: tuple[
-        tuple[str, ...] | None, ...
-    ]  # For each column of words, those that it has, in the order of their numbers.
+    # For each column of words, those that it has, in the order of their numbers.
+    words: tuple[tuple[str, ...] | None, ...]
 
     def numbered(self, examples: Examples) -> np.ndarray:
         """The values in our order of columns, with our numbers for words, and NaN where one is missing."""
