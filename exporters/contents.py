@@ -206,7 +206,7 @@ def _vectors(
 ) -> tuple[Section, ...]:
     sections, prefixes = [], layer_identifiers(network)
     for layer, codes in traces.items():
-        tensor, name = network.graph.layers[layer][-1].result, f"{prefixes[layer]}_vectors"
+        tensor, name = network.graph.layer_results[layer], f"{prefixes[layer]}_vectors"
         parameter = Parameter(codes, tensor.width, tensor.signed, tensor.frac_bits)
         placed = layout.place(name, Grid.of(parameter, tensor.size, options), options, False, codes.shape)
         constants[name] = (

@@ -10,11 +10,11 @@ import numpy as np
 from fxnn._support.errors import FxnnError, FxnnWarning, check_choice, check_count
 from fxnn._support.files import PathLike
 from fxnn._support.publishing import publish
-from fxnn.data.dataset import Dataset
+from fxnn.data.dataset import Dataset, for_user
 from fxnn.exporters.contents import gather
 from fxnn.exporters.options import Options
 from fxnn.exporters.writers import FORMATS
-from fxnn.graph.primitives import Rescale, Threshold
+from fxnn.graph.primitives import Input, Rescale, Threshold
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import Network, unwrapped
 
@@ -95,18 +95,14 @@ def format_names(formats: Iterable[str] | str) -> list[str]:
 
 def sample_inputs(network: IntegerNetwork, x: Any, count: int) -> Dataset:
     """The first samples of x; without any, seeded random ones over each input's whole range."""
-    values = sum(nodes[-1].result.size for nodes in network.graph.layers.values())
+    values = sum(tensor.size for tensor in network.graph.layer_results.values())
     check_count("for this network, the number of test vectors", count, 1, max(MAX_VECTOR_VALUES // values, 1))
     shapes = network.input_shapes
     if x is None and network.model.vote:
         x = network.model.vote.probing_rows(count)
     elif x is None:
         random = np.random.default_rng(0)
-        inputs = [
-            node.real_values(random.integers(format.min_code, format.max_code, (count, *node.shape), endpoint=True))
-            for node, format in zip(network.graph.inputs, network.input_formats)
-        ]
-        x = inputs if len(inputs) > 1 else inputs[0]
+        x = for_user([_random_values(node, count, random) for node in network.graph.inputs])
     data = Dataset.of(x, shapes)
     if not len(data):
         raise FxnnError(f"{data.source} has no samples to make test vectors from.")
@@ -117,3 +113,8 @@ def sample_inputs(network: IntegerNetwork, x: Any, count: int) -> Dataset:
             stacklevel=2,
         )
     return data.take(np.arange(min(count, len(data))))
+
+
+def _random_values(node: Input, count: int, random: np.random.Generator) -> np.ndarray:
+    codes = random.integers(node.format.min_code, node.format.max_code, (count, *node.shape), endpoint=True)
+    return node.real_values(codes)

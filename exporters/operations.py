@@ -5,7 +5,7 @@ from typing import Any
 from fxnn._support.geometry import shape_text
 from fxnn._support.identifiers import comment_text
 from fxnn.graph import primitives as p
-from fxnn.graph.graph import narrowing
+from fxnn.graph.graph import first_of, narrowing
 from fxnn.graph.tensor import Tensor
 from fxnn.model import operations as ops
 from fxnn.model.layer import Layer
@@ -74,7 +74,7 @@ def weight_comments(network: IntegerNetwork) -> list[str]:
     lines = []
     if any(dot.weights.is_odd for dot in network.graph.weighted_sums):
         lines.append("Binary and odd2 weights are stored without their lowest bit: a code c is the weight 2c + 1.")
-    if any(isinstance(node, p.Magnify) for node in network.graph.nodes):
+    if first_of(network.graph.nodes, p.Magnify):
         lines.append("A layer that has multipliers multiplies each neuron's sum by its own, before the shift.")
     return lines
 
@@ -87,7 +87,7 @@ def loop_entries(network: IntegerNetwork) -> list[dict[str, Any]]:
         parts = network.model.loops[loop.nodes[0].layer].layers
         slices = [(part.name, part.operation) for part in parts if isinstance(part.operation, ops.Slice)]
         gates = {name: (columns.start, columns.stop) for name, columns in slices}
-        entry = {"layer": parts[0].origins[0][0], "steps": loop.steps, "first": first, "last": last}
+        entry = {"layer": parts[0].owner, "steps": loop.steps, "first": first, "last": last}
         entries.append(entry | {"gates": gates, "equations": [equation(part) for part in parts]})
     return entries
 

@@ -15,7 +15,7 @@ from fxnn.hardware.blocks.registry import ENTITIES
 LAYERS = {
     "fxnn": "_support _core formats shift_add data model graph config engine network readers quantizer hardware "
     "exporters analysis vhdl_gen learning demo cli __main__",
-    "fxnn.quantizer": "plan lowering converting choosing keeping quantize",
+    "fxnn.quantizer": "plan lowering converting choosing keeping agreeing quantize",
     "fxnn.analysis": "layer_reports results measuring quantizing reports exploring",
     "fxnn.vhdl_gen": "emit own_blocks tools verilog boards generation designs",
 }

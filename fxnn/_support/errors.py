@@ -57,9 +57,15 @@ def reading(place: object, what: str, remedy: str) -> Iterator[None]:
                     f"fxnn cannot follow what it holds as {what}. If the program that saved it can open it, "
                     "that is a fault of fxnn's: please report it."
                 ) from error
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error) or type(error).__name__
-            cause = "a part of it has another form than it should" if isinstance(error, _WRONG_FORM) else cause
-            raise FxnnError(f"cannot be read as {what} ({cause[:200].strip()}). {remedy}") from error
+            raise FxnnError(f"cannot be read as {what} ({_cause_of(error)[:200].strip()}). {remedy}") from error
+
+
+def _cause_of(error: Exception) -> str:
+    if isinstance(error, _WRONG_FORM):
+        return "a part of it has another form than it should"
+    if isinstance(error, KeyError):
+        return f"it lacks {error}"
+    return str(error) or type(error).__name__
 
 
 def _is_from_own_code(error: Exception) -> bool:

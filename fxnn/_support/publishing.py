@@ -25,9 +25,9 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
     """None unless the folder holds a manifest that fxnn wrote."""
     path = folder / MANIFEST
     try:
-        manifest = (
-            json.loads(path.read_bytes()) if path.is_file() and path.stat().st_size <= _MAX_MANIFEST_BYTES else None
-        )
+        if not path.is_file() or path.stat().st_size > _MAX_MANIFEST_BYTES:
+            return None
+        manifest = json.loads(path.read_bytes())
     except (OSError, ValueError, RecursionError):
         return None
     if (
@@ -54,29 +54,28 @@ def publish(folder: Path, files: Mapping[str, Iterable[bytes]], manifest: dict[s
     if "generator" in earlier and not is_same_kind and not force:
         raise FxnnError(f"{folder}: it holds another command's output. Choose another folder, or use --force.")
     listed = _listed_files(folder, earlier)
-    ours = {*listed, MANIFEST} if "generator" in earlier else set()
-    foreign = [name for name in (*files, MANIFEST) if os.path.lexists(folder / name) and name not in ours]
-    if foreign and not force:
-        raise FxnnError(
-            f"{folder}: {first_few(foreign)} would be overwritten, and no earlier "
-            "output of fxnn lists that. Choose another folder, or use --force."
-        )
+    if not force:
+        _refuse_foreign_files(folder, [*files, MANIFEST], {*listed, MANIFEST} if "generator" in earlier else set())
+
     formats = {entry.get("format") for entry in manifest["files"].values()}
     of_other_model = {name for name, entry in listed.items() if entry.get(MODEL) != manifest.get(MODEL)}
     outdated = {name for name, entry in listed.items() if is_same_kind and entry.get("format") in formats}
     outdated -= {*of_other_model, *files}
     staying = {name: entry for name, entry in listed.items() if name not in files and name not in outdated}
+
+    def is_precious(name: str, new_digest: str | None) -> bool:
+        """Whether replacing or removing an earlier file would lose something."""
+        found = digest(folder / name)
+        is_edited = found != listed[name].get("sha256", "")
+        return found != new_digest and (is_edited or (name in of_other_model and not force))
+
     with staged(folder, stale=outdated) as staging:
         for name, content in files.items():
             with (staging / name).open("xb") as file:
                 file.writelines(content)
         entries = {name: entry | {"sha256": digest(staging / name)} for name, entry in manifest["files"].items()}
-        precious = [
-            name
-            for name in sorted(listed.keys() - staying.keys())
-            if (found := digest(folder / name)) != entries.get(name, {}).get("sha256", "")
-            and (found != listed[name].get("sha256", "") or (name in of_other_model and not force))
-        ]
+        going = sorted(listed.keys() - staying.keys())
+        precious = [name for name in going if is_precious(name, entries.get(name, {}).get("sha256", ""))]
         document = _merged(manifest | {"files": entries}, earlier, staying)
         foreigners = document.get(_EARLIER, {})
         if (foreigners.keys() | (of_other_model & set(precious))) & earlier["files"].keys():
@@ -86,6 +85,14 @@ def publish(folder: Path, files: Mapping[str, Iterable[bytes]], manifest: dict[s
         (staging / MANIFEST).write_bytes(_readable_json(header | document).encode())
     _tell(folder, kept, list(foreigners))
     return [folder / name for name in (*files, MANIFEST)]
+
+
+def _refuse_foreign_files(folder: Path, names: list[str], ours: set[str]) -> None:
+    if foreign := [name for name in names if os.path.lexists(folder / name) and name not in ours]:
+        raise FxnnError(
+            f"{folder}: {first_few(foreign)} would be overwritten, and no earlier output of fxnn lists that. "
+            "Choose another folder, or use --force."
+        )
 
 
 def digest(path: Path) -> str | None:

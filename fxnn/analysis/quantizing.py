@@ -15,12 +15,12 @@ from fxnn.quantizer.quantize import (
     as_configured,
     build_network,
     calibrate_for,
-    float_model_of,
     needs_samples,
     network_like,
     settings_of,
     with_arguments,
 )
+from fxnn.readers.loading import float_model_of
 
 _CHECKED_SAMPLES = 400
 
@@ -58,20 +58,21 @@ def quantize(
     model, data = (settled_for(model, None), None) if x is None else with_samples(model, x)
     settings = {"method": method, "scaling": scaling, "output": output, "input_range": input_range}
     chosen = with_arguments(config, bits, weight_bits, activation_bits, precision, raw_input, **settings)
-    settings_of(chosen, model)
+    settings_of(chosen, model)  # It refuses wrong names before any long work.
     model, remarks = as_configured(model, chosen, like is not None)
     if like is not None:
         network = network_like(model, unwrapped(like, "like"), chosen, data, seed)
+    elif data is not None and needs_samples(model, chosen):
+        calibration = calibrate_for(model, chosen, data, seed)
+        network = build_network(model, chosen, calibration)
+        data = calibration.data  # Without any wild samples.
     else:
-        calibrates = data is not None and needs_samples(model, chosen)
-        calibration = calibrate_for(model, chosen, data, seed) if data is not None and calibrates else None
-        network, data = build_network(model, chosen, calibration), calibration.data if calibration else data
+        network = build_network(model, chosen, None)
     network = replace(network, remarks=(*remarks, *network.remarks))
-    if data:
-        network = replace(network, scale=data.scale, offset=data.offset)
     for remark in network.remarks:
         warnings.warn(remark, FxnnWarning, stacklevel=2)
     if data:
+        network = replace(network, scale=data.scale, offset=data.offset)
         network = replace(network, notes=(*network.notes, *_doubts(network, data)))
     for note in network.notes:
         warnings.warn(note, Doubt, stacklevel=2)

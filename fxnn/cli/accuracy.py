@@ -101,12 +101,12 @@ def sweep(
     from fxnn.analysis.exploring import sweeping
     from fxnn.analysis.exploring.runner import dask_client
     from fxnn.analysis.reports import wording
-    from fxnn.analysis.reports.sweep_files import SWEEP_FILES, check_replaceable
+    from fxnn.analysis.reports.sweep_files import SWEEP_FILES, check_sweep_folder
     from fxnn.cli.job import Job
 
     job = Job(shared)
-    for name in SWEEP_FILES if out and not force else ():
-        check_replaceable(Path(str(out), name))
+    if out and not force:
+        check_sweep_folder(Path(out))
     checkpoint = Path(out, _CHECKPOINT) if out else None
     count = len(sweeping.plan_trials(job.model, widths, weight_widths, activation_widths, per_layer, arithmetic))
     experiment = job.experiment_arguments()
@@ -218,8 +218,10 @@ def search(
         print_table(*hardware_table(result.hardware))
     cost, uniform = cost_of(result, objective), getattr(result, f"uniform_{objective}")
     saving = 1 - cost / max(uniform, 1)
-    setting = wording.uniform_text(result.uniform_bits, result.uniform_levels, result.uniform_activation_bits)
-    say(f"{saving:.0%} fewer {unit} than the {uniform:,} of {setting}, the best that treats all layers alike.")
+    widths = wording.widths_text(result.uniform_bits, result.uniform_levels, result.uniform_activation_bits)
+    say(
+        f"{saving:.0%} fewer {unit} than the {uniform:,} of {widths} throughout, the best that treats all layers alike."
+    )
     say("\nOn samples that the search did not use:")
     for line in figure_lines(result):
         say(f"  {line}")

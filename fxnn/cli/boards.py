@@ -91,13 +91,12 @@ def run(folder: str, port: str | None, simulate: bool, samples: int | None, as_j
       fxnn run rtl --data test.npz --simulate --samples 100
     """
     from fxnn.cli.job import Job
-    from fxnn.network.storage import NETWORK_FILE
     from fxnn.vhdl_gen.boards.trial import check_has_serial_line, try_board
 
     if simulate == (port is not None):
         raise FxnnError("give either --port DEVICE, for a board, or --simulate.")
     check_has_serial_line(Path(folder))
-    data = Job(shared | {"model": str(Path(folder, NETWORK_FILE)), "weights": None}).data
+    data = Job.for_design(folder, shared).data
     if simulate:
         click.echo("Simulating in Verilator...", err=True)
     trial = try_board(Path(folder), data, samples, port, partial(counting, "Samples"))

@@ -13,6 +13,10 @@ from fxnn.cli import options
 from fxnn.cli.display import print_json, print_table, say, shares
 from fxnn.cli.models import check_entry, say_check
 
+_DESIGN_OPTIONS = (
+    "multipliers", "memory", "reloadable", "part", "clock_mhz", "board", "stream_width", "stream", "language", "force",
+)  # fmt: skip
+
 
 @click.command()
 @options.network
@@ -46,8 +50,7 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
     from fxnn.hardware.targets.target import Target
     from fxnn.vhdl_gen import block_config, generation
 
-    keys = ("multipliers", "memory", "reloadable", "part", "clock_mhz", "board", "stream_width", "language", "force")
-    chosen = {key: shared.pop(key) for key in (*keys, "stream")}
+    chosen = {key: shared.pop(key) for key in _DESIGN_OPTIONS}
     job = Job(shared)
     check_fits_on_chip(job.model)  # Such a model would take long to quantize.
     if shared["blocks"] and job.quantizes:
@@ -105,10 +108,10 @@ def verify(
       fxnn verify rtl --reload retrained.fxnn
     """
     from fxnn.cli.job import Job
-    from fxnn.network.storage import NETWORK_FILE, load
+    from fxnn.network.storage import load
     from fxnn.vhdl_gen.tools import verification
 
-    job = Job(shared | {"model": str(Path(folder, NETWORK_FILE)), "weights": None})
+    job = Job.for_design(folder, shared)
     new = load(reload) if reload else None
     click.echo("Simulating...", err=True)
     result = verification.verify(Path(folder), samples, job.data, simulator, job.seed, new)

@@ -32,7 +32,7 @@ from fxnn.quantizer.quantize import (
     with_arguments,
 )
 from fxnn.readers.loading import load_model
-from fxnn.readers.samples import samples_for
+from fxnn.readers.samples import DataScaling, given_scaling, samples_for
 
 _SETTINGS = (
     "bits",
@@ -43,17 +43,24 @@ _SETTINGS = (
     "scaling",
     "output",
     "input_range",
+    "raw_input",
 )
 
 
 class Job:
+    """Each part is made when a command first asks for it."""
+
     def __init__(self, options: dict[str, Any]) -> None:
         self._options = options
         self.seed: int = options.get("seed", 0)
         self.threads: int | None = options.get("threads")
-        self._settings = {key: options[key] for key in _SETTINGS if options.get(key) is not None}
-        self._settings |= {"encoding": "raw"} if options.get("raw_input") else {}
+        self._settings = {key: options[key] for key in _SETTINGS if options.get(key) not in (None, False)}
         self._calibrations: dict[Hashable, Calibration] = {}
+
+    @classmethod
+    def for_design(cls, folder: str, options: dict[str, Any]) -> "Job":
+        """Its model is the network that a design was made from."""
+        return cls(options | {"model": str(Path(folder, NETWORK_FILE)), "weights": None})
 
     @cached_property
     def saved(self) -> IntegerNetwork | None:
@@ -90,7 +97,7 @@ class Job:
     @cached_property
     def config(self) -> Config:
         config = with_arguments(self._options.get("config"), **self._settings)
-        settings_of(config, self.model)
+        settings_of(config, self.model)  # It refuses wrong names before any long work.
         return config
 
     @cached_property
@@ -112,20 +119,28 @@ class Job:
     @property
     def quantizes(self) -> bool:
         """A saved network is used as it is, unless options ask for another."""
-        settings = self._settings.keys() - ({"encoding"} if self.saved and self.saved.takes_raw_input else set())
-        if self.saved and self._settings.get("output") in (self.saved.output, "logits", "class"):
-            settings -= {"output"}
-        return not self.saved or bool(settings or self._options["config"] or self._options["calibration"] or self.like)
+        if not self.saved or self.like or self._options["config"] or self._options["calibration"]:
+            return True
+        changes = set(self._settings)
+        if self.saved.takes_raw_input:
+            changes.discard("raw_input")
+        if self._settings.get("output") in (self.saved.output, "logits", "class"):
+            changes.discard("output")
+        return bool(changes)
 
     @cached_property
-    def calibration_and_test(self) -> tuple[Dataset | None, Dataset | None]:
+    def _calibrates(self) -> bool:
+        """A model that came quantized carries its own formats, and may need no samples."""
+        return needs_samples(as_configured(self.model, self.config, bool(self.like))[0], self.config)
+
+    @property
+    def _test_data(self) -> Dataset | None:
         """Every command divides the data alike, so that what is exported is what was measured."""
-        if not needs_samples(as_configured(self.model, self.config, bool(self.like))[0], self.config):
-            return None, self.data
-        return self._divided
+        return self._divided[1] if self.quantizes and self._calibrates else self.data
 
     @cached_property
     def _divided(self) -> tuple[Dataset | None, Dataset | None]:
+        """The samples to calibrate on, and those to test on."""
         if self.data is None or self.calibration_file is not None:
             return self.calibration_file, self.data
         return self.data.calibration_and_test(self.seed)
@@ -136,7 +151,7 @@ class Job:
         return arguments | {"calibration": self.calibration_file, "seed": self.seed, "threads": self.threads}
 
     def quantized(self, config: Config) -> IntegerNetwork:
-        if self._divided[0] is None and self._given_scaling not in (None, (1, 0)):
+        if self._divided[0] is None and self._given_scaling not in (None, DataScaling()):
             raise FxnnError("--scale and --offset apply to samples. Give some with --data, or use --input-range.")
         model, remarks = as_configured(self.model, config)
         samples = self._divided[0] if needs_samples(model, config) else None
@@ -147,25 +162,20 @@ class Job:
         return self._with_scaling(replace(network, remarks=(*remarks, *network.remarks)))
 
     def _with_scaling(self, network: IntegerNetwork) -> IntegerNetwork:
-        return replace(network, scale=self._scaling[0], offset=self._scaling[1])
+        return replace(network, scale=self._scaling.scale, offset=self._scaling.offset)
 
     def _quantized_like(self, old: IntegerNetwork) -> IntegerNetwork:
         if old.takes_raw_input and not self._with_scaling(old).takes_raw_input:
             raise FxnnError(
-                f"{self._options['like']}: it has --scale {old.scale:g} --offset {old.offset:g} folded in. "
+                f"{self._options['like']}: it has {DataScaling(old.scale, old.offset)} folded in. "
                 "Leave out those options."
             )
         model, remarks = as_configured(self.model, self.config, has_like=True)
         return replace(network_like(model, old, self.config, self._divided[0], self.seed), remarks=remarks)
 
-    @property
-    def _would_lose_formats(self) -> bool:
-        """A model that came quantized carries its own."""
-        return needs_samples(as_configured(self.model, self.config)[0], self.config)
-
     @cached_property
     def network(self) -> IntegerNetwork:
-        if self.saved and self.quantizes and not self.like and self._would_lose_formats:
+        if self.saved and self.quantizes and not self.like and self._calibrates:
             problem = f"{self._options['model']}: these options quantize its float model anew, without its formats"
             if not (self.data or self.calibration_file or {"precision", "input_range"} & set(self._settings)):
                 raise FxnnError(f"{problem}. Leave them out, or give --data and its other settings again.")
@@ -187,7 +197,7 @@ class Job:
     def evaluation(self) -> Evaluation:
         """Of the network, on the samples that did not calibrate it."""
         data = self.required_data()
-        return self._examined(self.calibration_and_test[1] or data if self.quantizes else data)
+        return self._examined(self._test_data or data)
 
     def _examined(self, data: Dataset) -> Evaluation:
         return Evaluator(self.network.model, data, self.network.output).examine(self.network, self.threads)
@@ -196,8 +206,9 @@ class Job:
         """Measures a network that is about to be written. Data that cannot measure it is no reason to refuse."""
         if self.network.model.vote:  # Rules are not rounded, so they lose nothing.
             return None
-        data = (self.calibration_and_test[1] if self.quantizes else self.data) or self.calibration_file
-        for samples in [data, replace(data, labels=None, class_names=())] if data else []:
+        if not (data := self._test_data or self.calibration_file):
+            return None
+        for samples in (data, replace(data, labels=None, class_names=())):
             try:
                 result = self._examined(samples)
             except FxnnError as error:
@@ -211,17 +222,14 @@ class Job:
         return None
 
     @property
-    def _given_scaling(self) -> tuple[float, float] | None:
-        scale, offset = self._options["scale"], self._options["offset"]
-        if (scale, offset) != (None, None) and self.saved and self.saved.model.vote:
-            raise FxnnError("rules compare a table's own values. Leave out --scale and --offset.")
-        return None if scale is None and offset is None else (1.0 if scale is None else scale, offset or 0.0)
+    def _given_scaling(self) -> DataScaling | None:
+        return given_scaling(self._file_model, self._options["scale"], self._options["offset"])
 
     @property
-    def _scaling(self) -> tuple[float, float]:
+    def _scaling(self) -> DataScaling:
         """Either option replaces both of a saved network's."""
         earlier = self.saved or self.like
-        return self._given_scaling or ((earlier.scale, earlier.offset) if earlier else (1.0, 0.0))
+        return self._given_scaling or (DataScaling(earlier.scale, earlier.offset) if earlier else DataScaling())
 
     def refuse_to_overwrite_inputs(self, path: str) -> None:
         for option in ("model", "weights", "data", "labels", "calibration", "like"):
@@ -232,15 +240,11 @@ class Job:
     def _read(self, source: str, labels: str | None) -> Dataset:
         options = self._options
         model = self.model if options["data"] not in (None, source) else self._file_model
-        column = (
-            options["label_column"]
-            if source == options["data"] or Path(source).suffix == Path(options["data"] or source).suffix
-            else None
-        )
-        if self._given_scaling is None and self._scaling != (1, 0):
-            click.echo(
-                "Using --scale {:g} --offset {:g}, as the network was made with.".format(*self._scaling), err=True
-            )
-        is_scaled = self._given_scaling is not None or self._scaling != (1, 0)
-        data = samples_for(model, source, labels, column, self._scaling if is_scaled else None)
+        is_like_the_data = Path(source).suffix == Path(options["data"] or source).suffix
+        column = options["label_column"] if is_like_the_data else None
+        scaling = self._given_scaling
+        if scaling is None and self._scaling != DataScaling():
+            scaling = self._scaling
+            click.echo(f"Using {scaling}, as the network was made with.", err=True)
+        data = samples_for(model, source, labels, column, scaling)
         return data.with_classes(options.get("classes"))

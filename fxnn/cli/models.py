@@ -30,15 +30,10 @@ def inspect(as_json: bool, **shared: Any) -> None:
     from fxnn.readers.loading import read_model
 
     saved = Job(shared).saved
-    layers = (
-        saved.model.summary
-        if saved
-        else read_model(shared["model"], shared["weights"], shared["outputs"] or ()).summary
-    )
-    parameters, problems = (
-        sum(layer.parameters for layer in layers),
-        [layer for layer in layers if layer.problem],
-    )
+    found = saved.model if saved else read_model(shared["model"], shared["weights"], shared["outputs"] or ())
+    layers = found.summary
+    parameters = sum(layer.parameters for layer in layers)
+    problems = [layer for layer in layers if layer.problem]
     if as_json:
         print_json({"supported": not problems, "parameters": parameters, "layers": [asdict(item) for item in layers]})
         return

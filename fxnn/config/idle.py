@@ -14,6 +14,7 @@ _NEEDS = {
     "has no table": ("table_size", "curves"),
 }
 _REASONS = {key: reason for reason, keys in _NEEDS.items() for key in keys}
+_INSTEAD_OF_INPUT = "To change what a layer takes in, set `activations` of the one before it."
 
 
 def applies(key: str, layer: Layer) -> bool:
@@ -39,17 +40,14 @@ def _idle(config: Config, model: Model) -> list[tuple[str, str, str]]:
 
 
 def idle_setting_notes(config: Config, model: Model) -> list[str]:
-    """An hls4ml configuration gives every layer every precision, so nothing in it is worth a note."""
+    if config._is_translated:  # hls4ml gives every layer every precision.
+        return []
     names = defaultdict(list)
-    for _, name, key in [] if config._is_translated else _idle(config, model):
+    for _, name, key in _idle(config, model):
         names[key].append(repr(name))
     return [
         f"{config._source}: `{key}` does nothing for {', '.join(idle)}, which {_REASONS[key]}. "
-        + (
-            "To change what a layer takes in, set `activations` of the one before it."
-            if key == "input"
-            else "Remove it."
-        )
+        + (_INSTEAD_OF_INPUT if key == "input" else "Remove it.")
         for key, idle in names.items()
     ]
 

@@ -16,8 +16,10 @@ DEFAULT_BITS = 8
 LEAST_INPUT_BITS = 8
 LEAST_OUTPUT_BITS = 16
 # The settings that say how to quantize, which a quantized file has settled.
-CHOICES = {"weights", "bias", "accumulator", "activations", "lut_price"}
-CHOICES |= {"rounding", "overflow", "scaling", "method", "curves"}
+CHOICES = {
+    "weights", "bias", "accumulator", "activations", "lut_price",
+    "rounding", "overflow", "scaling", "method", "curves",
+}  # fmt: skip
 PLAIN_ROUNDING_BITS = 13  # From this width on, fitting gains nothing that a sweep could show.
 MAX_TABLE_SIZE = 1 << 16
 
@@ -93,11 +95,9 @@ def _or_float(parse: Callable[[Any], FormatRequest], width: int) -> Callable[[An
 
     def parse_either(value: Any) -> FormatRequest:
         name = str(value).strip().lower()
-        return (
-            FormatRequest(width, signed=True, float_type=name)
-            if name in FLOAT_TYPES or small_float(name)
-            else parse(value)
-        )
+        if name in FLOAT_TYPES or small_float(name):
+            return FormatRequest(width, signed=True, float_type=name)
+        return parse(value)
 
     return parse_either
 

@@ -15,42 +15,41 @@ from fxnn.model.model import Model
 def template(model: Model, document: Mapping[str, Any], granularity: str) -> str:
     """The configuration with every model setting explained, and entries to fill in for each type or layer."""
     check_choice("granularity", granularity, ("model", "type", "name"))
-    defaults = {key: getattr(Settings(), key) for key in HELP} | {"weights": 8, "activations": 8}
-    shared = entry_lines(defaults | document.get("model", {}), 2)
+    given = document.get("model", {})
+    shared = {key: getattr(Settings(), key) for key in HELP} | {"weights": 8, "activations": 8} | given
     lines = [f"version: {document['version']}", "", "model:"]
-    for line, (key, help) in zip(shared, HELP.items()):
+    for line, (key, help) in zip(entry_lines(shared, 2), HELP.items()):
         # Even at its default, such a setting would replace the integers of a model that came quantized.
-        is_off = model.is_quantized and key in CHOICES and key not in document.get("model", {})
-        lines.append(f"{'  # ' + line.lstrip() if is_off else line:28} # {help}")
-    # A recurrent layer ends in a reshaping that bears its name, and the settings of that name reach all its parts.
-    cells = {model.by_name[name].origins[0][0] for name in model.loops}
-    layers = [layer for layer in model.layers if _keys_of(layer) or layer.name in cells]
-    for section, level, wanted in (
-        ("types", "type", {layer.kind: layer for layer in layers if layer.origins[0][0] == layer.name}),
-        ("layers", "name", {layer.name: layer for layer in layers}),
-    ):
-        given = document.get(section, {})
-        names = dict.fromkeys([*(wanted if granularity == level else ()), *given])
-        lines += ["", f"{section}:"] * bool(names)
+        if model.is_quantized and key in CHOICES and key not in given:
+            line = f"  # {line.lstrip()}"
+        lines.append(f"{line:28} # {help}")
+
+    layers = [layer for layer in model.layers if _keys_of(model, layer)]
+    by_type = {layer.kind: layer for layer in layers if layer.owner == layer.name}
+    by_name = {layer.name: layer for layer in layers}
+    for section, level, wanted in (("types", "type", by_type), ("layers", "name", by_name)):
+        entries = document.get(section, {})
+        names = dict.fromkeys([*(wanted if granularity == level else ()), *entries])
+        if names:
+            lines += ["", f"{section}:"]
         for name in names:
-            layer = wanted.get(name)
+            layer, own = wanted.get(name), entries.get(name, {})
             about = f"  # {_about(layer)}" if layer and level == "name" else ""
-            # Commented out, an entry leaves the model level in force.
-            keys = () if not layer else ("weights", "activations") if layer.name in cells else _keys_of(layer)
-            hints = {key: (defaults | document.get("model", {}))[key] for key in keys}
-            lines += [f"  {quoted_key(name)}:{about}", *entry_lines(given.get(name, {}), 4)]
-            lines += [
-                f"    # {line}"
-                for line in entry_lines({k: v for k, v in hints.items() if k not in given.get(name, {})}, 0)
-            ]
+            lines += [f"  {quoted_key(name)}:{about}", *entry_lines(own, 4)]
+            if layer:  # Commented out, an entry leaves the model level in force.
+                hints = {key: shared[key] for key in _keys_of(model, layer) if key not in own}
+                lines += [f"    # {line}" for line in entry_lines(hints, 0)]
     return PREAMBLE + "\n".join(lines) + "\n"
 
 
-def _keys_of(layer: Layer) -> tuple[str, ...]:
+def _keys_of(model: Model, layer: Layer) -> tuple[str, ...]:
+    # A recurrent layer ends in a reshaping that bears its name, and the settings of that name reach all its parts.
+    if layer.name in model.recurrent_layers:
+        return ("weights", "activations")
     if not layer.inputs:
         return ("input",)
     if layer.is_inner:
-        return ("weights",) * isinstance(layer.operation, ops.Linear)
+        return ("weights",) if isinstance(layer.operation, ops.Linear) else ()
     if isinstance(layer.operation, ops.Embed):
         return ("weights",)
     if isinstance(layer.operation, ops.Linear):

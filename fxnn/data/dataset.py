@@ -118,8 +118,8 @@ def fingerprints(batch: Sequence[np.ndarray]) -> np.ndarray:
     return words.astype(np.uint64) @ factors
 
 
-def joined(batches: Iterable[Sequence[np.ndarray]], count: int, unwrap: bool = True) -> Any:
-    """Batches of results as whole arrays: a list, or the array itself if there is one."""
+def joined(batches: Iterable[Sequence[np.ndarray]], count: int) -> list[np.ndarray]:
+    """Batches of results as whole arrays."""
     results: list[np.ndarray] = []
     start = 0
     for batch in batches:
@@ -127,7 +127,12 @@ def joined(batches: Iterable[Sequence[np.ndarray]], count: int, unwrap: bool = T
         for result, part in zip(results, batch):
             result[start : start + len(part)] = part
         start += len(batch[0])
-    return results[0] if unwrap and len(results) == 1 else results
+    return results
+
+
+def for_user(results: list[np.ndarray]) -> Any:
+    """As Keras gives a model's outputs: a list, or the array itself if there is one."""
+    return results[0] if len(results) == 1 else results
 
 
 def each_of(value: Any, count: int, what: str) -> Sequence[Any]:

@@ -25,6 +25,14 @@ class Bundle(NamedTuple):
     leftover: p.Requantize | None = None
 
 
+class _Term(NamedTuple):
+    """Of a sum. The scaling does the work of the nodes, on their source."""
+
+    nodes: list[p.Primitive]
+    source: Tensor
+    scaling: Scaling
+
+
 def bundles(graph: Graph, wanted: Collection[Tensor], path: _core.Path) -> Iterator[Bundle]:
     """Every dot outside a loop is in one."""
     finder, taken = _Finder(graph, wanted, path), set(graph.loops)
@@ -59,8 +67,8 @@ class _Finder(NamedTuple):
         if not last or add.signs != (1, 1) or max(add.shifts) > 30 or not (scaling := scaling_for(add.result, last)):
             return None
         first, second = (self._term(source, shift, taken) for source, shift in zip(add.sources, add.shifts))
-        converter = scaling.converter(add.result.shape[-1], (first[2], second[2]))
-        return Bundle([*first[0], *second[0], add, last], [first[1], second[1]], converter)
+        converter = scaling.converter(add.result.shape[-1], (first.scaling, second.scaling))
+        return Bundle([*first.nodes, *second.nodes, add, last], [first.source, second.source], converter)
 
     def of_conversion(self, first: p.Primitive, taken: set[p.Primitive]) -> Bundle | None:
         magnify, last = self._conversion_from(first)
@@ -94,14 +102,14 @@ class _Finder(NamedTuple):
             return [node], node.sources[0], node.amount
         return [], tensor, 0
 
-    def _term(self, tensor: Tensor, shift: int, taken: set[p.Primitive]) -> tuple[list[p.Primitive], Tensor, Scaling]:
+    def _term(self, tensor: Tensor, shift: int, taken: set[p.Primitive]) -> _Term:
         """TFLite rescales each term of a sum."""
         node = self._producer(tensor, taken)
         is_term = not shift and isinstance(node, p.Rescale) and _never_clips(node)
         if node and is_term and (scaling := scaling_for(node.sources[0], node)):
             offsets, source, amount = self._before_offset(node.sources[0], taken)
-            return [*offsets, node], source, replace(scaling, offset=amount)
-        return [], tensor, Scaling(lefts=np.array([shift]))
+            return _Term([*offsets, node], source, replace(scaling, offset=amount))
+        return _Term([], tensor, Scaling(lefts=np.array([shift])))
 
 
 def _keeps_order(node: p.Primitive) -> bool:

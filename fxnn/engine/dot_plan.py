@@ -55,25 +55,31 @@ class DotPlan:
         return self._products == _core.Products.words
 
     def step(self, source: _core.Buffer, result: _core.Buffer, tile_samples: int) -> _core.Step:
-        windows, shape, channels = self._windows, self._shape, self._dot.result.shape[-1]
-        digits = shape.digit_bytes, self._planes, self._offset - self._centre, -self._offset
-        placed = windows.placement, windows.run, windows.padded_size
-        input = _core.DotInput(*placed, *digits, windows.neighbour if windows.is_depthwise else 0)
-        origins, pool = windows.origins, 1
+        shape, channels = self._shape, self._dot.result.shape[-1]
+        origins, pool = self._windows.origins, 1
         if self._pool:  # Only the positions that it reads are computed, window after window.
             members = self._pool.window.members(self._dot.result.shape[:-1])
             origins, pool = origins[members.reshape(-1)], members.shape[1]
-        size = 4 if windows.is_depthwise else shape.digit_bytes
-        group_bytes = self._dot.sources[0].shape[-1] // self._groups * size
+        element_bytes = 4 if self._windows.is_depthwise else shape.digit_bytes
+        group_bytes = self._dot.sources[0].shape[-1] // self._groups * element_bytes
         scaling = self._scaling
         if scaling and scaling.only_shifts:
             scaling = scaling.without_addends(self._carry_shift)
-        converter = scaling.converter(channels) if scaling else None
-        places = origins * size, shape.taps * size, group_bytes, pool
-        kernel = self._products, shape.lanes, shape.vectors, self._groups, channels
-        weights = self._packed.reshape(-1).view(np.int32), self._packed_starts(), self._carry_shift, self._burst
-        arguments = source, result, tile_samples, input, *places, *kernel, *weights, self._parts, converter
-        return _core.dot(*arguments)
+        return _core.dot(
+            source, result, tile_samples, self._input(),
+            origins * element_bytes, shape.taps * element_bytes, group_bytes, pool,
+            self._products, shape.lanes, shape.vectors, self._groups, channels,
+            self._packed.reshape(-1).view(np.int32), self._packed_starts(), self._carry_shift, self._burst,
+            self._parts, scaling.converter(channels) if scaling else None,
+        )  # fmt: skip
+
+    def _input(self) -> _core.DotInput:
+        windows = self._windows
+        return _core.DotInput(
+            windows.placement, windows.run, windows.padded_size,
+            self._shape.digit_bytes, self._planes, self._offset - self._centre, -self._offset,
+            windows.neighbour if windows.is_depthwise else 0,
+        )  # fmt: skip
 
     def _try_bytes(self) -> bool:
         source, kind = self._dot.sources[0], self._kernels.bytes

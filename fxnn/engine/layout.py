@@ -53,7 +53,8 @@ class Layout:
         self.inputs = [self._allocate_codes(node.result) for node in graph.inputs]
         for node in graph.nodes:
             if loop := graph.loops.get(node):
-                self.steps += [self._loop_step(loop)] if node is loop.nodes[0] else []
+                if node is loop.nodes[0]:
+                    self.steps.append(self._loop_step(loop))
             elif bundle := self._bundles.pop(node, None):
                 if node is bundle.nodes[-1]:
                     self._add_bundle(bundle)
@@ -78,9 +79,8 @@ class Layout:
         elif work.converts:
             self.steps.append(work.step(sources[0], self._allocate_codes(result), tile_samples))
         elif last := bundle.leftover:
-            self.steps.append(
-                work.step(sources[0], self._allocate(last.sources[0], work.sum_bits, result.size), tile_samples)
-            )
+            pooled_sums = self._allocate(last.sources[0], work.sum_bits, result.size)
+            self.steps.append(work.step(sources[0], pooled_sums, tile_samples))
             self.steps.append(STEPS[Requantize](last, self._site(last.sources, result)))
             self._release(last.sources)
         else:
@@ -112,7 +112,7 @@ class Layout:
         for tensor in exits:
             self._readers[tensor] -= sum(reader in loop.nodes for reader in self._graph.consumers[tensor])
             self._allocate(tensor, tensor.signed_width)
-        lasting = [*(node.result for node in graph.inputs), *graph.outputs, *(tensors[tensor] for tensor in exits)]
+        lasting = [*graph.ports, *(tensors[tensor] for tensor in exits)]
         inner = Layout(graph, lasting, self._space)
 
         def pairs(outer: Sequence[Tensor]) -> list[tuple[_core.Buffer, _core.Buffer]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fxnn import _core
+from fxnn.formats.fixed import SATURATING
 from fxnn.formats.integers import extremes, least_width
 from fxnn.graph import primitives as p
 from fxnn.graph.tensor import Tensor
@@ -73,7 +74,7 @@ class Scaling:
 
 
 def saturates(node: p.Primitive | None) -> bool:
-    return isinstance(node, p.Requantize) and node.format.overflow in ("saturate", "symmetric")
+    return isinstance(node, p.Requantize) and node.format.overflow in SATURATING
 
 
 def scaling_of(node: p.Primitive | None, magnify: p.Magnify | None = None) -> Scaling | None:

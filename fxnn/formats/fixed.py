@@ -18,6 +18,8 @@ from fxnn.formats.integers import code_range, extremes, narrowest_dtype
 # In the order of the enumerations in cpp/core/format.h.
 ROUNDINGS = ("floor", "ceil", "to_zero", "half_up", "half_down", "half_even", "half_away", "half_to_zero")
 OVERFLOWS = ("saturate", "wrap", "symmetric", "zero")
+# Past a format's end, the first two give that end, and the others a value far from it.
+SATURATING, WRAPPING = ("saturate", "symmetric"), ("wrap", "zero")
 AP_ROUNDINGS = {
     "trn": "floor",
     "trn_zero": "to_zero",

@@ -40,6 +40,11 @@ class SmallFloat:
         return 1 + self.exponent_bits + self.frac_bits
 
     @property
+    def _top_field(self) -> int:
+        """The exponent's field in infinity and NaN."""
+        return (1 << self.exponent_bits) - 1
+
+    @property
     def _least_exponent(self) -> int:
         return 2 - (1 << self.exponent_bits - 1)
 
@@ -62,21 +67,23 @@ class SmallFloat:
 
     def encode(self, values: ArrayLike) -> np.ndarray:
         """Rounds to bit patterns. Every NaN gets the same one."""
-        x, top = self.round(values), (1 << self.exponent_bits) - 1
+        x = self.round(values)
         size = np.where(np.isfinite(x), np.abs(x), 0)
-        exponents = np.maximum(np.where(size, np.frexp(size)[1] - 1, -2000), self._least_exponent)
+        exponents = np.where(size, np.frexp(size)[1] - 1, self._least_exponent)
+        exponents = np.maximum(exponents, self._least_exponent)
         mantissas = np.ldexp(size, self.frac_bits - exponents).astype(np.int64)
-        codes = ((exponents - self._least_exponent).astype(np.int64) << self.frac_bits) + mantissas
-        codes = np.where(np.isfinite(x), codes, (2 * top + np.isnan(x)) << self.frac_bits - 1).astype(np.uint64)
+        # A normal number's leading bit carries into the exponent's field, which so counts from 1.
+        finite = ((exponents - self._least_exponent).astype(np.int64) << self.frac_bits) + mantissas
+        infinity = self._top_field << self.frac_bits
+        not_finite = np.where(np.isnan(x), infinity + (1 << (self.frac_bits - 1)), infinity)
+        codes = np.where(np.isfinite(x), finite, not_finite).astype(np.uint64)
         signs = (np.signbit(x) & ~np.isnan(x)).astype(np.uint64) << np.uint64(self.width - 1)
         return np.asarray(codes | signs, narrowest_dtype(self.width, signed=False))
 
     def decode(self, codes: ArrayLike) -> np.ndarray:
         """The values of bit patterns."""
-        patterns, top = (
-            checked_codes(codes, Fixed(self.width, 0, False)).astype(np.uint64),
-            (1 << self.exponent_bits) - 1,
-        )
+        patterns = checked_codes(codes, Fixed(self.width, 0, False)).astype(np.uint64)
+        top = self._top_field
         fields, fractions = (part.astype(np.int64) for part in np.divmod(patterns, np.uint64(1 << self.frac_bits)))
         exponents = fields & top
         mantissas = (fractions + (np.minimum(exponents, 1) << self.frac_bits)).astype(np.float64)

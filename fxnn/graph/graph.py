@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from fxnn.graph.loops import Loop, loops_of
 from fxnn.graph.primitives import History, Input, Magnify, MatMul, Multiply, Primitive, Truncate, WeightedSum
 from fxnn.graph.tensor import Parameter, Tensor
+
+_Node = TypeVar("_Node", bound=Primitive)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,15 @@ class Graph:
         return layers
 
     @cached_property
+    def layer_results(self) -> dict[str, Tensor]:
+        return {name: nodes[-1].result for name, nodes in self.layers.items()}
+
+    @property
+    def ports(self) -> tuple[Tensor, ...]:
+        """The inputs, and then the outputs."""
+        return (*(node.result for node in self.inputs), *self.outputs)
+
+    @cached_property
     def loops(self) -> dict[Primitive, Loop]:
         """For each node that is part of a loop, that loop."""
         return {node: loop for loop in loops_of(self.nodes) for node in loop.nodes}
@@ -54,14 +66,19 @@ class Graph:
     @property
     def bit_operations(self) -> int:
         """For each product in one sample, the width of one factor times that of the other."""
-        factors = [(dot, len(dot.matrix) * dot.weights.stored_width) for dot in self.weighted_sums]
-        total = sum(dot.result.size * bits * dot.sources[0].width for dot, bits in factors)
-        for node in self.nodes:
-            if isinstance(node, MatMul) or (isinstance(node, Multiply) and node in self.loops):
-                left, right = node.sources
-                total += node.result.size * left.width * right.width * (left.shape[-1] if type(node) is MatMul else 1)
-        scales = [node for node in self.nodes if isinstance(node, Magnify)]
-        return total + sum(node.result.size * node.multipliers.width * node.sources[0].width for node in scales)
+        return sum(
+            node.result.size * node.sources[0].width * self._factor_bits(node) for node in self.nodes if node.sources
+        )
+
+    def _factor_bits(self, node: Primitive) -> int:
+        """Of all that the first source is multiplied by, for one value of the result."""
+        if isinstance(node, WeightedSum):
+            return len(node.matrix) * node.weights.stored_width
+        if isinstance(node, MatMul):
+            return node.sources[0].shape[-1] * node.sources[1].width
+        if isinstance(node, Multiply) and node in self.loops:
+            return node.sources[1].width
+        return node.multipliers.width if isinstance(node, Magnify) else 0
 
     def run(
         self, inputs: Sequence[np.ndarray], wanted: Sequence[Tensor], kept: dict[Primitive, np.ndarray] | None = None
@@ -102,7 +119,11 @@ def narrowing(nodes: Sequence[Primitive]) -> Primitive:
     return nodes[-2] if isinstance(nodes[-1], Truncate) else nodes[-1]
 
 
+def first_of(nodes: Sequence[Primitive], kind: type[_Node]) -> _Node | None:
+    return next((node for node in nodes if isinstance(node, kind)), None)
+
+
 def multipliers_of(nodes: Sequence[Primitive]) -> np.ndarray | None:
     """The real values by which a layer multiplies its sums, if it does."""
-    found = (node.multipliers for node in nodes if isinstance(node, Magnify))
-    return next((np.ldexp(each.unscaled, -each.frac_bits[0]) for each in found), None)
+    magnify = first_of(nodes, Magnify)
+    return magnify.multipliers.values if magnify else None

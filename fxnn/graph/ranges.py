@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fxnn.formats.fixed import SATURATING
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph
 from fxnn.graph.tensor import Tensor
@@ -24,7 +25,7 @@ def channel_ranges(graph: Graph, tensor: Tensor) -> Ranges:
         case p.WeightedSum():
             low, high = node.channel_ranges
             return Ranges(np.minimum(low, 0), np.maximum(high, 0), zeros)
-        case p.Requantize() if node.format.overflow in ("saturate", "symmetric"):
+        case p.Requantize() if node.format.overflow in SATURATING:
             low, high = node.run(np.array(channel_ranges(graph, node.sources[0])[:2])).astype(object)
             return Ranges(low, high, zeros)
         case p.Magnify():

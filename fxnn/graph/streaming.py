@@ -105,9 +105,8 @@ class _Conversion:
         has_time_last = flow.axis == len(node.sources[0].shape) - 1
         if isinstance(node, p.MatMul) or changes.get("axis") == 0 or (has_time_last and not _ignores_channels(node)):
             raise _Refusal(_LOOKS_AHEAD)
-        return flow._replace(
-            tensor=self._add(replace(node, sources=tuple(x.tensor for x in (flow, *others)), **changes))
-        )
+        sources = tuple(each.tensor for each in (flow, *others))
+        return flow._replace(tensor=self._add(replace(node, sources=sources, **changes)))
 
     def _add(self, node: p.Primitive) -> Tensor:
         self.nodes.append(node)
@@ -133,7 +132,8 @@ class _Conversion:
         return Flow(self._add(replace(node, sources=(flow.tensor,), shape=shape)), axis, flow.lead)
 
     def _rearrange(self, node: p.Rearrange, flow: Flow) -> Flow:
-        (order, picks), old, x = (node.selection.order, node.selection.picks), node.sources[0].shape, flow.tensor
+        order, picks = node.selection.order, node.selection.picks
+        old, x = node.sources[0].shape, flow.tensor
         axis = None if flow.axis is None else order.index(flow.axis)
         new_order = (0, *map(_with_time_first(len(old), flow.axis).index, _without(order, axis)))
         selection = Selection(new_order, (tuple(range(x.shape[0])), *_without(picks, axis)))
@@ -155,11 +155,8 @@ class _Conversion:
         taps, stride, x = window.size[0], window.strides[0], flow.tensor
         phase = window.spans[0] - 1 - window.padding[0][0] - flow.lead
         if flow.axis != 0 or phase >= stride:
-            advice = (
-                "Use padding='causal'."
-                if isinstance(node, p.WeightedSum)
-                else "Pool with a stride of the window's size."
-            )
+            is_pool = isinstance(node, p.Reduce)
+            advice = "Pool with a stride of the window's size." if is_pool else "Use padding='causal'."
             raise _Refusal(f"its window looks ahead, at steps that have not come yet. {advice}")
         if phase < 0 or (isinstance(node, p.Reduce) and window.padding[0][0]):
             raise _Refusal(_DELAYS if phase < 0 else "it pads before the first step. Use padding='valid'.")

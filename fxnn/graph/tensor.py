@@ -103,11 +103,9 @@ class Tensor:
     @property
     def described(self) -> str:
         """Its format, with its meaning."""
-        return (
-            notation(self.width, 0, self.signed).removesuffix("/0") + f" ({self.meaning})"
-            if self.meaning
-            else self.format_text
-        )
+        if not self.meaning:
+            return self.format_text
+        return f"{'s' if self.signed else 'u'}{self.width} ({self.meaning})"
 
     @property
     def meaning_entry(self) -> dict[str, float]:
@@ -183,8 +181,18 @@ class Parameter:
     @property
     def unscaled(self) -> np.ndarray:
         """The real values times 2^frac_bits."""
-        is_logarithm = self.system and self.system.kind == "lv"
-        return self.system.decode(self.codes) if self.system and is_logarithm else self.integers.astype(np.float64)
+        if self.system and self.system.kind == "lv":
+            return self.system.decode(self.codes)
+        return self.integers.astype(np.float64)
+
+    @property
+    def values(self) -> np.ndarray:
+        """The real values, if the last axis is that of the channels."""
+        return np.ldexp(self.unscaled, -np.array(self.frac_bits))
+
+    @property
+    def signed_width(self) -> int:
+        return self.width + (not self.signed)
 
     @property
     def is_odd(self) -> bool:

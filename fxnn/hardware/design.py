@@ -43,6 +43,10 @@ class Stream:
     def bits(self) -> int:
         return self.lanes * self.width
 
+    @property
+    def signed_width(self) -> int:
+        return self.width + (not self.signed)
+
 
 @dataclass(frozen=True, eq=False)
 class Constant:

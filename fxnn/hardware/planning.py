@@ -67,9 +67,8 @@ def plan(
     if reloadable:
         graph, shell = with_reloadable_dots(graph, network.weighted_layers), replace(shell, has_registers=True)
     settled = {node: Folding(0, item.in_lanes, item.cycles) for item in substitutes for node in item.nodes}
-    ports = (*(node.result for node in graph.inputs), *graph.outputs)
     # Multipliers that outrun the ports would be wasted.
-    least = max(bus_beats(tensor, shell.stream_width // 8) for tensor in ports) if shell.stream_width else 1
+    least = max(bus_beats(tensor, shell.stream_width // 8) for tensor in graph.ports) if shell.stream_width else 1
 
     usual = effort or Effort()
 
@@ -124,7 +123,7 @@ def _design(
         assembly.add_output(tensor)
     blocks, ends, interval = add_buffers(assembly.blocks, target)
     blocks, ends = unfolded(blocks, ends, assembly.loops)
-    streams = {name: assembly.streams.get(nodes[-1].result) for name, nodes in graph.layers.items()}
+    streams = {name: assembly.streams.get(tensor) for name, tensor in graph.layer_results.items()}
     real = real_streams(assembly.loops)
     layer_outputs = {name: real.get(stream, stream) for name, stream in streams.items() if stream}
     latency = max(end for block, end in ends.items() if block.kind == "axis_output")
@@ -142,9 +141,9 @@ def _budget(network: IntegerNetwork, multipliers: Any) -> tuple[int | None, dict
         by_layer: dict[str, int | str] = dict.fromkeys(layers, FULL) if budget == FULL else {}
         by_layer |= {name: own for name, own, is_specific in network.multipliers if is_specific or not budget}
         for name, value in named.items():
-            parts = [layer for layer in layers if layer in model.loops and model.by_name[layer].origins[0][0] == name]
+            parts = [layer for layer in layers if layer in model.loops and model.by_name[layer].owner == name]
             if not (parts or name in layers):
-                check_choice("layer with weights", name, [model.by_name[layer].origins[0][0] for layer in layers])
+                check_choice("layer with weights", name, [model.by_name[layer].owner for layer in layers])
             by_layer |= dict.fromkeys(parts or [name], parse_setting("multipliers", value))
     if isinstance(budget, int):
         return budget, by_layer

@@ -10,7 +10,7 @@ from fxnn.model.model import Model
 SOFTMAXES = ("softmax", "log_softmax")
 
 
-def last_layers(model: Model, output: str) -> list[Layer]:
+def ending_of(model: Model, output: str) -> list[Layer]:
     """From an output back to the layer that computes it. Those between only move its values, or round them."""
     layers = [model.by_name[output]]
     while not (layer := layers[-1]).activation and layer.inputs:
@@ -21,6 +21,17 @@ def last_layers(model: Model, output: str) -> list[Layer]:
     return layers
 
 
+def output_layers(model: Model) -> set[str]:
+    """The layers after which nothing follows but moving values, or a softmax."""
+    last = set(model.outputs)
+    for layer in reversed(model.layers):
+        passes_on = ops.only_moves_values(layer.operation) or isinstance(layer.operation, ops.Softmax)
+        passes_on |= is_in_log_softmax(model, layer)
+        if layer.name in last and passes_on and not isinstance(layer.operation, ops.State):
+            last.update(layer.inputs)
+    return last
+
+
 def is_in_log_softmax(model: Model, layer: Layer) -> bool:
     """It is built of several layers, and nothing else has a logarithm among them."""
     if model.keeps_log_softmax or isinstance(layer.operation, ops.Linear):
@@ -29,7 +40,7 @@ def is_in_log_softmax(model: Model, layer: Layer) -> bool:
 
 
 def head_of(model: Model, output: str) -> str | None:
-    layer = last_layers(model, output)[-1]
+    layer = ending_of(model, output)[-1]
     if isinstance(layer.operation, ops.Softmax):
         return "softmax"
     if isinstance(layer.operation, ops.Sum) and not layer.activation and is_in_log_softmax(model, layer):
@@ -53,7 +64,7 @@ def for_logits(model: Model) -> Model:
 def _without_heads(model: Model) -> Model:
     layers = dict(model.by_name)
     for output in model.outputs:
-        (*later, layer), head = last_layers(model, output), head_of(model, output)
+        (*later, layer), head = ending_of(model, output), head_of(model, output)
         if head and layer.name == output and model.consumers[output]:
             raise FxnnError(f"layer {output!r}: later layers need its {head}. Leave `output` at scores.")
         if head in SOFTMAXES:  # The logits are its first input.

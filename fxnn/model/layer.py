@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fxnn._support.geometry import Shape
-from fxnn.model.activations import Activation
+from fxnn.model.activations import Activation, Rectifier
 from fxnn.model.operations import Operation
 from fxnn.model.quantizers import Quantizer
 
@@ -25,6 +25,16 @@ class Layer:
     @property
     def kind(self) -> str:
         return self.origins[0][1]
+
+    @property
+    def owner(self) -> str:
+        """The name of the user's layer that it is, or is a part of."""
+        return self.origins[0][0]
+
+    @property
+    def at_most_clips(self) -> bool:
+        """Whether its activation, if it has one, is a plain or a capped ReLU."""
+        return self.activation is None or (isinstance(self.activation, Rectifier) and self.activation.only_clips)
 
     def finished(self, exact: np.ndarray) -> np.ndarray:
         """From the result of its operation to its own."""

@@ -11,7 +11,7 @@ import numpy as np
 from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import Shape, shape_text
 from fxnn._support.tables import Table, as_html
-from fxnn.data.dataset import Dataset, joined
+from fxnn.data.dataset import Dataset, for_user, joined
 from fxnn.data.examples import Examples
 from fxnn.data.recordings import frame_length, frames_and_labels, is_one_long_sample, steps_of, time_axis_of
 from fxnn.model.layer import Layer
@@ -85,6 +85,12 @@ class Model:
         return {layer.name: loop for loop in loops_of(self.layers) for layer in loop.layers}
 
     @cached_property
+    def recurrent_layers(self) -> list[str]:
+        """By the user's names, whose settings reach all their parts."""
+        names = dict.fromkeys(self.by_name[name].owner for name in self.loops)
+        return [name for name in names if name in self.by_name]
+
+    @cached_property
     def origins_with_logarithms(self) -> set[tuple[str, str]]:
         return {layer.origins[0] for layer in self.layers if layer.activation and layer.activation.name == "log"}
 
@@ -130,6 +136,11 @@ class Model:
                 sizes.append(math.prod(layer.shape[:-1]) * len(layer.operation.matrix) // 2)
         return max(1, _BATCH_VALUES // max(sizes))
 
+    def before(self, layer: Layer) -> tuple[Layer, ...]:
+        """The layers that cannot depend on it: those that come before it, or before its loop."""
+        loop = self.loops.get(layer.name)
+        return self.layers[: self.layers.index(loop.layers[0] if loop else layer)]
+
     def walk(
         self, inputs: Sequence[np.ndarray], known: _Values | None = None, added: _Values | None = None
     ) -> Iterator[tuple[Layer, np.ndarray, np.ndarray]]:
@@ -168,7 +179,7 @@ class Model:
         results = (model.run(batch) for batch in data.batches(model.batch_size))
         if model.gives_classes:
             results = ([scores.argmax(axis=-1, keepdims=True) for scores in each] for each in results)
-        return joined(results, len(data))
+        return for_user(joined(results, len(data)))
 
 
 def settled_for(model: Model, x: Any) -> Model:

@@ -311,6 +311,6 @@ def only_moves_values(operation: Operation) -> bool:
 
 
 OPERATIONS = (
-    *(Identity, Linear, Scale, Pool, Sum, Product, Softmax, Concatenate, Reshape, Rearrange),
-    *(Slice, State, Mean, MatMul, Embed),
-)
+    Identity, Linear, Scale, Pool, Sum, Product, Softmax, Concatenate, Reshape, Rearrange,
+    Slice, State, Mean, MatMul, Embed,
+)  # fmt: skip

@@ -1,6 +1,7 @@
 """What a model that came quantized does to a layer's result."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -45,10 +46,18 @@ class Grid:
             raise FxnnError(f"its zero point or its limits lie outside its {self.width} bits. Check the model file.")
 
     @classmethod
-    def whole(cls, scale: float, width: int, signed: bool, zero_point: int = 0, **rules: str) -> "Grid":
+    def whole(
+        cls,
+        scale: float,
+        width: int,
+        signed: bool,
+        zero_point: int = 0,
+        rounding: str = "half_even",
+        rule: str = "trained",
+    ) -> "Grid":
         """With every code of its width."""
-        plain = cls(float(scale), int(width), bool(signed), *code_range(check_bits(width), signed), int(zero_point))
-        return replace(plain, rounding=rules.get("rounding", plain.rounding), rule=rules.get("rule", plain.rule))
+        low, high = code_range(check_bits(width), signed)
+        return cls(float(scale), int(width), bool(signed), low, high, int(zero_point), rounding, rule)
 
     @property
     def count(self) -> int:
@@ -116,6 +125,10 @@ class ElementFormats:
     frac_bits: np.ndarray
     rounding: str
     overflow: str  # wrap, saturate or symmetric
+
+    def mapped(self, rearrange: Callable[[np.ndarray], np.ndarray]) -> "ElementFormats":
+        signed, integer_bits, frac_bits = map(rearrange, (self.signed, self.integer_bits, self.frac_bits))
+        return replace(self, signed=signed, integer_bits=integer_bits, frac_bits=frac_bits)
 
     @property
     def is_alive(self) -> np.ndarray:

@@ -36,7 +36,7 @@ def _activation(layer: Layer, quantizer: Grid | Levels) -> Activation | None:
     function = layer.activation
     if not isinstance(function, Rectifier) and function is not None:
         return function
-    if (not function or function.only_clips) and (isinstance(quantizer, Levels) or quantizer.count <= _FEW_LEVELS):
+    if layer.at_most_clips and (isinstance(quantizer, Levels) or quantizer.count <= _FEW_LEVELS):
         return _staircase(layer, quantizer)
     assert isinstance(quantizer, Grid)
     low, high = quantizer.ends

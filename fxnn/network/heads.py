@@ -10,7 +10,7 @@ from fxnn.formats.fixed import Fixed
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph
 from fxnn.graph.tensor import MAX_OPERAND_WIDTH, Parameter, Tensor
-from fxnn.model.heads import for_output, head_of, last_layers
+from fxnn.model.heads import ending_of, for_output, head_of
 from fxnn.model.model import Model
 from fxnn.network.integer import IntegerNetwork
 
@@ -39,26 +39,30 @@ def with_output(network: IntegerNetwork, output: str) -> IntegerNetwork:
 
 def _without_heads(model: Model, graph: Graph) -> Graph:
     remaining = for_output(model, "logits").by_name
-    heads = [last_layers(model, name) for name in model.outputs if head_of(model, name)]
-    ending, later = {layers[-1].name for layers in heads}, {layer.name for layers in heads for layer in layers[:-1]}
+    changed: dict[str, list[p.Primitive]] = {}
+    for output in model.outputs:
+        if head_of(model, output):
+            *later, head = ending_of(model, output)
+            changed |= {layer.name: [_only_moving(graph.layers[layer.name])] for layer in later}
+            own = graph.layers[head.name]
+            changed[head.name] = _before_sigmoid(head.name, own) if head.activation else [_passed_on(own[0])]
+
     nodes: list[p.Primitive] = []
-    results: dict[Tensor, Tensor] = {}
+    results: dict[Tensor, Tensor] = {}  # For each of the old graph's tensors, the new one.
     for name, own in graph.layers.items():
-        end = own[-1].result
         if name not in remaining:
             continue
-        if name in ending and not model.by_name[name].activation:
-            own = [_passed_on(own[0])]
-        elif name in ending:
-            own = _before_sigmoid(name, own)
-        elif name in later:  # Any rounding in these was made for scores.
-            own = [node for node in own if isinstance(node, p.Reshape | p.Rearrange)] or [_passed_on(own[0])]
-            own = [replace(own[-1], sources=graph.layers[name][0].sources, meaning=None)]
-        for node in own:
+        for node in changed.get(name, own):
             nodes.append(replace(node, sources=tuple(results[source] for source in node.sources)))
             results[node.result] = nodes[-1].result
-        results[end] = nodes[-1].result
+        results[own[-1].result] = nodes[-1].result
     return Graph(tuple(nodes), tuple(results[tensor] for tensor in graph.outputs))
+
+
+def _only_moving(nodes: list[p.Primitive]) -> p.Primitive:
+    """For a layer after a head, whose rounding was made for scores."""
+    moves = [node for node in nodes if isinstance(node, p.Reshape | p.Rearrange)]
+    return replace(moves[-1] if moves else _passed_on(nodes[0]), sources=nodes[0].sources, meaning=None)
 
 
 def _before_sigmoid(name: str, nodes: list[p.Primitive]) -> list[p.Primitive]:

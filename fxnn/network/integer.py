@@ -9,13 +9,14 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError, check_choice, located
 from fxnn._support.geometry import Shape
-from fxnn.data.dataset import Dataset, joined
+from fxnn.data.dataset import Dataset, for_user, joined
 from fxnn.data.encoding import Encoding
 from fxnn.engine.program import Program
 from fxnn.formats import reference
 from fxnn.formats.cpu import current_path
 from fxnn.formats.fixed import Fixed, checked_codes, decode
 from fxnn.graph.graph import Graph, layer_constants
+from fxnn.graph.primitives import Input
 from fxnn.graph.streaming import Streamed, streamed
 from fxnn.graph.tensor import Tensor
 from fxnn.model.model import Model
@@ -80,18 +81,14 @@ class IntegerNetwork:
     @property
     def takes_raw_input(self) -> bool:
         """Whether every input's codes are the integers of a data file with this network's scale and offset."""
-        ends = np.array([0, 1]) * self.scale + self.offset
-        return all(
-            node.conversion
-            and (node.conversion.is_raw or node.meaning)
-            and np.allclose(
-                node.conversion.undone(np.ldexp([0, 1], -node.format.frac_bits)),
-                ends,
-                atol=1e-6 * abs(self.scale),
-                rtol=1e-9,
-            )
-            for node in self.graph.inputs
-        )
+        return all(map(self._is_raw, self.graph.inputs))
+
+    def _is_raw(self, node: Input) -> bool:
+        if not node.conversion or not (node.conversion.is_raw or node.meaning):
+            return False
+        # Both are straight lines, so they agree everywhere if they do on the codes 0 and 1.
+        ours = node.conversion.undone(np.ldexp([0, 1], -node.format.frac_bits))
+        return np.allclose(ours, [self.offset, self.scale + self.offset], atol=1e-6 * abs(self.scale), rtol=1e-9)
 
     @property
     def is_tflites_own(self) -> bool:
@@ -124,21 +121,21 @@ class IntegerNetwork:
             return decoded(codes, tensor)
         data, outputs = Dataset.of(x, self.input_shapes), self.graph.outputs
         batches = self.results(data, outputs, engine, threads)
-        return joined((list(map(decoded, batch, outputs)) for batch in batches), len(data))
+        return for_user(joined((list(map(decoded, batch, outputs)) for batch in batches), len(data)))
 
     def run(self, codes: Any, engine: str = "native", threads: int | None = None) -> Any:
         data = Dataset.of(codes, self.input_shapes)
-        return joined(self.results(data, self.graph.outputs, engine, threads, are_codes=True), len(data))
+        return for_user(joined(self.results(data, self.graph.outputs, engine, threads, are_codes=True), len(data)))
 
     def encode(self, x: Any) -> Any:
         data = self.encoded(Dataset.of(x, self.input_shapes))
         batches = data.batches(self.model.batch_size, finite=True)
-        return joined((list(map(Fixed.encode, self.input_formats, batch)) for batch in batches), len(data))
+        return for_user(joined((list(map(Fixed.encode, self.input_formats, batch)) for batch in batches), len(data)))
 
     def trace(self, x: Any, engine: str = "native", threads: int | None = None) -> dict[str, np.ndarray]:
-        data, layers = Dataset.of(x, self.input_shapes), self.graph.layers
-        wanted = tuple(nodes[-1].result for nodes in layers.values())
-        return dict(zip(layers, joined(self.results(data, wanted, engine, threads), len(data), unwrap=False)))
+        data = Dataset.of(x, self.input_shapes)
+        batches = self.results(data, tuple(self.graph.layer_results.values()), engine, threads)
+        return dict(zip(self.graph.layer_results, joined(batches, len(data))))
 
     def _is_one_plain_sample(self, x: Any) -> bool:
         """For so little work, fitting and batching would take longer than the network."""

@@ -72,8 +72,6 @@ def _kept_text(node: p.Truncate) -> str:
 def memory_summary(network: IntegerNetwork) -> str:
     tables = sum(constant.bits for name, constant in layer_constants(network.graph.nodes) if name == "table")
     has_multipliers = any(isinstance(node, p.Magnify) for node in network.graph.nodes)
-    return (
-        f"{network.parameter_bits:,} bits of weights, biases{', multipliers' * has_multipliers} and shifts"
-        + f", and {tables:,} of tables" * bool(tables)
-        + "."
-    )
+    kinds = "weights, biases, multipliers and shifts" if has_multipliers else "weights, biases and shifts"
+    text = f"{network.parameter_bits:,} bits of {kinds}"
+    return f"{text}, and {tables:,} of tables." if tables else f"{text}."

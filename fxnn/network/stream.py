@@ -6,7 +6,7 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError, check_choice, located
 from fxnn._support.geometry import shape_text
-from fxnn.data.dataset import Dataset, each_of, joined
+from fxnn.data.dataset import Dataset, each_of, for_user, joined
 from fxnn.data.recordings import as_signal, steps_of
 from fxnn.formats.fixed import checked_codes
 from fxnn.network.integer import IntegerNetwork, decoded
@@ -36,13 +36,11 @@ class Stream:
             if not np.isfinite(piece).all():
                 raise FxnnError("the piece holds NaN or infinity. Replace such values; the stream has not moved on.")
             codes.append(node.format.encode(node.conversion.applied(piece) if node.conversion else piece))
-        results = list(map(decoded, self._continued(codes), self._network.graph.outputs))
-        return results if len(results) > 1 else results[0]
+        return for_user(list(map(decoded, self._continued(codes), self._network.graph.outputs)))
 
     def run(self, codes: Any) -> Any:
         """The same from input codes to output codes, as the hardware sees them."""
-        results = self._continued(list(map(checked_codes, self._pieces(codes), self._network.input_formats)))
-        return results if len(results) > 1 else results[0]
+        return for_user(self._continued(list(map(checked_codes, self._pieces(codes), self._network.input_formats))))
 
     def _pieces(self, x: Any) -> list[np.ndarray]:
         shapes = self._network.input_shapes
@@ -60,7 +58,7 @@ class Stream:
         data, outputs = Dataset(tuple(blocks), shapes), network.graph.outputs
         if not count:
             return [np.zeros((0, *tensor.shape[1:]), tensor.dtype) for tensor in outputs]
-        results = joined(network.results(data, outputs, self._engine, are_codes=True, kept=self._kept), count, False)
+        results = joined(network.results(data, outputs, self._engine, are_codes=True, kept=self._kept), count)
         return [each.reshape(count * tensor.shape[0], *tensor.shape[1:]) for each, tensor in zip(results, outputs)]
 
 
@@ -94,8 +92,7 @@ def whole_signals(network: IntegerNetwork, x: Any, engine: str, are_codes: bool)
         results.append(
             [each[-1] if flow.axis is None else np.moveaxis(each, 0, flow.axis) for each, flow in zip(outputs, flows)]
         )
-    stacked = list(map(np.stack, zip(*results)))
-    return stacked if len(stacked) > 1 else stacked[0]
+    return for_user(list(map(np.stack, zip(*results))))
 
 
 def in_blocks(network: IntegerNetwork, data: Dataset) -> Dataset:

@@ -12,30 +12,22 @@ from fxnn.config.resolving import resolve
 from fxnn.config.settings import Settings, parse_setting
 from fxnn.data.dataset import Dataset
 from fxnn.formats.fixed import Fixed
-from fxnn.formats.notations import FormatRequest, parse_format
+from fxnn.formats.notations import parse_format
 from fxnn.formats.symmetric import SYMMETRIC
-from fxnn.graph import primitives as p
-from fxnn.model.heads import for_output
 from fxnn.model.model import Model
-from fxnn.model.operations import Linear
 from fxnn.model.quantizers import ElementFormats
 from fxnn.model.unrounding import unrounded
 from fxnn.network.integer import IntegerNetwork
-from fxnn.network.network import Network
+from fxnn.quantizer.agreeing import check_settings_agree
 from fxnn.quantizer.choosing.calibrating.samples import Calibration, calibrate
 from fxnn.quantizer.choosing.calibrating.wild import InputRanges
-from fxnn.quantizer.choosing.free_widths import free_layers
 from fxnn.quantizer.choosing.refitting import refit
 from fxnn.quantizer.choosing.reuse import ChosenLayers
-from fxnn.quantizer.choosing.sequence import choose, last_layers
+from fxnn.quantizer.choosing.sequence import choose
 from fxnn.quantizer.keeping.deciding import overriding_settings, undefined_layer
 from fxnn.quantizer.keeping.sequence import keep
 from fxnn.quantizer.lowering.network import lower
-from fxnn.readers.loading import LAYER_TYPES, load_model
-
-
-def float_model_of(source: Any) -> Model:
-    return source.model if isinstance(source, Network) else load_model(source)
+from fxnn.readers.loading import LAYER_TYPES
 
 
 def anew(model: Model, reason: str) -> tuple[Model, tuple[str, ...]]:
@@ -74,14 +66,15 @@ def with_arguments(
     raw_input: bool = False,
     **settings: Any,
 ) -> Config:
-    settings |= {"encoding": "raw"} if raw_input else {}
+    """A copy of the configuration, with these arguments at its model level. None leaves a setting as it is."""
+    if raw_input:
+        settings["encoding"] = "raw"
     widths = {"bits": bits, "weight_bits": weight_bits, "activation_bits": activation_bits}
     for name, width in widths.items():
-        named = list(SYMMETRIC) * (name == "weight_bits")
-        if width is not None and str(width) not in (*map(str, range(1, 33)), *named):
-            others = "".join(f", or {each}" for each in named)
-            raise FxnnError(f"{name} is a whole number from 1 to 32{others}, not {width!r}.")
-        if width is not None and precision is not None:
+        if width is None:
+            continue
+        check_width(name, width)
+        if precision is not None:
             raise FxnnError(f"precision sets every width, so it cannot go with {name}. Give one or the other.")
     if precision is not None:
         if not isinstance(parse_format(precision), Fixed):
@@ -97,6 +90,13 @@ def with_arguments(
             parse_setting(key, value)
             chosen.model[key] = value
     return chosen
+
+
+def check_width(name: str, width: Any) -> None:
+    levels = list(SYMMETRIC) if name == "weight_bits" else []
+    if str(width) not in (*map(str, range(1, 33)), *levels):
+        others = "".join(f", or {each}" for each in levels)
+        raise FxnnError(f"{name} is a whole number from 1 to 32{others}, not {width!r}.")
 
 
 def settings_of(config: Config, model: Model) -> dict[str, Settings]:
@@ -130,9 +130,18 @@ def build_network(
         multipliers = tuple((layer.name, "full", False) for layer in model.layers)
     fingerprints = calibration.fingerprints if calibration else np.zeros(0, np.uint64)
     notes = (*idle_setting_notes(config, model), *plan.notes)
-    network = IntegerNetwork(model, lower(model, plan), plan.output, notes, fingerprints, gains, multipliers)
-    prices = tuple((name, own.lut_price) for name, own in plan.layers.items() if own.lut_price)
-    return replace(network, lut_prices=prices, remarks=tuple(plan.remarks), calibrated=plan.calibrated)
+    return IntegerNetwork(
+        model,
+        lower(model, plan),
+        plan.output,
+        notes,
+        fingerprints,
+        gains,
+        multipliers,
+        lut_prices=tuple((name, own.lut_price) for name, own in plan.layers.items() if own.lut_price),
+        remarks=tuple(plan.remarks),
+        calibrated=plan.calibrated,
+    )
 
 
 def network_like(model: Model, old: IntegerNetwork, config: Config, data: Dataset | None, seed: int) -> IntegerNetwork:
@@ -144,30 +153,9 @@ def network_like(model: Model, old: IntegerNetwork, config: Config, data: Datase
         )
     model = replace(model, keeps_log_softmax=old.model.keeps_log_softmax)
     settings = settings_of(config, model)
-    is_fitted = all(own.method == "compensated" for own in settings.values())
-    calibration = (
-        calibrate(model, old.output, data, seed, input_ranges(model, config))
-        if data is not None and is_fitted
-        else None
-    )
+    calibration = None
+    if data is not None and all(own.method == "compensated" for own in settings.values()):
+        calibration = calibrate(model, old.output, data, seed, input_ranges(model, config))
     network = refit(model, old, calibration)
-    for layer in model.layers:
-        own, nodes = settings[layer.name], network.graph.layers.get(layer.name, [])
-        found: dict[str, Any] = {"output": network.output}
-        if type(layer.operation) is Linear and (dots := [node for node in nodes if isinstance(node, p.Dot)]):
-            found["weights"] = dots[0].weights.levels or dots[0].weights.width
-            if layer.name not in last_layers(for_output(model, network.output)):
-                found["activations"] = nodes[-1].result.width
-            if layer.name in free_layers(model) and "activations" not in own.specific:
-                found.pop("activations", None)
-        if not layer.inputs and own.encoding == "raw":
-            found["encoding"] = "raw" if getattr(network.encodings.get(layer.name), "is_raw", False) else "not raw"
-        for key in found.keys() & {*config.model, *own.specific}:
-            wanted = getattr(own, key)
-            wanted = (wanted.levels or wanted.width) if isinstance(wanted, FormatRequest) else wanted
-            if wanted != found[key]:
-                raise FxnnError(
-                    f"layer {layer.name!r}: the earlier network's `{key}` is {found[key]}, and the settings ask "
-                    f"for {wanted}. Leave out that setting, or --like."
-                )
+    check_settings_agree(network, config, settings)
     return network

@@ -9,6 +9,7 @@ from fxnn._support import hdf5
 from fxnn._support.errors import FxnnError, reading
 from fxnn._support.files import MAX_MODEL_BYTES, PathLike, first_bytes
 from fxnn.model.model import Model
+from fxnn.network.network import Network
 from fxnn.readers.keras import containers
 from fxnn.readers.keras.graph import read_keras
 from fxnn.readers.keras.lowerings import LOWERINGS
@@ -30,15 +31,19 @@ def load_model(source: Any, weights: PathLike | None = None, *, outputs: str | S
     return read_model(source, weights, outputs).supported_model()
 
 
+def float_model_of(source: Any) -> Model:
+    """Like load_model, but it takes a quantized network too."""
+    return source.model if isinstance(source, Network) else load_model(source)
+
+
 def read_model(source: Any, weights: PathLike | None = None, outputs: str | Sequence[str] = ()) -> Reading:
     """Like load_model, but layers that fxnn cannot run are listed rather than refused."""
     if isinstance(source, str | os.PathLike):
         with reading(Path(source), "a model", "If it is cut off or damaged, save or download it again."):
             found = _read_path(Path(source), Path(weights) if weights else None)
     else:
-        with reading(
-            f"model {getattr(source, 'name', type(source).__name__)!r}", "a model", "Save it and load the file."
-        ):
+        name = getattr(source, "name", type(source).__name__)
+        with reading(f"model {name!r}", "a model", "Save it and load the file."):
             found = _read_live(source)
     if not outputs:
         return found

@@ -39,9 +39,8 @@ class Reading:
     def cut(self, outputs: Sequence[str]) -> "Reading":
         """With the results of these layers as its outputs, and without the layers that those do not need."""
         assert self.builder
-        names = {layer.former_name: layer.name for layer in self.summary} | {
-            each.name: each.name for each in self.summary
-        }
+        names = {layer.former_name: layer.name for layer in self.summary}
+        names |= {layer.name: layer.name for layer in self.summary}
         for output in outputs:
             if not output or output not in names:
                 known = [layer.name for layer in self.summary]
@@ -53,10 +52,9 @@ class Reading:
         last = max(place for place, layer in enumerate(self.summary) if layer.name in map(names.get, outputs))
         summary = tuple(layer for layer in self.summary[: last + 1] if layer.shape and not layer.problem)
         reading = replace(self, summary=summary, model=replace(model, summary=summary))
-        again = self.read_again
-        return (
-            with_open_length(lambda length: again(length).cut(outputs), reading, self.open_axes) if again else reading
-        )
+        if not (again := self.read_again):
+            return reading
+        return with_open_length(lambda length: again(length).cut(outputs), reading, self.open_axes)
 
     def supported_model(self) -> Model:
         if self.model:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fxnn.hardware.design import Logic, Memory, Shell, levels
 from fxnn.network.integer import IntegerNetwork
-from fxnn.vhdl_gen.emit.vectors import port_tensors, wire_type
+from fxnn.vhdl_gen.emit.vectors import wire_type
 
 FRAME_END = b"\xc0"
 IDENTITY_BYTES = 8
@@ -45,7 +45,7 @@ class Link:
 
     @classmethod
     def of(cls, network: IntegerNetwork) -> "Link":
-        sizes = tuple(tensor.size * wire_type(tensor).itemsize for tensor in port_tensors(network))
+        sizes = tuple(tensor.size * wire_type(tensor).itemsize for tensor in network.graph.ports)
         return cls(sizes[: len(network.graph.inputs)], sizes[len(network.graph.inputs) :])
 
     @property

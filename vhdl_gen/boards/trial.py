@@ -21,7 +21,7 @@ from fxnn.vhdl_gen.boards.host import Host, Line
 from fxnn.vhdl_gen.boards.lines import opened_port, simulation
 from fxnn.vhdl_gen.boards.link import Link
 from fxnn.vhdl_gen.boards.wrapping import check_is_for_board
-from fxnn.vhdl_gen.emit.vectors import as_bytes, as_codes, port_tensors
+from fxnn.vhdl_gen.emit.vectors import as_bytes, as_codes
 from fxnn.vhdl_gen.tools.completeness import check_network
 from fxnn.vhdl_gen.tools.running import working_copy
 from fxnn.vhdl_gen.tools.verification import chosen_samples
@@ -66,7 +66,7 @@ def run_samples(
     line: Line, network: IntegerNetwork, hardware: dict[str, Any], data: Dataset, advance: Callable[[int], None]
 ) -> tuple[Trial, list[np.ndarray]]:
     """With the codes that came back, for each output."""
-    link, tensors = Link.of(network), port_tensors(network)
+    link, tensors = Link.of(network), network.graph.ports
     most_cycles = hardware["bench_cycles"]["patience"] / 10
     host = Host(line, link, hardware["serial"]["baud"], most_cycles / hardware["clock_mhz"] / 1e6)
     host.check_identity(hardware["identity"])

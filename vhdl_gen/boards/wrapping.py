@@ -16,7 +16,7 @@ from fxnn.vhdl_gen.boards.link import Frame, Link
 from fxnn.vhdl_gen.emit.accelerator import Draft
 from fxnn.vhdl_gen.emit.constants import aggregate
 from fxnn.vhdl_gen.emit.rendering import block_files, render
-from fxnn.vhdl_gen.emit.vectors import port_tensors, wire_type
+from fxnn.vhdl_gen.emit.vectors import wire_type
 
 PROJECT_SCRIPT = "project.tcl"
 PIN_FILES = {"ice40": "pins.pcf", "ice40up": "pins.pcf", "ecp5": "pins.lpf", "gowin": "pins.cst", "xc7": "pins.xdc"}
@@ -122,7 +122,7 @@ def _driver_facts(draft: Draft, network: IntegerNetwork) -> dict[str, Any]:
         {"name": port["name"], "shape": tensor.shape, "type": wire_type(tensor).str, "frac_bits": tensor.point}
         | {"scale": tensor.step, "zero_point": tensor.zero_point}
         | {"sample_bytes": port["beats"] * port["lanes"]}
-        for port, tensor in zip(draft.hardware["ports"], port_tensors(network))
+        for port, tensor in zip(draft.hardware["ports"], network.graph.ports)
     ]
     memories = []
     for region in draft.context["regions"]:

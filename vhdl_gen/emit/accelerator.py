@@ -125,7 +125,7 @@ def _test_samples(network: IntegerNetwork, design: Design, x: Any) -> Dataset:
 
 
 def _port_entry(network: IntegerNetwork, port: Port) -> dict[str, Any]:
-    tensor, stream = network.graph.layers[port.layer][-1].result, port.stream
+    tensor, stream = network.graph.layer_results[port.layer], port.stream
     sizes = {"lanes": stream.lanes, "beats": stream.beats, "slot_width": port.slot_width}
     if "tkeep" in port.signals:  # Its lanes are bytes.
         sizes["value_bytes"] = slot_bytes(tensor.width)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fxnn.data.dataset import Dataset
 from fxnn.network.integer import IntegerNetwork
-from fxnn.vhdl_gen.emit.vectors import as_bytes, beat_rows, port_tensors
+from fxnn.vhdl_gen.emit.vectors import as_bytes, beat_rows
 
 _MOST_VALUES, _MOST_BEATS = 16, 4
 
@@ -33,7 +33,7 @@ def worked_example(network: IntegerNetwork, samples: Dataset, x: Any, ports: lis
     """Of the first sample of `x` or, without that, of the testbench's `samples`."""
     data = samples if x is None else Dataset.of(x, samples.shapes)
     data = data.take(np.arange(min(len(data), 1))) if len(data) else samples.take(np.arange(1))
-    tensors, model_inputs = port_tensors(network), next(data.batches(1))
+    tensors, model_inputs = network.graph.ports, next(data.batches(1))
     crossings = []
     for number, (port, tensor, codes) in enumerate(zip(ports, tensors, next(network.results(data, tensors)))):
         rows = {}

@@ -34,10 +34,6 @@ def as_codes(rows: np.ndarray, tensor: Tensor) -> np.ndarray:
     return used.view(wire_type(tensor)).reshape(len(rows), *tensor.shape)
 
 
-def port_tensors(network: IntegerNetwork) -> tuple[Tensor, ...]:
-    return (*(node.result for node in network.graph.inputs), *network.graph.outputs)
-
-
 def beat_rows(codes: np.ndarray, tensor: Tensor, port: dict[str, Any]) -> np.ndarray:
     """The bytes of each beat. A sample starts a new beat, and zeros fill its last."""
     rows, beat_bytes = as_bytes(codes, tensor), port["lanes"] * port["slot_width"] // 8
@@ -46,7 +42,7 @@ def beat_rows(codes: np.ndarray, tensor: Tensor, port: dict[str, Any]) -> np.nda
 
 def vector_batches(network: IntegerNetwork, data: Dataset, ports: list[dict[str, Any]]) -> Iterator[dict[str, bytes]]:
     """For each batch, the next part of each port's file. The ports are the inputs and then the outputs."""
-    tensors = port_tensors(network)
+    tensors = network.graph.ports
     for batch in network.results(data, tensors):
         yield {
             f"{port['name']}.vec": word_lines(beat_rows(codes, tensor, port), 8)

@@ -16,7 +16,8 @@ from fxnn.model.heads import for_output
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model
 from fxnn.model.operations import Identity, Reshape, Softmax
-from fxnn.quantizer.quantize import float_model_of, output_kind
+from fxnn.quantizer.quantize import output_kind
+from fxnn.readers.loading import float_model_of
 from fxnn.vhdl_gen.own_blocks.vhdl.source import VhdlFile, vhdl_paths
 from fxnn.vhdl_gen.own_blocks.vhdl.units import WORD, Entity, Type, substituted
 

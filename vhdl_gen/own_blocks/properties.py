@@ -11,7 +11,7 @@ from fxnn.exporters.operations import named_numbers
 from fxnn.formats.integers import least_width
 from fxnn.formats.notations import FormatRequest
 from fxnn.graph import primitives as p
-from fxnn.graph.graph import Graph
+from fxnn.graph.graph import Graph, first_of
 from fxnn.graph.tensor import Parameter, Tensor
 from fxnn.vhdl_gen.own_blocks.library import Cover
 
@@ -91,11 +91,11 @@ def _dot_details(dot: p.WeightedSum, cover: Cover) -> Properties:
 
 def check_formats(graph: Graph, cover: Cover) -> None:
     nodes, wanted = nodes_of(graph, cover), parsed_settings(cover.entry.formats, "formats")
-    if any(isinstance(node, p.Truncate) for node in nodes):
+    if first_of(nodes, p.Truncate):
         raise FxnnError("`lut_price` has narrowed its channels, which only fxnn's own blocks do. Set it to 0 here.")
-    if any(isinstance(node, p.Magnify) for node in nodes):
+    if first_of(nodes, p.Magnify):
         raise FxnnError("its sums have multipliers, which only fxnn's own blocks apply. Set `scaling: channel` here.")
-    dot = next((node for node in nodes if isinstance(node, p.WeightedSum)), None)
+    dot = first_of(nodes, p.WeightedSum)
     held = {"input": nodes[0].sources[0], "activations": nodes[-1].result}
     for key, actual in (held | {"weights": dot and dot.weights, "bias": dot and dot.bias}).items():
         request: FormatRequest | None = wanted.get(key)

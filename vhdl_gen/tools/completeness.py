@@ -30,11 +30,10 @@ def check_network(folder: Path, manifest: dict[str, Any], network: IntegerNetwor
     hardware, written = manifest["hardware"], manifest["files"][NETWORK_FILE].get("sha256")
     if written == digest(folder / NETWORK_FILE):
         return
-    tensors = (*(node.result for node in network.graph.inputs), *network.graph.outputs)
     stated = [(tuple(port["shape"]), port["format"]) for port in hardware["ports"]]
     may_be_its_own = not written or hardware.get("regions", hardware["address_width"])
     may_be_its_own = may_be_its_own and hardware.get("formats_id") in (None, formats_id(network))
-    fits = may_be_its_own and stated == [(tensor.shape, tensor.format_text) for tensor in tensors]
+    fits = may_be_its_own and stated == [(tensor.shape, tensor.format_text) for tensor in network.graph.ports]
     if not fits or (uses_stored_vectors and not _gives_stored_results(folder, network, hardware["ports"])):
         raise CheckError(
             f"{folder / NETWORK_FILE}: it is not the network that the design and its vectors were made from. "

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -44,8 +45,10 @@ class Checkpoint:
 def _evaluation(entry: dict[str, Any]) -> Evaluation:
     entry["other_outputs"] = list(map(_evaluation, entry["other_outputs"]))
     if hardware := entry["hardware"]:
-        entry["hardware"] = Estimate(
-            **(hardware | {"layers": tuple(Estimate(**(part | {"layers": ()})) for part in hardware["layers"])})
-        )
+        entry["hardware"] = _estimate(hardware)
     fields: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in entry.items()}
     return Evaluation(**fields)
+
+
+def _estimate(entry: dict[str, Any]) -> Estimate:
+    return replace(Estimate(**entry), layers=tuple(map(_estimate, entry["layers"])))

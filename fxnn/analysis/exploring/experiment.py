@@ -22,7 +22,8 @@ from fxnn.network.integer import IntegerNetwork
 from fxnn.quantizer.choosing.calibrating.samples import Calibration
 from fxnn.quantizer.choosing.inputs.encoding import encoded_calibration
 from fxnn.quantizer.choosing.reuse import ChosenLayers
-from fxnn.quantizer.quantize import anew, build_network, calibrate_for, float_model_of, output_kind
+from fxnn.quantizer.quantize import anew, build_network, calibrate_for, output_kind
+from fxnn.readers.loading import float_model_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from fxnn._support.errors import first_few
 from fxnn.config.levels import Config
+from fxnn.model.heads import output_layers
 from fxnn.model.model import Model
 from fxnn.model.operations import Embed, Linear, Scale, only_moves_values
-from fxnn.quantizer.choosing.sequence import last_layers
 from fxnn.quantizer.quantize import settings_of
 
 _NAMED = 6
@@ -30,28 +30,19 @@ class Pins(NamedTuple):
         )
 
 
-def recurrent_layers(model: Model) -> list[str]:
-    """By the user's names, whose settings reach all their parts."""
-    names = dict.fromkeys(model.by_name[name].origins[0][0] for name in model.loops)
-    return [name for name in names if name in model.by_name]
-
-
 def pins_of(model: Model, config: Config) -> list[Pins]:
     """For weights, and for hidden activations."""
-    settings, last = settings_of(config, model), last_layers(model)
+    settings, last = settings_of(config, model), output_layers(model)
     weighted = [layer for layer in model.layers if isinstance(layer.operation, Linear | Embed)]
     computing = [layer for layer in model.layers if not (only_moves_values(layer.operation) or layer.is_inner)]
     computing = [layer for layer in computing if not isinstance(layer.operation, Embed)]
-    computing += [model.by_name[name] for name in recurrent_layers(model)]
+    computing += [model.by_name[name] for name in model.recurrent_layers]
     swept = {
         "weights": [layer.name for layer in weighted if not isinstance(layer.operation, Scale)],
         "activations": [layer.name for layer in computing if layer.name not in last],
     }
-    return [
-        Pins(
-            key,
-            [n for n in names if key in settings[n].specific],
-            [n for n in names if key not in settings[n].specific],
-        )
-        for key, names in swept.items()
-    ]
+    pins = []
+    for key, names in swept.items():
+        pinned = [name for name in names if key in settings[name].specific]
+        pins.append(Pins(key, pinned, [name for name in names if name not in pinned]))
+    return pins

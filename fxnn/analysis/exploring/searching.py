@@ -65,7 +65,7 @@ class Search(Evaluation):
         return (
             f"Formats found by search: {cost_of(self, self._objective):,} {wording.COSTS[self._objective]}, against "
             f"{getattr(self, f'uniform_{self._objective}'):,} with "
-            f"{wording.uniform_text(self.uniform_bits, self.uniform_levels, self.uniform_activation_bits)}."
+            f"{wording.widths_text(self.uniform_bits, self.uniform_levels, self.uniform_activation_bits)} throughout."
         )
 
     def _repr_html_(self) -> str:
@@ -180,7 +180,9 @@ def _cheapest(searcher: Searcher, model: Model) -> tuple[Config, Uniform]:
     uniform = best_uniform(searcher, room, weights)
     if counts_luts:
         return cheapest_price(searcher, room.config, uniform), uniform
-    found = cheapest_widths(searcher, model, with_arguments(room.config, None, room.widest, DEFAULT_BITS), weights)
+    found = cheapest_widths(
+        searcher, model, with_arguments(room.config, weight_bits=room.widest, activation_bits=DEFAULT_BITS), weights
+    )
     (result,) = searcher.measure([found])
     is_better = searcher.passes(result) and searcher.cost(result) < searcher.cost(uniform.best)
     return found if is_better else uniform.config, uniform

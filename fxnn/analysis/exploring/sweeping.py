@@ -17,7 +17,7 @@ from fxnn.analysis.exploring.pins import pins_of
 from fxnn.analysis.exploring.runner import Runner
 from fxnn.analysis.exploring.trials import Trial, allows_levels, with_levels
 from fxnn.analysis.reports import wording
-from fxnn.analysis.reports.sweep_files import SWEEP_FILES, check_replaceable, save_sweep
+from fxnn.analysis.reports.sweep_files import check_sweep_folder, save_sweep
 from fxnn.analysis.results import Evaluation, SweepPoint, with_doubts
 from fxnn.config.levels import Config
 from fxnn.hardware.targets.target import Target
@@ -26,7 +26,7 @@ from fxnn.model.operations import Embed, Linear
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import Network
 from fxnn.quantizer.choosing.reuse import ChosenLayers
-from fxnn.quantizer.quantize import with_arguments
+from fxnn.quantizer.quantize import check_width, with_arguments
 
 ARITHMETICS = ("fixed", "shift-add")
 DEFAULT_MAX_LOSS = 0.5
@@ -95,13 +95,13 @@ class Sweep:
 
     def save(self, folder: PathLike, max_loss: float = DEFAULT_MAX_LOSS, force: bool = False) -> None:
         """Writes sweep.csv, sweep.png and report.html, which details the narrowest network within `max_loss`."""
-        for name in () if force else SWEEP_FILES:
-            check_replaceable(Path(folder, name))
+        if not force:
+            check_sweep_folder(Path(folder))
         chosen = self.narrowest(max_loss)
         shown = chosen or self[-1]
         which = f"the narrowest that loses at most {max_loss:g} points" if chosen else "the last point of the sweep"
-        summary = f"{wording.weights_text(shown.weight_bits, shown.levels)} and {shown.activation_bits}-bit activations"
-        summary += f" in {shown.layer}" * bool(shown.layer) + f": {which}."
+        widths = wording.widths_text(shown.weight_bits, shown.levels, shown.activation_bits)
+        summary = f"{widths} in {shown.layer}: {which}." if shown.layer else f"{widths}: {which}."
         save_sweep(Path(folder), self._experiment.subject(self._network(shown)), summary, self.points, chosen)
 
 
@@ -195,7 +195,7 @@ def plan_trials(
         axes = (shared if given is None else _widths(given) for given in (weight_bits, activation_bits))
         pairs = [(weights, activations) for weights, activations in itertools.product(*axes)]
     with_weights = (layer for layer in model.layers if isinstance(layer.operation, Linear | Embed))
-    weighted = dict.fromkeys(layer.origins[0][0] if layer.is_inner else layer.name for layer in with_weights)
+    weighted = dict.fromkeys(layer.owner if layer.is_inner else layer.name for layer in with_weights)
     kinds = ARITHMETICS if arithmetic == "both" else [arithmetic]
     layers: list[str | None] = [*weighted] if per_layer else [None]
     trials = [Trial(*pair, layer, kind) for kind in kinds for layer in layers for pair in pairs]
@@ -209,5 +209,5 @@ def _widths(given: Any) -> list[int]:
         return parse_widths(given)
     widths = list(itertools.islice(given, 1000)) if isinstance(given, Iterable) else [given]
     for width in widths:
-        with_arguments(None, width)
+        check_width("bits", width)
     return sorted(set(map(int, widths)))

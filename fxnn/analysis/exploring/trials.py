@@ -59,11 +59,7 @@ def _rounding_error(model: Model, only: str | None, levels: str) -> float:
     total = 0.0
     for layer in model.layers:
         linear = layer.operation
-        if (
-            isinstance(linear, Linear)
-            and not isinstance(linear, Scale)
-            and only in (None, layer.name, layer.origins[0][0])
-        ):
+        if isinstance(linear, Linear) and not isinstance(linear, Scale) and only in (None, layer.name, layer.owner):
             powers = np.mean(np.square(linear.matrix, dtype=np.float64), axis=0) + 1e-30
             errors = plain_errors(linear.matrix, _STEPS_TO_TRY[:, None] * np.sqrt(powers), SYMMETRIC[levels])
             total += errors.min(axis=0).sum() / powers.sum()

@@ -14,10 +14,10 @@ from fxnn.analysis.layer_reports import LayerReport
 from fxnn.analysis.measuring.diagnosis import energy, real_values
 from fxnn.analysis.results import Finding
 from fxnn.data.dataset import Dataset
-from fxnn.formats.fixed import Fixed
+from fxnn.formats.fixed import WRAPPING, Fixed
 from fxnn.formats.notations import FormatRequest
 from fxnn.graph import primitives as p
-from fxnn.graph.graph import multipliers_of
+from fxnn.graph.graph import first_of, multipliers_of
 from fxnn.graph.tensor import MAX_OPERAND_WIDTH, Tensor
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model
@@ -42,7 +42,7 @@ def find_faults(network: IntegerNetwork, model: Model, data: Dataset, reports: l
         return []
     size = sum(math.prod(layer.shape) for layer in model.layers)
     subset = data.split(min(max(_WORK // (size * len(cuts)), 4), 1000), seed=0)[0]
-    results = {name: nodes[-1].result for name, nodes in network.graph.layers.items() if name in model.by_name}
+    results = {name: tensor for name, tensor in network.graph.layer_results.items() if name in model.by_name}
     wanted = tuple(dict.fromkeys([*results.values(), *(cut.tensor for cut in cuts)]))
     signal, noise = 0.0, np.zeros(len(cuts))
     traces = network.results(subset, wanted, batch_size=model.batch_size)
@@ -54,28 +54,26 @@ def find_faults(network: IntegerNetwork, model: Model, data: Dataset, reports: l
         added: dict[str, np.ndarray] = {}
         for index, cut in enumerate(cuts):
             loop = model.loops.get(cut.layer.name) if cut.setting == "weights" else None
-            earlier = model.layers[: model.layers.index(loop.layers[0] if loop else cut.layer)]
+            earlier = model.before(cut.layer) if loop else model.layers[: model.layers.index(cut.layer)]
             known = {layer.name: values[layer.name] for layer in earlier if layer.name in results}
             if loop:  # The error that these weights make at each step goes round the float loop.
                 added[cut.layer.name] = actual[cut.tensor] - cut.layer.operation(values[cut.layer.inputs[0]])
             else:
-                finishes = cut.layer.activation if cut.setting in ("weights", "accumulator") else None
-                known[cut.layer.name], added = finishes(actual[cut.tensor]) if finishes else actual[cut.tensor], {}
+                activation = cut.layer.activation if cut.setting in ("weights", "accumulator") else None
+                known[cut.layer.name] = activation(actual[cut.tensor]) if activation else actual[cut.tensor]
+                added = {}
             outputs = model.run(batch, known, added)
             noise[index] += sum(energy(np.nan_to_num(a - b)) for a, b in zip(outputs, expected))
     rises = np.diff(np.maximum.accumulate(noise), prepend=0)
     by_layer = {report.layer: report for report in reports}
-    return [
-        _finding(
-            network,
-            cuts[index],
-            by_layer[cuts[index].layer.name],
-            rises[index] / rises.sum(),
-            rises[index] / max(signal, 1e-30),
-        )
-        for rank, index in enumerate(np.argsort(-rises, kind="stable")[:3])
-        if rises[index] > (_LEAST_SHARE * rises.sum() if rank else 0)
-    ]
+    findings = []
+    for rank, index in enumerate(np.argsort(-rises, kind="stable")[:3]):
+        cut, rise = cuts[index], rises[index]
+        if rise > (_LEAST_SHARE * rises.sum() if rank else 0):
+            # Each bit takes away three quarters of the rounding noise.
+            more_bits = max(math.ceil(math.log(rise / max(signal, 1e-30) / _HARMLESS_NOISE, 4)), 1)
+            findings.append(_finding(network, cut, by_layer[cut.layer.name], float(rise / rises.sum()), more_bits))
+    return findings
 
 
 def _cuts(network: IntegerNetwork, model: Model) -> Iterator[_Cut]:
@@ -87,8 +85,7 @@ def _cuts(network: IntegerNetwork, model: Model) -> Iterator[_Cut]:
             continue
         for node in nodes:
             if isinstance(node, p.WeightedSum) and isinstance(layer.operation, Linear):
-                scale = next((other for other in nodes if isinstance(other, p.Magnify)), node)
-                yield _Cut(layer, "weights", scale.result)
+                yield _Cut(layer, "weights", (first_of(nodes, p.Magnify) or node).result)
             elif isinstance(node, p.Requantize) and node.role == "accumulator" and not loop:
                 yield _Cut(layer, "accumulator", node.result)
         if loop and layer is not loop.layers[-1]:  # All of a loop's roundings are blamed together.
@@ -99,52 +96,55 @@ def _cuts(network: IntegerNetwork, model: Model) -> Iterator[_Cut]:
             yield _Cut(layer, "activations" if layer.inputs else "input", nodes[-1].result)
 
 
-def _finding(network: IntegerNetwork, cut: _Cut, report: LayerReport, share: float, noise: float) -> Finding:
-    nodes, name, share = network.graph.layers[cut.layer.name], cut.layer.name, float(share)
-    # Each bit takes away three quarters of the rounding noise.
-    more_bits = max(math.ceil(math.log(noise / _HARMLESS_NOISE, 4)), 1)
+def _wider(width: int, more_bits: int) -> int:
+    return min(width + more_bits, MAX_OPERAND_WIDTH)
+
+
+def _finding(network: IntegerNetwork, cut: _Cut, report: LayerReport, share: float, more_bits: int) -> Finding:
+    name = cut.layer.name
+    nodes = network.graph.layers[name]
     if cut.setting == "accumulator":
-        cause = (
-            f"overflowed {report.accumulator_overflows:,} times" if report.accumulator_overflows else "is too coarse"
-        )
+        overflows = report.accumulator_overflows
+        cause = f"overflowed {overflows:,} times" if overflows else "is too coarse"
         return Finding(name, "accumulator", share, f"{report.accumulator} {cause}", "exact")
     if cut.setting == "embedding":
-        return Finding(
-            name,
-            "weights",
-            share,
-            f"{report.weights} is too coarse",
-            min(cut.tensor.width + more_bits, MAX_OPERAND_WIDTH),
-        )
+        return Finding(name, "weights", share, f"{report.weights} is too coarse", _wider(cut.tensor.width, more_bits))
     if cut.setting == "activations" and (loop := network.model.loops.get(name)):
-        least = min(network.graph.layers[part.name][-1].result.width for part in loop.layers)
+        least = min(network.graph.layer_results[part.name].width for part in loop.layers)
         cause = "its gates and its state are too coarse, or are clipped"
-        return Finding(cut.layer.origins[0][0], "activations", share, cause, min(least + more_bits, MAX_OPERAND_WIDTH))
+        return Finding(cut.layer.owner, "activations", share, cause, _wider(least, more_bits))
     if (price := dict(network.lut_prices).get(name)) and _follows_price(cut, nodes):
         return Finding(name, "lut_price", share, f"{price:g} gives up too much to save logic", f"{price / 4:.2g}")
     if cut.setting == "weights":
         assert isinstance(cut.layer.operation, Linear)
         dot = next(node for node in nodes if isinstance(node, p.WeightedSum))
         return _parameter_finding(network, cut.layer.operation, dot, report, share, more_bits)
-    tensor, table = cut.tensor, next((node for node in nodes if isinstance(node, p.Lookup | p.Softmax)), None)
+    return _result_finding(network, cut, report, share, more_bits)
+
+
+def _result_finding(network: IntegerNetwork, cut: _Cut, report: LayerReport, share: float, more_bits: int) -> Finding:
+    """Tells a rough table from a wrong binary point, and that from too few bits."""
+    name, tensor = cut.layer.name, cut.tensor
+    nodes = network.graph.layers[name]
+    table = first_of(nodes, p.Lookup) or first_of(nodes, p.Softmax)
     if table and table.max_error > 4 * 2.0**-tensor.point:
         size = min(1 << (table.table.codes.size - 1).bit_length() + more_bits, 1 << 16)
         return Finding(name, "table_size", share, f"its table is off by up to {table.max_error:.2g}", size)
-    width = min(tensor.width + more_bits, MAX_OPERAND_WIDTH)
-    is_scaled = name in dict(network.gains) or isinstance(cut.layer.operation, Softmax)
+    too_coarse = Finding(name, cut.setting, share, f"{report.output} is too coarse", _wider(tensor.width, more_bits))
+    if name in dict(network.gains) or isinstance(cut.layer.operation, Softmax):  # Its range is of fxnn's choosing.
+        return too_coarse
     holding = holding_format(FormatRequest(tensor.width), report.low, report.high)
+    better = str(holding_format(FormatRequest(max(tensor.width, 8)), report.low, report.high))
     span = f"the values run from {report.low:.3g} to {report.high:.3g}"
     # Clipping a few values is often worth a finer step. Wrapping them never is.
-    wraps = isinstance(last := nodes[-1], p.Requantize | p.Input) and last.format.overflow in ("wrap", "zero")
+    wraps = isinstance(last := nodes[-1], p.Requantize | p.Input) and last.format.overflow in WRAPPING
     is_too_small = holding.frac_bits < tensor.point - 1 or holding.signed > tensor.signed
-    if not is_scaled and (report.clipped > 0 if wraps else report.clipped > 0.01 and is_too_small):
-        better = holding_format(FormatRequest(max(tensor.width, 8)), report.low, report.high)
+    if report.clipped > 0 if wraps else report.clipped > 0.01 and is_too_small:
         cause = f"{report.output} {'overflows in' if wraps else 'clips'} {report.clipped:.1%}, as {span}"
-        return Finding(name, cut.setting, share, cause, str(better))
-    if not is_scaled and holding.frac_bits > tensor.point + 2:
-        better = holding_format(FormatRequest(max(tensor.width, 8)), report.low, report.high)
-        return Finding(name, cut.setting, share, f"{report.output} wastes its range, as {span}", str(better))
-    return Finding(name, cut.setting, share, f"{report.output} is too coarse", width)
+        return Finding(name, cut.setting, share, cause, better)
+    if holding.frac_bits > tensor.point + 2:
+        return Finding(name, cut.setting, share, f"{report.output} wastes its range, as {span}", better)
+    return too_coarse
 
 
 def _follows_price(cut: _Cut, nodes: list[p.Primitive]) -> bool:
@@ -162,11 +162,11 @@ def _parameter_finding(
     if isinstance(dot, p.ShiftAddDot):
         return Finding(name, "weights", share, f"{report.weights} gives shift-add products, up to 11% off", 8)
     if weights.levels or multipliers_of(network.graph.layers[name]) is not None:
-        wider = min(weights.stored_width + more_bits, MAX_OPERAND_WIDTH)
+        wider = _wider(weights.stored_width, more_bits)
         return Finding(name, "weights", share, f"{report.weights} is too coarse", "odd2" if wider == 2 else wider)
     frac_bits, source = np.array(weights.frac_bits), dot.sources[0]
     if dot.bias and linear.bias is not None and dot.bias.floats is None and name not in dict(network.gains):
-        bias_errors = np.ldexp(dot.bias.unscaled, -np.array(dot.bias.frac_bits)) - linear.bias
+        bias_errors = dot.bias.values - linear.bias
         weight_noise = len(dot.matrix) * energy(np.ldexp(1.0, -frac_bits)) / 12
         if not network.gains:
             weight_noise = energy(np.ldexp(dot.matrix.astype(np.float64), -frac_bits) - linear.matrix)
@@ -185,4 +185,4 @@ def _parameter_finding(
                 name, "weights", share, f"{format} clips weights as large as {largest:.3g}", max(format.width, 8)
             )
     cause = f"{report.weights} is too coarse, and rounds {report.weights_zeroed:.0%} of them to zero"
-    return Finding(name, "weights", share, cause, min(weights.width + more_bits, MAX_OPERAND_WIDTH))
+    return Finding(name, "weights", share, cause, _wider(weights.width, more_bits))

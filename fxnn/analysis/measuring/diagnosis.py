@@ -7,8 +7,9 @@ import numpy as np
 
 from fxnn.analysis.layer_reports import LayerReport
 from fxnn.data.dataset import Dataset
+from fxnn.formats.fixed import WRAPPING
 from fxnn.graph import primitives as p
-from fxnn.graph.graph import narrowing
+from fxnn.graph.graph import first_of, narrowing
 from fxnn.graph.tensor import Tensor
 from fxnn.model.model import Model
 from fxnn.model.operations import Linear, Scale
@@ -36,7 +37,7 @@ def diagnose(network: IntegerNetwork, model: Model, data: Dataset, threads: int 
     narrowers = [n for n in graph.nodes if isinstance(n, p.Requantize) and n.role in ("activations", "accumulator")]
     # A file's own quantizers are asked themselves.
     narrowers = [n for n in narrowers if not (n.meaning or n.sources[0].meaning or model.by_name[n.layer].quantizer)]
-    results = {name: nodes[-1].result for name, nodes in graph.layers.items() if name in model.by_name}
+    results = {name: tensor for name, tensor in graph.layer_results.items() if name in model.by_name}
     wanted = tuple(dict.fromkeys([*results.values(), *(node.sources[0] for node in narrowers)]))
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     extremes: dict[str, list[float]] = defaultdict(list)
@@ -99,7 +100,7 @@ def _count_overflows(node: p.Requantize, codes: np.ndarray) -> int:
 
 def _weights_zeroed(model: Model, name: str, nodes: list[p.Primitive]) -> float | None:
     linear = model.by_name[name].operation
-    dot = next((node for node in nodes if isinstance(node, p.WeightedSum)), None)
+    dot = first_of(nodes, p.WeightedSum)
     if not isinstance(linear, Linear) or not dot:
         return None
     return float(np.mean((dot.weights.codes == 0) & (linear.kernel != 0)))
@@ -125,16 +126,14 @@ def overflow_notes(network: IntegerNetwork, reports: list[LayerReport]) -> Itera
         low, high = real_values(network, tensor, np.array([[tensor.low], [tensor.high]]))
         far_outside = report.low < 1.5 * low.min() or report.high > 1.5 * high.max()
         is_input = isinstance(last, p.Input)
+        is_often = report.clipped > (0.01 if is_input else 0.05)
         if report.layer in network.encodings:
             if report.clipped > 0.1:
                 yield (
                     f"input {report.layer!r}: {report.clipped:.0%} of its values lie outside the ranges that their "
                     "features had in calibration, and are clipped. Calibrate on samples like these."
                 )
-        elif (far_outside and report.clipped > (0.01 if is_input else 0.05)) or last.format.overflow in (
-            "wrap",
-            "zero",
-        ):
+        elif (far_outside and is_often) or last.format.overflow in WRAPPING:
             yield (
                 f"{'input' if is_input else 'layer'} {report.layer!r}: {report.clipped:.2%} of its values are clipped "
                 f"by {last.format}; they run from {report.low:.4g} to {report.high:.4g}. "

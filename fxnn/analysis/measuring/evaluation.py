@@ -75,13 +75,12 @@ class Evaluator:
     def _fitted_chances(self, index: int) -> Chances:
         targets = self.tasks[index].targets
         assert targets is not None
-        batches = zip(self.data.spans(self._batch_size), self._kept or self._float_outputs())
         has_head = self.output == "scores" and head_of(self.model, self.model.outputs[index]) in ("softmax", "sigmoid")
-        return Chances.fitted(((floats[index], targets[span]) for span, floats in batches), has_head)
+        return Chances.fitted(((floats[index], targets[span]) for span, floats in self._float_batches()), has_head)
 
     def _baselines(self) -> list[Baseline]:
         baselines = [Baseline(task) for task in self.tasks]
-        for span, floats in zip(self.data.spans(self._batch_size), self._kept or self._float_outputs()):
+        for span, floats in self._float_batches():
             for task, baseline, outputs in zip(self.tasks, baselines, floats):
                 decisions = winners(outputs, self._threshold(task)) if task.classes else None
                 baseline.add(outputs, decisions, self._targets(task, span))
@@ -96,6 +95,10 @@ class Evaluator:
         if task.reconstructs:
             return self.data.batch(span)[0]
         return None if task.targets is None else task.targets[span]
+
+    def _float_batches(self) -> Iterator[tuple[slice | np.ndarray, list[np.ndarray]]]:
+        """Each batch's rows in the data, and the float model's outputs for them."""
+        return zip(self.data.spans(self._batch_size), self._kept or self._float_outputs())
 
     def _float_outputs(self) -> Iterator[list[np.ndarray]]:
         for batch in self.data.batches(self._batch_size):
@@ -150,7 +153,7 @@ class Evaluator:
             results = network.results(self.data, tensors, threads=threads, batch_size=self._batch_size)
         totals: list[Counter[str]] = [Counter() for _ in tensors]
         errors = [Moments() for _ in tensors]
-        for span, floats, codes in zip(self.data.spans(self._batch_size), self._kept or self._float_outputs(), results):
+        for (span, floats), codes in zip(self._float_batches(), results):
             for task, total, error, tensor, expected, actual in zip(self.tasks, totals, errors, tensors, floats, codes):
                 targets = self._targets(task, span)
                 total.update(self._sums(task, expected.astype(np.float64), tensor.values(actual), targets))
@@ -192,11 +195,9 @@ class Evaluator:
                 given_up = self._chances[task].given_up(expected[ours != theirs], ours[ours != theirs])
                 sums |= {"given_up": given_up.sum(), "given_up_squared": np.sum(given_up**2)}
         elif targets is not None:
-            errors = {
-                "error": np.sum((actual - targets) ** 2),
-                "float_error": np.sum((expected - targets) ** 2),
-            }
-            sums |= {"values": actual.size} | errors
+            sums["values"] = actual.size
+            sums["error"] = np.sum((actual - targets) ** 2)
+            sums["float_error"] = np.sum((expected - targets) ** 2)
         return sums
 
     def _notes(self, network: IntegerNetwork, result: Evaluation) -> Iterator[str]:
@@ -227,14 +228,10 @@ def _figures(total: Counter[str]) -> dict[str, Any]:
     count = int(total["decisions"])
     if count and "right" in total:
         lost = int(total["float_right"] - total["right"])
-        figures |= {
-            "accuracy": int(total["right"]) / count,
-            "float_accuracy": int(total["float_right"]) / count,
-        }
-        figures |= {
-            "loss": 100 * lost / count,
-            "loss_interval": _paired_interval(lost, int(total["changed"]), count),
-        }
+        figures["accuracy"] = int(total["right"]) / count
+        figures["float_accuracy"] = int(total["float_right"]) / count
+        figures["loss"] = 100 * lost / count
+        figures["loss_interval"] = _paired_interval(lost, int(total["changed"]), count)
     elif count:
         differed = count - int(total["agreed"])
         figures |= {"loss": 100 * differed / count, "loss_interval": _wilson_interval(differed, count)}

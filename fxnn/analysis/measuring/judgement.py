@@ -76,14 +76,11 @@ def likely_cause(network: IntegerNetwork, result: Evaluation, data: Dataset) -> 
         return f"{worst}." if worst else "Check the formats of what the file leaves in float."
     if any(dot.weights.width == 1 and dot.weights.signed for dot in network.graph.weighted_sums):
         return "A signed weight of 1 bit is -1 or 0. For -1 and 1, give --weight-bits binary; or raise --bits."
-    narrowest = min((dot.weights.stored_width for dot in network.graph.weighted_sums), default=_FEW_BITS)
-    narrowest = min(
-        narrowest,
-        *(nodes[-1].result.width for name, nodes in network.graph.layers.items() if name in network.model.by_name),
-    )
-    if narrowest < _FEW_BITS:
-        widths = "1 bit is" if narrowest == 1 else f"{narrowest} bits are"
-        return f"{widths} likely too few for this model. Raise --bits; fxnn sweep finds the narrowest that will do."
+    widths = [dot.weights.stored_width for dot in network.graph.weighted_sums]
+    widths += [tensor.width for name, tensor in network.graph.layer_results.items() if name in network.model.by_name]
+    if min(widths) < _FEW_BITS:
+        subject = "1 bit is" if min(widths) == 1 else f"{min(widths)} bits are"
+        return f"{subject} likely too few for this model. Raise --bits; fxnn sweep finds the narrowest that will do."
     return f"{worst}, or use more bits." if worst else "Use more bits; fxnn eval shows where the error arises."
 
 

@@ -15,13 +15,13 @@ def wide_tensor_lines(network: IntegerNetwork) -> list[str]:
     model, lines = network.model, []
     if model.is_quantized:
         return []
-    widths = {name: nodes[-1].result.width for name, nodes in network.graph.layers.items()}
+    widths = {name: tensor.width for name, tensor in network.graph.layer_results.items()}
     wide = [name for name in free_layers(model) if widths.get(name) == FREE_BITS]
     if wide and min(widths.values()) < FREE_BITS:
         lines.append(f"Results that are only added, and global averages, keep {FREE_BITS} bits: {', '.join(wide)}.")
     parts: dict[str, list[int]] = {}
     for layer in rounded_parts(model):
-        parts.setdefault(layer.origins[0][0], []).append(widths[layer.name])
+        parts.setdefault(layer.owner, []).append(widths[layer.name])
     if parts:
         listed = ", ".join(f"{name} up to {max(own)}" for name, own in parts.items())
         lines.append(f"States and other inner parts have the bits that their errors need: {listed}.")

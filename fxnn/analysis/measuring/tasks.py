@@ -88,7 +88,7 @@ def _some_outputs(model: Model, data: Dataset, index: int) -> list[np.ndarray]:
     """Some samples of the first input, and the float model's output for them."""
     some = data.split(min(_SAMPLES, max(_VALUES // math.prod(model.output_shapes[index]), 1)), seed=0)[0]
     batches = some.batches(model.batch_size, finite=True)
-    return list(joined(([batch[0], model.run(batch)[index]] for batch in batches), len(some), unwrap=False))
+    return joined(([batch[0], model.run(batch)[index]] for batch in batches), len(some))
 
 
 def _strays_below_zero(model: Model, data: Dataset, index: int) -> bool:
@@ -117,11 +117,8 @@ def _look_like_scores(outputs: np.ndarray) -> bool:
 def _task_with_target_for_each_output(targets: np.ndarray, shape: Shape, head: str | None) -> Task:
     zeros_and_ones = bool(((targets == 0) | (targets == 1)).all())
     if shape[-1] == 1:
-        return (
-            Task(2, targets[..., 0].astype(np.int32))
-            if zeros_and_ones and head == "sigmoid" and len(shape) == 1
-            else Task(0, targets)
-        )
+        is_yes_or_no = zeros_and_ones and head == "sigmoid" and len(shape) == 1
+        return Task(2, targets[..., 0].astype(np.int32)) if is_yes_or_no else Task(0, targets)
     if head in SOFTMAXES or (zeros_and_ones and (targets.sum(axis=-1) == 1).all()):
         return Task(shape[-1], targets.argmax(axis=-1))
     return Task(0, targets)

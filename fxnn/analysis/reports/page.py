@@ -13,6 +13,7 @@ from fxnn.analysis.layer_reports import layer_table, steps_table
 from fxnn.analysis.reports import wording
 from fxnn.analysis.results import Evaluation, SweepPoint, figure_lines
 from fxnn.graph import primitives as p
+from fxnn.graph.graph import first_of
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.layer_formats import formats_of, memory_summary
 from fxnn.quantizer.choosing.calibrating.samples import Calibration, Spread
@@ -78,7 +79,7 @@ def _topology(network: IntegerNetwork) -> list[dict[str, Any]]:
         rows.append(
             {
                 "name": name,
-                "kind": "softmax" if any(isinstance(node, p.Softmax) for node in nodes) else " + ".join(kinds),
+                "kind": "softmax" if first_of(nodes, p.Softmax) else " + ".join(kinds),
                 "output": f"{shape_text(nodes[-1].result.shape)}, {formats.output}",
                 "formats": ", ".join(f"{key} {value}" for key, value in parts.items() if value),
                 "sources": sorted(

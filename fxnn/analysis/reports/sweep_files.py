@@ -14,22 +14,11 @@ from fxnn.analysis.results import Evaluation, SweepPoint
 SWEEP_FILES = ("sweep.csv", "sweep.png", "report.html")
 _SIGNATURES = (b"bits,weight_bits,activation_bits,", b"Software\0fxnn", b'<meta name="generator" content="fxnn')
 _COLUMNS = (
-    *(
-        "bits",
-        "weight_bits",
-        "activation_bits",
-        "layer",
-        "arithmetic",
-        "accuracy",
-        "float_accuracy",
-        "loss",
-        "loss_low",
-        "loss_high",
-    ),
-    *("agreement", "rmse", "float_rmse", "snr_db", "parameter_bits", "bit_operations", "samples"),
-    *("latency_cycles", "interval_cycles", "multipliers", "dsp", "memory_bits", "bram", "lut", "ff", "fits"),
-    "levels",
-)
+    "bits", "weight_bits", "activation_bits", "layer", "arithmetic",
+    "accuracy", "float_accuracy", "loss", "loss_low", "loss_high", "agreement", "rmse", "float_rmse", "snr_db",
+    "parameter_bits", "bit_operations", "samples",
+    "latency_cycles", "interval_cycles", "multipliers", "dsp", "memory_bits", "bram", "lut", "ff", "fits", "levels",
+)  # fmt: skip
 
 
 def check_replaceable(path: Path) -> None:
@@ -38,6 +27,11 @@ def check_replaceable(path: Path) -> None:
             head = file.read(512)
         if not any(signature in head for signature in _SIGNATURES):
             raise FxnnError(f"{path}: it exists, and fxnn did not write it. Choose another place, or use --force.")
+
+
+def check_sweep_folder(folder: Path) -> None:
+    for name in SWEEP_FILES:
+        check_replaceable(folder / name)
 
 
 def save_sweep(
@@ -58,11 +52,8 @@ def _row(point: SweepPoint) -> dict[str, Any]:
     low, high = point.loss_interval or (None, None)
     # A spreadsheet would run a name that starts like a formula.
     layer = point.layer and ("" if point.layer[0].isalnum() else "'") + "".join(filter(str.isprintable, point.layer))
-    row = (
-        (vars(point.hardware) if point.hardware else {})
-        | vars(point)
-        | {"loss_low": low, "loss_high": high, "layer": layer}
-    )
+    hardware = vars(point.hardware) if point.hardware else {}
+    row = hardware | vars(point) | {"loss_low": low, "loss_high": high, "layer": layer}
     return {key: float(f"{value:.7g}") if isinstance(value, float) else value for key, value in row.items()}
 
 

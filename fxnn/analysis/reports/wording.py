@@ -16,12 +16,8 @@ WIDTH_RULES = (
 )
 
 
-def weights_text(bits: int, levels: str | None) -> str:
-    return f"{levels or f'{bits}-bit'} weights"
-
-
-def uniform_text(bits: int, levels: str | None, activation_bits: int) -> str:
-    return f"{weights_text(bits, levels)} and {activation_bits}-bit activations throughout"
+def widths_text(weight_bits: int, levels: str | None, activation_bits: int) -> str:
+    return f"{levels or f'{weight_bits}-bit'} weights and {activation_bits}-bit activations"
 
 
 def sweep_table(points: Sequence[SweepPoint]) -> Table:
@@ -60,10 +56,10 @@ def _greatest_use(figures: Estimate) -> str:
 def hardware_line(figures: Estimate | None) -> str:
     if not figures:
         return ""
+    filling = " Its fullest resource says how far it is filled." if figures.use else ""
     return (
-        f"Hardware figures are estimates for fxnn generate on the {figures.part}."
-        + " Its fullest resource says how far it is filled." * bool(figures.use)
-        + "\nLatency runs from a sample's first value to its answer, and the interval from one sample to the next."
+        f"Hardware figures are estimates for fxnn generate on the {figures.part}.{filling}\n"
+        "Latency runs from a sample's first value to its answer, and the interval from one sample to the next."
     )
 
 
@@ -82,12 +78,14 @@ def float_line(result: Evaluation) -> str:
 
 
 def point_name(point: SweepPoint) -> str:
-    widths = f"{weights_text(point.weight_bits, point.levels)} and {point.activation_bits}-bit activations"
-    return (
-        (widths if point.bits != point.activation_bits or point.levels else f"{point.bits} bits")
-        + f" in {point.layer}" * bool(point.layer)
-        + " with shift-add arithmetic" * (point.arithmetic != "fixed")
-    )
+    name = f"{point.bits} bits"
+    if point.bits != point.activation_bits or point.levels:
+        name = widths_text(point.weight_bits, point.levels, point.activation_bits)
+    if point.layer:
+        name += f" in {point.layer}"
+    if point.arithmetic != "fixed":
+        name += " with shift-add arithmetic"
+    return name
 
 
 def verdict(point: SweepPoint | None, layer: str | None, max_loss: float, classifies: bool) -> str:

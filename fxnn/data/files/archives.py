@@ -21,19 +21,10 @@ MAX_DATA_BYTES = 16 * GIB  # Both packed and unpacked.
 
 # In order of preference.
 _SAMPLE_NAMES = ("x", "images", "image", "inputs", "input", "features", "samples", "data", "arr0")
-_LABEL_NAMES: tuple[str, ...] = (
-    "y",
-    "labels",
-    "label",
-    "targets",
-    "target",
-    "class",
-    "classes",
-    "outputs",
-    "output",
-    "arr1",
-)
-_LABEL_NAMES += ("ytrue", "gt", "groundtruth", "truth")
+_LABEL_NAMES = (
+    "y", "labels", "label", "targets", "target", "class", "classes", "outputs", "output", "arr1",
+    "ytrue", "gt", "groundtruth", "truth",
+)  # fmt: skip
 SPLITS = ("test", "val", "valid", "validation", "", "train")
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _PICKLE_REFUSAL = "it holds Python objects, which fxnn never unpickles. Save plain arrays of numbers or text."

@@ -100,8 +100,9 @@ def _start_of_data(rows: list[list[str]]) -> tuple[int, list[str] | None]:
     # A first sample with some bad cells is still a sample, and gets its own message.
     while start and _is_sample(rows[start - 1], rows[start:], length):
         start -= 1
-    start += not numbers and _is_header_of_words(rows[start], rows[start + 1 :])
-    start += bool(numbers) and _is_header_with_numbers([cell.strip() for cell in rows[start]], rows[start + 1 :])
+    first, rest = rows[start], rows[start + 1 :]
+    if _is_header_with_numbers([cell.strip() for cell in first], rest) if numbers else _is_header_of_words(first, rest):
+        start += 1
     if start and _lacks_first_name(rows[start - 1], rows[start:], length):
         return start, ["", *(cell.strip() for cell in rows[start - 1])]
     for row in reversed(rows[:start]):

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +13,15 @@ from fxnn._support.files import check_size
 from fxnn._support.geometry import Shape, shape_text
 from fxnn.data.files.archives import MAX_DATA_BYTES, SPLITS, Loaded
 
-_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".bmp": "BMP", ".gif": "GIF", ".webp": "WEBP"}
-_FORMATS |= {".tif": "TIFF", ".tiff": "TIFF", ".pgm": "PPM", ".ppm": "PPM"}
-_FORMATS |= {".jfif": "JPEG", ".jpe": "JPEG", ".pbm": "PPM", ".pnm": "PPM"}
+_FORMATS = {
+    ".png": "PNG",
+    **dict.fromkeys((".jpg", ".jpeg", ".jfif", ".jpe"), "JPEG"),
+    ".bmp": "BMP",
+    ".gif": "GIF",
+    ".webp": "WEBP",
+    **dict.fromkeys((".tif", ".tiff"), "TIFF"),
+    **dict.fromkeys((".pgm", ".ppm", ".pbm", ".pnm"), "PPM"),
+}
 _UNREAD = (".heic", ".heif", ".avif", ".jxl", ".svg", ".dcm")
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 
@@ -44,50 +51,62 @@ def has_images(folder: Path) -> bool:
 
 
 def read_image_folder(folder: Path, shapes: list[Shape]) -> Loaded:
-    from PIL import Image, ImageOps
+    from PIL import Image
 
-    files = class_files(folder, {*_FORMATS, *_UNREAD})
-    if unread := [file for file in files if file.suffix.lower() in _UNREAD]:
-        message = f"{folder}: {len(unread):,} images such as {unread[0]} are left out. Convert them to PNG or JPEG."
-        if not (files := [file for file in files if file.suffix.lower() in _FORMATS]):
-            raise FxnnError(message.removeprefix(f"{folder}: "))
-        warnings.warn(message, FxnnWarning, stacklevel=2)
+    files = _readable_files(folder)
     check_size("unpacked, it", len(files) * math.prod(shapes[0]), MAX_DATA_BYTES)
-
     size, channels, channels_first = _image_layout(shapes[0])
-    images, resized, whitened = np.empty((len(files), *shapes[0]), np.uint8), 0, 0
+    images = np.empty((len(files), *shapes[0]), np.uint8)
+    resized = whitened = 0
     for index, file in enumerate(files):
-        with (
-            reading(file, "an image", "Remove or replace it."),
-            Image.open(folder / file, formats=sorted(set(_FORMATS.values()))) as image,
-        ):
-            if image.mode.startswith(("I", "F")):
-                raise FxnnError("it has more than 8 bits a channel. Save the images as one .npz array.")
-            if size is None and image.width * image.height * channels != math.prod(shapes[0]):
-                channels = 3
-            upright = ImageOps.exif_transpose(image)
-        upright = upright.convert("RGBA") if upright.has_transparency_data else upright
-        if channels < 4 and upright.mode == "RGBA" and np.asarray(upright.getchannel("A")).min() < 255:
-            upright, whitened = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright), whitened + 1
-        converted = upright.convert(_MODES[channels])
-        if size and converted.size != size:
-            converted, resized = converted.resize(size, Image.Resampling.BILINEAR), resized + 1
-        pixels = np.atleast_3d(np.asarray(converted))
+        image = _upright_image(folder, file)
+        if size is None and image.width * image.height * channels != math.prod(shapes[0]):
+            channels = 3
+        if channels < 4 and image.mode == "RGBA" and np.asarray(image.getchannel("A")).min() < 255:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+            whitened += 1
+        image = image.convert(_MODES[channels])
+        if size and image.size != size:
+            image = image.resize(size, Image.Resampling.BILINEAR)
+            resized += 1
+        pixels = np.atleast_3d(np.asarray(image))
         if pixels.size != images[0].size:
             raise FxnnError(
                 f"{file} is {shape_text(pixels.shape[:2])}, which does not fill the model's input. Resize it."
             )
         images[index] = (np.moveaxis(pixels, -1, 0) if channels_first else pixels).reshape(shapes[0])
     if resized:
-        warnings.warn(
-            f"{folder}: {resized:,} images were resized to fit the model, bilinearly.",
-            FxnnWarning,
-            stacklevel=2,
-        )
+        message = f"{folder}: {resized:,} images were resized to fit the model, bilinearly."
+        warnings.warn(message, FxnnWarning, stacklevel=2)
     if whitened:
         message = f"{folder}: {whitened:,} images are partly transparent, and were laid on white."
         warnings.warn(message, FxnnWarning, stacklevel=2)
     return Loaded([images], classes_of(files), files=files)
+
+
+def _readable_files(folder: Path) -> list[Path]:
+    found = class_files(folder, {*_FORMATS, *_UNREAD})
+    readable = [file for file in found if file.suffix.lower() in _FORMATS]
+    if unread := [file for file in found if file.suffix.lower() in _UNREAD]:
+        message = f"{len(unread):,} images such as {unread[0]} are left out. Convert them to PNG or JPEG."
+        if not readable:
+            raise FxnnError(message)
+        warnings.warn(f"{folder}: {message}", FxnnWarning, stacklevel=3)
+    return readable
+
+
+def _upright_image(folder: Path, file: Path) -> Any:
+    """Turned as its camera noted, and as RGBA if it has any kind of transparency."""
+    from PIL import Image, ImageOps
+
+    with (
+        reading(file, "an image", "Remove or replace it."),
+        Image.open(folder / file, formats=sorted(set(_FORMATS.values()))) as image,
+    ):
+        if image.mode.startswith(("I", "F")):
+            raise FxnnError("it has more than 8 bits a channel. Save the images as one .npz array.")
+        upright = ImageOps.exif_transpose(image)
+    return upright.convert("RGBA") if upright.has_transparency_data else upright
 
 
 def _image_layout(shape: Shape) -> tuple[tuple[int, int] | None, int, bool]:

@@ -31,9 +31,11 @@ def read_wav(path: Path, as_integers: bool) -> np.ndarray:
 
 
 def check_channels(signal: np.ndarray, shape: Shape) -> None:
-    if signal.shape[1] not in (shape if len(shape) == 2 else [1] * (len(shape) == 1)):
+    channels = signal.shape[1]
+    fits = channels in shape if len(shape) == 2 else len(shape) == channels == 1
+    if not fits:
         raise FxnnError(
-            f"it has {signal.shape[1]} channels of raw sound, which do not fit the model's input. Give a file with the "
+            f"it has {channels} channels of raw sound, which do not fit the model's input. Give a file with the "
             "model's channels or, if the model takes spectra, an .npz file of those."
         )
 

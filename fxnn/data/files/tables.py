@@ -51,35 +51,43 @@ def read_table(
             "Add the input that is missing, or rename that column."
         )
     if label_column is None:
-        _check_inputs(cells, features, 0 if labels or has_labels or not classifies else max(output_shapes[0][-1], 2))
+        _check_for_row_numbers(cells, features)
+        if classifies and not (labels or has_labels):
+            _check_for_labels(cells, features, max(output_shapes[0][-1], 2))
     x = np.split(_numbers(cells, features), np.cumsum(sizes)[:-1], axis=1)
     if len(output_shapes) > 1 and len(labels) == len(output_shapes):
         return Loaded(x, [labels_in(cells, [column]) for column in labels])
     return Loaded(x, [labels_in(cells, labels)] if labels else None)
 
 
-def _check_inputs(cells: Cells, features: list[int], classes: int) -> None:
-    """Where an input is missing, a column of row numbers or of labels can make up the count."""
-    first = cells.numbers[:, features[0]]
-    are_numbers = len(first) > 1 and not (first % 1).any() and len(np.unique(first)) == len(first)
-    counts_rows = are_numbers and counts_up(first)
-    if (are_numbers and called(cells, features[:1], _UNNAMED)) or (
-        counts_rows and called(cells, features[:1], _INDEX_NAMES)
-    ):
+def _check_for_row_numbers(cells: Cells, features: list[int]) -> None:
+    """Where an input is missing, a column of row numbers can make up the count."""
+    name, first = cells.name(features[0]), cells.numbers[:, features[0]]
+    if len(first) < 2 or (first % 1).any() or len(np.unique(first)) < len(first):
+        return
+    if called(cells, features[:1], _INDEX_NAMES if counts_up(first) else _UNNAMED):
         raise FxnnError(
-            f"its column {cells.name(features[0])} numbers the rows, and would be taken for one of the model's "
-            f"{len(features)} inputs. Add the input that is missing, or rename that column."
+            f"its column {name} numbers the rows, and would be taken for one of the model's {len(features)} inputs. "
+            "Add the input that is missing, or rename that column."
         )
-    suspects = (
-        {features[0]: "numbers the rows"} if counts_rows and len(first) >= _FEW_ROWS and len(features) > 1 else {}
-    )
-    are_whole = [not (cells.numbers[:, column] % 1).any() for column in features]
-    for column in (features[0], features[-1]) if classes and sum(are_whole) <= len(features) / 2 else ():
+    if counts_up(first) and len(first) >= _FEW_ROWS and len(features) > 1:
+        _doubt_input(name, "numbers the rows")
+
+
+def _check_for_labels(cells: Cells, features: list[int], classes: int) -> None:
+    """So can a column of labels, which stands out among inputs that have fractions."""
+    whole_columns = sum(not (cells.numbers[:, column] % 1).any() for column in features)
+    if whole_columns > len(features) / 2:
+        return
+    for column in dict.fromkeys((features[0], features[-1])):
         if np.unique(cells.numbers[:, column]).tolist() in (list(range(classes)), list(range(1, classes + 1))):
-            suspects[column] = "holds just the model's class numbers"
-    for column, what in suspects.items():
-        message = f"column {cells.name(column)} {what}, but is taken for an input. Check that no input is missing."
-        warnings.warn(message, Doubt, stacklevel=2)
+            _doubt_input(cells.name(column), "holds just the model's class numbers")
+
+
+def _doubt_input(name: str, what: str) -> None:
+    warnings.warn(
+        f"column {name} {what}, but is taken for an input. Check that no input is missing.", Doubt, stacklevel=3
+    )
 
 
 def _channels_of_recording(cells: Cells, shapes: list[Shape]) -> int:
@@ -150,7 +158,8 @@ def _label_columns(cells: Cells, columns: list[int], spare: int, classes: int, c
 
 def _numbers(cells: Cells, columns: list[int]) -> np.ndarray:
     numbers = cells.numbers[:, columns]
-    for row, index in np.argwhere(~np.isfinite(numbers))[:1].tolist():
+    if not np.isfinite(numbers).all():
+        row, index = np.argwhere(~np.isfinite(numbers))[0].tolist()
         cell = cells.text.get(columns[index], {}).get(row, str(numbers[row, index]))
         raise FxnnError(
             f"line {cells.lines[row]}, column {cells.name(columns[index])}: "

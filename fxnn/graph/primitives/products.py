@@ -49,7 +49,7 @@ class WeightedSum(Primitive):
     @property
     def bias_bits(self) -> int:
         """With a sign, at the sum's binary point."""
-        return self.bias.width + (not self.bias.signed) + int(self.bias_shifts.max()) if self.bias else 1
+        return self.bias.signed_width + int(self.bias_shifts.max()) if self.bias else 1
 
     @cached_property
     def matrix(self) -> np.ndarray:

@@ -30,11 +30,9 @@ def still_scalar(result: Any, operands: Sequence[Any]) -> Any:
     """For the result of an elementwise layer."""
     values = [operand for operand in operands if isinstance(operand, Value)]
     are_scalars = bool(values) and all(isinstance(value, Scalar) for value in values)
-    return (
-        Scalar(result.layer, result.axes)
-        if are_scalars and isinstance(result, Value) and result.shape == (1,)
-        else result
-    )
+    if are_scalars and isinstance(result, Value) and result.shape == (1,):
+        return Scalar(result.layer, result.axes)
+    return result
 
 
 def reduced(builder: Builder, x: Value, axes: Set[int], kind: str, keeps_axes: bool) -> Value:
@@ -52,7 +50,8 @@ def reduced(builder: Builder, x: Value, axes: Set[int], kind: str, keeps_axes: b
     else:
         rows = builder.reshape(x.transposed([*sorted(axes), *kept]), (count, -1), "_rows")
         result = builder.reshape(builder.global_pool(rows, kind == "max", keep_axes=True), shape, "_reshape")
-    result = builder.scale(result, np.array(float(count)), np.zeros(())) if kind == "sum" else result
+    if kind == "sum":
+        result = builder.scale(result, count)
     return result if kept or keeps_axes else shaped(builder, result, ())
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import Selection, Shape, Window, check_shape, shape_text
@@ -100,8 +101,9 @@ class Builder:
         spread = Selection.picking(x.shape, picks)
         return self.linear(x, ops.Linear(kernel, bias, kernel.shape[-2], window, spread=spread), codes=codes)
 
-    def scale(self, x: Value, factors: np.ndarray, offsets: np.ndarray) -> Value:
+    def scale(self, x: Value, factors: ArrayLike = 1.0, offsets: ArrayLike = 0.0) -> Value:
         """x * factors + offsets, for constants that broadcast against x."""
+        factors, offsets = np.asarray(factors), np.asarray(offsets)
         if not (np.isfinite(factors).all() and np.isfinite(offsets).all()):
             raise FxnnError("its scale is not finite. Check for a negative variance or a division by zero.")
         factors, offsets = np.broadcast_arrays(x.stored(factors), x.stored(offsets))
@@ -134,8 +136,7 @@ class Builder:
 
     def quantize(self, x: Value, quantizer: Quantizer, suffix: str = "") -> Value:
         if isinstance(quantizer, ElementFormats):
-            arrays = (x.stored(array) for array in (quantizer.signed, quantizer.integer_bits, quantizer.frac_bits))
-            quantizer = ElementFormats(next(arrays), next(arrays), next(arrays), quantizer.rounding, quantizer.overflow)
+            quantizer = quantizer.mapped(x.stored)
         suffix = suffix or self._suffix_if_inline(x, "quantizer")
         name = self._append(ops.Identity(), (x.layer.name,), x.layer.shape, suffix).layer.name
         self._layers[name] = replace(self._layers[name], quantizer=quantizer)
@@ -178,17 +179,17 @@ class Builder:
 
     def arithmetic(self, symbol: str, left: Value | np.ndarray, right: Value | np.ndarray) -> Value:
         """One of + - * / on two values, or on a value and a constant."""
-        one, zero, sign = np.ones(()), np.zeros(()), -1 if symbol == "-" else 1
+        sign = -1 if symbol == "-" else 1
         if isinstance(left, Value) and isinstance(right, Value):
             if symbol != "/" and left.rank == right.rank:
                 return self.merge([left, right], ops.Product() if symbol == "*" else ops.Sum((1, sign)))
         elif isinstance(left, Value) and isinstance(right, np.ndarray):
             if symbol in "+-":
-                return self.scale(left, one, sign * right)
+                return self.scale(left, offsets=sign * right)
             with np.errstate(divide="ignore"):
-                return self.scale(left, right if symbol == "*" else 1 / right, zero)
+                return self.scale(left, right if symbol == "*" else 1 / right)
         elif isinstance(left, np.ndarray) and isinstance(right, Value) and symbol != "/":
-            return self.scale(right, left, zero) if symbol == "*" else self.scale(right, sign * one, left)
+            return self.scale(right, left) if symbol == "*" else self.scale(right, sign, left)
         raise FxnnError("dividing by a tensor, or mixing tensors of different ranks, is not supported.")
 
     def concatenate(self, values: Sequence[Value], axis: int) -> Value:
@@ -204,11 +205,11 @@ class Builder:
     def viewed(self, x: Value, shape: Sequence[int]) -> Value:
         """Like reshape. Where only axes of length 1 come or go, a transpose stays pending, and views do not pile up."""
         long_axes = [axis for axis in x.axes if x.layer.shape[axis] > 1]
-        if tuple(shape) == x.shape or [x.layer.shape[axis] for axis in long_axes] != [
-            length for length in shape if length != 1
-        ]:
+        long_lengths = [length for length in shape if length != 1]
+        if tuple(shape) == x.shape or [x.layer.shape[axis] for axis in long_axes] != long_lengths:
             return self.reshape(x, shape)
-        ones, layer = list(shape).count(1), self.source_of(x.layer) if x.layer.name in self._views else x.layer
+        ones = len(shape) - len(long_lengths)
+        layer = self.source_of(x.layer) if x.layer.name in self._views else x.layer
         stored = (1,) * ones + tuple(length for length in layer.shape if length > 1)
         if stored != layer.shape:
             layer = self._add(ops.Reshape(stored), [layer], "_view").layer
@@ -239,9 +240,8 @@ class Builder:
         """A tensor that is the same for every sample. It is made from x, which only says how many there are."""
         first = self.pick(x, {axis: [0] for axis in range(x.rank)}, "_first")
         linear = ops.Linear(np.zeros((1, values.size), np.float32), values.astype(np.float32).reshape(-1), values.size)
-        return self.reshape(
-            self.linear(self.reshape(first, (1,), "_first"), linear, "_constant"), values.shape, "_constant"
-        )
+        flat = self.linear(self.reshape(first, (1,), "_first"), linear, "_constant")
+        return self.reshape(flat, values.shape, "_constant")
 
     def part(
         self,
@@ -279,17 +279,15 @@ class Builder:
 
     def last_results(self) -> list[str]:
         """The user's layers that have a result, and that no other such layer reads."""
-        read = {name for layer in self._layers.values() if layer.origins[0][0] in self.results for name in layer.inputs}
+        read = {name for layer in self._layers.values() if layer.owner in self.results for name in layer.inputs}
         ends = {value.layer.name: name for name, value in self.results.items() if value.layer.inputs}
         return [name for layer, name in ends.items() if layer not in read]
 
     def weights_of(self, name: str) -> list[np.ndarray]:
         linear = self._layers[name].operation if name in self._layers else None
-        return (
-            [part for part in (linear.kernel, linear.bias) if part is not None]
-            if isinstance(linear, ops.Linear)
-            else []
-        )
+        if not isinstance(linear, ops.Linear):
+            return []
+        return [part for part in (linear.kernel, linear.bias) if part is not None]
 
     def model(self, name: str, outputs: Sequence[Value], summary: Sequence[SourceLayer]) -> Model:
         names = []

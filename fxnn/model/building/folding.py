@@ -7,7 +7,6 @@ import numpy as np
 
 from fxnn._support.geometry import Shape
 from fxnn.model import operations as ops
-from fxnn.model.activations import Rectifier
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model
 from fxnn.model.quantizers import Grid
@@ -58,7 +57,8 @@ def _needed(model: Model) -> list[Layer]:
             names.update(layer.inputs)
         if (loop := model.loops.get(layer.name)) and layer is loop.layers[-1]:
             parts = {part.name for part in loop.layers}
-            names |= {*parts, *loop.feeds} if parts & names else set()
+            if parts & names:
+                names |= {*parts, *loop.feeds}
     return [layer for layer in model.layers if layer.name in names or not layer.inputs]
 
 
@@ -72,8 +72,7 @@ def _fold_backward(first: Layer, second: Layer, layers: dict[str, Layer]) -> Lay
     if first.quantizer or not first.inputs:
         return None
     if second.quantizer:
-        only_clips = not first.activation or (isinstance(first.activation, Rectifier) and first.activation.only_clips)
-        if not isinstance(second.quantizer, Grid) and (not only_clips or isinstance(linear, ops.Softmax)):
+        if not isinstance(second.quantizer, Grid) and (not first.at_most_clips or isinstance(linear, ops.Softmax)):
             return None
         is_alone = isinstance(scale, ops.Identity) and not second.activation
         return replace(first, origins=_both(first, second), quantizer=second.quantizer) if is_alone else None

@@ -25,9 +25,7 @@ def _traced(builder: Builder, layer: Layer) -> tuple[Layer, np.ndarray]:
         operation, function = layer.operation, layer.activation
         if isinstance(operation, ops.Identity) and not (isinstance(function, Rectifier) and function.slopes.size > 1):
             steps.append(layer.finished)
-        elif (
-            isinstance(operation, ops.Scale) and not np.ptp(operation(np.ones((2, layer.shape[-1])).cumsum(0)), 1).any()
-        ):
+        elif isinstance(operation, ops.Scale) and _treats_channels_alike(operation):
             offset = 0 if operation.bias is None else operation.bias[0]
             steps.append(np.polynomial.Polynomial([offset, operation.kernel[0]]))
         else:
@@ -37,6 +35,10 @@ def _traced(builder: Builder, layer: Layer) -> tuple[Layer, np.ndarray]:
     for step in reversed(steps):
         results = step(results)
     return layer, results
+
+
+def _treats_channels_alike(scale: ops.Scale) -> bool:
+    return not np.ptp(scale.kernel) and (scale.bias is None or not np.ptp(scale.bias))
 
 
 def as_softsign(builder: Builder, x: Value, divisor: Value) -> Value | None:

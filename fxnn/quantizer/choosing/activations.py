@@ -31,11 +31,12 @@ def choose_activation(stage: Stage, plan: LayerPlan, exact: Tensor) -> LayerPlan
 
 def _keeps_its_format(stage: Stage) -> bool:
     operation = stage.layer.operation
-    # With no activation, an Identity is what is left of a dropped softmax.
-    asked = "activations" in stage.settings.specific and not isinstance(operation, ops.Concatenate | ops.Identity)
-    is_moved = ops.only_moves_values(operation) or isinstance(operation, ops.Embed)
-    asked &= not stage.layer.is_inner or "activations" in stage.settings.own
-    return is_moved and not (stage.layer.activation or asked)
+    if stage.layer.activation or not (ops.only_moves_values(operation) or isinstance(operation, ops.Embed)):
+        return False
+    # A concatenation gives the format to its parts, and an Identity is what is left of a dropped softmax.
+    if isinstance(operation, ops.Concatenate | ops.Identity):
+        return True
+    return "activations" not in (stage.settings.own if stage.layer.is_inner else stage.settings.specific)
 
 
 def _with_slopes(stage: Stage, plan: LayerPlan, function: Rectifier, exact: Tensor, result: Fixed) -> LayerPlan:

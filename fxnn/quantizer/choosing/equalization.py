@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fxnn.config.settings import PLAIN_ROUNDING_BITS, Settings
+from fxnn.formats.fixed import WRAPPING
 from fxnn.formats.notations import FormatRequest
 from fxnn.model import operations as ops
 from fxnn.model.activations import Rectifier
@@ -89,7 +90,7 @@ def _passes_gains(model: Model, layer: Layer, settings: Settings) -> bool:
     function, request = layer.activation, settings.activations
     if function and (not isinstance(function, Rectifier) or function.threshold or function.cap is not None):
         return False
-    wraps = (request.overflow or settings.overflow) in ("wrap", "zero")
+    wraps = (request.overflow or settings.overflow) in WRAPPING
     if layer.name in model.loops:
         return False
     if request.complete or wraps or layer.quantizer or layer.name in model.outputs or not layer.inputs:

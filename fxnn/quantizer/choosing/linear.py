@@ -23,7 +23,8 @@ _HARMLESS_ERROR = 2**-6  # As a share of the deviation of a layer's sums.
 
 
 def choose_linear(stage: Stage, linear: Linear) -> LayerPlan:
-    request = _for_parameters(stage, stage.widened("weights", _LEAST_SCALE_BITS * isinstance(linear, Scale)))
+    least_bits = _LEAST_SCALE_BITS if isinstance(linear, Scale) else 1
+    request = _for_parameters(stage, stage.widened("weights", least_bits))
     if format := request.sign_magnitude:
         products = shift_add_products(stage, linear, format)
     else:
@@ -38,12 +39,9 @@ def choose_linear(stage: Stage, linear: Linear) -> LayerPlan:
 def check_exact_accumulator(stage: Stage, sums: Tensor) -> None:
     """One in a sign and magnitude format never rounds or overflows, so it must hold every sum."""
     accumulator = stage.settings.accumulator
-    if (
-        isinstance(stage.layer.operation, Linear)
-        and accumulator
-        and accumulator.system
-        and sums.width > accumulator.width
-    ):
+    if not (isinstance(stage.layer.operation, Linear) and accumulator and accumulator.system):
+        return
+    if sums.width > accumulator.width:
         raise FxnnError(f"its sums can need {sums.width} bits. Widen its accumulator, or leave that exact.")
 
 
@@ -84,7 +82,7 @@ def _rounding_harms(stage: Stage, linear: Linear, request: FormatRequest) -> boo
     """Even at a great width it can, where inputs lie far from zero or differ much in size."""
     rounded, sums = round_columns(linear.matrix, request, allowed_spread(stage)), stage.observed.before.sample
     assert sums is not None
-    matrix = np.ldexp(rounded.unscaled, -np.array(rounded.frac_bits)).astype(np.float32)
+    matrix = rounded.values.astype(np.float32)
     products = sums if linear.bias is None else sums - linear.bias
     errors = input_rows(stage, linear) @ by_group(matrix, linear.groups) - by_group(products, linear.groups)
     return bool(np.mean(np.square(errors)) > _HARMLESS_ERROR**2 * sums.var(axis=0).mean() > 0)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fxnn.formats.fixed import Fixed
+from fxnn.formats.fixed import WRAPPING, Fixed
 from fxnn.formats.integers import code_range
 from fxnn.formats.notations import FormatRequest
 from fxnn.quantizer.choosing.calibrating.samples import Spread
@@ -47,7 +47,7 @@ def choose_format(
     if spread.sample is not None and request.width >= SPARE_BIT_WIDTH:
         return holding_format(request, min(low, max(2 * low, limits[0])), max(high, min(2 * high, limits[1])))
     holding = holding_format(request, low, high)
-    if spread.sample is None or not may_clip or request.overflow in ("wrap", "zero"):
+    if spread.sample is None or not may_clip or request.overflow in WRAPPING:
         return holding
     errors = [spread.squared_errors(2.0 ** -(holding.frac_bits + finer), holding).sum() for finer in range(5)]
     return replace(holding, frac_bits=holding.frac_bits + int(np.argmin(errors)))

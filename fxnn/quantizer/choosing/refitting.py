@@ -18,6 +18,7 @@ from fxnn.model import operations as ops
 from fxnn.model.comparing import check_same_architecture
 from fxnn.model.decoding import decoding
 from fxnn.model.heads import for_output
+from fxnn.model.layer import Layer
 from fxnn.model.model import Model
 from fxnn.network.integer import IntegerNetwork
 from fxnn.quantizer.choosing.calibrating.codes import sample_codes
@@ -107,28 +108,11 @@ class _Refitting:
         if any(each.floats is not None for each in old.constants().values()):
             raise FxnnError("float weights and biases cannot be reloaded. Leave out --like.")
         layer = self._model.by_name[old.layer]
-        linear, source_gains, frac_bits = (
-            layer.operation,
-            self.gains_of(layer.inputs[0]),
-            np.array(old.weights.frac_bits),
-        )
+        linear = layer.operation
         assert isinstance(linear, ops.Linear)
-        stage = None
-        if self._calibration and self._calibration.data:
-            stage = Stage(
-                layer,
-                Settings(),
-                self._calibration.layers[layer.name],
-                [source],
-                is_last=False,
-                source_codes=[self._codes[source]],
-                source_gains=[source_gains],
-                gains=gains,
-                may_adjust_gains=is_only_writer(self._model, layer),
-                format=result,
-                weights_frac_bits=frac_bits,
-                multipliers=multipliers,
-            )
+        source_gains = self.gains_of(layer.inputs[0])
+        frac_bits = np.array(old.weights.frac_bits)
+        stage = self._stage(layer, source, result, Scales(frac_bits, multipliers, gains))
         if isinstance(old, p.ShiftAddDot):
             self._note_clipping(old, np.abs(np.ldexp(linear.matrix, frac_bits)) > 2)
             weights, bias = shift_add_like(old, linear, stage)
@@ -149,6 +133,25 @@ class _Refitting:
         self._note_clipping(old, (ideal > 2 * high + 1) | (ideal < 2 * low - 1))
         weights = replace(old.weights, codes=linear.as_kernel(codes))
         return replace(old, weights=weights, bias=None if bias is None else _bias_like(old, bias))
+
+    def _stage(self, layer: Layer, source: Tensor, result: Fixed, earlier: Scales) -> Stage | None:
+        """For fitting to the samples, if there are any."""
+        if not (self._calibration and self._calibration.data):
+            return None
+        return Stage(
+            layer,
+            Settings(),
+            self._calibration.layers[layer.name],
+            [source],
+            is_last=False,
+            source_codes=[self._codes[source]],
+            source_gains=[self.gains_of(layer.inputs[0])],
+            gains=earlier.gains,
+            may_adjust_gains=is_only_writer(self._model, layer),
+            format=result,
+            weights_frac_bits=earlier.frac_bits,
+            multipliers=earlier.multipliers,
+        )
 
     def _note_clipping(self, old: p.WeightedSum, is_far_out: np.ndarray) -> None:
         """Fitting clips a few weights on purpose, so only those far out count."""

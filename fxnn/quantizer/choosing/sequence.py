@@ -1,17 +1,19 @@
 """Chooses for the layers in order, running the calibration samples through each, so that the next can be fitted."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from hashlib import sha256
 
 from fxnn._support.errors import located
 from fxnn.config.settings import Settings
+from fxnn.data.encoding import Encoding
 from fxnn.engine.program import run_nodes
 from fxnn.formats.fixed import Fixed
 from fxnn.graph.tensor import Tensor
 from fxnn.model import operations as ops
 from fxnn.model.decoding import decoding
-from fxnn.model.heads import for_output, is_in_log_softmax
+from fxnn.model.heads import for_output, output_layers
 from fxnn.model.layer import Layer
 from fxnn.model.loops import Loop
 from fxnn.model.model import Model
@@ -48,61 +50,98 @@ def choose(
     """A calibration is of the model as `for_output` gives it."""
     output = settings[model.outputs[0]].output
     before_softmax = {layer.name for layer in model.layers if _gives_logits(model, layer)}
-    model, notes = for_output(model, output), list[str]()
+    model = for_output(model, output)
     settings = with_token_inputs(model, settings)
+    notes: list[str] = []
     if calibration is None:
         calibration, notes = without_data(model, settings)
+
     raw, settings = choose_raw_inputs(model, with_free_widths(model, settings), calibration)
     encodings = raw | choose_encodings(model, settings, calibration)
     calibration = encoded_calibration(model, encodings, calibration)
     model = decoding(model, encodings)
     notes += calibration.notes
-    settings = with_inner_bits(model, settings, calibration)
-    last, data = last_layers(model), calibration.data
-    fitted = [layer for layer in model.layers if _is_fitted(layer, settings[layer.name])] if data else []
-    running = _running(model, fitted)
-    planned = plan_gains(model, settings, calibration) if fitted else {}
-    markets = markets_of(model, settings, calibration)
 
-    decoded = {name: encoding.to_dict() for name, encoding in encodings.items()}
-    done: dict[str, Chosen] = {}
-    keys: dict[str, bytes] = {}
-    formats = _state_formats(model, settings, calibration, last)
+    sequence = _Sequence(model, with_inner_bits(model, settings, calibration), calibration, before_softmax, encodings)
     for layer in model.layers:
-        gains, sources = planned.get(layer.name), [done[name] for name in layer.inputs]
-        stage = Stage(
+        sequence.add(layer, earlier)
+        notes += [f"layer {layer.name!r}: {note}" for note in sequence.done[layer.name].notes]
+    layers = {name: replace(chosen.plan, encoding=encodings.get(name)) for name, chosen in sequence.done.items()}
+    return Plan(without_unread_channels(model, layers), output, notes)
+
+
+class _Sequence:
+    """What is settled for the whole model, and the layers that are `done`."""
+
+    def __init__(
+        self,
+        model: Model,
+        settings: dict[str, Settings],
+        calibration: Calibration,
+        before_softmax: set[str],
+        encodings: dict[str, Encoding],
+    ) -> None:
+        self.done: dict[str, Chosen] = {}
+        self._model, self._settings, self._calibration = model, settings, calibration
+        self._before_softmax = before_softmax
+        self._encodings = {name: encoding.to_dict() for name, encoding in encodings.items()}
+        self._last = output_layers(model)
+        self._fitted = [layer for layer in model.layers if calibration.data and _is_fitted(layer, settings[layer.name])]
+        self._running = _running(model, self._fitted)
+        self._gains = plan_gains(model, settings, calibration) if self._fitted else {}
+        self._markets = markets_of(model, settings, calibration)
+        self._formats = _state_formats(model, settings, calibration, self._last)
+        self._keys: dict[str, bytes] = {}
+
+    def add(self, layer: Layer, earlier: ChosenLayers | None) -> None:
+        stage = self._stage(layer)
+        work = partial(_chosen, stage, self._model, self._calibration if layer in self._running else None)
+        key = self._keys[layer.name] = self._key(stage)
+        # A market looks at later layers too, so its choices cannot be used again.
+        self.done[layer.name] = earlier.get(key, work) if earlier and not self._markets else work()
+        loop = self._model.loops.get(layer.name)
+        if not loop:
+            self._drop_codes_read_last_by([layer])
+        elif layer is loop.layers[-1]:
+            self._close(loop)
+
+    def _stage(self, layer: Layer) -> Stage:
+        gains = self._gains.get(layer.name)
+        sources = [self.done[name] for name in layer.inputs]
+        return Stage(
             layer,
-            settings[layer.name],
-            calibration.layers[layer.name],
+            self._settings[layer.name],
+            self._calibration.layers[layer.name],
             [source.result for source in sources],
-            is_last=layer.name in last,
-            source_codes=[source.codes for source in sources if layer in running and source.codes is not None],
+            is_last=layer.name in self._last,
+            source_codes=[source.codes for source in sources if layer in self._running and source.codes is not None],
             source_gains=[source.plan.gains for source in sources],
             gains=gains.values if gains else None,
             may_adjust_gains=bool(gains and gains.adjustable),
-            gives_logits=layer.name in before_softmax,
-            format=formats.get(layer.name),
-            market=markets.get(layer.name),
+            gives_logits=layer.name in self._before_softmax,
+            format=self._formats.get(layer.name),
+            market=self._markets.get(layer.name),
         )
-        work = partial(_chosen, stage, model, calibration if layer in running else None)
-        # A market looks at later layers too. Otherwise this is all that a layer's choice depends on.
-        facts = layer.name, stage.settings, stage.format, layer in running, gains and gains.values.tobytes(), decoded
-        keys[layer.name] = sha256(repr((facts, [keys[name] for name in layer.inputs])).encode()).digest()
-        done[layer.name] = earlier.get(keys[layer.name], work) if earlier and not markets else work()
-        notes += [f"layer {layer.name!r}: {note}" for note in done[layer.name].notes]
-        read = layer.inputs
-        if loop := model.loops.get(layer.name):
-            if layer is not loop.layers[-1]:
-                continue
-            if fitted and model.layers.index(fitted[-1]) > model.layers.index(layer):
-                done |= _after_running(loop, done)
-            keys |= dict.fromkeys(loop.states.values(), keys[layer.name])
-            read = tuple(name for part in loop.layers for name in part.inputs)
-        for name in read:
-            if model.consumers[name][-1] in (loop.layers if loop else [layer]):
-                done[name] = done[name]._replace(codes=None)
-    layers = {name: replace(chosen.plan, encoding=encodings.get(name)) for name, chosen in done.items()}
-    return Plan(without_unread_channels(model, layers), output, notes)
+
+    def _key(self, stage: Stage) -> bytes:
+        """Of all that a layer's choice depends on, through its inputs too."""
+        layer, gains = stage.layer, None if stage.gains is None else stage.gains.tobytes()
+        facts = layer.name, stage.settings, stage.format, layer in self._running, gains, self._encodings
+        return sha256(repr((facts, [self._keys[name] for name in layer.inputs])).encode()).digest()
+
+    def _close(self, loop: Loop) -> None:
+        order, last = self._model.layers, loop.layers[-1]
+        if self._fitted and order.index(self._fitted[-1]) > order.index(last):
+            self.done |= _after_running(loop, self.done)
+        # What is fed back depends on every part of the loop.
+        self._keys |= dict.fromkeys(loop.states.values(), self._keys[last.name])
+        self._drop_codes_read_last_by(loop.layers)
+
+    def _drop_codes_read_last_by(self, readers: Sequence[Layer]) -> None:
+        """The codes of all calibration samples take much memory."""
+        for name in (name for reader in readers for name in reader.inputs):
+            if self._model.consumers[name][-1] in readers:
+                self.done[name] = self.done[name]._replace(codes=None)
 
 
 def _running(model: Model, fitted: list[Layer]) -> set[Layer]:
@@ -121,9 +160,7 @@ def _state_formats(
     """A state is read before the layer that it comes from is chosen, so the format of both is settled first."""
     formats: dict[str, Fixed] = {}
     for state, name in (pair for loop in set(model.loops.values()) for pair in loop.states.items()):
-        stage = Stage(
-            model.by_name[name], settings[name], calibration.layers[name], [], name in last, [], [], None, False
-        )
+        stage = Stage(model.by_name[name], settings[name], calibration.layers[name], [], is_last=name in last)
         formats[state] = formats[name] = stage.result_format()
     return formats
 
@@ -167,7 +204,8 @@ def _choose_layer(stage: Stage, out: Emitter) -> tuple[LayerPlan, Tensor]:
     plan = replace(choose_activation(stage, plan, exact), gains=stage.gains)
     if isinstance(formats := stage.layer.quantizer, ElementFormats):
         plan = replace(plan, after=_onto_elements(stage, formats, exact))
-    plan = replace(plan, lut_price=stage.market.price) if stage.market else plan
+    if stage.market:
+        plan = replace(plan, lut_price=stage.market.price)
     return plan, lower_activation(out, plan, exact)
 
 
@@ -175,13 +213,3 @@ def _onto_elements(stage: Stage, formats: ElementFormats, exact: Tensor) -> Conv
     """The formats that the model was trained with, cut to the width that is asked for."""
     limits = limits_of(stage.layer.activation) or NO_LIMITS
     return onto_elements(Chain.of(exact), at_most(formats, stage.activations.width), limits).conversions
-
-
-def last_layers(model: Model) -> set[str]:
-    last = set(model.outputs)
-    for layer in reversed(model.layers):
-        passes_on = ops.only_moves_values(layer.operation) or isinstance(layer.operation, ops.Softmax)
-        passes_on |= is_in_log_softmax(model, layer)
-        if layer.name in last and passes_on and not isinstance(layer.operation, ops.State):
-            last.update(layer.inputs)
-    return last

@@ -23,10 +23,11 @@ class Stage:
     observed: Observed
     sources: list[Tensor]
     is_last: bool  # Nothing but moving values or a softmax follows.
-    source_codes: list[np.ndarray]  # For the calibration samples, if later layers are fitted to them.
-    source_gains: list[np.ndarray | None]
-    gains: np.ndarray | None  # Each channel of the result is the float model's times this.
-    may_adjust_gains: bool
+    # For the calibration samples, if later layers are fitted to them.
+    source_codes: list[np.ndarray] = field(default_factory=list)
+    source_gains: list[np.ndarray | None] = field(default_factory=list)
+    gains: np.ndarray | None = None  # Each channel of the result is the float model's times this.
+    may_adjust_gains: bool = False
     gives_logits: bool = False  # Only a softmax reads it, though that may have been dropped.
     format: Fixed | None = None  # Of the result, once it is settled.
     weights_frac_bits: np.ndarray | None = None  # Of each channel, if an earlier network settles them.
@@ -60,7 +61,8 @@ class Stage:
         """For each channel of its input, by the bits that are not always zero."""
         codes = self.source_codes[0]
         ever_set = np.bitwise_or.reduce(codes.reshape(-1, codes.shape[-1])).astype(np.int64)
-        zeros = np.bitwise_count((ever_set & -ever_set) - (ever_set != 0))
+        lowest_bit = ever_set & -ever_set
+        zeros = np.bitwise_count(np.maximum(lowest_bit - 1, 0))
         return np.asarray(luts_a_digit(np.where(ever_set, self.sources[0].width - zeros, 0)))
 
     def result_format(self) -> Fixed:

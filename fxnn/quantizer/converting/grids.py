@@ -70,9 +70,8 @@ def finely(
     chain: Chain, limits: tuple[float, float] = NO_LIMITS, bits: int = MAX_OPERAND_WIDTH, is_last: bool = False
 ) -> Chain:
     """At one binary point: exactly if so many bits allow it."""
-    grid = exact_grid(chain, limits, bits) or finest_grid(
-        *chain.ends(limits), bits if is_last else min(bits, TRUE_BITS)
-    )
+    rounded_bits = bits if is_last else min(bits, TRUE_BITS)
+    grid = exact_grid(chain, limits, bits) or finest_grid(*chain.ends(limits), rounded_bits)
     return onto_grid(chain, grid.within(*limits))
 
 
@@ -105,7 +104,7 @@ def onto_grid(chain: Chain, grid: Grid) -> Chain:
     only_shifts = ratios.ndim == 1 and (ratios == np.ldexp(1.0, format.frac_bits - np.array(tensor.frac_bits))).all()
     if only_shifts and not (terms.any() or grid.zero_point) and (limits := _requantizing_limits(grid, format)):
         is_later = any(primitive is p.Requantize for primitive, _ in chain.conversions)
-        return chain.then(p.Requantize, meaning=meaning, **limits, **({"role": "last"} if is_later else {}))
+        return chain.then(p.Requantize, meaning=meaning, role="last" if is_later else "activations", **limits)
     rows = [_multiplier(ratio, term, tensor.width) for ratio, term in zip(ratios.flat, terms.flat)]
     return rescaled(chain, grid, np.array(rows, np.int64).T)
 
@@ -149,12 +148,14 @@ def rescaled(
         spread = chain.factors.shape
         arrays = {name: np.broadcast_to(array.reshape(spread), shape).reshape(-1) for name, array in arrays.items()}
         chain = chain.then(p.Reshape, shape=(math.prod(shape),))
-    result = {
-        "format": format,
-        "zero_point": grid.zero_point * adds_zero_point,
-        "low": grid.low,
-        "high": grid.high,
-        "meaning": meaning,
-    }
-    chain = chain.then(p.Rescale, product_shift=product_shift, **arrays, **result)
+    chain = chain.then(
+        p.Rescale,
+        **arrays,
+        product_shift=product_shift,
+        format=format,
+        zero_point=grid.zero_point if adds_zero_point else 0,
+        low=grid.low,
+        high=grid.high,
+        meaning=meaning,
+    )
     return chain if chain.tensor.shape == shape else chain.then(p.Reshape, shape=shape)

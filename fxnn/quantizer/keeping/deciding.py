@@ -14,7 +14,8 @@ def overriding_settings(model: Model, config: Config, settings: dict[str, Settin
     for layer in model.layers:
         own = settings[layer.name]
         keys |= (own.specific & CHOICES) - _open_keys(layer)
-        keys |= {"encoding"} if own.encoding == "features" else set()
+        if own.encoding == "features":
+            keys.add("encoding")
     return sorted(keys)
 
 
@@ -24,7 +25,7 @@ def undefined_layer(model: Model) -> str | None:
         operation = layer.operation
         is_float_state = isinstance(operation, State) and not isinstance(model.by_name[operation.of].quantizer, Grid)
         if is_float_state or isinstance(operation, Embed | MatMul | Mean):
-            return layer.origins[0][0]
+            return layer.owner
     return None
 
 

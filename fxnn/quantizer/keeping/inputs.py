@@ -24,8 +24,7 @@ def plan_input(site: Site) -> LayerPlan:
     settings, first = site.settings, first_quantized(site.model, site.layer)
     if settings.encoding == "raw":
         return _raw(site)
-    request = settings.input or site.request("activations")
-    request = request if request.complete else request.with_default_rules("half_up", None)
+    request = site.result_request
     if request.complete:
         return LayerPlan(format=request.resolve())
     is_asked = settings.input or "activations" in settings.specific

@@ -124,8 +124,7 @@ def _unquantized(site: Site, chain: Chain, limits: tuple[float, float]) -> Chain
             return _as_it_is(chain)
         if not is_read:
             return grids.finely(chain, limits, is_last=not any(other.quantizer for other in readers))
-    request = site.request("activations")
-    request = request if request.complete else request.with_default_rules("half_up", None)
+    request = site.result_request
     site.has_open_result |= not (is_softmax or request.complete)
     if site.observed and not is_softmax:
         format = choose_format(request, site.observed.after)
@@ -138,9 +137,18 @@ def _unquantized(site: Site, chain: Chain, limits: tuple[float, float]) -> Chain
 def _as_it_is(chain: Chain) -> Chain:
     """Only the meaning of the codes changes."""
     format, scale = grids.holding(chain.tensor.low, chain.tensor.high), float(chain.factors[0])
-    meaning, ones = Meaning(scale, -float(chain.offsets[0]) / scale + 0.0), np.ones(1, np.int64)
-    constants = {"multipliers": ones, "addends": 0 * ones, "product_shift": 0, "shifts": 0 * ones, "zero_point": 0}
-    return chain.then(p.Rescale, format=format, low=format.min_code, high=format.max_code, meaning=meaning, **constants)
+    return chain.then(
+        p.Rescale,
+        multipliers=np.ones(1, np.int64),
+        addends=np.zeros(1, np.int64),
+        product_shift=0,
+        shifts=np.zeros(1, np.int64),
+        format=format,
+        zero_point=0,
+        low=format.min_code,
+        high=format.max_code,
+        meaning=Meaning(scale, -float(chain.offsets[0]) / scale + 0.0),
+    )
 
 
 def _readers(model: Model, layer: Layer) -> list[Layer]:

@@ -33,5 +33,13 @@ class Site:
     def rule(self) -> str:
         return self.layer.quantizer.rule if isinstance(self.layer.quantizer, Grid) else "trained"
 
+    @property
+    def result_request(self) -> FormatRequest:
+        """For what the file leaves in float."""
+        request = self.request("activations")
+        if self.settings.input and not self.layer.inputs:
+            request = self.settings.input
+        return request if request.complete else request.with_default_rules("half_up", None)
+
     def request(self, key: str) -> FormatRequest:
         return getattr(self.settings, key) if key in self.settings.specific else FormatRequest(OPEN_BITS)

@@ -85,7 +85,7 @@ def _matmul(call: Call, x: Value, other: Operand) -> Value:
 
 @lowers("negative")
 def _negative(call: Call, x: Value) -> Value:
-    return call.builder.scale(x, -np.ones(()), np.zeros(()))
+    return call.builder.scale(x, -1)
 
 
 @lowers("square")
@@ -122,11 +122,9 @@ def _gelu(call: Call, x: Value) -> Value:
 @lowers("clip clipbyvalue", "x_min x_max clip_value_min clip_value_max")
 def _clip(call: Call, x: Value) -> Value:
     options = options_of(call)
-    low, high = (
-        float(options.get(f"x_{end}", options.get(f"clip_value_{end}", far)))
-        for end, far in (("min", -1e38), ("max", 1e38))
-    )
-    return call.builder.activation(x, Curve("clip", (low, high)))
+    low = options.get("x_min", options.get("clip_value_min", -1e38))
+    high = options.get("x_max", options.get("clip_value_max", 1e38))
+    return call.builder.activation(x, Curve("clip", (float(low), float(high))))
 
 
 @lowers("softmax logsoftmax", "axis")

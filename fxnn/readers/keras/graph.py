@@ -1,7 +1,6 @@
 """Follows the wiring of Sequential, functional and nested Keras models."""
 
 import warnings
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from graphlib import TopologicalSorter
@@ -86,13 +85,8 @@ class _Walker:
 
         if self.keras.major_version >= 3:  # Its list of outputs counts a nested model's construction as a call.
             nested = {name for name, layer in layers.items() if layer.is_model and layer.kind != "Sequential"}
-            outputs = [item._replace(node=max(item.node - (item.layer in nested), 0)) for item in outputs]
-        # Keras 2 mostly does so everywhere.
-        nodes = defaultdict(list)
-        for reference in [*outputs, *(item for operands, _ in calls.values() for item in operands)]:
-            if isinstance(reference, _Reference):
-                nodes[reference.layer].append(reference.node)
-        skipped = {name: min(min(found), 1) if layers[name].is_model else 0 for name, found in nodes.items()}
+            outputs = [item._replace(node=max(item.node - 1, 0)) if item.layer in nested else item for item in outputs]
+        skipped = _constructions(layers, [*outputs, *(item for operands, _ in calls.values() for item in operands)])
 
         def call_of(reference: _Reference) -> tuple[str, int]:
             return reference.layer, reference.node - skipped[reference.layer]
@@ -152,6 +146,13 @@ class _Walker:
         return [*results] or [None]
 
 
+def _constructions(layers: dict[str, KerasLayer], operands: list[_Reference | np.ndarray]) -> dict[str, int]:
+    """Keras 2 mostly counts a nested model's construction as its first call. Then nothing reads its call 0."""
+    references = [item for item in operands if isinstance(item, _Reference)]
+    start_at_zero = {item.layer for item in references if item.node == 0}
+    return {item.layer: int(layers[item.layer].is_model and item.layer not in start_at_zero) for item in references}
+
+
 def _is_reference(item: Any) -> bool:
     return isinstance(item, list) and len(item) in (3, 4) and isinstance(item[0], str)
 
@@ -194,8 +195,8 @@ def _arguments(node: Any, layer: KerasLayer) -> tuple[list[_Reference | np.ndarr
         while first and not _is_reference(first):
             first = next(iter(first.values())) if isinstance(first, dict) else first[0]
         keywords = dict(first[3] or {}) if len(first) == 4 else {}
-    for key in keywords.keys() & _OPERAND_NAMES:  # Keras 2 writes a constant array as nested lists of numbers.
-        if isinstance(keywords[key], list) and not any(_references(keywords[key])) and key in ("x", "y", "b"):
+    for key in keywords.keys() & {"x", "y", "b"}:  # Keras 2 writes a constant array as nested lists of numbers.
+        if isinstance(keywords[key], list) and not any(_references(keywords[key])):
             keywords[key] = {"class_name": "__numpy__", "config": {"value": keywords[key]}}
     named = [keywords.pop(key) for key in _OPERAND_NAMES if key in keywords]
     return list(_operands([positional, named], _listed_inputs(layer))), keywords

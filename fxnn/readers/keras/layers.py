@@ -39,31 +39,32 @@ def check_layer(call: Call) -> Call:
             raise FxnnError(_why_not(call))
         FUNCTIONS[name].check(options_of(call))
         return call
-    for option, value in call.arguments.items():
-        is_given = value and (not isinstance(value, list) or any(value))
-        if is_given and option.endswith("mask") and option != "use_causal_mask":
-            raise FxnnError(NO_MASKS)
-        if is_given and option not in ("name", "use_causal_mask"):
-            known = layer.kind in (*LOWERINGS, *TRAINING_ONLY) or layer.is_model
-            unsupported = f"it is called with {option}={value!r:.40}, which is not supported. Leave that out."
-            raise FxnnError(unsupported if known else _why_not(call))
+    _check_arguments(call)
     layer = modernized(layer) if call.keras.major_version == 1 else unwrapped(layer)
     call = replace(call, layer=layer)
-    if is_hgq(layer) or is_qkeras(layer):
-        (check_hgq if is_hgq(layer) else check_quantizers)(layer)
-        return call
-    if layer.kind in TRAINING_ONLY and not layer.is_custom:
+    if is_hgq(layer):
+        check_hgq(layer)
+    elif is_qkeras(layer):
+        check_quantizers(layer)
+    elif layer.kind in TRAINING_ONLY and not layer.is_custom:
         _check_dtype(call)
-        return call
-    if layer.kind == "Masking" or layer.config.get("mask_zero"):
+    elif layer.kind == "Masking" or layer.config.get("mask_zero"):
         raise FxnnError(NO_MASKS)
-    if layer.kind == "TimeDistributed" and not layer.is_custom:
-        return call
-    is_foreign = layer.is_custom and not (layer.module.startswith(HUB_MODULES) and layer.kind in HUB_LAYERS)
-    if layer.kind not in LOWERINGS or is_foreign:
-        raise FxnnError(_why_not(call))
-    _check_options(call)
+    elif layer.kind != "TimeDistributed" or layer.is_custom:  # What that wraps is checked when it is applied.
+        _check_options(call)
     return call
+
+
+def _check_arguments(call: Call) -> None:
+    for option, value in call.arguments.items():
+        is_given = any(value) if isinstance(value, list) else value
+        if not is_given or option in ("name", "use_causal_mask"):
+            continue
+        if option.endswith("mask"):
+            raise FxnnError(NO_MASKS)
+        if call.layer.kind in (*LOWERINGS, *TRAINING_ONLY) or call.layer.is_model:
+            raise FxnnError(f"it is called with {option}={value!r:.40}, which is not supported. Leave that out.")
+        raise FxnnError(_why_not(call))
 
 
 def apply_layer(call: Call, operands: list[Any]) -> list[Value]:
@@ -101,8 +102,12 @@ def _applied(call: Call, operands: list[Any]) -> Value:
 
 
 def _check_options(call: Call) -> None:
-    lowering = LOWERINGS[call.layer.kind]
-    lowering.check({key: value for key, value in call.layer.config.items() if not _WITHOUT_EFFECT.fullmatch(key)})
+    layer = call.layer
+    is_foreign = layer.is_custom and not (layer.module.startswith(HUB_MODULES) and layer.kind in HUB_LAYERS)
+    if layer.kind not in LOWERINGS or is_foreign:
+        raise FxnnError(_why_not(call))
+    lowering = LOWERINGS[layer.kind]
+    lowering.check({key: value for key, value in layer.config.items() if not _WITHOUT_EFFECT.fullmatch(key)})
     _check_dtype(call)
     if "activation" in lowering.options and (inner := activation_layer(call)):
         check_layer(inner)
@@ -136,15 +141,11 @@ def _why_not(call: Call) -> str:
         return "TensorFlow's quantization wrappers are not supported. Convert the model to TFLite, and give that file."
     if re.match(r"Q[A-Z]", kind) or call.layer.module.startswith("qkeras"):
         return "this quantized layer is not supported. Use QKeras's dense, convolution, pooling and activation layers."
-    if kind == "Lambda" or function_name(call):
-        what = (
-            "fxnn runs no code from a model file"
-            if kind == "Lambda"
-            else f"{call.get('function', kind)} is not supported"
-        )
-        return f"{what}. Use built-in layers, or describe it with fxnn.register_layer({call.layer.name!r})."
+    registering = f"fxnn.register_layer({call.layer.name!r})"
+    if kind == "Lambda":
+        return f"fxnn runs no code from a model file. Use built-in layers, or describe it with {registering}."
+    if function_name(call):
+        return f"{call.get('function', kind)} is not supported. Use built-in layers, or describe it with {registering}."
     if call.layer.is_custom and kind in (*LOWERINGS, *TRAINING_ONLY):
-        return (
-            f"it is a class of your own, not Keras's {kind}. Describe it with fxnn.register_layer({call.layer.name!r})."
-        )
+        return f"it is a class of your own, not Keras's {kind}. Describe it with {registering}."
     return f"this layer is not supported. Replace it, or describe it with fxnn.register_layer({kind!r})."

@@ -213,12 +213,8 @@ def _normalization(call: Call, x: Value) -> Value:
 def _rescaling(call: Call, x: Value) -> Value:
     scale = _constant(call["scale"])
     # Under a global image_data_format of channels_first, which no file records, Keras 3 scales the first axis.
-    if (
-        scale.size > 1
-        and scale.ndim < x.rank == 3
-        and scale.shape == x.shape[: scale.ndim]
-        and call.keras.major_version > 2
-    ):
+    fits_first_axes = scale.size > 1 and scale.ndim < x.rank == 3 and scale.shape == x.shape[: scale.ndim]
+    if fits_first_axes and call.keras.major_version > 2:
         formats = {leaf.config.get("data_format") for leaf in call.keras.root.leaves()}
         if scale.shape != x.shape[-scale.ndim :]:
             scale = scale.reshape(*scale.shape, *[1] * (3 - scale.ndim))

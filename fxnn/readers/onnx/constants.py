@@ -58,7 +58,7 @@ def _reducing(function: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
     return reduce
 
 
-FOLDERS: dict[str, Callable[..., Any]] = {
+ON_CONSTANTS: dict[str, Callable[..., Any]] = {
     "Abs": _broadcasting(np.abs),
     "Add": _broadcasting(np.add),
     "And": _broadcasting(np.logical_and),

@@ -21,16 +21,10 @@ from fxnn.readers.onnx.operators.sequences import RECURRENT
 _RESHAPES = {"Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Expand"}
 _PICKS = {"Gather", "GatherND", "Slice", "Split", "Concat", "Tile"}
 _BROADCASTING = ("Add", "Sub", "Mul", "Div", "Sum", "Mean", "Max", "Min")
-_NEED_THE_BATCH_FIRST = {"Conv", "ConvTranspose", "MaxPool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool"}
-_NEED_THE_BATCH_FIRST |= {
-    "BatchNormalization",
-    "DepthToSpace",
-    "SpaceToDepth",
-    "InstanceNormalization",
-    "Pad",
-    "Resize",
-    "Upsample",
-}
+_NEED_THE_BATCH_FIRST = {
+    "Conv", "ConvTranspose", "MaxPool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool",
+    "BatchNormalization", "InstanceNormalization", "DepthToSpace", "SpaceToDepth", "Pad", "Resize", "Upsample",
+}  # fmt: skip
 
 
 def results_of(node: Node, lowering: Callable[..., Any], inputs: list[Any], batch_is_first: bool) -> list[Any]:

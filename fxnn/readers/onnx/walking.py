@@ -10,7 +10,7 @@ from fxnn.model.building.axes import users_shape
 from fxnn.model.building.builder import Builder, Codes, Value
 from fxnn.model.model import SourceLayer
 from fxnn.model.quantizers import Grid
-from fxnn.readers.onnx.constants import FOLDERS
+from fxnn.readers.onnx.constants import ON_CONSTANTS
 from fxnn.readers.onnx.lifting import results_of
 from fxnn.readers.onnx.node import LOWERINGS, Classes, Lifted, Node, Tokens
 from fxnn.readers.onnx.operands import check_operands
@@ -98,7 +98,7 @@ class Walker:
         self.builder.origin = (name, node.kind)
         result, problem = None, None
         try:
-            if node.kind in FOLDERS and (reads_no_values or not takes_tensor):
+            if node.kind in ON_CONSTANTS and (reads_no_values or not takes_tensor):
                 if not unknown:
                     self._fold(node, input_names, output_names[0])
                 return
@@ -119,9 +119,9 @@ class Walker:
     def _fold(self, node: Node, names: list[str], output: str) -> None:
         inputs = [self._as_array(self.values[name]) for name in names]
         with np.errstate(all="ignore"):
-            self.values[output] = np.asarray(FOLDERS[node.kind](node.options, *inputs))
+            self.values[output] = np.asarray(ON_CONSTANTS[node.kind](node.options, *inputs))
         if node.kind in MOVES and (codes := self.codes.get(names[0])):
-            self.codes[output] = codes._replace(steps=FOLDERS[node.kind](node.options, codes.steps, *inputs[1:]))
+            self.codes[output] = codes._replace(steps=ON_CONSTANTS[node.kind](node.options, codes.steps, *inputs[1:]))
 
     def _run(self, node: Node, input_names: list[str], output_names: list[str], only_checks: bool) -> Any:
         """Gives its first result."""
@@ -144,11 +144,10 @@ class Walker:
     def _as_array(self, x: Any) -> Any:
         """Zeros in the shape that the file gives a tensor."""
         x = x.value if isinstance(x, Tokens) else x
-        if isinstance(x, Lifted | Value):
-            return np.broadcast_to(
-                np.float32(0), x.value.shape if isinstance(x, Lifted) else (self.batch, *users_shape(x))
-            )
-        return x
+        if not isinstance(x, Lifted | Value):
+            return x
+        shape = x.value.shape if isinstance(x, Lifted) else (self.batch, *users_shape(x))
+        return np.broadcast_to(np.float32(0), shape)
 
     def _keep(self, name: str, result: Any) -> None:
         if not name:

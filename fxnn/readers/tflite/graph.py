@@ -71,7 +71,9 @@ class _Walker:
                 self.values[operator.outputs[0]] = result = self._lowered(operator, operands)
                 self.builder.results[name] = result
         except FxnnError as error:
-            problem = str(error) + _FIX_THE_BATCH * (self.has_open_batch and "batch" in f"{error} {name}")
+            problem = str(error)
+            if self.has_open_batch and "batch" in f"{error} {name}":
+                problem += _FIX_THE_BATCH
         weights = [item.values for item in operands if isinstance(item, Constant) and item.values.dtype.kind == "f"]
         self.summary.append(describe(name, operator.kind, result.shape if result else None, weights, problem))
 

@@ -76,11 +76,9 @@ class Operator:
     def keep_scale(self) -> None:
         assert self.sources[0]
         ours, theirs = self.result.grid(), self.sources[0].grid()
-        if (
-            ours
-            and theirs
-            and (ours.zero_point != theirs.zero_point or not math.isclose(ours.scale, theirs.scale, rel_tol=1e-6))
-        ):
+        if not (ours and theirs):
+            return
+        if ours.zero_point != theirs.zero_point or not math.isclose(ours.scale, theirs.scale, rel_tol=1e-6):
             raise FxnnError("its result has another scale than its input, which TFLite forbids. Convert it again.")
 
     def weights(
@@ -207,7 +205,7 @@ def _conversion(op: Operator, x: Value) -> Value:
 def _activation(op: Operator, x: Value) -> Value:
     others: dict[str, Activation] = {
         "LEAKY_RELU": Rectifier(np.array([op.get("Alpha")])),
-        "GELU": Curve("gelu" + "_tanh" * op.get("Approximate")),
+        "GELU": Curve("gelu_tanh" if op.get("Approximate") else "gelu"),
     }
     return op.finished(op.builder.activation(x, {**FUNCTIONS, **others}[op.kind]))
 
@@ -227,7 +225,7 @@ def _prelu(op: Operator, x: Value, slopes: Constant) -> Value:
 @lowers("SOFTMAX LOG_SOFTMAX")
 def _softmax(op: Operator, x: Value) -> Value:
     if (beta := op.get("Beta", 1.0)) != 1:
-        x = op.builder.scale(x, np.array(beta), np.zeros(()))
+        x = op.builder.scale(x, beta)
     return op.finished((op.builder.softmax if op.kind == "SOFTMAX" else op.builder.log_softmax)(x, x.rank - 1))
 
 

@@ -22,7 +22,10 @@ _EXTRAS = {"peepholes": slice(9, 12), "a projection": slice(16, 18), "layer norm
 @lowers("UNIDIRECTIONAL_SEQUENCE_LSTM")
 def _lstm(op: Operator, *operands: Any) -> Value:
     extras = [name for name, where in _EXTRAS.items() if any(item is not None for item in operands[where])]
-    extras += ["no input gate"] * (operands[_INPUT_WEIGHTS] is None) + ["time as its first axis"] * op.get("TimeMajor")
+    if operands[_INPUT_WEIGHTS] is None:
+        extras.append("no input gate")
+    if op.get("TimeMajor"):
+        extras.append("time as its first axis")
     if extras:
         raise FxnnError(f"an LSTM with {extras[0]} is not supported. Convert a plain Keras LSTM.")
     weights = (_weights(op, operands, _INPUT_WEIGHTS, 0), _weights(op, operands, _RECURRENT_WEIGHTS, _HIDDEN))
@@ -30,9 +33,8 @@ def _lstm(op: Operator, *operands: Any) -> Value:
     if not (hidden := op.result.grid()):
         curve = None if function == "NONE" else FUNCTIONS[function]
         # With tanh, a cell state grows by less than 1 in a step.
-        limit = (
-            Curve("clip", (-clip, clip)) if clip > 0 and (function != "TANH" or operands[0].shape[0] > clip) else None
-        )
+        can_reach_clip = function != "TANH" or operands[0].shape[0] > clip
+        limit = Curve("clip", (-clip, clip)) if clip > 0 and can_reach_clip else None
         cell = Cell("lstm", *weights, Curve("sigmoid"), curve, curve, limit=limit)
     elif function == "TANH":
         curves = (Curve("tflite_sigmoid"), Curve("tflite_tanh"), Curve("tflite_tanh"))

@@ -19,7 +19,7 @@ def cheapest_price(searcher: Searcher, base: Config, uniform: Uniform) -> Config
 
     def passes(activation_bits: int, step: int) -> bool:
         price = float(f"{10 ** (step / _STEPS_A_DECADE):.2g}")
-        config = with_arguments(base, None, weight_bits, activation_bits, lut_price=price)
+        config = with_arguments(base, weight_bits=weight_bits, activation_bits=activation_bits, lut_price=price)
         (result,) = searcher.measure([config])
         if searcher.passes(result):
             passing.append((config, result))

@@ -5,15 +5,13 @@ from typing import NamedTuple
 from fxnn._support.errors import CheckError
 from fxnn.analysis.exploring.narrowing.searcher import Searcher, first_passing
 from fxnn.analysis.exploring.narrowing.widths import Knob, noise_of, turned
-from fxnn.analysis.exploring.pins import recurrent_layers
 from fxnn.analysis.exploring.trials import Trial
 from fxnn.config.levels import Config
 from fxnn.config.settings import DEFAULT_BITS, LEAST_OUTPUT_BITS
-from fxnn.model.heads import for_output
+from fxnn.model.heads import for_output, output_layers
 from fxnn.model.model import Model
 from fxnn.model.operations import Embed, only_moves_values
 from fxnn.quantizer.choosing.inputs.tokens import with_token_inputs
-from fxnn.quantizer.choosing.sequence import last_layers
 from fxnn.quantizer.quantize import output_kind, settings_of, with_arguments
 
 _WIDTHS_TO_TRY = (6, 8, 10, 12, 14, 16, 20, 24, 32)
@@ -48,7 +46,10 @@ def _enough_bits(searcher: Searcher) -> int:
 
 def _wide_tensors(searcher: Searcher, model: Model, widest: int) -> dict[Knob, int]:
     """Narrows the most harmless tensors first, and leaves half of the budget to the weights."""
-    base, usual = with_arguments(searcher.base, None, widest, DEFAULT_BITS), _usual_widths(model, searcher.base)
+    base, usual = (
+        with_arguments(searcher.base, weight_bits=widest, activation_bits=DEFAULT_BITS),
+        _usual_widths(model, searcher.base),
+    )
     widths = {knob: widest for knob, least in usual.items() if least < widest}
     start, at_usual = searcher.measure([turned(base, widths), base])
     allowed = (searcher.loss(start) + searcher.max_loss) / 2
@@ -73,7 +74,7 @@ def _usual_widths(model: Model, config: Config) -> dict[Knob, int]:
     """For the inputs and results that the user left open."""
     settings = with_token_inputs(model, settings_of(config, model))
     model = for_output(model, output_kind(model, config))
-    last, widths = last_layers(model), {}
+    last, widths = output_layers(model), {}
     for layer in model.layers:
         own = settings[layer.name]
         if "activations" in own.specific or layer.is_inner or isinstance(layer.operation, Embed):
@@ -82,5 +83,5 @@ def _usual_widths(model: Model, config: Config) -> dict[Knob, int]:
             widths[Knob(layer.name, "input")] = DEFAULT_BITS
         elif layer.inputs and (layer.activation or not only_moves_values(layer.operation)):
             widths[Knob(layer.name, "activations")] = LEAST_OUTPUT_BITS if layer.name in last else DEFAULT_BITS
-    cells = (name for name in recurrent_layers(model) if "activations" not in settings[name].specific)
+    cells = (name for name in model.recurrent_layers if "activations" not in settings[name].specific)
     return widths | {Knob(name, "activations"): DEFAULT_BITS for name in cells}

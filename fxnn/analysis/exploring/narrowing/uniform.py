@@ -21,12 +21,7 @@ class Uniform(NamedTuple):
 
 def best_uniform(searcher: Searcher, room: Room, weight_choices: list[Width]) -> Uniform:
     def points_of(choices: list[Width], activation_bits: int) -> list[tuple[Config, SweepPoint]]:
-        trials = [
-            Trial(each, activation_bits)
-            if isinstance(each, int)
-            else Trial(STORED_BITS[each], activation_bits, levels=each)
-            for each in choices
-        ]
+        trials = [_trial(each, activation_bits) for each in choices]
         configs = [trial.config(room.config) for trial in trials]
         return list(zip(configs, map(Trial.point, trials, searcher.measure(configs))))
 
@@ -34,10 +29,12 @@ def best_uniform(searcher: Searcher, room: Room, weight_choices: list[Width]) ->
     narrowest = DEFAULT_BITS if searcher.objective == "parameter_bits" else NARROWEST_ACTIVATIONS
     passing, choices = [], list(weight_choices)
     for activation_bits in range(DEFAULT_BITS, narrowest - 1, -1):
-        while choices and not searcher.passes((found := points_of(choices[:1], activation_bits)[0])[1]):
+        while choices:
+            ((config, point),) = points_of(choices[:1], activation_bits)
+            if searcher.passes(point):
+                passing.append((config, point))
+                break
             choices.pop(0)
-        if choices:
-            passing.append(found)
     if not passing:
         trial = Trial(room.enough, room.enough)
         config = trial.config(searcher.base)
@@ -45,3 +42,9 @@ def best_uniform(searcher: Searcher, room: Room, weight_choices: list[Width]) ->
     config, best = min(passing, key=lambda pair: searcher.cost(pair[1]))
     points = [point for _, point in points_of(weight_choices, best.activation_bits)]
     return Uniform(config, best, points, passing[-1][1].activation_bits)
+
+
+def _trial(weights: Width, activation_bits: int) -> Trial:
+    if isinstance(weights, int):
+        return Trial(weights, activation_bits)
+    return Trial(STORED_BITS[weights], activation_bits, levels=weights)

@@ -33,7 +33,7 @@ def _blocks(node: p.Rectify, sources: list[Stream], folding: Folding, target: Ta
     (source,) = sources
     result = result_stream(node, source.lanes)
     slopes = np.resize(node.slopes.codes, max(node.slopes.codes.size, source.lanes)).reshape(-1, source.lanes)
-    slope_width = node.slopes.width + (not node.slopes.signed)
+    slope_width = node.slopes.signed_width
     width = least_width(min(node.threshold, node.cap), max(node.threshold, node.cap))
     generics = one_input(source, result) | {
         "SHIFT": node.shift,

@@ -15,7 +15,7 @@ def _blocks(node: p.Threshold, sources: list[Stream], folding: Folding, target: 
     (source,), count = sources, len(node.thresholds)
     result, flips = result_stream(node, source.lanes), np.minimum(node.directions, 0)
     compared = node.thresholds + flips  # `not x` is one less than -x.
-    width = max(source.width + (not source.signed), least_width(*extremes(compared)))
+    width = max(source.signed_width, least_width(*extremes(compared)))
     thresholds = words(compared.T, source.lanes, f"{count} for each channel", width=width)
     flipped = words(flips, source.lanes, "-1 where the result falls as the sum rises", "FLIP_STYLE", 1)
     generics = one_input(source, result) | {"COUNT": count, "BEATS": thresholds.beats, "WIDTH": width}

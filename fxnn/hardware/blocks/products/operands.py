@@ -33,7 +33,7 @@ class Operands(NamedTuple):
         return formats | self.rule | parameters
 
     def products(self, count: int, source: Stream, target: Target, around: Logic) -> Products:
-        input_bits = source.width + (not source.signed)
+        input_bits = source.signed_width
         if self.are_power_codes:
             return shifted_products(count, input_bits, self.weights, around)
         if self.are_odd_codes:
@@ -50,7 +50,7 @@ class Operands(NamedTuple):
 
 
 def _format_width(dot: p.Dot) -> int:
-    return dot.weights.width + (not dot.weights.signed) + int(dot.sum_shifts.max())
+    return dot.weights.signed_width + int(dot.sum_shifts.max())
 
 
 def _exact(dot: p.Dot) -> Operands:

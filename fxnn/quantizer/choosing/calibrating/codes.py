@@ -25,7 +25,7 @@ def sample_codes(
         return first.format.encode(calibration.memo[key])
     if isinstance(first, p.Input):
         index = model.inputs.index(layer)
-        codes = joined(([first.format.encode(x[index])] for x in data.batches(64)), len(data))
+        (codes,) = joined(([first.format.encode(x[index])] for x in data.batches(64)), len(data))
         return sample_codes(model, calibration, layer, nodes[1:], {first.result: codes})
     return run_nodes(nodes, sources, [nodes[-1].result])[0]
 

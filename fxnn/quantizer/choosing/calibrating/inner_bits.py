@@ -60,8 +60,7 @@ def _growth_of_noise(model: Model, calibration: Calibration, layer: Layer) -> fl
     if "clean values" not in calibration.memo:
         calibration.memo["clean values"] = {each.name: after for each, _, after in model.walk(batch)}
     clean, ends = calibration.memo["clean values"], _results_after(model, layer)
-    first = model.loops[layer.name].layers[0] if layer.name in model.loops else layer
-    known = {each.name: clean[each.name] for each in model.layers[: model.layers.index(first)]}
+    known = {each.name: clean[each.name] for each in model.before(layer)}
     errors = []
     for each, _, values in model.walk(batch, known, {layer.name: noise}):
         if each.name in ends:
@@ -80,13 +79,15 @@ def _usual_error(values: np.ndarray, clean: np.ndarray) -> float:
 
 def _results_after(model: Model, layer: Layer) -> set[str]:
     """The first layers after it that are no inner parts. All of a loop follows each of its parts."""
-    reached, ends = list(model.loops[layer.name].layers) if layer.name in model.loops else [layer], set()
+    loop = model.loops.get(layer.name)
+    reached = list(loop.layers) if loop else [layer]
+    ends = set()
     for part in reached:
         ends |= {part.name} & set(model.outputs)
         for reader in model.consumers[part.name]:
             if not reader.is_inner:
                 ends.add(reader.name)
-            elif model.loops.get(reader.name) is not model.loops.get(layer.name):
+            elif model.loops.get(reader.name) is not loop:
                 ends.add(part.name)
             elif reader not in reached:
                 reached.append(reader)

@@ -45,10 +45,11 @@ def find_wild(model: Model, data: Dataset, ranges: InputRanges = (None,)) -> np.
     has_tail = np.sum((distances > _TAIL) & (distances <= _FAR)) >= np.sum(is_far | is_wild)
     if not has_tail and not _are_events(model, data, is_far, ~(is_far | is_wild)):
         is_wild |= is_far
-    for index in np.flatnonzero(is_wild) if all(ranges) else ():
-        sample = data.batch(data.row_numbers[[index]])
-        is_wild[index] = any(ends and not ends[0] <= x.min() <= x.max() <= ends[1] for x, ends in zip(sample, ranges))
-    return is_wild & ~is_wild.all()
+    if all(ranges):  # Within the ranges that the user gave, nothing is wild.
+        for index in np.flatnonzero(is_wild):
+            pairs = zip(data.batch(data.row_numbers[[index]]), ranges)
+            is_wild[index] = any(ends and not ends[0] <= x.min() <= x.max() <= ends[1] for x, ends in pairs)
+    return np.zeros_like(is_wild) if is_wild.all() else is_wild
 
 
 def _are_events(model: Model, data: Dataset, is_far: np.ndarray, is_tame: np.ndarray) -> bool:

@@ -97,7 +97,9 @@ class _Trial:
         least = self.noise(chosen)
         for name in list(chosen):
             others = {other: encoding for other, encoding in chosen.items() if other != name}
-            tries = [others] * (name not in asked) + [others | {name: option} for option in options[name]]
+            tries = [others | {name: option} for option in options[name]]
+            if name not in asked:
+                tries.insert(0, others)
             chosen = next((tried for tried in tries if self.noise(tried) <= 1.25 * least), chosen)
         steps = (self._shared_step(name, LEAST_INPUT_BITS) * each.scales.max() for name, each in chosen.items())
         is_finer = max(steps, default=0) > _LEAST_FINER * 2.0 ** (1 - LEAST_INPUT_BITS)
@@ -110,7 +112,7 @@ class _Trial:
         for layer, x in zip(self.model.inputs, self._inputs):
             width = (widths or {}).get(layer.name, LEAST_INPUT_BITS)
             if encoding := encodings.get(layer.name):
-                step = 2.0 ** ((self.signs[layer.name] is not False) - width)
+                step = 2.0 ** -(width if self.signs[layer.name] is False else width - 1)
                 x = encoding.undone(np.rint(encoding.applied(x) / step) * step)
             elif layer.name in self.signs:
                 step = self._shared_step(layer.name, width)
@@ -138,7 +140,7 @@ class _Trial:
     def _outputs(self, inputs: list[np.ndarray]) -> list[np.ndarray]:
         model, count = for_logits(self.model), len(inputs[0])
         spans = (slice(start, start + model.batch_size) for start in range(0, count, model.batch_size))
-        return list(joined((model.run([x[span] for x in inputs]) for span in spans), count, unwrap=False))
+        return joined((model.run([x[span] for x in inputs]) for span in spans), count)
 
     def _options(self, name: str) -> Iterator[Encoding]:
         """The encodings that the model can undo, from the plainest: features lie along one axis, or along all."""
@@ -150,7 +152,9 @@ class _Trial:
         for shared in dict.fromkeys([*(axes[:axis] + axes[axis + 1 :] for axis in reversed(axes)), ()]):
             low = ends[:, 0].min(axis=0).min(axis=shared, keepdims=True)
             high = ends[:, 1].max(axis=0).max(axis=shared, keepdims=True)
-            for with_offsets in (True, False) if low.size <= _MAX_FEATURES else ():
+            if low.size > _MAX_FEATURES:
+                continue
+            for with_offsets in (True, False):
                 encoding = _filling(low, high, self.signs[name] is not False, with_offsets)
                 if self._can_decode({name: encoding}):
                     yield self._with_constants_tamed(layer, encoding, low == high)

@@ -30,7 +30,7 @@ class Reader(NamedTuple):
     channels: np.ndarray  # For each weight of its matrix, the channel that it reads.
 
 
-def readers_of(model: Model, layer: Layer) -> list[Reader]:
+def weighted_readers(model: Model, layer: Layer) -> list[Reader]:
     """The layers with weights that read it, past any flattening and maxima. None, if anything else does too."""
     readers, reached, channels = [], [layer], np.arange(layer.shape[-1])
     for source in reached:
@@ -105,7 +105,8 @@ def markets_of(model: Model, settings: dict[str, Settings], calibration: Calibra
             )
     markets = {}
     for name in priced:
-        readers = readers_of(model, model.by_name[name])
-        can_make_up = all(reader.layer.name in fitted for reader in readers)
-        markets[name] = Market(settings[name].lut_price, model, calibration, model.by_name[name], readers * can_make_up)
+        readers = weighted_readers(model, model.by_name[name])
+        if not all(reader.layer.name in fitted for reader in readers):  # They could not make up for lost bits.
+            readers = []
+        markets[name] = Market(settings[name].lut_price, model, calibration, model.by_name[name], readers)
     return markets

@@ -7,11 +7,10 @@ import numpy as np
 from fxnn.formats.fixed import Fixed
 from fxnn.formats.integers import signed_digits
 from fxnn.graph.tensor import Parameter
-from fxnn.model.activations import Rectifier
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model
 from fxnn.model.operations import Linear
-from fxnn.quantizer.choosing.pricing.market import luts_a_digit, readers_of
+from fxnn.quantizer.choosing.pricing.market import luts_a_digit, weighted_readers
 from fxnn.quantizer.choosing.stage import Stage
 from fxnn.quantizer.plan import LayerPlan, Products
 
@@ -23,13 +22,9 @@ _MOST_CORRELATED_CHANNELS = 1024
 
 def narrowed(stage: Stage, plan: LayerPlan) -> LayerPlan:
     """The plan reaches as far as the layer's exact result."""
-    market, is_input = stage.market, not stage.layer.inputs
-    if (
-        not market
-        or not market.readers
-        or stage.layer.quantizer
-        or (stage.settings.input_request if is_input else stage.activations).complete
-    ):
+    market = stage.market
+    request = stage.activations if stage.layer.inputs else stage.settings.input_request
+    if not market or not market.readers or stage.layer.quantizer or request.complete:
         return plan
     format = plan.format or stage.result_format()
     seen = stage.observed.after.scaled(stage.gains)
@@ -58,7 +53,7 @@ def without_unread_channels(model: Model, plans: dict[str, LayerPlan]) -> dict[s
         if plan.dropped_bits is None or plan.format is None:
             continue
         unread = np.ones(layer.shape[-1], bool)
-        for reader in readers_of(model, layer):
+        for reader in weighted_readers(model, layer):
             products = plans[reader.layer.name].products
             assert products
             unread[reader.channels[reader.linear.as_matrix(products.weights.codes) != 0]] = False
@@ -98,8 +93,7 @@ def _dispensable(values: np.ndarray, sensitivity: np.ndarray, costs: np.ndarray)
 
 def _rounds_by_bias(stage: Stage) -> bool:
     """Otherwise the bits are only cut off, and the readers' biases make up for the mean of that."""
-    function = stage.layer.activation
-    return not stage.settings.bias and (function is None or (isinstance(function, Rectifier) and function.only_clips))
+    return not stage.settings.bias and stage.layer.at_most_clips
 
 
 def _with_halves(products: Products, dropped: np.ndarray, format: Fixed) -> Products:
@@ -107,7 +101,7 @@ def _with_halves(products: Products, dropped: np.ndarray, format: Fixed) -> Prod
         return products
     halves = np.ldexp(2.0**dropped - 1, np.array(bias.frac_bits) - format.frac_bits - 1)
     if multipliers := products.multipliers:
-        halves /= np.ldexp(multipliers.unscaled, -multipliers.frac_bits[0])
+        halves /= multipliers.values
     codes = Fixed(64, 0, True).encode(bias.unscaled + halves)
     return replace(products, bias=Parameter.narrowest(codes, bias.frac_bits))
 

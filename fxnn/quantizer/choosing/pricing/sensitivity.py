@@ -36,9 +36,9 @@ def _measured(model: Model, calibration: Calibration, name: str) -> Sensitivity:
     layer, seen = model.by_name[name], calibration.layers[name]
     batch = next(iter(calibration.data.batches(_affordable_samples(model))))
     clean = {each.name: after for each, _, after in model.walk(batch)}
-    first = model.loops[name].layers[0] if name in model.loops else layer
-    known = {each.name: clean[each.name] for each in model.layers[: model.layers.index(first)]}
-    known |= {} if name in model.loops else {name: clean[name]}
+    known = {each.name: clean[each.name] for each in model.before(layer)}
+    if name not in model.loops:
+        known[name] = clean[name]
     variances = [_variance(model, calibration, output) for output in model.outputs]
     signs = np.random.default_rng(calibration.seed).choice([-1, 1], clean[name].shape[:-1])
     sizes, after = _probe_sizes(seen.after.low, seen.after.high), np.zeros(layer.shape[-1])

@@ -89,9 +89,7 @@ def _of_samples(formats: ElementFormats) -> ElementFormats:
         return formats
     if len(formats.signed) > 1:
         raise FxnnError("its formats differ along the batch axis, which is not supported. Add 0 to homogeneous_axis.")
-    return replace(
-        formats, signed=formats.signed[0], integer_bits=formats.integer_bits[0], frac_bits=formats.frac_bits[0]
-    )
+    return formats.mapped(lambda array: array[0])
 
 
 def _quantized(call: Call, role: str, values: np.ndarray) -> tuple[np.ndarray, Codes]:

@@ -54,7 +54,7 @@ def lower_qkeras(call: Call, x: Value, apply: Apply) -> Value:
     if "Pooling" in kind and call.get("average_quantizer"):
         count = math.prod(call.per_axis("pool_size", 2) if "Global" not in kind else call.channels_last(x).shape[:-1])
         factor, _ = quantized(np.array([1 / count]), call["average_quantizer"], is_kernel=False)
-        result = call.builder.scale(result, count * factor.astype(np.float64), np.zeros(()))
+        result = call.builder.scale(result, count * factor.astype(np.float64))
     if _is_quantizer(activation):
         return quantized_activation(call.builder, result, activation)
     if name_of(activation) == "hard_sigmoid":  # QKeras has its own.
@@ -94,7 +94,8 @@ def _folded(call: Call, weights: list[np.ndarray]) -> list[np.ndarray]:
 def _normalizing_weights(call: Call) -> list[np.ndarray]:
     if call.get("inverse_quantizer"):
         raise FxnnError("inverse_quantizer is not supported. Quantize gamma and the variance instead.")
-    roles = ["gamma"] * call.get("scale", True) + ["beta"] * call.get("center", True) + ["mean", "variance"]
+    roles = [role for role, option in (("gamma", "scale"), ("beta", "center")) if call.get(option, True)]
+    roles += ["mean", "variance"]
     weights = []
     for role, array in zip(roles, call.layer.weights, strict=True):
         description = call.get(f"{role}_quantizer")

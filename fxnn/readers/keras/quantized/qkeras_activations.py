@@ -31,7 +31,7 @@ def quantized_activation(builder: Builder, x: Value, description: Any) -> Value:
     if name == "quantized_bits" and options["bits"] == options["keep_negative"]:
         return builder.quantize(x, Levels.signs(alpha))
     x = _GRIDS[name](builder, x, options)
-    return x if alpha == 1 else builder.scale(x, np.array(alpha), np.zeros(()))
+    return x if alpha == 1 else builder.scale(x, alpha)
 
 
 def _relu(builder: Builder, x: Value, options: _Options) -> Value:
@@ -55,10 +55,7 @@ def _tanh(builder: Builder, x: Value, options: _Options) -> Value:
 
 
 def _sigmoid(builder: Builder, x: Value, options: _Options) -> Value:
-    if options["use_real_sigmoid"]:
-        x = builder.activation(x, Curve("sigmoid"))
-    else:
-        x = builder.scale(x, np.array(0.5), np.array(0.5))
+    x = builder.activation(x, Curve("sigmoid")) if options["use_real_sigmoid"] else builder.scale(x, 0.5, 0.5)
     width = check_bits(options["bits"])
     return builder.quantize(x, Grid(2.0**-width, width, False, int(bool(options["symmetric"])), 2**width - 1))
 

@@ -34,9 +34,8 @@ def fixed_grid(options: _Options) -> Grid:
     """Of quantized_bits with over one bit, before any alpha."""
     width, signed = check_bits(options["bits"]), bool(options["keep_negative"])
     count = 2 ** (width - signed)
-    return Grid(
-        2.0 ** options["integer"] / count, width, signed, signed * (bool(options["symmetric"]) - count), count - 1
-    )
+    least = (1 - count if options["symmetric"] else -count) if signed else 0
+    return Grid(2.0 ** options["integer"] / count, width, signed, least, count - 1)
 
 
 def exponent_range(options: _Options, is_signed: bool) -> tuple[int, int]:
@@ -49,10 +48,8 @@ def exponent_range(options: _Options, is_signed: bool) -> tuple[int, int]:
 def exponents(sizes: np.ndarray, options: _Options, is_signed: bool) -> np.ndarray:
     low, high = exponent_range(options, is_signed)
     kept = np.clip(sizes, _EPSILON, options["max_value"])
-    is_quadratic, rounded = (
-        options["quadratic_approximation"],
-        np.floor if options["log2_rounding"] == "floor" else np.rint,
-    )
+    is_quadratic = options["quadratic_approximation"]
+    rounded = np.floor if options["log2_rounding"] == "floor" else np.rint
     nearest = np.clip(rounded(_log2(np.sqrt(kept) if is_quadratic else kept)), low, high)
     return np.where(sizes < _EPSILON, low, nearest * (2 if is_quadratic else 1)).astype(int)
 

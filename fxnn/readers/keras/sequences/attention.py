@@ -49,7 +49,7 @@ def _multi_head_attention(call: Call, query: Value, value: Value, key: Value | N
 def _attention(call: Call, query: Value, value: Value, key: Value | None = None) -> Value:
     _check_sequences(query, value, key or value)
     if call.get("use_scale"):
-        query = call.builder.scale(query, call.weight(()), np.zeros(()))
+        query = call.builder.scale(query, call.weight(()))
     is_causal = bool(call.get("causal") or call.arguments.get("use_causal_mask"))
     return attention(call.builder, query, key or value, value, is_causal=is_causal)
 
@@ -60,8 +60,8 @@ def _layer_normalization(call: Call, x: Value) -> Value:
     axes, centres = sorted(map(x.axis, call.per_axis("axis", 1, -1))), call.layer.kind == "LayerNormalization"
     x = x.transposed(order := [*(axis for axis in range(x.rank) if axis not in axes), *axes])
     shape = x.shape[x.rank - len(axes) :]
-    gamma = call.weight(shape) if call.get("scale", True) else np.ones(())
-    beta = call.weight(shape) if call.get("center", centres) else np.zeros(())
+    gamma = call.weight(shape) if call.get("scale", True) else 1
+    beta = call.weight(shape) if call.get("center", centres) else 0
     unit = normalized(call.builder, x, len(axes), call.get("epsilon", 1e-3 if centres else 1e-6), centres)
     return call.builder.scale(unit, gamma, beta).transposed(np.argsort(order).tolist())
 
@@ -84,17 +84,17 @@ def _positions(call: Call, x: Value) -> np.ndarray:
 
 @lowers("PositionEmbedding", "sequence_length")
 def _position_embedding(call: Call, x: Value) -> Value:
-    return call.builder.scale(x, np.zeros(()), _positions(call, x))
+    return call.builder.scale(x, 0, _positions(call, x))
 
 
 @lowers("SinePositionEncoding", "max_wavelength")
 def _sine_positions(call: Call, x: Value) -> Value:
     steps, channels = np.arange(x.shape[-2])[:, None], np.arange(x.shape[-1])
     angles = steps / call.get("max_wavelength", 10_000) ** (channels // 2 * 2 / len(channels))
-    return call.builder.scale(x, np.zeros(()), np.where(channels % 2, np.cos(angles), np.sin(angles)))
+    return call.builder.scale(x, 0, np.where(channels % 2, np.cos(angles), np.sin(angles)))
 
 
 @lowers("TokenAndPositionEmbedding", "vocabulary_size sequence_length embedding_dim", tie_weights=(True,))
 def _tokens_and_positions(call: Call, x: Value) -> Value:
     tokens = _embedded(call, x, int(call["vocabulary_size"]), int(call["embedding_dim"]), "_tokens")
-    return call.builder.scale(tokens, np.ones(()), _positions(call, tokens))
+    return call.builder.scale(tokens, offsets=_positions(call, tokens))

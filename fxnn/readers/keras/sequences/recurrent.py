@@ -60,7 +60,8 @@ def _one_direction(call: Call, x: Value, initial: tuple[Value, ...], prefix: str
     x = reversed_in_time(call.builder, x, f"{prefix}_reversed") if call.get("go_backwards") else x
     run = run_cell(call.builder, cell, x, initial, prefix)
     lasts = [run.last(index) for index in range(len(run.states))]
-    return [run.states[0] if call.get("return_sequences") else lasts[0], *lasts * bool(call.get("return_state"))]
+    output = run.states[0] if call.get("return_sequences") else lasts[0]
+    return [output, *lasts] if call.get("return_state") else [output]
 
 
 @lowers("LSTM GRU SimpleRNN", f"{_LAYER} {_CELL} reset_after use_cudnn")

@@ -50,9 +50,8 @@ def _arithmetic(node: Node, left: Value | np.ndarray, right: Value | np.ndarray)
         found = symbol == "/" and (as_normalization(builder, x, other) or as_softsign(builder, x, other))
         return found or builder.arithmetic(symbol, x, other)
     if symbol == "+" and _is_mask(other):
-        return masked(
-            builder, x, per_sample(node, other > _MASKING, x) > 0, per_sample(node, np.maximum(other, _MASKING), x)
-        )
+        allowed = per_sample(node, other > _MASKING, x) > 0
+        return masked(builder, x, allowed, per_sample(node, np.maximum(other, _MASKING), x))
     constant = per_sample(node, other, x)
     x = builder.broadcast(x, np.broadcast_shapes(x.shape, constant.shape))
     return builder.arithmetic(symbol, *((x, constant) if isinstance(left, Value) else (constant, x)))
@@ -73,15 +72,14 @@ def _extreme(node: Node, *operands: Value | np.ndarray) -> Value:
     x, *others = sorted(operands, key=lambda operand: not isinstance(operand, Value))
     assert isinstance(x, Value)
     for other in others:
-        x = greater_of(
-            node.builder, x, other if isinstance(other, Value) else per_sample(node, other, x), node.kind == "Min"
-        )
+        operand = other if isinstance(other, Value) else per_sample(node, other, x)
+        x = greater_of(node.builder, x, operand, is_lesser=node.kind == "Min")
     return x
 
 
 @lowers("Neg")
 def _negative(node: Node, x: Value) -> Value:
-    return node.builder.scale(x, -np.ones(()), np.zeros(()))
+    return node.builder.scale(x, -1)
 
 
 @lowers("Abs")
@@ -106,10 +104,9 @@ def _prelu(node: Node, x: Value, slopes: np.ndarray) -> Value:
 def _clip(node: Node, x: Value, least: Constant = None, greatest: Constant = None) -> Value:
     low = node.get("min", -1e38) if least is None else least.item()
     high = node.get("max", 1e38) if greatest is None else greatest.item()
-    is_relu = low == 0 < high
-    return node.builder.activation(
-        x, Rectifier(cap=high if high < 1e38 else None) if is_relu else Curve("clip", (low, high))
-    )
+    if low == 0 < high:
+        return node.builder.activation(x, Rectifier(cap=high if high < 1e38 else None))
+    return node.builder.activation(x, Curve("clip", (low, high)))
 
 
 # The function, then each of its attributes with the default.

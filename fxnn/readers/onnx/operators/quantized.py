@@ -93,10 +93,10 @@ def _around_zero_point(node: Node, x: Value, grid: Grid, zero: float) -> Value:
     """QONNX adds it before it rounds, which decides ties."""
     if not zero:
         return node.builder.quantize(x, grid)
-    one, offset = np.ones(()), np.array(zero * grid.scale)
     if grid.rounding in ("floor", "ceil") or (grid.rounding == "half_even" and zero % 2 == 0):
         return node.builder.quantize(x, replace(grid, zero_point=int(zero)))
-    return node.builder.scale(node.builder.quantize(node.builder.scale(x, one, offset), grid), one, -offset)
+    shifted = node.builder.scale(x, offsets=zero * grid.scale)
+    return node.builder.scale(node.builder.quantize(shifted, grid), offsets=-zero * grid.scale)
 
 
 @lowers("Trunc", "signed narrow rounding_mode")
@@ -114,7 +114,7 @@ def _trunc(node: Node, x: Value, scale: np.ndarray, zero: np.ndarray, bits: np.n
         new_step = float(_one(results[0], "scale"))
         factor = 2.0 ** round(np.log2(new_step / step))
     x = builder.quantize(x, Grid(step * factor, width, signed, low, high, 0, _rounding(node, "FLOOR")))
-    return x if new_step == step * factor else builder.scale(x, np.array(new_step / step / factor), np.zeros(()))
+    return x if new_step == step * factor else builder.scale(x, new_step / step / factor)
 
 
 def _type_of(name: str) -> tuple[int, bool]:
@@ -160,7 +160,7 @@ def _real(node: Node, x: Coded | np.ndarray, scale: np.ndarray, zero: np.ndarray
     step, zero_point = _one(scale, "scale"), 0 if zero is None else _one(zero.astype(np.int64), "zero point")
     if (step, zero_point) == (x.grid.scale, x.grid.zero_point):
         return x.value
-    return node.builder.scale(x.value, np.array(step / x.grid.scale), np.array((x.grid.zero_point - zero_point) * step))
+    return node.builder.scale(x.value, step / x.grid.scale, (x.grid.zero_point - zero_point) * step)
 
 
 def _in_float(node: Node, kind: str, operands: list[Any], scale: np.ndarray | None, zero: np.ndarray | None) -> Any:

@@ -90,7 +90,7 @@ def _recurrent(node: Node, x: Value, weights: np.ndarray, recurrent: np.ndarray,
     x, sequences, lasts = builder.viewed(x, (steps, channels)), [], []
     for number, cell in enumerate(_cells(node, weights, recurrent, bias)):
         is_backward = number or node.get("direction") == "reverse"
-        prefix = ("_forward", "_backward")[number] * (len(weights) > 1)
+        prefix = ("_forward", "_backward")[number] if len(weights) > 1 else ""
         initial = [_initial(node, x, given, number) for given in (hidden, memory)]
         run = run_cell(builder, cell, reversed_in_time(builder, x, "_reversed") if is_backward else x, initial, prefix)
         sequences.append(reversed_in_time(builder, run.states[0], "_in_order") if is_backward else run.states[0])
@@ -105,9 +105,7 @@ def _recurrent(node: Node, x: Value, weights: np.ndarray, recurrent: np.ndarray,
 def _layer_normalization(node: Node, x: Value, gamma: np.ndarray, beta: Constant = None) -> Value:
     axes, centres = x.rank - node.axis(x, node.get("axis", -1)), node.kind == "LayerNormalization"
     unit = normalized(node.builder, x, axes, node.get("epsilon", 1e-5), centres)
-    return node.builder.scale(
-        unit, per_sample(node, gamma, x), np.zeros(()) if beta is None else per_sample(node, beta, x)
-    )
+    return node.builder.scale(unit, per_sample(node, gamma, x), 0 if beta is None else per_sample(node, beta, x))
 
 
 @lowers("Pow")

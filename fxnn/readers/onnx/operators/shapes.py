@@ -29,11 +29,9 @@ def _gather(node: Node, x: Value | np.ndarray, indices: Value | Tokens | np.ndar
     axis = node.axis(x, node.get("axis", 0))
     picked = node.builder.pick(x, {axis: np.arange(x.shape[axis])[indices.reshape(-1)].tolist()})
     shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
-    return (
-        node.builder.viewed(picked, shape or (1,))
-        if node.is_lifted
-        else shaped(node.builder, picked, shape, "_reshape")
-    )
+    if node.is_lifted:
+        return node.builder.viewed(picked, shape or (1,))
+    return shaped(node.builder, picked, shape, "_reshape")
 
 
 @lowers("Flatten", "axis")
@@ -146,8 +144,8 @@ def _pad(node: Node, x: Value, pads: Constant = None, value: Constant = None, ax
     fill = finite_float32(np.array(node.get("value", 0)) if value is None or not value.size else value.reshape(()))
     if not fill:
         return node.builder.pad(x, sides)
-    padded = node.builder.pad(node.builder.scale(x, np.ones(()), -fill), sides)
-    return node.builder.scale(padded, np.ones(()), fill)
+    padded = node.builder.pad(node.builder.scale(x, offsets=-fill), sides)
+    return node.builder.scale(padded, offsets=fill)
 
 
 def _padded(length: int, before: int, after: int, mode: Any) -> list[int]:
