@@ -16,26 +16,18 @@ from fxnn.exporters.layout import Grid, Placed
 from fxnn.exporters.memory import Memory, Package, Section
 from fxnn.exporters.options import Options
 from fxnn.graph import primitives as p
-from fxnn.graph.graph import layer_constants
-from fxnn.graph.tensor import Parameter
+from fxnn.graph.graph import Graph, layer_constants
+from fxnn.graph.tensor import Parameter, Tensor
 from fxnn.model.operations import Linear
 from fxnn.network.formats_id import formats_id
 from fxnn.network.integer import IntegerNetwork
 
 # Endings that are also the end of a longer one, and so could make two layers' names meet.
 _SUFFIXES = (
-    *(
-        "_shift",
-        "_bias_shift",
-        "_sum_shift",
-        "_index_shift",
-        "_inner_shift",
-        "_accumulator_shift",
-        "_class_shift",
-    ),
+    "_shift", "_bias_shift", "_sum_shift", "_index_shift", "_inner_shift", "_accumulator_shift", "_class_shift",
+    "_cap", "_slope_cap", "_scale", "_input_scale", "_log_shift",
     *(f"_{kind}{index}_shift" for kind in ("term", "part") for index in range(16)),
-    *("_cap", "_slope_cap", "_scale", "_input_scale", "_log_shift"),
-)
+)  # fmt: skip
 _RESCALE_NAMES = ("multipliers", "addend", "product_shift", "zero_point", "low", "high")
 _RESCALE_SUFFIXES = (
     *(f"_{name}" for name in (*_RESCALE_NAMES, "output_zero_point", "last_shift", "last_cap")),
@@ -59,25 +51,11 @@ def gather(network: IntegerNetwork, options: Options, traces: dict[str, np.ndarr
     for layer, nodes in graph.layers.items():
         prefix, memories = prefixes[layer], []
         for index, node in enumerate(nodes):
-            own = f"{prefix}_{operations.part_prefix(nodes, index)}"[:-1]
+            own = f"{prefix}_{operations.part_prefix(nodes, index)}".removesuffix("_")
             for key, entry, placed in _place_constants(node, own, options):
                 constants[f"{own}_{key}"] = {"layer": layer, "name": key} | entry | _parts(placed)
                 memories += [part.memory for part in placed]
-            steps.append(
-                {
-                    "op": node.op,
-                    "layer": layer,
-                    "inputs": [numbers[s] for s in node.sources],
-                }
-                | {"result": operations.tensor_entry(node.result)}
-                | node.attributes()
-                | ({"next": numbers[graph.loops[node].states[node]]} if isinstance(node, p.State) else {})
-                | {
-                    "constants": {
-                        "shift" if isinstance(node, p.Requantize) else key: f"{own}_{key}" for key in node.constants()
-                    }
-                }
-            )
+            steps.append(_operation_entry(graph, node, own, numbers))
         named = {f"{prefix}_{key}": value for key, value in operations.named_numbers(nodes).items()}
         sections.append(Section(comment_text(f"{layer}: {operations.summary(nodes)}"), named, tuple(memories)))
     if options.single_image:
@@ -114,6 +92,22 @@ def gather(network: IntegerNetwork, options: Options, traces: dict[str, np.ndarr
     return Contents(Package(f"{name}_params", comments, tuple(sections), manifest["formats_id"]), vectors, manifest)
 
 
+def _operation_entry(graph: Graph, node: p.Primitive, prefix: str, numbers: dict[Tensor, int]) -> dict[str, Any]:
+    entry = {
+        "op": node.op,
+        "layer": node.layer,
+        "inputs": [numbers[source] for source in node.sources],
+        "result": operations.tensor_entry(node.result),
+        **node.attributes(),
+    }
+    if isinstance(node, p.State):
+        entry["next"] = numbers[graph.loops[node].states[node]]
+    # A shift's memory is named after its role, but the operation always calls it `shift`.
+    is_shift = isinstance(node, p.Requantize)
+    entry["constants"] = {"shift" if is_shift else key: f"{prefix}_{key}" for key in node.constants()}
+    return entry
+
+
 def _digest(arrays: Iterable[np.ndarray]) -> str:
     hashed = hashlib.sha256()
     for array in arrays:
@@ -122,7 +116,8 @@ def _digest(arrays: Iterable[np.ndarray]) -> str:
 
 
 def layer_identifiers(network: IntegerNetwork) -> dict[str, str]:
-    return distinct_identifiers(network.graph.layers, _SUFFIXES + _RESCALE_SUFFIXES * network.model.is_quantized)
+    suffixes = _SUFFIXES + _RESCALE_SUFFIXES if network.model.is_quantized else _SUFFIXES
+    return distinct_identifiers(network.graph.layers, suffixes)
 
 
 def _entry(parameter: Parameter, options: Options) -> dict[str, Any]:

@@ -43,6 +43,14 @@ class Grid:
         shared = parameter.frac_bits[0] if len(set(parameter.frac_bits)) == 1 and not kind else None
         return cls(codes, parameter.stored_width, parameter.signed, shared, reals, False, kind)
 
+    @property
+    def format_text(self) -> str:
+        if self.kind:
+            return self.kind
+        if self.is_float:
+            return f"float{self.width}"
+        return notation(self.width, self.frac_bits, self.signed).removesuffix("/None")
+
     def with_row(self, bias: "Grid") -> "Grid":
         width, signed = _common_format([self, bias], "the bias beside its weights")
         codes = np.vstack([part.codes.astype(narrowest_dtype(width, signed)) for part in (self, bias)])
@@ -74,22 +82,19 @@ def place(name: str, grid: Grid, options: Options, by_neuron: bool, shape: tuple
         return _padded(rows, 1, math.ceil(rows.shape[1] / options.pack) * options.pack).reshape(-1, options.pack)
 
     rows, row_length = (bank_neurons, len(grid.codes)) if neuron_major else (len(grid.codes), bank_neurons)
+    a_row_is = "neuron" if neuron_major else "input" if by_neuron and rows > 1 else "part"
     layout = {
         "rows": rows,
         "row_length": row_length,
         "row_words": math.ceil(row_length / options.pack),
-        "a_row_is": "neuron" if neuron_major else "input" if by_neuron and rows > 1 else "part",
+        "a_row_is": a_row_is,
         "banks": banks,
     }
-    kind = grid.kind or (
-        f"float{grid.width}"
-        if grid.is_float
-        else notation(grid.width, grid.frac_bits, grid.signed).removesuffix("/None")
-    )
-    description = f"{f'{rows} x ' * (rows > 1)}{row_length} values of {kind}"
-    description += {"neuron": ", neuron after neuron", "input": ", input after input", "part": ""}[
-        str(layout["a_row_is"])
-    ]
+    if row_length % options.pack:  # The padding leaves gaps.
+        shape = None
+    elif banks > 1 or not shape:
+        shape = (rows, row_length) if rows > 1 else (row_length,)
+
     placed = []
     for bank in range(banks):
         memory = Memory(
@@ -98,17 +103,28 @@ def place(name: str, grid: Grid, options: Options, by_neuron: bool, shape: tuple
             grid.width,
             grid.signed,
             grid.frac_bits,
-            description
-            + (f"; neurons {bank}, {bank + banks}, ..." if 1 < banks < neurons else f"; neuron {bank}" * (banks > 1))
-            + f"; {options.pack} in a word, the first lowest" * (options.pack > 1),
-            ((shape if banks == 1 else None) or (rows, row_length)[rows == 1 :])
-            if row_length % options.pack == 0
-            else None,
+            _description(grid, layout, bank, options.pack),
+            shape,
             None if grid.reals is None else words(grid.reals, bank),
             grid.is_float,
         )
         placed.append(Placed(memory, layout | {"bank": bank}))
     return placed
+
+
+def _description(grid: Grid, layout: dict[str, Any], bank: int, pack: int) -> str:
+    rows, row_length, row, banks = (layout[key] for key in ("rows", "row_length", "a_row_is", "banks"))
+    count = f"{rows} x {row_length}" if rows > 1 else row_length
+    text = f"{count} values of {grid.format_text}"
+    if row != "part":
+        text += f", {row} after {row}"
+    if 1 < banks < grid.codes.shape[1]:
+        text += f"; neurons {bank}, {bank + banks}, ..."
+    elif banks > 1:
+        text += f"; neuron {bank}"
+    if pack > 1:
+        text += f"; {pack} in a word, the first lowest"
+    return text
 
 
 def padded_to_power_of_two(memory: Memory) -> Memory:

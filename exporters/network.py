@@ -1,5 +1,6 @@
 """Exports a quantized network."""
 
+import itertools
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -64,23 +65,19 @@ def export(
     }
     files = {}
     entries: dict[str, dict[str, Any]] = {}
-    for name in names:
+    for name, package in itertools.product(names, packages):
         format = FORMATS[name]
-        for package in packages:
-            if format.is_package:
-                files[package.name + format.extension] = format.write(package, chosen)
-                entries[package.name + format.extension] = {
-                    "format": name,
-                    "memories": [m.name for m in package.memories],
-                }
-                continue
-            for memory in package.memories:
-                files[memory.name + format.extension] = format.write(memory, chosen)
-                is_image = chosen.single_image and package is contents.package
-                held = {} if is_image else {key: holders[memory.name][key] for key in ("layer", "shape", "order")}
-                entries[memory.name + format.extension] = (
-                    {"format": name, "memory": memory.name} | held | memories[memory.name]
-                )
+        if format.is_package:
+            file = package.name + format.extension
+            files[file] = format.write(package, chosen)
+            entries[file] = {"format": name, "memories": [memory.name for memory in package.memories]}
+            continue
+        is_image = chosen.single_image and package is contents.package
+        for memory in package.memories:
+            file = memory.name + format.extension
+            files[file] = format.write(memory, chosen)
+            held = {} if is_image else {key: holders[memory.name][key] for key in ("layer", "shape", "order")}
+            entries[file] = {"format": name, "memory": memory.name} | held | memories[memory.name]
     manifest = contents.manifest | {"options": vars(chosen), "memories": memories, "files": entries}
     return publish(Path(folder), files, manifest, force)
 

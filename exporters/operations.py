@@ -28,7 +28,7 @@ def part_prefix(nodes: list[p.Primitive], index: int) -> str:
     rescales_twice = isinstance(node, p.Rescale) and any(isinstance(other, p.Rescale | p.Requantize) for other in later)
     is_before_rescaling = isinstance(node, p.Requantize) and any(isinstance(other, p.Rescale) for other in later)
     is_part = any(isinstance(other, p.Concatenate) for other in later)
-    return f"part{index}_" * (rescales_twice or is_before_rescaling or is_part)
+    return f"part{index}_" if rescales_twice or is_before_rescaling or is_part else ""
 
 
 def named_numbers(nodes: list[p.Primitive]) -> dict[str, int]:
@@ -37,15 +37,10 @@ def named_numbers(nodes: list[p.Primitive]) -> dict[str, int]:
     for index, node in enumerate(nodes):
         numbers |= {part_prefix(nodes, index) + name: value for name, value in node.numbers().items()}
     result = nodes[-1].result
-    return (
-        numbers
-        | {
-            "output_size": result.size,
-            "output_width": result.width,
-            "output_frac_bits": result.point,
-        }
-        | ({"output_zero_point": int(result.zero_point)} if _has_whole_zero_point(result) else {})
-    )
+    numbers |= {"output_size": result.size, "output_width": result.width, "output_frac_bits": result.point}
+    if _has_whole_zero_point(result):
+        numbers["output_zero_point"] = int(result.zero_point)
+    return numbers
 
 
 def _has_whole_zero_point(tensor: Tensor) -> bool:

@@ -87,37 +87,36 @@ def generate(
         if on_board or stream_width or language != "vhdl":
             raise FxnnError("board, stream width and language shape fxnn's top level, and this library has its own.")
         files, hardware = _chained(binding, integer, x, markers or {})
-    elif markers:
-        raise FxnnError("markers belong to a top level of your own. Give a block library with a `top`.")
-    elif binding and reloadable:
-        raise FxnnError("only a design of fxnn's blocks alone can be reloadable. Leave out one or the other.")
     else:
-        shell = Shell(stream_width or 0)
-        if on_board:
-            shell = wrapping.board_shell(on_board, integer, stream_width, reloadable)
-            multipliers = FIT if multipliers is None and not integer.multipliers else multipliers
-        design, estimated = _planned(
-            integer, multipliers, reloadable, binding, target, shell, Effort(progress=progress)
+        if markers:
+            raise FxnnError("markers belong to a top level of your own. Give a block library with a `top`.")
+        if binding and reloadable:
+            raise FxnnError("only a design of fxnn's blocks alone can be reloadable. Leave out one or the other.")
+        shell = (
+            wrapping.board_shell(on_board, integer, stream_width, reloadable) if on_board else Shell(stream_width or 0)
         )
-        own_sources = streaming.library_files(binding) if binding else {}
-        draft = draft_accelerator(integer, design, estimated, memory == "mem", x, own_sources)
-        draft = draft._replace(files=(binding.memory_files if binding else {}) | draft.files)
-        if binding and language == "verilog":
-            message = (
-                "GHDL 2 translates `case`, signed shifts and signed division wrongly, and your blocks may use them."
-            )
-            warnings.warn(f"{message} Prove the Verilog with fxnn verify.", FxnnWarning, stacklevel=2)
+        if on_board and multipliers is None and not integer.multipliers:
+            multipliers = FIT
+        effort = Effort(progress=progress)
+        design, estimated = _planned(integer, multipliers, reloadable, binding, target, shell, effort)
+        draft = _drafted(integer, design, estimated, memory, x, binding, language)
         files, hardware, _ = _finished(draft, integer, on_board, language)
         figures = None if binding else estimated
+
     if figures and str(multipliers).isdecimal() and figures.multipliers > int(str(multipliers)):
         message = f"the design has {figures.multipliers:,} multipliers, the fewest that its layers and settings allow."
         warnings.warn(message, FxnnWarning, stacklevel=2)
-    encodings = {name: encoding.to_dict() for name, encoding in integer.encodings.items()}
-    inputs: dict[str, Any] = {"preprocessing": preprocessing(integer), "encodings": encodings}
-    if vote := integer.model.vote:
-        inputs["table"] = {"columns": vote.columns.names, "words": vote.columns.words, "classes": vote.classes}
-    publish_design(Path(folder), files, hardware, force, target, **inputs)
+    publish_design(Path(folder), files, hardware, force, target, **_input_sections(integer))
     return figures
+
+
+def _input_sections(network: IntegerNetwork) -> dict[str, Any]:
+    """For the manifest: how a data file's values become the input's codes."""
+    encodings = {name: encoding.to_dict() for name, encoding in network.encodings.items()}
+    sections: dict[str, Any] = {"preprocessing": preprocessing(network), "encodings": encodings}
+    if vote := network.model.vote:
+        sections["table"] = {"columns": vote.columns.names, "words": vote.columns.words, "classes": vote.classes}
+    return sections
 
 
 def _chained(
@@ -144,6 +143,27 @@ def _planned(
         nearest = estimate(plan(network, FIT, reloadable, substitutes, target, shell, effort))
         warnings.warn(misfit_note(figures, target.part, nearest), Doubt, stacklevel=3)
     return design, figures
+
+
+def _drafted(
+    network: IntegerNetwork,
+    design: Design,
+    figures: Estimate,
+    memory: str,
+    x: Any,
+    binding: Binding | None,
+    language: str,
+) -> Draft:
+    if not binding:
+        return draft_accelerator(network, design, figures, memory == "mem", x, {})
+    if language == "verilog":
+        message = (
+            "GHDL 2 translates `case`, signed shifts and signed division wrongly, and your blocks may use them. "
+            "Prove the Verilog with fxnn verify."
+        )
+        warnings.warn(message, FxnnWarning, stacklevel=3)
+    draft = draft_accelerator(network, design, figures, memory == "mem", x, streaming.library_files(binding))
+    return draft._replace(files=binding.memory_files | draft.files)
 
 
 def _finished(draft: Draft, network: IntegerNetwork, board: Board | None, language: str) -> Draft:

@@ -85,9 +85,8 @@ class Memory(NamedTuple):
     depth: int
     width: int
     writable: bool
-    generic: str | None = (
-        "STYLE"  # That tells the block where to put it. Weights lie outside their block, and have none.
-    )
+    # The generic that tells the block where to put it. Weights lie outside their block, and have none.
+    generic: str | None = "STYLE"
 
     def style(self, placement: "Placement", target: Target) -> str:
         styles = target.family.styles

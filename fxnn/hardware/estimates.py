@@ -38,7 +38,9 @@ def estimate_blocks(blocks: list[Block], target: Target, placements: dict[Memory
 def _shell(design: Design) -> Block:
     """The registers and any wrapper, as a block that belongs to no layer."""
     shell, ports = design.shell, len(design.graph.inputs) + len(design.graph.outputs)
-    logic = shell.logic + shell.has_registers * Logic(adders=40 * ports, gates=200, flops=130 + 48 * ports)
+    logic = shell.logic
+    if shell.has_registers:
+        logic += Logic(adders=40 * ports, gates=200, flops=130 + 48 * ports)
     return Block("shell", "", "", {}, [], design.blocks[0].output, Timing(1), list(shell.memories), logic=logic)
 
 
@@ -72,7 +74,10 @@ def _total(blocks: list[Block], target: Target, placements: dict[Memory, Placeme
             dsp += each * multipliers.number
             if not (each or multipliers.in_logic):
                 luts += family.costs.product * multipliers.number * multipliers.left_bits * multipliers.right_bits
-            logic += (not each) * multipliers.around + (not (each and family.dsp_accumulates)) * multipliers.after
+            if not each:
+                logic += multipliers.around + multipliers.after
+            elif not family.dsp_accumulates:
+                logic += multipliers.after
     return Estimate(
         interval_cycles=max(block.timing.steps for block in blocks),
         multipliers=sum(block.multipliers.number for block in blocks if block.multipliers),

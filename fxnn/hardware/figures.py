@@ -39,9 +39,9 @@ class Estimate:
         cycles = f"latency {self.latency_cycles:,} cycles, " if self.latency_cycles is not None else ""
         cycles += f"interval {self.interval_cycles:,}"
         cells = f"{self.lut:,} LUTs, {self.dsp:,} DSP, {self.bram:g} block RAM"
-        return (
-            f"<fxnn.Estimate for {self.layer or self.part!r}: {cycles}, {cells}{', too large' * (self.fits is False)}>"
-        )
+        if self.fits is False:
+            cells += ", too large"
+        return f"<fxnn.Estimate for {self.layer or self.part!r}: {cycles}, {cells}>"
 
     def _repr_html_(self) -> str:
         return as_html([hardware_table(self), self.part and use_line(self)])

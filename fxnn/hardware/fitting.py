@@ -20,7 +20,11 @@ def fastest_that_fits(build: Callable[[int], Design], budget: int) -> Design:
     """Within a budget of multipliers. If no design fits, it is the one that comes nearest."""
     misfits: list[tuple[float, Design]] = []
     too_many = budget + 1
-    while (figures := estimate(design := build(budget))).fits is False:
+    while True:
+        design = build(budget)
+        figures = estimate(design)
+        if figures.fits is not False:
+            break
         over = overuse(figures)
         misfits.append((round(max(over.values()), 1), design))
         if budget == 1 or figures.multipliers > budget:
@@ -29,7 +33,8 @@ def fastest_that_fits(build: Callable[[int], Design], budget: int) -> Design:
         budget = max(min(int(too_many * (shrinking if shrinking < 1 else _STEP_FOR_MEMORY)), too_many - 1), 1)
     # The last step may have passed over faster designs that fit.
     while too_many - budget > 1:
-        between = build(middle := (budget + too_many) // 2)
+        middle = (budget + too_many) // 2
+        between = build(middle)
         if estimate(between).fits:
             budget, design = middle, between
         else:

@@ -61,9 +61,8 @@ def folded(
     admits, states = body[: len(feeds)], body[len(feeds) : len(feeds) + len(fed_back)]
     needs = tuple(starts.repeat(block.output.beats) for block in admits)
     reads = tuple(need + cycles[block][-1] for need, block in zip(needs, admits))
-    whole = Block(
-        "loop", name, "", {}, feeds, Stream(steps, 1, 1, False), Timing(steps * period, 0, starts, needs, reads=reads)
-    )
+    timing = Timing(steps * period, 0, starts, needs, reads=reads)
+    whole = Block("loop", name, "", {}, feeds, Stream(steps, 1, 1, False), timing)
 
     exits, makers = [], {block.output: block for block in body}
     for result in results:
@@ -73,10 +72,9 @@ def folded(
         block.inputs = write.inputs
     kept = [block for block in blocks if block not in writes]
     for block in kept:
-        block.timing = replace(
-            block.timing, steps=steps * (period if block in (*admits, *states) else block.timing.steps)
-        )
-        block.loop = name if block in (*admits, *states) else ""
+        starts_steps = block in admits or block in states
+        block.timing = replace(block.timing, steps=steps * (period if starts_steps else block.timing.steps))
+        block.loop = name if starts_steps else ""
     return FoldedLoop(whole, exits, kept, {block: int(cycles[block][-1]) for block in body}, results)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from fxnn.hardware.design import Logic, Memory, Placement
 from fxnn.hardware.targets.families import Family
@@ -53,13 +53,7 @@ def _cells_in_logic(memory: Memory, family: Family) -> float:
 
 def _in_blocks(memory: Memory, family: Family) -> Placement:
     """Tools round a depth up to a power of two, or hide slow logic behind it. So weights are cut into banks."""
-    whole = _power_of_two(memory.depth)
-    options: list[tuple[int, ...]] = [(whole,)]
-    for smallest, _ in family.block_shapes if memory.generic is None else ():
-        for largest in (smallest << step for step in range(max(whole // smallest, 1).bit_length())):
-            full, rest = divmod(math.ceil(memory.depth / smallest) * smallest, largest)
-            if full <= _MOST_BANKS:
-                options.append((largest,) * full + tuple(1 << bit for bit in range(32)[::-1] if rest >> bit & 1))
+    options = [(_power_of_two(memory.depth),), *(_bank_depths(memory.depth, family) if memory.generic is None else ())]
 
     def cost(option: Placement) -> float:
         return option.blocks * family.block_worth + (len(option.banks) - 1) * (memory.width + 8)
@@ -67,6 +61,18 @@ def _in_blocks(memory: Memory, family: Family) -> Placement:
     allowed = (banks for banks in options if len(banks) <= _MOST_BANKS)
     best = min((Placement(banks, sum(_blocks(n, memory.width, family) for n in banks)) for banks in allowed), key=cost)
     return best if len(best.banks) > 1 else Placement((memory.depth,), _blocks(memory.depth, memory.width, family))
+
+
+def _bank_depths(depth: int, family: Family) -> Iterator[tuple[int, ...]]:
+    """Ways to reach a depth: some banks of one size, and a smaller one for each bit of what is left."""
+    for smallest, _ in family.block_shapes:
+        for step in range(max(_power_of_two(depth) // smallest, 1).bit_length()):
+            largest = smallest << step
+            full, rest = divmod(math.ceil(depth / smallest) * smallest, largest)
+            if full <= _MOST_BANKS:
+                yield (largest,) * full + tuple(
+                    1 << bit for bit in reversed(range(rest.bit_length())) if rest >> bit & 1
+                )
 
 
 def _blocks(depth: int, width: int, family: Family) -> int:

@@ -151,13 +151,15 @@ def _budget(network: IntegerNetwork, multipliers: Any) -> tuple[int | None, dict
     # Once some layers are set, the others keep up with them.
     if free < len(layers) or budget:
         return None, by_layer
+    return _default_budget(network, free), by_layer
+
+
+def _default_budget(network: IntegerNetwork, weighted_layers: int) -> int:
     products = sum(dot.result.size * len(dot.matrix) for dot in network.graph.weighted_sums)
+    budget = min(products // _PRODUCTS_A_MULTIPLIER + 1, max(_MOST_BY_DEFAULT, 2 * weighted_layers))
     # These cannot do without a multiplier, so theirs come on top.
-    inner = {layer.name for layer in model.layers if layer.is_inner}
-    others = (node for node in network.graph.nodes if isinstance(node, Rescale | MatMul | Multiply))
-    needed = sum(
-        foldings_of(node, Target.of())[0].multipliers
-        for node in others
-        if type(node) is not Multiply or node.layer in inner
-    )
-    return min(products // _PRODUCTS_A_MULTIPLIER + 1, max(_MOST_BY_DEFAULT, 2 * free)) + needed, by_layer
+    inner = {layer.name for layer in network.model.layers if layer.is_inner}
+    for node in network.graph.nodes:
+        if isinstance(node, Rescale | MatMul) or (isinstance(node, Multiply) and node.layer in inner):
+            budget += foldings_of(node, Target.of())[0].multipliers
+    return budget

@@ -15,7 +15,7 @@ from fxnn.hardware.targets.parts import Part
 from fxnn.hardware.targets.target import Target
 from fxnn.vhdl_gen.boards.wrapping import PIN_FILES, PROJECT_SCRIPT, check_is_for_board, with_wrapper
 from fxnn.vhdl_gen.tools import routing
-from fxnn.vhdl_gen.tools.ecp5_registers import pack_registers
+from fxnn.vhdl_gen.tools.ecp5_registers import pack_registers_in_file
 from fxnn.vhdl_gen.tools.netlist import NETLIST, write_styled_netlist
 from fxnn.vhdl_gen.tools.running import last_lines, need, run, working_copy
 from fxnn.vhdl_gen.tools.synthesis import FLOWS
@@ -105,7 +105,7 @@ def _programs(target: Target, hardware: dict[str, Any]) -> list[str]:
     family = target.family.name
     if target.family.tool == "vivado":
         return ["vivado"]
-    ghdl = ["ghdl"] * (hardware.get("language") != "verilog")
+    ghdl = [] if hardware.get("language") == "verilog" else ["ghdl"]
     packer = {"ecp5": "ecppack", "gowin": "gowin_pack"}.get(family, "icepack")
     return [*ghdl, _yosys_for(family), routing.ALL_PROGRAMS[family], packer]
 
@@ -140,7 +140,7 @@ def _with_open_tools(
     for seed in range(first_seed, first_seed + _PLACEMENTS):
         say(f"That reached {routes[-1].clock_mhz:g} MHz. Trying again..." if routes else "Placing and routing...")
         if family == "ecp5" and len(routes) == 1:  # Only if needed, since no chip has tested it.
-            _pack_ecp5_registers(scratch, board["top"])
+            pack_registers_in_file(scratch / routing.CELLS, board["top"])
         routes.append(routing.place_and_route(scratch, target.part, target.clock_mhz, seed, hardware, options))
         if routes[-1].clock_mhz >= target.clock_mhz:
             run(scratch, *packing)
@@ -154,12 +154,6 @@ def _with_open_tools(
 
 def _gowin_flow(device: str) -> str:
     return f"synth_gowin -nowidelut -family {'gw2a' if device.startswith('GW2A') else 'gw1n'}"
-
-
-def _pack_ecp5_registers(scratch: Path, top: str) -> None:
-    netlist = json.loads((scratch / routing.CELLS).read_bytes())
-    pack_registers(netlist["modules"][top])
-    (scratch / routing.CELLS).write_text(json.dumps(netlist), encoding="utf-8")
 
 
 def _commands(part: Part, board: dict[str, Any]) -> tuple[list[str], list[str]]:

@@ -1,5 +1,6 @@
 """The settings of a PLL that turns a board's oscillator into the design's clock."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -44,7 +45,7 @@ def clock_for(board: Board, wanted_mhz: float) -> tuple[float, Pll | None]:
     """The fastest clock that the board can make, up to the wanted one, and its PLL if it needs one."""
     ceiling = wanted_mhz * 1.0005  # So that 66.67 and 66.66 mean the same.
     if board.zynq_preset:
-        return _ZYNQ_PLL_MHZ / -(-_ZYNQ_PLL_MHZ // ceiling), None
+        return _ZYNQ_PLL_MHZ / math.ceil(_ZYNQ_PLL_MHZ / ceiling), None
     limits = _LIMITS[board.part.family.name]
     settings = list(_settings(board.oscillator_mhz, limits))
     middle = sum(limits.vco_mhz) / 2

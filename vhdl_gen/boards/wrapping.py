@@ -57,7 +57,9 @@ def with_serial_wrapper(draft: Draft, board: Board, network: IntegerNetwork) -> 
         warnings.warn(message, FxnnWarning, stacklevel=4)
     context = draft.context | {"link": link, "baud": baud, "clock_mhz": clock_mhz}
     context["example_frames"] = _example_frames(draft, len(link.input_bytes))
-    entities = ["fxnn_uart_receiver", "fxnn_frame_receiver", "fxnn_frame_store", *["fxnn_fifo"] * bool(link.queues)]
+    entities = ["fxnn_uart_receiver", "fxnn_frame_receiver", "fxnn_frame_store"]
+    if link.queues:
+        entities.append("fxnn_fifo")
     sources = block_files([*entities, "fxnn_frame_sender", "fxnn_uart_transmitter"], without=draft.files)
     numbers = {"step": round(baud / clock_mhz / 1e6 * 2**20), "output_bytes": aggregate(link.output_bytes)}
     sources[f"{name}_serial.vhd"] = render("boards/serial.vhd", **context, **numbers)

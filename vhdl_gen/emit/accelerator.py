@@ -64,25 +64,42 @@ def draft_accelerator(
     }
     hardware |= {"is_stream": True} if network.is_stream else {}
     context = hardware | describe_interface(ports, len(wiring.inputs), hardware["address_width"])
-    context |= {"name": name, "title": comment_text(network.model.name), "wiring": wiring, "design": design}
-    context |= {"estimate": figures, "addresses": addresses, "regions": addresses.regions, "is_timed": not own_sources}
-    context |= {"preprocessing": preprocessing(network), "features": _feature_rows(network, wiring)}
-    context |= {"scripts": SCRIPTS[design.target.family.tool], "nodes": network.graph.nodes}
-    context |= {"example": worked_example(network, data, x, ports), "is_raw": network.takes_raw_input}
-    context |= {"table": _table_words(network)}
-
+    context |= {
+        "name": name,
+        "title": comment_text(network.model.name),
+        "wiring": wiring,
+        "design": design,
+        "estimate": figures,
+        "is_timed": not own_sources,
+        "addresses": addresses,
+        "regions": addresses.regions,
+        "nodes": network.graph.nodes,
+        "scripts": SCRIPTS[design.target.family.tool],
+        "preprocessing": preprocessing(network),
+        "is_raw": network.takes_raw_input,
+        "features": _feature_rows(network, wiring),
+        "table": _table_words(network),
+        "example": worked_example(network, data, x, ports),
+    }
     sources = _sources(wiring, own_sources, context)
-    bench = block_files(["fxnn_tb_source", "fxnn_tb_sink", *["fxnn_tb_loader"] * bool(addresses.regions)], sources)
+    loader = ["fxnn_tb_loader"] if addresses.regions else []
+    bench = block_files(["fxnn_tb_source", "fxnn_tb_sink", *loader], without=sources)
     bench[f"{name}_tb.vhd"] = render("tb.vhd", **context)
     files = sources | bench | wiring.memory_files | {NETWORK_FILE: stored} | vector_files(network, data, ports)
     if addresses.regions:
         files[f"{name}_weights.h"] = render("weights.h", **context)
         files[WRITES_FILE] = addresses.writes_file(network.graph.nodes)
-    hardware |= {"sources": list(sources), "bench": list(bench), "probes": _probes(design, wiring)}
-    hardware["parameters"] = {file: digest(files[file]) for file in (f"{name}_params_pkg.vhd", *wiring.memory_files)}
-    hardware |= {"instances": wiring.layers_by_label, "memories": memory_entries(design.placements)}
-    hardware |= {"regions": list(map(asdict, addresses.regions))}
-    hardware |= {"estimate": asdict(figures), "largest_bits": _largest_bits(design, wiring)}
+    hardware |= {
+        "sources": list(sources),
+        "bench": list(bench),
+        "probes": _probes(design, wiring),
+        "parameters": {file: digest(files[file]) for file in (f"{name}_params_pkg.vhd", *wiring.memory_files)},
+        "instances": wiring.layers_by_label,
+        "memories": memory_entries(design.placements),
+        "regions": list(map(asdict, addresses.regions)),
+        "estimate": asdict(figures),
+        "largest_bits": _largest_bits(design, wiring),
+    }
     return Draft(files, hardware, context)
 
 
@@ -95,12 +112,17 @@ def _identity(stored: bytes, ports: list[dict[str, Any]], addresses: AddressMap)
 def _sources(wiring: Wiring, own_sources: dict[str, bytes], context: dict[str, Any]) -> dict[str, bytes]:
     """In the order of analysis."""
     name = context["name"]
-    host = ["fxnn_axi_lite", "fxnn_registers"] * bool(context["address_width"])
-    sources = block_files([*wiring.entities, *host, *["fxnn_load_port"] * bool(context["regions"])])
+    entities = wiring.entities
+    if context["address_width"]:
+        entities += ["fxnn_axi_lite", "fxnn_registers"]
+    if context["regions"]:
+        entities.append("fxnn_load_port")
+    sources = block_files(entities)
     ours = ("fxnn_", f"{name}_t", f"{name}_params", f"{name}_memories", f"{name}_serial")
-    sources |= {"own_" * file.lower().startswith(ours) + file: text for file, text in own_sources.items()}
-    generated = ("params_pkg.vhd", *["memories.vhd"] * bool(wiring.weight_memories), "top.vhd")
-    return sources | {f"{name}_{file}": render(file, **context) for file in generated}
+    for file, text in own_sources.items():
+        sources[f"own_{file}" if file.lower().startswith(ours) else file] = text
+    memories = ["memories.vhd"] if wiring.weight_memories else []
+    return sources | {f"{name}_{file}": render(file, **context) for file in ("params_pkg.vhd", *memories, "top.vhd")}
 
 
 def _test_samples(network: IntegerNetwork, design: Design, x: Any) -> Dataset:
@@ -112,9 +134,8 @@ def _test_samples(network: IntegerNetwork, design: Design, x: Any) -> Dataset:
     count = min(max(_PRODUCTS_TO_SIMULATE // work, 6), 64)
     if network.is_stream:  # Each history must fill, and more.
         steps = network.input_shapes[0][0]
-        reach = sum(
-            node.reach * steps // node.sources[0].shape[0] for node in network.graph.nodes if isinstance(node, History)
-        )
+        histories = [node for node in network.graph.nodes if isinstance(node, History)]
+        reach = sum(node.reach * steps // node.sources[0].shape[0] for node in histories)
         count = max(count, 2 * reach // steps + 16)
     data = sample_inputs(network, None, count)
     if x is not None:

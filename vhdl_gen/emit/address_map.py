@@ -8,6 +8,7 @@ import numpy as np
 from fxnn._support.errors import FxnnError
 from fxnn.formats.symmetric import without_low_bit
 from fxnn.graph import primitives as p
+from fxnn.hardware.blocks.products.operands import multiplier_words
 from fxnn.hardware.blocks.products.reloadable import Reloadable
 from fxnn.hardware.design import Block, Design, levels
 
@@ -79,11 +80,7 @@ class Region:
 
     def writes(self, dot: p.WeightedSum) -> Iterator[tuple[int, int]]:
         """Byte addresses and data that store this dot's values."""
-        passes = self.depth // self.steps
-        padded = np.zeros((self.steps * self.terms, passes * self.at_once), object)
-        padded[: self.inputs, : self.neurons] = self.values(dot)
-        words = padded.reshape(self.steps, self.terms, passes, self.at_once).transpose(2, 0, 3, 1)
-        for (word, lane), value in np.ndenumerate(words.reshape(self.depth, self.lanes)):
+        for (word, lane), value in np.ndenumerate(multiplier_words(self.values(dot), self.terms, self.at_once)):
             for part in range(self.parts):
                 address = self.base + word * self.stride + lane * self.parts + part
                 yield 4 * address, int(value) >> 32 * part & 0xFFFFFFFF

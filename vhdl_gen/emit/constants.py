@@ -27,6 +27,15 @@ def aggregate(values: list[int] | tuple[int, ...]) -> str:
     return f"(0 => {values[0]})" if len(values) == 1 else f"({', '.join(map(str, values))})"
 
 
+def bits_literal(bits: str) -> str:
+    """VHDL-93 has hexadecimal only for whole digits."""
+    return f'"{bits}"' if len(bits) % 4 else f'x"{int(bits, 2):0{len(bits) // 4}X}"'
+
+
+def comment_lines(text: str) -> str:
+    return textwrap.fill(text, 114, initial_indent="  -- ", subsequent_indent="  -- ")
+
+
 def digest(content: bytes) -> str:
     """Of the numbers in a file of parameters, whatever becomes of its comments and layout."""
     is_memory_file = re.fullmatch(rb"[0-9A-F\s]*", content)
@@ -55,9 +64,7 @@ class Package:
         for name, constant in self.constants.items():
             rows = integers(constant)
             parts = ", each as 16-bit parts" * (constant.width > _MAX_INTEGER_WIDTH)
-            comment = textwrap.fill(
-                f"{constant.description}{parts}", 114, initial_indent="  -- ", subsequent_indent="  -- "
-            )
+            comment = comment_lines(constant.description + parts)
             is_table = constant.first_number is not None
             body = _table(constant) if is_table else ",\n".join(_lines(rows))
             yield f"{comment}\n  constant {name} : integer_array(0 to {rows.size - 1}) := (\n{body}\n  );"

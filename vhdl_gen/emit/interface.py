@@ -23,10 +23,10 @@ def _host_pins(address_width: int) -> list[Pin]:
         ("r", False, {"data": 32, "resp": 2}),
     )
     pins = []
-    for channel, inward, payload in channels if address_width else ():
+    for channel, inward, payload in channels:
         pins += [Pin(f"s_axi_{channel}{signal}", inward, bits) for signal, bits in (payload | {"valid": 0}).items()]
         pins.append(Pin(f"s_axi_{channel}ready", not inward))
-    return [pin._replace(comment="AXI4-Lite, for a host" * (pin is pins[0])) for pin in pins]
+    return [pins[0]._replace(comment="AXI4-Lite, for a host"), *pins[1:]]
 
 
 def describe_interface(ports: list[dict[str, Any]], inputs: int, address_width: int) -> dict[str, Any]:
@@ -41,8 +41,9 @@ def describe_interface(ports: list[dict[str, Any]], inputs: int, address_width: 
         pins += [Pin(f"{name}_tkeep", inward, port["lanes"])] * has_bytes
         pins += [Pin(f"{name}_tlast", inward)]
         pins += [Pin(f"{name}_misframed", False)] * inward
-    host = {pin.name.removeprefix("s_axi_"): pin.name for pin in _host_pins(address_width)}
-    pins += _host_pins(address_width)
+    host_pins = _host_pins(address_width) if address_width else []
+    host = {pin.name.removeprefix("s_axi_"): pin.name for pin in host_pins}
+    pins += host_pins
     return {
         "inputs": ports[:inputs],
         "outputs": ports[inputs:],

@@ -1,13 +1,12 @@
 """The memories of weights, each an entity of its own in the form that vendors' guides show."""
 
 import itertools
-import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from fxnn.hardware.design import Constant
-from fxnn.vhdl_gen.emit.constants import memory_file
+from fxnn.vhdl_gen.emit.constants import bits_literal, comment_lines, memory_file
 
 _LINE_CHARACTERS = 112
 
@@ -59,17 +58,12 @@ class WeightMemory:
             body, subtype = ",\n".join(self._lines()), f"{self.label}_type(0 to {self.padded_depth - 1})"
             text += f"\n  constant {self.label.upper()} : {subtype} := (\n{body}\n  );"
         about = f"{self.constant.description}, each of {self.constant.width} bits, the first lowest"
-        return textwrap.fill(about, 114, initial_indent="  -- ", subsequent_indent="  -- ") + "\n" + text
+        return f"{comment_lines(about)}\n{text}"
 
     def _lines(self) -> Iterator[str]:
-        words = list(map(_literal, memory_file(self.constant).decode().split()))
+        words = list(map(bits_literal, memory_file(self.constant).decode().split()))
         per_line = 1 << max(_LINE_CHARACTERS // (len(words[0]) + 2), 1).bit_length() - 1
         for start in range(0, len(words), per_line):
             yield "    " + "0 => " * (self.padded_depth == 1) + ", ".join(words[start : start + per_line])
         if self.padded_depth > self.depth:
             yield "    others => (others => '0')"
-
-
-def _literal(bits: str) -> str:
-    """VHDL-93 has hexadecimal only for whole digits."""
-    return f'"{bits}"' if len(bits) % 4 else f'x"{int(bits, 2):0{len(bits) // 4}X}"'

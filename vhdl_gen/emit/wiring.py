@@ -39,9 +39,8 @@ class Section:
     instances: list[Instance] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
     weight_memories: list[WeightMemory] = field(default_factory=list)
-    starters: list[str] = field(
-        default_factory=list
-    )  # The blocks of a loop that starts here, which wait for each other.
+    # The blocks of a loop that starts here, which wait for each other.
+    starters: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -152,7 +151,8 @@ class Wiring:
         if file:
             self.memory_files[file] = memory_file(constant)
         entity, banks = f"{self._design_name}_{label}_memory", self._design.placements[memory].banks
-        style, stages = self._design.style_of(memory), 1 + (self._design.target.is_deep and kind == "weights")
+        style = self._design.style_of(memory)
+        stages = 2 if self._design.target.is_deep and kind == "weights" else 1
         section.weight_memories.append(WeightMemory(label, entity, constant, banks, style, stages, file, base))
         ports = {"clk": "aclk"} | ({"host": "host", "answer": f"{label}_answer"} if memory.writable else {})
         ports |= {port: f"{label}_{port}" for port in _MEMORY_PORTS}
@@ -162,14 +162,20 @@ class Wiring:
 
     def _external(self, block: Block, section: Section) -> dict[str, str]:
         is_input, shell = block.kind == "axis_input", self._design.shell
-        several = len(self._design.of_kind(block.kind)) > 1
-        name = self._name(("s_axis" if is_input else "m_axis") + f"_{section.name}" * several)
+        name = "s_axis" if is_input else "m_axis"
+        if len(self._design.of_kind(block.kind)) > 1:
+            name += f"_{section.name}"
+        name = self._name(name)
         siblings = self.inputs if is_input else self.outputs
-        signals = ("tvalid", "tready", "tdata", *["tkeep"] * bool(shell.stream_width), "tlast")
-        ports = {signal: f"{name}_{signal}" for signal in (*signals, *["misframed"] * is_input)}
-        if shell.has_registers:
-            watched = ("started", "fault") if is_input else ("closes", "finished")
-            ports |= ({"hold": "hold"} if is_input else {}) | {each: f"{each}({len(siblings)})" for each in watched}
+        payload = ("tdata", "tkeep") if shell.stream_width else ("tdata",)
+        signals = ("tvalid", "tready", *payload, "tlast")
+        ports = {signal: f"{name}_{signal}" for signal in signals}
+        if is_input:
+            ports["misframed"] = f"{name}_misframed"
+        if shell.has_registers and is_input:
+            ports |= {"hold": "hold", "started": f"started({len(siblings)})", "fault": f"fault({len(siblings)})"}
+        elif shell.has_registers:
+            ports |= {"closes": f"closes({len(siblings)})", "finished": f"finished({len(siblings)})"}
         siblings.append(Port(name, block.layer, block.output, block.generics["SLOT_WIDTH"], signals))
         return ports
 
@@ -179,13 +185,12 @@ class Wiring:
             section.unread.append(name)
         for _ in range(self._readers[stream] - 1):
             label = self._name(f"{section.name}_fork")
-            ports = (
-                _CLOCK | _handshake("in", name) | _handshake("a", f"{label}_first") | _handshake("b", f"{label}_second")
-            )
+            first, second = f"{label}_first", f"{label}_second"
+            ports = _CLOCK | _handshake("in", name) | _handshake("a", first) | _handshake("b", second)
             section.instances.append(Instance(label, "fxnn_fork", "to two readers", {}, ports))
-            section.handshakes += [f"{label}_first", f"{label}_second"]
-            self._branches[stream].append(f"{label}_first")
-            name = f"{label}_second"
+            section.handshakes += [first, second]
+            self._branches[stream].append(first)
+            name = second
         self._branches[stream].append(name)
 
     def _generics(self, block: Block, section: Section) -> dict[str, str]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError
 from fxnn.formats.integers import least_width
+from fxnn.vhdl_gen.emit.constants import bits_literal
 from fxnn.vhdl_gen.own_blocks.properties import Array
 from fxnn.vhdl_gen.own_blocks.vhdl.units import Type
 
@@ -66,8 +67,7 @@ def _literals(array: Array, base: str, element: str) -> tuple[list[list[str]], s
 
 
 def _bits(code: int, width: int) -> str:
-    pattern = code % (1 << width)
-    return f'"{pattern:0{width}b}"' if width % 4 else f'x"{pattern:0{width // 4}X}"'
+    return bits_literal(f"{code % (1 << width):0{width}b}")
 
 
 def _aggregate(items: list[str], rest: str | None) -> str:

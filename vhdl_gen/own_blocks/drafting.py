@@ -65,9 +65,8 @@ def draft_library(paths: Sequence[Path], folder: Path, force: bool) -> tuple[lis
     copies = contents([file for file in files if folder.resolve() not in file.path.resolve().parents])
     if top and folder.resolve() != top.path.resolve().parent:
         copies[top.path.name] = top.text.encode(ENCODING)
-    if clash := [name for name in (*written, *copies) if (folder / name).exists() and not force] or [
-        *written.keys() & copies
-    ]:
+    existing = [] if force else [name for name in (*written, *copies) if (folder / name).exists()]
+    if clash := existing or [name for name in written if name in copies]:
         raise FxnnError(f"{folder / clash[0]}: it would be overwritten. Choose another folder, or use --force.")
     with staged(folder) as staging:
         for name, content in (written | copies).items():

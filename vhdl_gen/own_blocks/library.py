@@ -133,15 +133,15 @@ class Library:
         model = for_output(model, output)
         taken: set[str] = set()
         for layer in model.layers:
-            if isinstance(layer.operation, Identity) and not layer.activation:  # An input, or a dropped softmax.
+            is_idle = isinstance(layer.operation, Identity) and not layer.activation  # An input, or a dropped softmax.
+            if is_idle or len(layer.inputs) != 1 or layer.name in taken:
                 continue
-            choices = [((layer,), activation_of(layer))] if len(layer.inputs) == 1 and layer.name not in taken else []
+            choices: list[tuple[tuple[Layer, ...], str]] = [((layer,), activation_of(layer))]
             readers = model.consumers[layer.name]
             ends_in_softmax = len(readers) == 1 and isinstance(readers[0].operation, Softmax)
-            wider: list[tuple[tuple[Layer, ...], str]] = [*choices]
-            if choices and ends_in_softmax and not layer.activation and layer.name not in model.outputs:
-                wider.insert(0, ((layer, readers[0]), "softmax"))
-            found = (Cover(entry, layers) for layers, name in wider for entry in entries if entry.serves(layer, name))
+            if ends_in_softmax and not layer.activation and layer.name not in model.outputs:
+                choices.insert(0, ((layer, readers[0]), "softmax"))
+            found = (Cover(entry, layers) for layers, name in choices for entry in entries if entry.serves(layer, name))
             if cover := next(found, None):
                 covers.append(cover)
                 taken.update(item.name for item in cover.layers)

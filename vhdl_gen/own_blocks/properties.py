@@ -8,6 +8,7 @@ from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import kernel_matrix
 from fxnn.config.levels import parsed_settings
 from fxnn.exporters.operations import named_numbers
+from fxnn.formats.fixed import Fixed
 from fxnn.formats.integers import least_width
 from fxnn.formats.notations import FormatRequest
 from fxnn.graph import primitives as p
@@ -101,27 +102,26 @@ def check_formats(graph: Graph, cover: Cover) -> None:
         request: FormatRequest | None = wanted.get(key)
         if not request or not actual:
             continue
-        if (request.sign_magnitude and str(request.sign_magnitude)) != (
-            getattr(actual, "system", None) and actual.format_text
-        ):
-            request = FormatRequest(0)  # Another number system fits at no width.
-        if request.levels and request.levels == getattr(actual, "levels", None):
-            continue
-        points_fit = not request.complete or set(actual.frac_bits) == {request.frac_bits}
         rules = nodes[-1].format if key == "activations" and isinstance(nodes[-1], p.Requantize) else None
-        rules_fit = not rules or all(
-            (getattr(request, rule) or wanted.get(rule)) in (None, getattr(rules, rule))
-            for rule in ("rounding", "overflow")
-        )
-        if (
-            request.levels
-            or actual.width != request.width
-            or request.signed not in (None, actual.signed)
-            or not (points_fit and rules_fit)
-        ):
+        expected = request.with_default_rules(wanted.get("rounding"), wanted.get("overflow"))
+        if not _has_format(actual, request) or (rules and not _has_rules(rules, expected)):
             raise FxnnError(
                 f"the block expects `{key}: {cover.entry.formats[key]}`, but the network has "
                 f"{rules or actual.format_text}. "
                 "Give fxnn generate the float model and no other setting for it, or in Python quantize with "
                 "config=fxnn.vhdl_gen.block_config(blocks, model)."
             )
+
+
+def _has_format(actual: Tensor | Parameter, request: FormatRequest) -> bool:
+    system, levels = (actual.system, actual.levels) if isinstance(actual, Parameter) else (None, None)
+    if request.sign_magnitude != system:
+        return False
+    if request.levels:
+        return request.levels == levels
+    points_fit = not request.complete or set(actual.frac_bits) == {request.frac_bits}
+    return actual.width == request.width and request.signed in (None, actual.signed) and points_fit
+
+
+def _has_rules(format: Fixed, request: FormatRequest) -> bool:
+    return request.rounding in (None, format.rounding) and request.overflow in (None, format.overflow)

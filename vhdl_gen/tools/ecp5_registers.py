@@ -4,12 +4,20 @@ A multiplier can lie across the chip from the logic that it serves. Without its 
 product and the way back must all fit in one cycle. This works on a module of Yosys's JSON netlist.
 """
 
+import json
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 Cell = dict[str, Any]
 Net = int | str  # A string is a constant.
 _MULTIPLIER, _FLOP = "MULT18X18D", "TRELLIS_FF"
+
+
+def pack_registers_in_file(path: Path, top: str) -> None:
+    netlist = json.loads(path.read_bytes())
+    pack_registers(netlist["modules"][top])
+    path.write_text(json.dumps(netlist), encoding="utf-8")
 
 
 def pack_registers(module: dict[str, Any]) -> None:
@@ -55,11 +63,13 @@ def _readers(module: dict[str, Any]) -> dict[Net, list[tuple[str, str]]]:
     readers: dict[Net, list[tuple[str, str]]] = defaultdict(list)
     for name, cell in module["cells"].items():
         for pin, nets in cell["connections"].items():
-            for net in nets if cell["port_directions"][pin] != "output" else ():
-                readers[net] += [(name, pin)] * isinstance(net, int)
+            for net in nets:
+                if isinstance(net, int) and cell["port_directions"][pin] != "output":
+                    readers[net].append((name, pin))
     for port in module["ports"].values():
         for net in port["bits"]:
-            readers[net] += [("", "")] * isinstance(net, int)
+            if isinstance(net, int):
+                readers[net].append(("", ""))
     return readers
 
 

@@ -74,21 +74,7 @@ def working_copy(folder: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
     with tempfile.TemporaryDirectory(prefix="fxnn-") as scratch:
         with reading(folder / MANIFEST, "a design's manifest", "Generate the design again."):
             hardware = manifest["hardware"]
-            # These names reach command lines and scripts.
-            names = [
-                *manifest["files"],
-                *hardware["sources"],
-                *hardware["bench"],
-                hardware["top"],
-                *filter(None, [hardware["testbench"]]),
-            ]
-            names += [port["name"] for port in hardware.get("ports", [])]
-            if serial := hardware.get("serial"):
-                names += [serial["top"], *serial["sources"], hardware["board"]["top"], *hardware["board"]["programmer"]]
-            names += [
-                hardware["board"][key] for key in ("bitstream", "gowin_device") if key in hardware.get("board", ())
-            ]
-            for name in names + [probe["signal"] for probe in hardware.get("probes", {}).values()]:
+            for name in (*manifest["files"], *_names_in(hardware)):
                 if not _PLAIN_NAME.fullmatch(name):
                     raise ValueError(f"{name!r} is not a plain name")
         for name in manifest["files"]:
@@ -101,6 +87,20 @@ def working_copy(folder: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
             raise FxnnError(
                 f"{folder}: its files do not fit its manifest ({error!r:.100}). Generate it again."
             ) from error
+
+
+def _names_in(hardware: dict[str, Any]) -> list[str]:
+    """Those that reach command lines and scripts."""
+    names = [hardware["top"], *hardware["sources"], *hardware["bench"]]
+    if hardware["testbench"]:
+        names.append(hardware["testbench"])
+    names += [port["name"] for port in hardware.get("ports", [])]
+    names += [probe["signal"] for probe in hardware.get("probes", {}).values()]
+    board = hardware.get("board", {})
+    names += [board[key] for key in ("bitstream", "gowin_device") if key in board]
+    if serial := hardware.get("serial"):
+        names += [serial["top"], *serial["sources"], board["top"], *board["programmer"]]
+    return names
 
 
 def allow_a_large_stack() -> None:

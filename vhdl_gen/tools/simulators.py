@@ -15,7 +15,7 @@ from fxnn.vhdl_gen.tools.running import need, run
 def run_ghdl(folder: Path, hardware: dict[str, Any], generics: dict[str, int], is_long: bool) -> str:
     # The LLVM back end runs some three times as fast, but takes seconds to compile.
     backend = {"GHDL_BACKEND": "llvm"} if is_long and shutil.which("ghdl-llvm") else None
-    options = [*VHDL_2008, *["-O2"] * bool(backend)]
+    options = [*VHDL_2008, "-O2"] if backend else VHDL_2008
     for earlier in folder.glob("*.cf"):
         earlier.unlink()
     run(folder, "ghdl", "-a", *options, *hardware["sources"], *hardware["bench"], environment=backend)

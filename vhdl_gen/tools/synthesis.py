@@ -15,7 +15,7 @@ from fxnn._support.errors import Doubt, FxnnError, FxnnWarning, check_choice, lo
 from fxnn._support.files import staged
 from fxnn.hardware.targets.target import Target
 from fxnn.vhdl_gen.tools import routing
-from fxnn.vhdl_gen.tools.ecp5_registers import pack_registers
+from fxnn.vhdl_gen.tools.ecp5_registers import pack_registers_in_file
 from fxnn.vhdl_gen.tools.netlist import NETLIST, write_netlist, write_styled_netlist
 from fxnn.vhdl_gen.tools.running import need, run, working_copy
 
@@ -138,24 +138,13 @@ def mapped(scratch: Path, hardware: dict[str, Any], target: Target, in_harness: 
         steps += ["read_verilog harness.v", "hierarchy -top fxnn_harness"]
     steps += [FLOWS[target.family.name].script, f"write_json {routing.CELLS}"]
     run(scratch, "yosys", "-q", "-l", "yosys.log", "-p", "; ".join(steps))
-    netlist = json.loads((scratch / routing.CELLS).read_bytes())
-    module = netlist["modules"][top]
     if target.family.name == "ecp5":
-        pack_registers(module)
-        (scratch / routing.CELLS).write_text(json.dumps(netlist), encoding="utf-8")
-    counts = Counter(cell["type"] for cell in module["cells"].values())
-    figures = {
-        name: sum(_count(counts, cells) * share for cells, share in kinds.items()) for name, kinds in _CELLS.items()
-    }
-    lut, ff, dsp = (int(figures[name]) for name in ("lut", "ff", "dsp"))
-    return Synthesis(
-        target.family.name,
-        lut,
-        ff,
-        dsp,
-        figures["bram"],
-        int((scratch / "latches.txt").read_text(encoding="utf-8").split()[0]),
-    )
+        pack_registers_in_file(scratch / routing.CELLS, top)
+    cells = json.loads((scratch / routing.CELLS).read_bytes())["modules"][top]["cells"]
+    counts = Counter(cell["type"] for cell in cells.values())
+    lut, ff, dsp, bram = (_total(counts, _CELLS[name]) for name in ("lut", "ff", "dsp", "bram"))
+    latches = int((scratch / "latches.txt").read_text(encoding="utf-8").split()[0])
+    return Synthesis(target.family.name, int(lut), int(ff), int(dsp), bram, latches)
 
 
 def _clock_of(verilog: str) -> str:
@@ -169,8 +158,14 @@ def routed(
     assert target.part
     routes = [routing.place_and_route(scratch, target.part, target.clock_mhz, seed, hardware) for seed in seeds]
     clock_mhz, path = statistics.median_low(routes)
-    result = replace(result, clock_mhz=clock_mhz, meets_clock=clock_mhz >= target.clock_mhz, critical_path=path)
-    return replace(result, part=target.part.name, clocks_mhz=tuple(route.clock_mhz for route in routes))
+    return replace(
+        result,
+        clock_mhz=clock_mhz,
+        meets_clock=clock_mhz >= target.clock_mhz,
+        critical_path=path,
+        part=target.part.name,
+        clocks_mhz=tuple(route.clock_mhz for route in routes),
+    )
 
 
 def _keep_results(scratch: Path, folder: Path) -> None:
@@ -183,5 +178,11 @@ def _keep_results(scratch: Path, folder: Path) -> None:
         warnings.warn(f"the logs are not kept: {error}", FxnnWarning, stacklevel=3)
 
 
-def _count(cells: dict[str, int], pattern: str) -> int:
-    return sum(count for name, count in cells.items() if re.fullmatch(pattern, name))
+def _total(counts: dict[str, int], shares: dict[str, float]) -> float:
+    """`shares` says, for each pattern of names, how much such a cell counts."""
+    return sum(
+        count * share
+        for pattern, share in shares.items()
+        for name, count in counts.items()
+        if re.fullmatch(pattern, name)
+    )

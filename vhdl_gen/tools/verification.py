@@ -62,16 +62,8 @@ def verify(
         if data is None:
             check_vectors(folder, manifest)
         if "ports" not in hardware:
-            if not hardware["testbench"]:
-                raise FxnnError(f"{folder}: it has no testbench. Name one under `testbench` in the block library.")
-            if simulator != "ghdl" or data is not None or reload:
-                problem = f"{folder}: its testbench runs its own vectors, in GHDL."
-                raise FxnnError(f"{problem} Leave out --simulator, --data and --reload.")
-            if samples and samples != hardware["samples"]:
-                warnings.warn(
-                    f"its testbench always runs its {hardware['samples']} samples.", FxnnWarning, stacklevel=2
-                )
-            return _result(run_ghdl(scratch, hardware, {}, bool(hardware.get("is_long"))), hardware["samples"])[0]
+            has_options = simulator != "ghdl" or data is not None or reload is not None
+            return _on_own_vectors(folder, scratch, hardware, samples, has_options)
         network = storage.load(folder / NETWORK_FILE)
         if hardware.get("is_stream"):
             network, data = network.as_stream, None if data is None else in_blocks(network, data)
@@ -95,12 +87,25 @@ def verify(
         result, wrong = _result(printed, len(chosen))
         if not wrong:
             return replace(result, first_difference=_edited_parameters(scratch, hardware))
-        first = min(*wrong, len(chosen) - 1)
-        # In a stream, all that came before plays a part.
-        cause = _first_difference(
-            scratch, hardware, network, chosen.take(np.arange(first * (not network.is_stream), first + 1)), layers
-        )
+        first_wrong = min(*wrong, len(chosen) - 1)
+        start = 0 if network.is_stream else first_wrong  # In a stream, all that came before plays a part.
+        cause = _first_difference(scratch, hardware, network, chosen.take(np.arange(start, first_wrong + 1)), layers)
     return replace(result, first_difference=f"In sample {min(wrong)}, {cause}")
+
+
+def _on_own_vectors(
+    folder: Path, scratch: Path, hardware: dict[str, Any], samples: int | None, has_options: bool
+) -> Verification:
+    """For a design that has no stream ports of ours: a learning machine, or the user's own top level."""
+    if not hardware["testbench"]:
+        raise FxnnError(f"{folder}: it has no testbench. Name one under `testbench` in the block library.")
+    if has_options:
+        raise FxnnError(
+            f"{folder}: its testbench runs its own vectors, in GHDL. Leave out --simulator, --data and --reload."
+        )
+    if samples and samples != hardware["samples"]:
+        warnings.warn(f"its testbench always runs its {hardware['samples']} samples.", FxnnWarning, stacklevel=3)
+    return _result(run_ghdl(scratch, hardware, {}, bool(hardware.get("is_long"))), hardware["samples"])[0]
 
 
 def _simulator_for(folder: Path, hardware: dict[str, Any], wanted: str | None) -> str:

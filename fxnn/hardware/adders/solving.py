@@ -59,7 +59,7 @@ def solve(problem: Problem, depth: int, progress: Callable[[float], None] | None
     graph, (rows, neurons) = AdderGraph(problem.tops), problem.weights.shape
     spare = (1 << depth) - signed_digits(problem.weights).sum(axis=0)
     # The later the bias comes in, the fewer adders have the full width.
-    spare -= np.clip(1 << np.log2(spare).astype(int), 1, max(1 << depth >> 3, 1))
+    spare -= np.clip(1 << np.log2(spare).astype(int), 1, max((1 << depth) // 8, 1))
     sums: list[list[Term]] = [[] for _ in range(neurons)]
     blocks = np.array_split(np.arange(rows), -(-rows // _ROWS_AT_ONCE))
     room = np.zeros(neurons, np.int64)
@@ -104,6 +104,7 @@ def _add_up(graph: AdderGraph, terms: list[Term], depth: int, bias: int, width: 
         ready = sorted((term for term in terms if graph.values[term.value].depth <= level), key=size)
         terms = [term for term in terms if graph.values[term.value].depth > level]
         terms += [graph.add(first, second) for first, second in zip(ready[::2], ready[1::2])]
-        terms += ready[-1:] * (len(ready) % 2)
+        if len(ready) % 2:
+            terms.append(ready[-1])
     (total,) = terms
     graph.close_sum(constant, total, bias)

@@ -31,7 +31,8 @@ def tables(graph: AdderGraph, staged: Staged, output_stage: int, constant_width:
     register_rows = [(seen_in(stage - 1, value), stage) for stage, value in held]
     adder_rows = []
     for value, (left, right, shift, subtracts) in adders:
-        stage, complement = staged.made[value], graph.values[right].width * subtracts
+        stage = staged.made[value]
+        complement = graph.values[right].width if subtracts else 0
         adder_rows.append((seen_in(stage, left), seen_in(stage, right), shift, complement, graph.values[value].width))
     output_rows = [(seen_in(output_stage, value), graph.values[value].width) for value in graph.outputs]
     numbers = np.array([list(graph.constants.values())], object)

@@ -113,14 +113,10 @@ def backprop(
     series. Training stops early once an epoch changes the error by less than `tolerance`. `progress` gets each
     epoch's number, error and accuracy.
     """
-    limits = {
-        "hidden": (hidden, 1, 1 << 16),
-        "epochs": (epochs, 1, 10**6),
-        "terms": (terms, 1, 20),
-        "seed": (seed, 0, 2**63),
-    }
-    for name, limit in limits.items():
-        check_count(name, *limit)
+    check_count("hidden", hidden, 1, 1 << 16)
+    check_count("epochs", epochs, 1, 10**6)
+    check_count("terms", terms, 1, 20)
+    check_count("seed", seed, 0, 2**63)
     if not (0 < rate < math.inf and 0 <= momentum < 1):
         raise FxnnError("the rate is above 0, and the momentum from 0 to below 1.")
     examples, format, random = Examples.of(x, y), Precision.of(precision), np.random.default_rng(seed)
@@ -151,8 +147,8 @@ def backprop(
 
 
 def _numbers(examples: Examples) -> np.ndarray:
-    for column in [*examples.categories, *np.flatnonzero(~np.isfinite(examples.values).all(axis=0))][:1]:
+    if unfit := [*examples.categories, *np.flatnonzero(~np.isfinite(examples.values).all(axis=0))]:
         raise FxnnError(
-            f"column {examples.names[column]!r} has words or gaps, and the machine takes numbers. Replace them."
+            f"column {examples.names[unfit[0]]!r} has words or gaps, and the machine takes numbers. Replace them."
         )
     return examples.values

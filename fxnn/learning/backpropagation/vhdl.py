@@ -18,21 +18,22 @@ from fxnn.vhdl_gen.emit.replays import Placed, Replay, publish_replays
 
 DEFAULT_UNITS, MOST_UNITS = 9, 256
 _RECOGNIZE, _LEARN, _LOAD, _READ_BACK = range(4)  # As in fxnn_backprop_control.vhd.
-# A sum takes a term in every other cycle, so a whole addition has only two. Hence these shares of a family's clocks.
-_USUAL_CLOCK, _TOP_CLOCK = 0.3, 0.3
+# A sum takes a term in every other cycle, so a whole addition has only two. Hence this share of a family's clocks.
+_CLOCK_SHARE = 0.3
 
 
 def machine_target(part: str | None, clock_mhz: float | None) -> Target:
     target = Target.of(part, clock_mhz)
-    return target if clock_mhz else replace(target, clock_mhz=round(_USUAL_CLOCK * target.family.usual_mhz))
+    return target if clock_mhz else replace(target, clock_mhz=round(_CLOCK_SHARE * target.family.usual_mhz))
 
 
 def emit_machine(
     machine: Machine, x: np.ndarray, targets: np.ndarray, folder: Path, units: int | None, force: bool, target: Target
 ) -> Estimate:
     check_count("for VHDL, the number of inputs", machine.sizes[0], 1, 1 << 19)
-    target.warn_of_doubts(_TOP_CLOCK)
-    units, placed = _placed(machine, units, target)
+    target.warn_of_doubts(_CLOCK_SHARE)
+    units = _chosen_units(machine, units, target)
+    placed = _placed(machine, units, target)
     precision, stages = machine.precision, stage_cycles(machine, units)
     weights = machine.state[0].size + machine.state[2].size
     publish_replays(
@@ -53,20 +54,23 @@ def emit_machine(
     return replace(placed.estimate, latency_cycles=cycles_to_recognize(machine, units))
 
 
-def _placed(machine: Machine, units: int | None, target: Target) -> tuple[int, Placed]:
-    def with_units(count: int) -> Placed:
-        return Placed.on(target, [machine_block(machine, count)])
+def _placed(machine: Machine, units: int, target: Target) -> Placed:
+    return Placed.on(target, [machine_block(machine, units)])
 
-    wanted = min(DEFAULT_UNITS, math.ceil(machine.sizes[1] / 4)) if units is None else units
+
+def _chosen_units(machine: Machine, asked: int | None, target: Target) -> int:
+    """Unless the user says how many, the most that are of use and fit the part."""
+    wanted = min(DEFAULT_UNITS, math.ceil(machine.sizes[1] / 4)) if asked is None else asked
     check_count("units", wanted, 1, MOST_UNITS)
     if not (target.part and target.is_named):
-        return wanted, with_units(wanted)
-    most = next((count for count in range(wanted, 0, -1) if with_units(count).estimate.fits), 0)
-    units = units or most or 1
+        return wanted
+    most = next((count for count in range(wanted, 0, -1) if _placed(machine, count, target).estimate.fits), 0)
+    units = asked or most or 1
     if units != most:
         remedy = f"--units {most} would fit." if most else "Use fewer --hidden, a narrower format, or a larger part."
-        warnings.warn(misfit_with_remedy(with_units(units).estimate, target.part, remedy), Doubt, stacklevel=4)
-    return units, with_units(units)
+        figures = _placed(machine, units, target).estimate
+        warnings.warn(misfit_with_remedy(figures, target.part, remedy), Doubt, stacklevel=4)
+    return units
 
 
 def _words(machine: Machine, values: Any, mode: int = 0) -> list[int]:

@@ -1,6 +1,7 @@
 """The rule kernels in C++. A flag is true when it is not zero, and a column that a use ignores may be None."""
 
 from collections.abc import Sequence
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from fxnn import _core
 from fxnn._support.errors import FxnnError, check_choice
 from fxnn.formats.cpu import current_path
 from fxnn.formats.fixed import Fixed, checked_codes, exact_array
-from fxnn.learning.rules.reference import COMPARISONS, COUNT_USES, INCREMENT_USES, LOGIC_USES, Setting
+from fxnn.learning.rules.reference import COMPARISONS, CountUse, IncrementUse, LogicUse, Setting
 
 
 def _bits(values: Any, is_float: bool) -> np.ndarray:
@@ -21,10 +22,10 @@ def _bits(values: Any, is_float: bool) -> np.ndarray:
     )
 
 
-def _setting(uses: tuple[str, ...], use: str, comparison: str, scalar: float) -> Setting:
-    check_choice("use", use, uses)
+def _setting(uses: type[IntEnum], use: str, comparison: str, scalar: float) -> Setting:
+    check_choice("use", use, (each.name.lower() for each in uses))
     check_choice("comparison", comparison, COMPARISONS)
-    return Setting(uses.index(use), COMPARISONS.index(comparison), int(_bits(scalar, ">" in comparison)))
+    return Setting(uses[use.upper()], COMPARISONS.index(comparison), int(_bits(scalar, ">" in comparison)))
 
 
 def _columns(given: Sequence[Any], count: int, floats: dict[int, bool]) -> list[np.ndarray]:
@@ -47,20 +48,20 @@ def count_conditional(
     use: str, columns: Sequence[Any], comparison: str = "==", scalar: float = 0, start: Sequence[int] = (0, 0, 0, 0)
 ) -> list[int]:
     """Four 64-bit counters, from four columns. Only count_coverage compares by anything but `==`."""
-    setting = _setting(COUNT_USES, use, comparison, scalar)
+    setting = _setting(CountUse, use, comparison, scalar)
     return _core.count_conditional(current_path(), setting, _columns(columns, 4, {3: ">" in comparison}), _start(start))
 
 
 def logic(use: str, columns: Sequence[Any], comparison: str, scalar: float) -> np.ndarray:
     """The new covered, positive and negative flags, from those three, unknown and value."""
-    setting = _setting(LOGIC_USES, use, comparison, scalar)
+    setting = _setting(LogicUse, use, comparison, scalar)
     return _core.rule_logic(current_path(), setting, _columns(columns, 5, {4: ">" in comparison})).reshape(3, -1)
 
 
 def increment_conditional(use: str, columns: Sequence[Any], label: int = 0) -> np.ndarray:
     """The last of three columns, plus one where the use says."""
     return _core.increment_conditional(
-        current_path(), _setting(INCREMENT_USES, use, "==", label), _columns(columns, 3, {})
+        current_path(), _setting(IncrementUse, use, "==", label), _columns(columns, 3, {})
     )
 
 
@@ -74,6 +75,6 @@ def logic_then_count(
 
     After the logic's five columns come the count's unknown or in_bag, and its value or label.
     """
-    settings = _setting(LOGIC_USES, *logic), _setting(COUNT_USES, *count)
+    settings = _setting(LogicUse, *logic), _setting(CountUse, *count)
     arrays = _columns(columns, 7, {4: ">" in logic[1], 6: ">" in count[1]})
     return _core.logic_then_count(current_path(), *settings, arrays, _start(start))

@@ -1,5 +1,6 @@
 """Grows a bagged set of covering rules."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,10 +10,18 @@ import numpy as np
 from fxnn._support.errors import check_count
 from fxnn.data.examples import Examples
 from fxnn.learning.rules.passes import Condition, Passes
-from fxnn.learning.rules.reference import Setting
+from fxnn.learning.rules.reference import (
+    EQUAL,
+    GREATER,
+    NOT_GREATER,
+    UNEQUAL,
+    CountUse,
+    IncrementUse,
+    LogicUse,
+    Setting,
+)
 from fxnn.learning.rules.rule_set import Rule, RuleSet, winners
 
-_EQUAL, _UNEQUAL = 2, 3
 _THRESHOLDS, _TRIED_PER_ATTRIBUTE = 64, 10
 _MOST_CONDITIONS, _MOST_RULES = 10, 40  # In a rule, and for one class in one bag.
 
@@ -33,34 +42,32 @@ def learn_rules(
     for bag in range(bags):
         in_bag = passes.zeros.copy()
         in_bag[grower.random.integers(len(labels), size=len(labels))] = 1
-        times_out = passes.increment(Setting(1), passes.ones, in_bag, times_out)
+        times_out = passes.increment(IncrementUse.OUT_OF_BAG_A, passes.ones, in_bag, times_out)
         for label in range(len(classes)):
             for conditions, covered in grower.cover(labels, label, in_bag):
-                last = conditions[-1]
-                columns = (
-                    passes.covered_by(conditions[:-1]),
-                    passes.zeros,
-                    passes.zeros,
-                    *grower.columns(last),
-                    in_bag,
-                    labels,
-                )
-                record = passes.run("logic_then_count", (Setting(1, *last[1:]), Setting(3, _EQUAL, label)), *columns)
-                rules.append(Rule(label, conditions, *record[2:]))
-                votes[label] = passes.increment(Setting(1), covered, in_bag, votes[label])
+                rules.append(_judged_rule(passes, label, conditions, labels, in_bag))
+                votes[label] = passes.increment(IncrementUse.OUT_OF_BAG_A, covered, in_bag, votes[label])
         if progress:
             progress(bag + 1)
 
     def by_class(flags: np.ndarray) -> list[int]:
-        totals = (Setting(2, _EQUAL, label) for label in range(len(classes)))
-        return [passes.count(setting, flags, passes.zeros, passes.zeros, labels)[1] for setting in totals]
+        return [passes.others_and_own(flags, labels, label)[1] for label in range(len(classes))]
 
     commonest = int(np.argmax(by_class(passes.ones)))
-    predicted, judged = winners(votes, commonest), passes.where(passes.ones, times_out, _UNEQUAL, 0)
-    confusion = np.transpose(
-        [by_class(passes.where(judged, predicted, _EQUAL, label)) for label in range(len(classes))]
-    )
+    predicted, judged = winners(votes, commonest), passes.where(passes.ones, times_out, UNEQUAL, 0)
+    confusion = np.transpose([by_class(passes.where(judged, predicted, EQUAL, label)) for label in range(len(classes))])
     return RuleSet(classes, examples.names, confusion.tolist(), examples.categories, rules, commonest, passes.calls)
+
+
+def _judged_rule(
+    passes: Passes, label: int, conditions: tuple[Condition, ...], labels: np.ndarray, in_bag: np.ndarray
+) -> Rule:
+    """With its out-of-bag record. The last condition is applied in the pass that counts."""
+    covered, last = passes.covered_by(conditions[:-1]), conditions[-1]
+    settings = last.setting(LogicUse.TEST), Setting(CountUse.OUT_OF_BAG_MATRIX, EQUAL, label)
+    columns = covered, passes.zeros, passes.zeros, *passes.columns_of(last), in_bag, labels
+    _, _, out_of_bag, right = passes.run("logic_then_count", settings, *columns)
+    return Rule(label, conditions, out_of_bag, right)
 
 
 class _Grower:
@@ -70,34 +77,25 @@ class _Grower:
         self._scalars = [_scalars(examples, attribute) for attribute in range(len(examples.names))]
         self._categorical = set(examples.categories)
 
-    def columns(self, condition: Condition) -> tuple[np.ndarray, np.ndarray]:
-        return self.passes.unknown[condition.attribute], self.passes.values[condition.attribute]
-
     def cover(
         self, labels: np.ndarray, label: int, in_bag: np.ndarray
     ) -> Iterator[tuple[tuple[Condition, ...], np.ndarray]]:
         """Each rule, and all the examples that it covers."""
         passes = self.passes
-        remaining, others = (passes.where(in_bag, labels, comparison, label) for comparison in (_EQUAL, _UNEQUAL))
+        remaining, others = (passes.where(in_bag, labels, comparison, label) for comparison in (EQUAL, UNEQUAL))
         for _ in range(_MOST_RULES):
             conditions: list[Condition] = []
             covered, positive, negative = passes.ones, remaining, others
             while len(conditions) < _MOST_CONDITIONS and (best := self._best_condition(positive, negative)):
                 conditions.append(best)
-                covered, positive, negative = passes.apply(0, best, covered, positive, negative)
+                covered, positive, negative = passes.apply(LogicUse.TRAINING, best, covered, positive, negative)
             if not conditions:
                 return
             # Here a missing value fails a test, as it will in use.
-            wrong, right = passes.count(
-                Setting(2, _EQUAL, label),
-                passes.where(covered, in_bag, _UNEQUAL, 0),
-                passes.zeros,
-                passes.zeros,
-                labels,
-            )[:2]
+            wrong, right = passes.others_and_own(passes.where(covered, in_bag, UNEQUAL, 0), labels, label)
             if right > wrong:
                 yield _without_implied(conditions), covered
-            remaining = passes.where(remaining, covered, _EQUAL, 0)
+            remaining = passes.where(remaining, covered, EQUAL, 0)
 
     def _best_condition(self, positive: np.ndarray, negative: np.ndarray) -> Condition | None:
         """By FOIL's information gain, among some tests of some attributes; more are tried until one gains."""
@@ -107,16 +105,14 @@ class _Grower:
         for tried, attribute in enumerate(attributes):
             if best and tried * tried >= len(attributes):
                 break
-            first = _EQUAL if attribute in self._categorical else 0
-            for scalar in self.random.permutation(self._scalars[attribute])[:_TRIED_PER_ATTRIBUTE].tolist():
-                for condition in (Condition(attribute, first, scalar), Condition(attribute, first + 1, scalar)):
-                    gone, _, unknown, failed = self.passes.count(
-                        Setting(1, *condition[1:]), negative, positive, *self.columns(condition)
-                    )
-                    kept = positives - unknown - failed
-                    gain = kept and kept * math.log(
-                        kept / (kept + negatives - gone) * (positives + negatives) / positives
-                    )
+            comparisons = (EQUAL, UNEQUAL) if attribute in self._categorical else (GREATER, NOT_GREATER)
+            scalars = self.random.permutation(self._scalars[attribute])[:_TRIED_PER_ATTRIBUTE].tolist()
+            for scalar, comparison in itertools.product(scalars, comparisons):
+                condition = Condition(attribute, comparison, scalar)
+                setting, columns = condition.setting(CountUse.COUNT_COVERAGE), self.passes.columns_of(condition)
+                gone, _, unknown, failed = self.passes.count(setting, negative, positive, *columns)
+                if kept := positives - unknown - failed:
+                    gain = kept * math.log(kept / (kept + negatives - gone) * (positives + negatives) / positives)
                     if gain > best_gain:
                         best, best_gain = condition, gain
         return best
@@ -134,4 +130,4 @@ def _scalars(examples: Examples, attribute: int) -> np.ndarray:
 
 def _without_implied(conditions: list[Condition]) -> tuple[Condition, ...]:
     """A later threshold in the same direction is the tighter one, or it would have gained nothing."""
-    return tuple({item[:2] if item.comparison < _EQUAL else item: item for item in conditions}.values())
+    return tuple({item[:2] if item.comparison < EQUAL else item: item for item in conditions}.values())

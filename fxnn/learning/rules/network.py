@@ -12,6 +12,7 @@ from fxnn.formats.fixed import Fixed
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph
 from fxnn.learning.rules.passes import Condition
+from fxnn.learning.rules.reference import EQUAL
 from fxnn.model import operations as ops
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model, SourceLayer
@@ -47,15 +48,13 @@ def rules_network(
     row = p.FloatInput("row", (), layers[0].shape, Fixed(32, 0))
     scores = p.Vote("rules", (row.result,), vote)
     winner = p.ArgMax("rules_class", (scores.result,))
-    model, graph = (
-        Model(name, layers, ("rules",), summary, gives_classes=True),
-        Graph((row, scores, winner), (winner.result,)),
-    )
+    model = Model(name, layers, ("rules",), summary, gives_classes=True)
+    graph = Graph((row, scores, winner), (winner.result,))
     return IntegerNetwork(model, graph, "class", (), np.zeros(0, np.uint64))
 
 
 def _test(condition: Condition) -> tuple[int, int, int]:
     column, sign, scalar = condition
-    bound = np.float32(scalar) if sign >= 2 else np.int32(scalar).view(np.float32)
+    bound = np.float32(scalar) if sign >= EQUAL else np.int32(scalar).view(np.float32)
     # Nothing is greater than NaN, and nothing is greater than infinity.
     return column, sign, int(np.float32(np.inf if np.isnan(bound) else bound).view(np.int32))

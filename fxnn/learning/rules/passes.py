@@ -7,7 +7,7 @@ import numpy as np
 
 from fxnn import _core
 from fxnn.formats.cpu import current_path
-from fxnn.learning.rules.reference import Setting
+from fxnn.learning.rules.reference import EQUAL, CountUse, IncrementUse, LogicUse, Setting
 
 _LONGEST_RECORDED = 5000
 
@@ -23,6 +23,9 @@ class Condition(NamedTuple):
     attribute: int
     comparison: int
     scalar: int  # The bits of a float32, or a category's number.
+
+    def setting(self, use: int) -> Setting:
+        return Setting(use, self.comparison, self.scalar)
 
 
 class Passes:
@@ -45,22 +48,30 @@ class Passes:
         return self._call(kernel, settings, columns)
 
     def _call(self, kernel: str, settings: tuple[Setting, ...], columns: tuple[np.ndarray, ...]) -> Any:
-        start = [(0, 0, 0, 0)] * ("count" in kernel)
+        start = [(0, 0, 0, 0)] if "count" in kernel else []
         return getattr(_core, kernel)(self._path, *settings, columns, *start)
 
     def count(self, setting: Setting, *columns: np.ndarray) -> list[int]:
         return list(self.run("count_conditional", (setting,), *columns))
 
     def total(self, flags: np.ndarray) -> int:
-        return self.count(Setting(0), flags, self.zeros, self.zeros, self.zeros)[0]
+        return self.count(Setting(CountUse.ELIMINATE_COVERED), flags, self.zeros, self.zeros, self.zeros)[0]
+
+    def others_and_own(self, flags: np.ndarray, labels: np.ndarray, label: int) -> tuple[int, int]:
+        """How many of the flagged examples have another label, and how many this one."""
+        counts = self.count(Setting(CountUse.TOTAL_COVERAGE, EQUAL, label), flags, self.zeros, self.zeros, labels)
+        return counts[0], counts[1]
 
     def where(self, flags: np.ndarray, column: np.ndarray, comparison: int, scalar: int) -> np.ndarray:
         """Those flags at which the column passes a test."""
-        return self._logic(Setting(1, comparison, scalar), flags, self.zeros, self.zeros, self.zeros, column)[0]
+        setting = Setting(LogicUse.TEST, comparison, scalar)
+        return self._logic(setting, flags, self.zeros, self.zeros, self.zeros, column)[0]
 
-    def apply(self, use: int, condition: Condition, *flags: np.ndarray) -> np.ndarray:
-        columns = *flags, self.unknown[condition.attribute], self.values[condition.attribute]
-        return self._logic(Setting(use, *condition[1:]), *columns)
+    def columns_of(self, condition: Condition) -> tuple[np.ndarray, np.ndarray]:
+        return self.unknown[condition.attribute], self.values[condition.attribute]
+
+    def apply(self, use: LogicUse, condition: Condition, *flags: np.ndarray) -> np.ndarray:
+        return self._logic(condition.setting(use), *flags, *self.columns_of(condition))
 
     def _logic(self, setting: Setting, *columns: np.ndarray) -> np.ndarray:
         return np.asarray(self.run("rule_logic", (setting,), *columns)).reshape(3, -1)
@@ -68,8 +79,8 @@ class Passes:
     def covered_by(self, conditions: tuple[Condition, ...]) -> np.ndarray:
         covered = self.ones
         for condition in conditions:
-            covered = self.apply(1, condition, covered, self.zeros, self.zeros)[0]
+            covered = self.apply(LogicUse.TEST, condition, covered, self.zeros, self.zeros)[0]
         return covered
 
-    def increment(self, setting: Setting, *columns: np.ndarray) -> np.ndarray:
-        return np.asarray(self.run("increment_conditional", (setting,), *columns))
+    def increment(self, use: IncrementUse, *columns: np.ndarray) -> np.ndarray:
+        return np.asarray(self.run("increment_conditional", (Setting(use),), *columns))

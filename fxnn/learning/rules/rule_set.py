@@ -16,7 +16,7 @@ from fxnn.hardware.figures import Estimate
 from fxnn.hardware.targets.target import Target
 from fxnn.learning.rules.network import rules_network
 from fxnn.learning.rules.passes import Call, Condition, Passes
-from fxnn.learning.rules.reference import Setting
+from fxnn.learning.rules.reference import EQUAL, IncrementUse
 from fxnn.learning.rules.vhdl import emit_kernels
 from fxnn.model.rules.vote import Vote
 from fxnn.network.network import Network
@@ -58,9 +58,8 @@ class RuleSet:
         passes = Passes(self._columns.numbered(Examples.of(x)), set(self._categories))
         votes = [passes.zeros] * len(self.classes)
         for rule in self._rules:
-            votes[rule.label] = passes.increment(
-                Setting(2), passes.covered_by(rule.conditions), passes.zeros, votes[rule.label]
-            )
+            covered = passes.covered_by(rule.conditions)
+            votes[rule.label] = passes.increment(IncrementUse.OUT_OF_BAG_B, covered, passes.zeros, votes[rule.label])
         return np.array(self.classes)[winners(votes, self._commonest)]
 
     def describe(self, per_class: int = 5) -> list[str]:
@@ -127,7 +126,9 @@ class RuleSet:
 
     def _worded(self, condition: Condition) -> str:
         attribute, comparison, scalar = condition
-        value = self._categories[attribute][scalar] if comparison > 1 else f"{np.int32(scalar).view(np.float32):.5g}"
+        value = (
+            self._categories[attribute][scalar] if comparison >= EQUAL else f"{np.int32(scalar).view(np.float32):.5g}"
+        )
         return f"{self.attributes[attribute]} {Vote.SIGNS[comparison]} {value}"
 
     @property

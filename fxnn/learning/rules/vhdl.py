@@ -41,38 +41,39 @@ def _block(kernel: str, lanes: int) -> Block:
     return Block(kernel, kernel, "", {}, [], Stream(lanes, lanes, 32, True), Timing(1), logic=logic)
 
 
+def _empty_replay(kernel: str, lanes: int) -> Replay:
+    settings, columns, given = KERNELS[kernel]
+    in_width = (32 * columns + 1) * lanes + 1 + _SETTING_BITS * settings
+    return Replay(kernel, in_width, (32 * given + 1) * lanes + 1 if given else 4 * 64, [], [])
+
+
+def _framed(columns: np.ndarray, lanes: int, settings: int = 0) -> list[int]:
+    """A beat holds, from its low end: the columns, a bit for each lane in use, `last`, and any settings."""
+    beats, words = _beats(columns, lanes), []
+    for number, beat in enumerate(beats):
+        in_use = (1 << min(columns.shape[1] - number * lanes, lanes)) - 1
+        is_last = number == len(beats) - 1
+        frame = in_use | (is_last << lanes) | (settings << (lanes + 1))
+        words.append(beat | (frame << (32 * lanes * len(columns))))
+    return words
+
+
+def _side_by_side(fields: list[int], bits: int) -> int:
+    return sum(field << (bits * index) for index, field in enumerate(fields))
+
+
 def emit_kernels(calls: list[Call], folder: Path, lanes: int, force: bool, target: Target, start: int = 0) -> Estimate:
-    """A beat holds, from its low end: the columns, a bit for each lane in use, `last`, and the settings."""
     check_count("lanes", lanes, 1, MOST_LANES)
-    replays = {
-        name: Replay(
-            name,
-            (32 * columns + 1) * lanes + 1 + _SETTING_BITS * settings,
-            (32 * given + 1) * lanes + 1 if given else 256,
-            [],
-            [],
-        )
-        for name, (settings, columns, given) in KERNELS.items()
-    }
+    replays = {kernel: _empty_replay(kernel, lanes) for kernel in KERNELS}
     for number, call in enumerate(calls):
-        replay, given, count = replays[call.kernel], KERNELS[call.kernel][2], len(call.columns[0])
-        words = _beats(np.array(call.columns), lanes)
-        frames = [
-            (1 << min(count - beat * lanes, lanes)) - 1 | (beat == len(words) - 1) << lanes
-            for beat in range(len(words))
-        ]
-        fields = (use << 34 | comparison << 32 | scalar % (1 << 32) for use, comparison, scalar in call.settings)
-        settings = sum(field << _SETTING_BITS * index for index, field in enumerate(fields)) << lanes + 1
-        replay.inputs.extend(
-            (settings | frame) << 32 * lanes * len(call.columns) | word for frame, word in zip(frames, words)
-        )
+        replay, given = replays[call.kernel], KERNELS[call.kernel][2]
+        fields = [(use << 34) | (comparison << 32) | (scalar % (1 << 32)) for use, comparison, scalar in call.settings]
+        replay.inputs.extend(_framed(np.array(call.columns), lanes, _side_by_side(fields, _SETTING_BITS)))
         if given:
-            results = _beats(np.reshape(call.result, (given, count)), lanes)
-            replay.outputs.extend((number, frame << 32 * lanes * given | word) for frame, word in zip(frames, results))
+            words = _framed(np.reshape(call.result, (given, len(call.columns[0]))), lanes)
         else:
-            replay.outputs.append(
-                (number, sum((start + total) << 64 * index for index, total in enumerate(call.result)))
-            )
+            words = [_side_by_side([start + total for total in call.result], 64)]
+        replay.outputs.extend((number, word) for word in words)
     patience = 8 * max(len(call.columns[0]) for call in calls) // lanes + 1000
     used = [replay for replay in replays.values() if replay.inputs]
     placed = Placed.on(target, [_block(replay.name, lanes) for replay in used])

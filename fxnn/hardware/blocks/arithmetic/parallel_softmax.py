@@ -27,8 +27,20 @@ def _blocks(node: p.Softmax, sources: list[Stream], folding: Folding, target: Ta
     logic += Logic(flops=compared * source.bits + waiting * classes * (frac_bits + 1))
     multipliers = made.multipliers._replace(right_bits=frac_bits + 3)  # The reciprocal's sign is always zero.
     generics = softmax_generics(node, source) | made.generics | target.generics
-    parts = generics, sources, result, Timing(source.beats, stages), [table_memory(node)] * classes, multipliers
-    return [Block("parallel_softmax", node.layer, "all classes at once", *parts, logic=logic)]
+    return [
+        Block(
+            "parallel_softmax",
+            node.layer,
+            "all classes at once",
+            generics,
+            sources,
+            result,
+            Timing(source.beats, stages),
+            [table_memory(node)] * classes,
+            multipliers,
+            logic=logic,
+        )
+    ]
 
 
 ENTITY = Entity(p.Softmax, _foldings, _blocks, parallel=True)

@@ -50,8 +50,20 @@ def _blocks(node: p.Rectify, sources: list[Stream], folding: Folding, target: Ta
     lane = Logic(adders=2 * inner, gates=inner + result.width, flops=(stages - 1) * inner + result.width)
     logic = source.lanes * lane + made.logic + pipeline(stages) + counters(len(slopes))
     memories, timing = [Memory(len(slopes), source.lanes * slope_width, False)], Timing(source.beats, stages)
-    parts = generics | made.generics, [source], result, timing, memories, multipliers
-    return [Block("rectify", node.layer, "a ReLU with a slope", *parts, logic=logic)]
+    return [
+        Block(
+            "rectify",
+            node.layer,
+            "a ReLU with a slope",
+            generics | made.generics,
+            [source],
+            result,
+            timing,
+            memories,
+            multipliers,
+            logic=logic,
+        )
+    ]
 
 
 def _widened(node: p.Rectify, sources: tuple[Tensor, ...]) -> p.Rectify:

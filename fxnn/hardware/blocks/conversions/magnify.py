@@ -16,9 +16,21 @@ def _blocks(node: p.Magnify, sources: list[Stream], folding: Folding, target: Ta
     stages = 2 + max(levels(bits, target.radix), 1)
     logic = Logic(gates=bits * source.bits, flops=(1 + bits) * source.bits) + factors.logic + pipeline(stages)
     logic += source.lanes * adder_tree(bits, source.width, result.width, target.radix)
-    parts = generics | target.generics, [source], result, Timing(source.beats, stages), [factors.memory]
     adders = source.lanes * (bits - 1)
-    return [Block("magnify", node.layer, "each sum times its multiplier", *parts, logic=logic, adders=adders)]
+    return [
+        Block(
+            "magnify",
+            node.layer,
+            "each sum times its multiplier",
+            generics | target.generics,
+            [source],
+            result,
+            Timing(source.beats, stages),
+            [factors.memory],
+            logic=logic,
+            adders=adders,
+        )
+    ]
 
 
 ENTITY = Entity(p.Magnify, any_lanes, _blocks, follows_lanes=True)

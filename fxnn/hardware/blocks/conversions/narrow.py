@@ -22,8 +22,19 @@ def _blocks(node: p.Narrow, sources: list[Stream], folding: Folding, target: Tar
     bits = width if masks.beats > 1 else float(np.bitwise_count(node.highs).mean()) + 1
     lane = Logic(adders=bits * (1 if node.wraps else 3), gates=2 * bits, flops=2 * bits + result.width)
     logic = source.lanes * lane + masks.logic + bounds.logic + pipeline(3)
-    parts = generics, [source], result, Timing(source.beats, 3), [masks.memory, bounds.memory]
-    return [Block("narrow", node.layer, "a format for each element", *parts, logic=logic)]
+    return [
+        Block(
+            "narrow",
+            node.layer,
+            "a format for each element",
+            generics,
+            [source],
+            result,
+            Timing(source.beats, 3),
+            [masks.memory, bounds.memory],
+            logic=logic,
+        )
+    ]
 
 
 ENTITY = Entity(p.Narrow, any_lanes, _blocks)

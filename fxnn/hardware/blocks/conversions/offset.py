@@ -19,12 +19,14 @@ def offset(node: p.Primitive, source: Stream, amount: int, limits: tuple[int, in
     result, numbers = result_stream(node, source.lanes), np.array([[amount, *(limits or (0, 0))]])
     width = max(source.width + 1, least_width(*extremes(numbers)))
     generics = one_input(source, result) | {"WIDTH": width}
-    generics |= {"NUMBERS": Constant(numbers, width, "the amount, and any limits")} | (
-        {"CLIPS": True} if limits else {}
-    )
+    generics["NUMBERS"] = Constant(numbers, width, "the amount, and any limits")
     changing_bits = max(result.width - (amount & -amount).bit_length(), 0) if amount else 0
-    lane = Logic(adders=changing_bits, flops=result.width) + bool(limits) * Logic(adders=width, gates=result.width)
-    about, logic = "limits, and " * bool(limits) + f"adds {amount}", source.lanes * lane + pipeline(1)
+    lane = Logic(adders=changing_bits, flops=result.width)
+    if limits:
+        generics["CLIPS"] = True
+        lane += Logic(adders=width, gates=result.width)
+    about = f"limits, and adds {amount}" if limits else f"adds {amount}"
+    logic = source.lanes * lane + pipeline(1)
     return Block("offset", node.layer, about, generics, [source], result, Timing(source.beats, 1), logic=logic)
 
 

@@ -53,8 +53,18 @@ def _scale(node: p.Rescale, source: Stream, target: Target) -> Block:
     stages = 3 + made.stages
     logic = made.logic + factors.logic + addends.logic + pipeline(stages)
     logic += Logic(adders=result.bits * bool(node.addends.any()), flops=source.bits + result.bits)
-    parts = generics, [source], result, Timing(source.beats, stages), [factors.memory, addends.memory], made.multipliers
-    return Block("scale", node.layer, "to the scale of the result", *parts, logic=logic)
+    return Block(
+        "scale",
+        node.layer,
+        "to the scale of the result",
+        generics,
+        [source],
+        result,
+        Timing(source.beats, stages),
+        [factors.memory, addends.memory],
+        made.multipliers,
+        logic=logic,
+    )
 
 
 ENTITY = Entity(p.Rescale, _foldings, _blocks)

@@ -25,8 +25,19 @@ def _blocks(node: p.Threshold, sources: list[Stream], folding: Folding, target: 
         adders=count * width, gates=width + count * result.width / 4, flops=source.width + count + result.width
     )
     logic = source.lanes * lane + thresholds.logic + flipped.logic + pipeline(3)
-    parts = generics, [source], result, Timing(source.beats, 3), [thresholds.memory, flipped.memory]
-    return [Block("threshold", node.layer, f"one of {count + 1} levels, by thresholds", *parts, logic=logic)]
+    return [
+        Block(
+            "threshold",
+            node.layer,
+            f"one of {count + 1} levels, by thresholds",
+            generics,
+            [source],
+            result,
+            Timing(source.beats, 3),
+            [thresholds.memory, flipped.memory],
+            logic=logic,
+        )
+    ]
 
 
 ENTITY = Entity(p.Threshold, any_lanes, _blocks)

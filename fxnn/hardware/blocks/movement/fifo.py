@@ -16,10 +16,13 @@ def fifo(layer: str, source: Stream, target: Target, words: int = 1, repeats: in
     timing = Timing(
         source.beats * repeats, ring_delay(target), needs=(runs * steps + places,), frees=(runs + 1) * steps - 1
     )
-    generics = {"WIDTH": source.bits} | ({"WORDS": words, "REPEATS": repeats} if repeats > 1 else {}) | target.generics
-    about = f"holds the inputs for {repeats} passes" if repeats > 1 else "holds beats until they are wanted"
-    result, logic = replace(source, size=source.size * repeats), counters(words, repeats) if repeats > 1 else Logic()
-    return Block("fifo", layer, about, generics, [source], result, timing, logic=logic)
+    generics, about, logic = {"WIDTH": source.bits}, "holds beats until they are wanted", Logic()
+    if repeats > 1:
+        generics |= {"WORDS": words, "REPEATS": repeats}
+        about = f"holds the inputs for {repeats} passes"
+        logic = counters(words, repeats)
+    result = replace(source, size=source.size * repeats)
+    return Block("fifo", layer, about, generics | target.generics, [source], result, timing, logic=logic)
 
 
 def fifo_of_runs(layer: str, source: Stream, target: Target, words: int) -> Block:

@@ -12,7 +12,8 @@ from fxnn.hardware.design import Block, Logic, Stream, Timing
 def regroup(layer: str, source: Stream, lanes: int, run: int = 0) -> Block:
     """Each `run` of values starts a new beat, and is padded to fill its last. Without one, nothing needs padding."""
     run = run or max(lanes, source.lanes)
-    runs, beats_in, beats_out = source.beats // -(-run // source.lanes), -(-run // source.lanes), -(-run // lanes)
+    beats_in, beats_out = math.ceil(run / source.lanes), math.ceil(run / lanes)
+    runs = source.beats // beats_in
     result = replace(source, size=runs * beats_out * lanes, lanes=lanes)
     about = f"from {source.lanes} to {lanes} values a beat"
     if source.lanes < min(lanes, run):

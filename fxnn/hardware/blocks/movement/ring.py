@@ -21,11 +21,12 @@ def ring_timing(steps: int, first_reads: np.ndarray, keeps: np.ndarray, target: 
 
 def give_depth(block: Block, depth: int) -> None:
     """Only the timetable can tell how much a ring must hold."""
-    (source,), frame = block.inputs, block.generics.get("WORDS", 1) if block.kind == "fifo" else block.inputs[0].beats
+    (source,) = block.inputs
+    frame = block.generics.get("WORDS", 1) if block.kind == "fifo" else source.beats
     number = levels(frame + depth + 1)
     block.generics["DEPTH"] = depth
     block.memories.append(Memory(depth, source.bits, True))
     block.logic += Logic(adders=2 * number + levels(depth) + levels(frame), gates=2 * number, flops=3 * number)
-    block.logic += (
-        counters(frame, depth // frame + 2) + pipeline(3) + Logic(flops=source.bits * ("DEEP" in block.generics))
-    )
+    block.logic += counters(frame, depth // frame + 2) + pipeline(3)
+    if "DEEP" in block.generics:
+        block.logic += Logic(flops=source.bits)

@@ -129,7 +129,7 @@ def _rounds_by_bias(node: p.Requantize) -> bool:
 
 
 def _halves(node: p.Requantize) -> np.ndarray | int:
-    return 1 << np.maximum(node.shifts, 0) >> 1 if _rounds_by_bias(node) else 0
+    return (1 << np.maximum(node.shifts, 0)) // 2 if _rounds_by_bias(node) else 0
 
 
 def _finishing_levels(node: p.Requantize) -> int:

@@ -13,7 +13,7 @@ from fxnn.hardware.blocks.movement.plane import Plane
 from fxnn.hardware.blocks.movement.regroup import regroup, serializer_logic
 from fxnn.hardware.blocks.movement.window import whole_windows
 from fxnn.hardware.blocks.products.dot_foldings import foldings, gathered_lanes
-from fxnn.hardware.blocks.products.operands import Operands, stored_operands
+from fxnn.hardware.blocks.products.operands import Operands, multiplier_words, stored_operands
 from fxnn.hardware.blocks.products.reloadable import Reloadable
 from fxnn.hardware.design import Block, Constant, Logic, Memory, Stream, Timing, levels
 from fxnn.hardware.targets.target import Target
@@ -61,9 +61,7 @@ def _dot(dot: p.WeightedSum, source: Stream, folding: Folding, target: Target) -
     terms, passes = source.lanes // folding.groups, math.ceil(neurons / at_once)
     steps, reloadable = math.ceil(inputs / terms), isinstance(dot, Reloadable)
 
-    padded = np.zeros((steps * terms, passes * at_once), operands.weights.dtype)
-    padded[:inputs, :neurons] = operands.weights
-    words = padded.reshape(steps, terms, passes, at_once).transpose(2, 0, 3, 1).reshape(passes * steps, -1)
+    words = multiplier_words(operands.weights, terms, at_once)
     order = f"{passes} x {steps} words (pass, step) of {at_once} x {terms} weights (neuron, input)"
 
     made, logic = _arithmetic(operands, source, result, folding, steps, target)
@@ -85,10 +83,21 @@ def _dot(dot: p.WeightedSum, source: Stream, folding: Folding, target: Target) -
     logic += pipeline(stages) + counters(len(words), steps, neurons // out_lanes)
     logic += reloadable * Logic(gates=80 + stored_bits, flops=24 + 2 * stored_bits)
     about = f"{inputs} products for each of {neurons} neurons, {folding.multipliers} at a time"
-    parts = generics, [source], result, timing, memories, made.multipliers
     weights = Constant(words, operands.weight_width, order)
     return Block(
-        "dot", dot.layer, about, *parts, logic=logic, weights=weights, biases=biases, adders=folding.multipliers
+        "dot",
+        dot.layer,
+        about,
+        generics,
+        [source],
+        result,
+        timing,
+        memories,
+        made.multipliers,
+        logic=logic,
+        weights=weights,
+        biases=biases,
+        adders=folding.multipliers,
     )
 
 

@@ -31,8 +31,9 @@ def foldings(dot: p.WeightedSum, target: Target) -> Iterator[Folding]:
 
 def _even_shares(count: int) -> list[int]:
     """For each number of rounds, the least that must be done in each."""
-    few = range(1, math.isqrt(count) + 2)
-    return sorted({share for n in few for share in (-(-count // n), -(-count // -(-count // n)))})
+    # Either the rounds or the share are at most the root, and each gives the other.
+    large = {math.ceil(count / rounds) for rounds in range(1, math.isqrt(count) + 2)}
+    return sorted(large | {math.ceil(count / share) for share in large})
 
 
 def _folding(dot: p.WeightedSum, terms: int, at_once: int, lanes: int) -> Folding | None:

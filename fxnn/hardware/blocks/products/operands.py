@@ -1,5 +1,6 @@
 """What each kind of product asks of the two entities for sums of products."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -47,6 +48,15 @@ class Operands(NamedTuple):
         logarithms = Logic(adders=source.bits, gates=source.bits * (levels(source.width) + 2))
         multipliers = Multipliers(count, input_bits, self.weight_width, True, around)
         return Products(1, {}, multipliers, count * each + logarithms)
+
+
+def multiplier_words(matrix: np.ndarray, terms: int, at_once: int) -> np.ndarray:
+    """From (inputs, neurons) to the words that fxnn_dot reads: (pass, step), each of (neuron, input)."""
+    inputs, neurons = matrix.shape
+    steps, passes = math.ceil(inputs / terms), math.ceil(neurons / at_once)
+    padded = np.zeros((steps * terms, passes * at_once), matrix.dtype)
+    padded[:inputs, :neurons] = matrix
+    return padded.reshape(steps, terms, passes, at_once).transpose(2, 0, 3, 1).reshape(passes * steps, -1)
 
 
 def _format_width(dot: p.Dot) -> int:

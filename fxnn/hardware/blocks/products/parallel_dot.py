@@ -58,8 +58,18 @@ def _dot(dot: p.WeightedSum, source: Stream, target: Target) -> Block:
     generics |= made.generics
     logic = made.logic + _trees(operands, source, result, target) + pipeline(stages)
     about, timing = f"{count:,} products by constants, all at once", Timing(source.beats, stages)
-    parts = generics, [source], result, timing
-    return Block("parallel_dot", dot.layer, about, *parts, multipliers=multipliers, logic=logic, adders=count)
+    return Block(
+        "parallel_dot",
+        dot.layer,
+        about,
+        generics,
+        [source],
+        result,
+        timing,
+        multipliers=multipliers,
+        logic=logic,
+        adders=count,
+    )
 
 
 def _trees(operands: Operands, source: Stream, result: Stream, target: Target) -> Logic:

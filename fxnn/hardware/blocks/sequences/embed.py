@@ -21,8 +21,20 @@ def _blocks(node: p.Embed, sources: list[Stream], folding: Folding, target: Targ
     generics = {"TOKENS": tokens, "WORDS": words, "IN_WIDTH": source.width, "OUT_WIDTH": result.bits} | target.generics
     timing, address = Timing(result.beats, stages, needs=(np.arange(source.beats) * words,)), levels(len(rows))
     logic = counters(words) + pipeline(stages) + Logic(address, address, address)
-    parts = generics, sources, result, timing, [Memory(len(rows), result.bits, False, None)]
-    return [Block("embed", node.layer, f"a row for each of {tokens:,} tokens", *parts, logic=logic, weights=weights)]
+    return [
+        Block(
+            "embed",
+            node.layer,
+            f"a row for each of {tokens:,} tokens",
+            generics,
+            sources,
+            result,
+            timing,
+            [Memory(len(rows), result.bits, False, None)],
+            logic=logic,
+            weights=weights,
+        )
+    ]
 
 
 ENTITY = Entity(p.Embed, _foldings, _blocks)

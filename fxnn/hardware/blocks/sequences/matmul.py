@@ -33,10 +33,20 @@ def _blocks(node: p.MatMul, sources: list[Stream], folding: Folding, target: Tar
     logic += pipeline(stages + 1) + Logic(result.width * (steps > 1), result.width * (steps > 1), result.width)
     generics = {"STEPS": steps} | two_inputs(a, b, result) | made.generics | target.generics
     about = f"{steps * a.lanes} products for each of {rows} x {columns} sums, {a.lanes} at a time"
-    parts = generics, factors, result, timing
     return [
         *blocks,
-        Block("matmul", node.layer, about, *parts, multipliers=made.multipliers, logic=logic, adders=a.lanes),
+        Block(
+            "matmul",
+            node.layer,
+            about,
+            generics,
+            factors,
+            result,
+            timing,
+            multipliers=made.multipliers,
+            logic=logic,
+            adders=a.lanes,
+        ),
     ]
 
 
