@@ -43,8 +43,10 @@ class Contents:
 
 
 def gather(network: IntegerNetwork, options: Options, traces: dict[str, np.ndarray] | None) -> Contents:
-    graph, title = network.graph, comment_text(network.model.name)
-    name, prefixes = identifier(network.model.name, "model"), layer_identifiers(network)
+    graph = network.graph
+    title = comment_text(network.model.name)
+    name = identifier(network.model.name, "model")
+    prefixes = layer_identifiers(network)
     constants: dict[str, dict[str, Any]] = {}
     sections, steps = [], []
     numbers = {node.result: number for number, node in enumerate(graph.nodes)}
@@ -141,11 +143,14 @@ def _parts(placed: list[Placed]) -> dict[str, Any]:
 def _place_constants(
     node: p.Primitive, prefix: str, options: Options
 ) -> list[tuple[str, dict[str, Any], list[Placed]]]:
-    found, neurons = node.constants(), node.result.shape[-1]
+    found = node.constants()
+    neurons = node.result.shape[-1]
     results: list[tuple[str, dict[str, Any], list[Placed]]] = []
     joins_bias = options.bias_as_weight and "bias" in found
     for key, parameter in found.items():
-        entry, name, shape = _entry(parameter, options), f"{prefix}_{key}", parameter.codes.shape
+        entry = _entry(parameter, options)
+        name = f"{prefix}_{key}"
+        shape = parameter.codes.shape
         if key == "bias" and joins_bias:
             results.append((key, entry | {"last_input_of": f"{prefix}_weights"}, []))
         elif key == "weights" and isinstance(node, p.WeightedSum):
@@ -199,9 +204,11 @@ def _with_one_image(name: str, sections: list[Section], constants: dict[str, dic
 def _vectors(
     network: IntegerNetwork, traces: dict[str, np.ndarray], options: Options, constants: dict[str, Any]
 ) -> tuple[Section, ...]:
-    sections, prefixes = [], layer_identifiers(network)
+    sections = []
+    prefixes = layer_identifiers(network)
     for layer, codes in traces.items():
-        tensor, name = network.graph.layer_results[layer], f"{prefixes[layer]}_vectors"
+        tensor = network.graph.layer_results[layer]
+        name = f"{prefixes[layer]}_vectors"
         parameter = Parameter(codes, tensor.width, tensor.signed, tensor.frac_bits)
         placed = layout.place(name, Grid.of(parameter, tensor.size, options), options, False, codes.shape)
         constants[name] = (

@@ -40,7 +40,8 @@ def export(
     """
     integer = unwrapped(network, "export")
     integer.model.check_is_neural()
-    chosen, names = Options.of(options), format_names(formats)
+    chosen = Options.of(options)
+    names = format_names(formats)
     has_scales = any(node.meaning or isinstance(node, Rescale | Threshold) for node in integer.graph.nodes)
     if chosen.values == "real" and has_scales:
         raise FxnnError(

@@ -24,7 +24,8 @@ def _apply(name: str, frac_bits: int, *operands: ArrayLike) -> np.ndarray:
     if not isinstance(frac_bits, int | np.integer) or not 1 <= frac_bits <= 30:
         raise FxnnError(f"frac_bits is a whole number from 1 to 30, not {frac_bits!r}.")
     frac_bits, one = int(frac_bits), 1 << int(frac_bits)
-    fraction, anything = (1 - one, one - 1), (1 - 2**62, 2**62 - 1)
+    fraction = (1 - one, one - 1)
+    anything = (1 - 2**62, 2**62 - 1)
     ranges = {"exp": (-(2**62), (62 - frac_bits) * one - 1), "product": fraction, "square": fraction}
     low, high = (ranges | {"sqrt": (0, one - 1)}).get(name, anything)
     try:

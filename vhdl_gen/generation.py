@@ -69,7 +69,8 @@ def generate(
     `blocks` is a library of your own entities, and `markers` fills markers of your own in its top level. Their
     cycles are unknown, so the result is then None.
     """
-    integer, language = unwrapped(network, "generate"), str(language).lower()
+    integer = unwrapped(network, "generate")
+    language = str(language).lower()
     _check(integer, memory, language, stream_width)
     x = None if x is None else with_samples(integer.model, x)[1]
     if stream:

@@ -35,7 +35,8 @@ def write(package: Package, options: Options) -> Iterator[bytes]:
 
 def _formats_check(name: str, formats_id: int) -> str:
     """A reloadable design's header has the other half, for when it is included second."""
-    own, designs = f"{name}_FORMATS_ID", f"{name.removesuffix('_PARAMS')}_DESIGN_FORMATS_ID"
+    own = f"{name}_FORMATS_ID"
+    designs = f"{name.removesuffix('_PARAMS')}_DESIGN_FORMATS_ID"
     return (
         "\n// Networks that differ only in their weights and biases share this number.\n"
         f"#define {own} 0x{formats_id:08X}u\n"

@@ -11,7 +11,9 @@ def write(package: Package, options: Options) -> Iterator[bytes]:
     for section in package.sections:
         yield f"\n  // {section.comment}\n{_integers(section.numbers)}".encode()
         for memory in section.memories:
-            name, width, signed = memory.name.upper(), memory.word_width, memory.signed and memory.pack == 1
+            name = memory.name.upper()
+            width = memory.word_width
+            signed = memory.signed and memory.pack == 1
             yield (
                 f"\n  // {memory.description}\n{_integers(memory.sizes)}"
                 f"  localparam logic {'signed ' * signed}[{width - 1}:0] {name} [0:{name}_DEPTH-1] = '{{\n"

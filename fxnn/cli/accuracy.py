@@ -185,14 +185,17 @@ def search(
     from fxnn.hardware.figures import hardware_table
     from fxnn.network.network import unwrapped
 
-    job, objective, found_by = Job(shared), objective.replace("-", "_"), "Found by fxnn search"
+    job = Job(shared)
+    objective = objective.replace("-", "_")
+    found_by = "Found by fxnn search"
     if out and not force and Path(out).is_file() and found_by not in yaml_files.read_text(Path(out)):
         raise FxnnError(f"{out}: it exists, and no search wrote it. Choose another name, or use --force.")
     if report and not force:
         check_replaceable(Path(report))
     for path in filter(None, (out, report)):
         job.refuse_to_overwrite_inputs(path)
-    experiment, unit = job.experiment_arguments(), wording.COSTS.get(objective)
+    experiment = job.experiment_arguments()
+    unit = wording.COSTS.get(objective)
     with dask_client(scheduler) as client, progress("search", None) as advance:
         result = searching.search(
             max_loss=max_loss,
@@ -216,7 +219,8 @@ def search(
     if result.hardware:
         say()
         print_table(*hardware_table(result.hardware))
-    cost, uniform = cost_of(result, objective), getattr(result, f"uniform_{objective}")
+    cost = cost_of(result, objective)
+    uniform = getattr(result, f"uniform_{objective}")
     saving = 1 - cost / max(uniform, 1)
     widths = wording.widths_text(result.uniform_bits, result.uniform_levels, result.uniform_activation_bits)
     say(

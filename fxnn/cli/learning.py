@@ -92,7 +92,8 @@ def backprop(
         return replace(examples, values=examples.values * (1.0 if scale is None else scale) + (offset or 0))
 
     formats = [Precision.of(name.strip().lower()) for name in precision.split(",")]
-    examples, held_out = read(source, labels), test and read(test, None)
+    examples = read(source, labels)
+    held_out = test and read(test, None)
     if held_out:
         held_out.classes()
     runs: list[training.Training] = []
@@ -127,7 +128,8 @@ def backprop(
     say(f"\nAccuracy is on {runs[0].samples:,} held-out samples. The outputs are the classes in sorted order.")
     say(f"Wrote {out}; the other commands take its model.h5." if out else "Add -o DIR for the model and its curves.")
     if emit and figures:
-        mhz, connections = figures.clock_mhz or 0, sum(weights.size for weights in runs[0].weights)
+        mhz = figures.clock_mhz or 0
+        connections = sum(weights.size for weights in runs[0].weights)
         say(
             f"\nWith --units {figures.multipliers // 4}, the machine takes {figures.latency_cycles:,} cycles to "
             f"recognize a sample and {figures.interval_cycles:,} to learn one: at {mhz:g} MHz, "

@@ -20,7 +20,8 @@ def resolve(config: Config, model: Model, known_types: Iterable[str]) -> dict[st
     with located(config._source):
         shared = ({"output": "class"} if model.gives_classes else {}) | parsed_settings(config.model, "model")
         own_kinds, own_names = [each.kind for each in model.summary], [each.name for each in model.summary]
-        kinds, names = [*(kind for _, kind in origins), *known_types], [name for name, _ in origins]
+        kinds = [*(kind for _, kind in origins), *known_types]
+        names = [name for name, _ in origins]
         types = _parsed_sections(config.types, "types", "layer type", kinds, own_kinds)
         layers = _parsed_sections(_renamed(config.layers, model, taken), "layers", "layer", names, own_names)
     return {layer.name: _settings_of(layer, shared, types, layers, taken) for layer in model.layers}

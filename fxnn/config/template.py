@@ -33,7 +33,8 @@ def template(model: Model, document: Mapping[str, Any], granularity: str) -> str
         if names:
             lines += ["", f"{section}:"]
         for name in names:
-            layer, own = wanted.get(name), entries.get(name, {})
+            layer = wanted.get(name)
+            own = entries.get(name, {})
             about = f"  # {_about(layer)}" if layer and level == "name" else ""
             lines += [f"  {quoted_key(name)}:{about}", *entry_lines(own, 4)]
             if layer:  # Commented out, an entry leaves the model level in force.

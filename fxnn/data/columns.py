@@ -27,7 +27,8 @@ class Columns:
         order = list(map(theirs.index, ours)) if by_name else list(range(len(ours)))
         values = examples.values[:, order].astype(np.float64)
         for column, (source, our_words) in enumerate(zip(order, self.words)):
-            words, known = examples.categories.get(source), ~np.isnan(values[:, column])
+            words = examples.categories.get(source)
+            known = ~np.isnan(values[:, column])
             if our_words is not None:
                 numbers = {word: number for number, word in enumerate(our_words)}
                 seen = (words[int(value)] if words else f"{value:g}" for value in values[known, column])

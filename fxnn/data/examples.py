@@ -135,7 +135,8 @@ def _may_hold_classes(cells: Cells, column: int) -> bool:
 
 
 def _table_column(cells: Cells, column: int) -> np.ndarray:
-    text, numbers = cells.text.get(column, {}), cells.numbers[:, column]
+    text = cells.text.get(column, {})
+    numbers = cells.numbers[:, column]
     words = {row: cell for row, cell in text.items() if cell.lower() not in MISSING}
     if not words:
         return numbers

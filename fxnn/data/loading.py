@@ -45,7 +45,8 @@ def load_data(
 
     `fit` makes samples of what was read, if that may be a recording or have a length of its own.
     """
-    (path, names), shapes = split_names(source), list(inputs.values())
+    path, names = split_names(source)
+    shapes = list(inputs.values())
     with reading(path, "data", _REMEDY):
         kind = kind_of(path)
         if label_column is not None and kind != "text":

@@ -8,7 +8,9 @@ _MOST_QUANTITIES = 32
 
 class Moments:
     def __init__(self) -> None:
-        self._count, self._sums, self._squares = 0, np.zeros(()), np.zeros(())
+        self._count = 0
+        self._sums = np.zeros(())
+        self._squares = np.zeros(())
 
     def add(self, batch: np.ndarray) -> None:
         self._count += len(batch)

@@ -30,7 +30,8 @@ def steps_of(x: Any, shapes: Sequence[Shape], open_axes: Sequence[int | None]) -
     index, axis = next((index, axis) for index, axis in enumerate(open_axes) if axis is not None)
     if isinstance(x, Dataset):
         return x.shapes[index][axis]
-    given, shape = _shape_of(x[index] if len(shapes) > 1 and isinstance(x, list | tuple) else x), shapes[index]
+    given = _shape_of(x[index] if len(shapes) > 1 and isinstance(x, list | tuple) else x)
+    shape = shapes[index]
     if len(given) == len(shape) + 1:
         return given[axis + 1]
     if len(given) == len(shape) == 2 and shape[1 - axis] == 1 < given[1]:

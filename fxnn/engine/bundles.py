@@ -35,7 +35,8 @@ class _Term(NamedTuple):
 
 def bundles(graph: Graph, wanted: Collection[Tensor], path: _core.Path) -> Iterator[Bundle]:
     """Every dot outside a loop is in one."""
-    finder, taken = _Finder(graph, wanted, path), set(graph.loops)
+    finder = _Finder(graph, wanted, path)
+    taken = set(graph.loops)
     # A sum's terms are conversions too, so the larger bundles choose first.
     for kind, find in ((p.Dot, finder.of_dot), (p.Add, finder.of_sum), (p.Primitive, finder.of_conversion)):
         for node in graph.nodes:

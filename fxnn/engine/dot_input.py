@@ -24,9 +24,11 @@ class Windows:
         self.origins = places[tuple(corners)].reshape(-1)
         if window.is_padded:
             inside = places[tuple(slice(before, before + n) for n, (before, _) in zip(spatial, window.padding))]
-            self.placement, self.run = inside[..., 0].reshape(-1), spatial[-1] * channels
+            self.placement = inside[..., 0].reshape(-1)
+            self.run = spatial[-1] * channels
         else:
-            self.placement, self.run = np.zeros(1, int), source.size
+            self.placement = np.zeros(1, int)
+            self.run = source.size
 
         self.is_depthwise = 1 < dot.groups == channels == dot.result.shape[-1]
         # From each input of an output channel to the next one that can share its tap.

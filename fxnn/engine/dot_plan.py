@@ -34,7 +34,10 @@ class DotPlan:
     def __init__(
         self, dot: Dot, path: _core.Path, offset: int = 0, scaling: Scaling | None = None, pool: Reduce | None = None
     ) -> None:
-        self._dot, self._kernels, self._offset, self._pool = dot, _core.Kernels(path), offset, pool
+        self._dot = dot
+        self._kernels = _core.Kernels(path)
+        self._offset = offset
+        self._pool = pool
         self._windows, self._matrix = Windows(dot), _shifted_weights(dot)
         self._groups = 1 if self._windows.is_depthwise else dot.groups
         self._weight_bits = least_width(*extremes(self._matrix))
@@ -55,11 +58,13 @@ class DotPlan:
         return self._products == _core.Products.words
 
     def step(self, source: _core.Buffer, result: _core.Buffer, tile_samples: int) -> _core.Step:
-        shape, channels = self._shape, self._dot.result.shape[-1]
+        shape = self._shape
+        channels = self._dot.result.shape[-1]
         origins, pool = self._windows.origins, 1
         if self._pool:  # Only the positions that it reads are computed, window after window.
             members = self._pool.window.members(self._dot.result.shape[:-1])
-            origins, pool = origins[members.reshape(-1)], members.shape[1]
+            origins = origins[members.reshape(-1)]
+            pool = members.shape[1]
         element_bytes = 4 if self._windows.is_depthwise else shape.digit_bytes
         group_bytes = self._dot.sources[0].shape[-1] // self._groups * element_bytes
         scaling = self._scaling
@@ -82,7 +87,8 @@ class DotPlan:
         )  # fmt: skip
 
     def _try_bytes(self) -> bool:
-        source, kind = self._dot.sources[0], self._kernels.bytes
+        source = self._dot.sources[0]
+        kind = self._kernels.bytes
         has_bytes = source.high - source.low < 256 and self._weight_bits <= 8
         if kind == _core.Bytes.none or not has_bytes or self._dot.result.signed_width > 32:
             return False
@@ -97,7 +103,8 @@ class DotPlan:
         return self._burst > 0
 
     def _use_words(self, scaling: Scaling | None) -> None:
-        source, result = self._dot.sources[0], self._dot.result
+        source = self._dot.sources[0]
+        result = self._dot.result
         self._planes = planes = math.ceil(least_width(0, source.high - source.low, signed=False) / 16)
         self._centre = self._centre_for(-(1 << (16 * planes - 1)), 1 << (16 * planes))
         self._products, self._shape = _core.Products.words, self._choose_shape(2)
@@ -110,7 +117,8 @@ class DotPlan:
         limbs, limb_bits, chunk_taps = choose_limbs(self._weight_bits, largest_digit, products)
         if planes == 1 and limbs > 1 and scaling and self._try_carrying(scaling, largest_digit):
             return
-        self._shape, self._scaling = self._choose_shape(2, may_halve=False), None
+        self._shape = self._choose_shape(2, may_halve=False)
+        self._scaling = None
         self._packed = np.array([self._pack(limb) for limb in cut_into_limbs(self._matrix, limbs, limb_bits)])
         self._parts = _core.DotParts(limbs, limb_bits, chunk_taps, self._bias().tolist())
         self.sum_bits = max(64, result.signed_width, 16 * (planes - 1) + limb_bits * (limbs - 1) + 1)
@@ -124,7 +132,8 @@ class DotPlan:
         if not found or scaling.shifts.max() - found[1] > 31:
             return False
         limbs, self._carry_shift = found
-        self._shape, self._scaling = self._choose_shape(2, may_halve=False), scaling
+        self._shape = self._choose_shape(2, may_halve=False)
+        self._scaling = scaling
         self._packed = np.stack([self._pack(limb) for limb in limbs], axis=2)
         return True
 
@@ -135,7 +144,8 @@ class DotPlan:
         return self._offset if fits else source.low - least_digit
 
     def _choose_shape(self, digit_bytes: int, may_halve: bool = True) -> _Shape:
-        lanes, channels = self._kernels.lanes, self._matrix.shape[1] // self._groups
+        lanes = self._kernels.lanes
+        channels = self._matrix.shape[1] // self._groups
         together = 4 // digit_bytes
         taps, slots = self._windows.taps(together)
         if self._windows.is_depthwise:
@@ -152,7 +162,8 @@ class DotPlan:
 
     def _in_panels(self, rows: np.ndarray, places: np.ndarray, count: int, dtype: str) -> np.ndarray:
         """From [row][channel] to [place][group][panel][column]."""
-        channels, columns = rows.shape[1] // self._groups, self._shape.columns
+        channels = rows.shape[1] // self._groups
+        columns = self._shape.columns
         padded = np.zeros((count, self._groups, math.ceil(channels / columns) * columns), dtype)
         padded[places, :, :channels] = rows.reshape(len(rows), self._groups, channels)
         return padded.reshape(count, self._groups, -1, columns)
@@ -172,7 +183,8 @@ class DotPlan:
 
     def _packed_starts(self) -> np.ndarray:
         """Modulo 2^32, since only the finished sums need fit."""
-        bias, shift = self._bias() * (self._parts is None), self._carry_shift
+        bias = self._bias() * (self._parts is None)
+        shift = self._carry_shift
         passes = np.array([bias % (1 << shift), bias >> shift] if shift else [bias]) % (1 << 32)
         starts = self._in_panels(passes, np.arange(len(passes)), len(passes), "u4").transpose(1, 2, 0, 3)
         if self._shape.lanes == _core.Lanes.halves:
@@ -189,7 +201,9 @@ def _shifted_weights(dot: Dot) -> np.ndarray:
 
 def _longest_burst(packed: np.ndarray, largest_digit: int) -> int:
     """For how many taps the products of each two neighbours can be summed in 16 bits. Zero if not even for one."""
-    taps, first, second = packed.shape[2], packed[..., 0::2], packed[..., 1::2]
+    taps = packed.shape[2]
+    first = packed[..., 0::2]
+    second = packed[..., 1::2]
     rises = np.add(np.maximum(first, 0), np.maximum(second, 0), dtype=np.int16)
     falls = np.add(np.minimum(first, 0), np.minimum(second, 0), dtype=np.int16)
 

@@ -23,12 +23,14 @@ def with_multipliers_in_weights(graph: Graph, wanted: Collection[Tensor]) -> Gra
         if not (isinstance(dot, p.Dot) and isinstance(scale, p.Magnify)):
             continue
         if not scaling_for(dot.result, only_reader(graph, scale, wanted), scale):
-            nodes[index], nodes[graph.nodes.index(scale)] = _multiplied(dot, scale), None
+            nodes[index] = _multiplied(dot, scale)
+            nodes[graph.nodes.index(scale)] = None
     return Graph(tuple(filter(None, nodes)), graph.outputs)
 
 
 def _multiplied(dot: p.Dot, scale: p.Magnify) -> p.Dot:
-    factors, (point,) = scale.multipliers.codes.astype(np.int64), scale.multipliers.frac_bits
+    factors = scale.multipliers.codes.astype(np.int64)
+    (point,) = scale.multipliers.frac_bits
 
     def times(parameter: Parameter, along: np.ndarray) -> Parameter:
         return Parameter.narrowest(parameter.integers * along, tuple(bits + point for bits in parameter.frac_bits))

@@ -73,7 +73,9 @@ class Layout:
 
     def _add_bundle(self, bundle: Bundle) -> None:
         sources = [self.placed[source].buffer for source in bundle.sources]
-        work, result, tile_samples = bundle.work, bundle.nodes[-1].result, self._space.tile_samples
+        work = bundle.work
+        result = bundle.nodes[-1].result
+        tile_samples = self._space.tile_samples
         if not isinstance(work, DotPlan):
             self.steps.append(_core.convert(sources, self._allocate_codes(result), work))
         elif work.converts:
@@ -97,7 +99,8 @@ class Layout:
 
     def _allocate_codes(self, tensor: Tensor) -> _core.Buffer:
         """Between bundles, codes are bytes or unsigned words if they fit, unless a dot wants signed words."""
-        readers, bits = self._bundles_that_read(tensor), least_width(tensor.low, tensor.high, tensor.low < 0)
+        readers = self._bundles_that_read(tensor)
+        bits = least_width(tensor.low, tensor.high, tensor.low < 0)
         wants_words = any(each and isinstance(each.work, DotPlan) and each.work.reads_words for each in readers)
         if not all(readers) or bits > 16 or (wants_words and tensor.signed_width <= 16):
             return self._allocate(tensor, tensor.signed_width)
@@ -130,7 +133,8 @@ class Layout:
         return tensor in self._wanted or any(reader not in loop.nodes for reader in self._graph.consumers[tensor])
 
     def _allocate(self, tensor: Tensor, bits: int, size: int | None = None) -> _core.Buffer:
-        element_bytes, size = next(each for each in (2, 4, 8, 16) if bits <= 8 * each), size or tensor.size
+        element_bytes = next(each for each in (2, 4, 8, 16) if bits <= 8 * each)
+        size = size or tensor.size
         self._share(tensor, Placed(self._space.free_slot(element_bytes * size), element_bytes, size))
         return self.placed[tensor].buffer
 

@@ -24,11 +24,13 @@ class Program:
     """For the processor's path as it is chosen now. Immutable once built, so that threads can share it."""
 
     def __init__(self, graph: Graph, wanted: Sequence[Tensor]) -> None:
-        self.path, graph = current_path(), with_multipliers_in_weights(graph, wanted)
+        self.path = current_path()
+        graph = with_multipliers_in_weights(graph, wanted)
         space = Space(self.path, _tile_samples(graph))
         layout = Layout(graph, wanted, space)
         inputs = [_core.Input(buffer, core_format(node.format)) for buffer, node in zip(layout.inputs, graph.inputs)]
-        self._outputs, self._kept = [(tensor, layout.placed[tensor]) for tensor in wanted], space.kept
+        self._outputs = [(tensor, layout.placed[tensor]) for tensor in wanted]
+        self._kept = space.kept
         buffers = [placed.buffer for _, placed in self._outputs]
         self._program = _core.Program(space.tile_samples, space.slot_bytes, inputs, layout.steps, buffers)
 

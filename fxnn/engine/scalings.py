@@ -111,7 +111,8 @@ def _rounding(scaling: Scaling, shifts: np.ndarray, rounding: str) -> Scaling:
 
 def _of_rescale(node: p.Rescale) -> Scaling | None:
     """TFLite's first rounding is that of a product's high half."""
-    left, addend = 32 - node.product_shift, int(node.addends[0])
+    left = 32 - node.product_shift
+    addend = int(node.addends[0])
     if np.ptp(node.addends) or not 0 <= left < 32 or least_width(*extremes(node.multipliers)) > 32:
         return None
     if abs(addend << left) >= 1 << 62:

@@ -48,7 +48,8 @@ class Site(NamedTuple):
 
 
 def _shift_add_dot(node: p.ShiftAddDot, site: Site) -> _core.Step:
-    source, frac_bits = node.sources[0], node.weight_format.frac_bits
+    source = node.sources[0]
+    frac_bits = node.weight_format.frac_bits
     channels = source.shape[-1]
     members = node.window.members(source.shape[:-1]) if node.window else np.arange(source.size // channels)[:, None]
 
@@ -64,7 +65,8 @@ def _shift_add_dot(node: p.ShiftAddDot, site: Site) -> _core.Step:
 
 
 def _requantize(node: p.Requantize, site: Site) -> _core.Step:
-    bits, format = node.sources[0].signed_width, core_format(node.format)
+    bits = node.sources[0].signed_width
+    format = core_format(node.format)
     result = site.allocate(node.result.signed_width)
     return _core.requantize(site.first, result, node.shifts, bits, format, node.low, node.high)
 
@@ -78,8 +80,10 @@ def _offset(node: p.Offset, site: Site) -> _core.Step:
 
 
 def _magnify(node: p.Magnify, site: Site) -> _core.Step:
-    multipliers, result = node.multipliers.codes.tolist(), node.result
-    zeros, format = [0] * len(multipliers), core_format(Fixed(result.width, 0, True, "floor"))
+    multipliers = node.multipliers.codes.tolist()
+    result = node.result
+    zeros = [0] * len(multipliers)
+    format = core_format(Fixed(result.width, 0, True, "floor"))
     bits = max(result.width + 1, node.multipliers.width + 1)
     plan = _core.RescalePlan(multipliers, zeros, 0, zeros, format, 0, result.low, result.high, bits, bits)
     return _core.rescale(site.first, site.allocate(result.width), plan)
@@ -98,7 +102,8 @@ def _rescale(node: p.Rescale, site: Site) -> _core.Step:
 
 
 def _threshold(node: p.Threshold, site: Site) -> _core.Step:
-    result, bits = site.allocate(node.result.signed_width), max(node.compared_width, node.result.signed_width)
+    result = site.allocate(node.result.signed_width)
+    bits = max(node.compared_width, node.result.signed_width)
     arrays = node.thresholds.tolist(), node.directions.tolist(), node.levels.codes.tolist()
     return _core.threshold(site.first, result, bits, *arrays)
 
@@ -142,7 +147,8 @@ def _lookup(node: p.Lookup, site: Site) -> _core.Step:
 
 
 def _softmax(node: p.Softmax, site: Site) -> _core.Step:
-    result, classes = site.allocate(node.result.signed_width), node.result.shape[-1]
+    result = site.allocate(node.result.signed_width)
+    classes = node.result.shape[-1]
     table = node.table.codes.tolist()
     return _core.softmax(site.first, result, classes, table, node.index_shift, node.reciprocal_bits)
 
@@ -175,18 +181,21 @@ def _slice(node: p.Slice, site: Site) -> _core.Step:
 
 
 def _embed(node: p.Embed, site: Site) -> _core.Step:
-    table, result = node.weights.codes, site.allocate(node.result.signed_width)
+    table = node.weights.codes
+    result = site.allocate(node.result.signed_width)
     return _core.embed(site.first, result, table.reshape(-1).tolist(), table.shape[1])
 
 
 def _matmul(node: p.MatMul, site: Site) -> _core.Step:
-    (left, right), result = site.buffers, site.allocate(max(node.result.signed_width, 32))
+    left, right = site.buffers
+    result = site.allocate(max(node.result.signed_width, 32))
     *_, rows, columns = node.result.shape
     return _core.matmul(left, right, result, rows, columns, node.sources[0].shape[-1])
 
 
 def _history(node: p.History, site: Site) -> _core.Step:
-    source, result = node.sources[0], site.allocate(site.source_bits)
+    source = node.sources[0]
+    result = site.allocate(site.source_bits)
     place = site.keep(np.zeros(1 + (node.reach + 1) * math.prod(source.shape[1:]), np.int64))
     return _core.history(site.first, result, source.shape[0], node.taps, node.dilation, node.stride, node.phase, place)
 

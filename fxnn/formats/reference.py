@@ -39,7 +39,8 @@ def shift_and_round(codes: np.ndarray, shift: Any, rounding: str) -> np.ndarray:
     left, right = np.atleast_1d(left).astype(dtype), np.atleast_1d(right).astype(dtype)
     codes = np.atleast_1d(codes).astype(dtype) << left
     floor = codes >> right
-    twice_rest, one = (codes - (floor << right)) * 2, 1 << right
+    twice_rest = (codes - (floor << right)) * 2
+    one = 1 << right
     tie, above = twice_rest == one, twice_rest > one
     rounds_up = {
         "floor": lambda: False,
@@ -86,7 +87,8 @@ def encode(values: np.ndarray, format: Format) -> np.ndarray:
         mantissas, frac_bits = flat, np.array(0)
     elif flat.dtype.kind == "f" and flat.itemsize <= 8:
         fractions, exponents = np.frexp(_finite(flat.astype(np.float64), format))
-        mantissas, frac_bits = np.ldexp(fractions, 53).astype(np.int64), 53 - exponents
+        mantissas = np.ldexp(fractions, 53).astype(np.int64)
+        frac_bits = 53 - exponents
     else:
         mantissas = np.array([_with_guard_bits(value, format) for value in flat], dtype=object)
         frac_bits = np.array(format.frac_bits + 2)

@@ -9,7 +9,8 @@ def floor_log2(x: np.ndarray) -> np.ndarray:
 
 
 def exp(x: np.ndarray, frac_bits: int) -> np.ndarray:
-    whole, mantissa = x >> frac_bits, (1 << frac_bits) + x % (1 << frac_bits)
+    whole = x >> frac_bits
+    mantissa = (1 << frac_bits) + x % (1 << frac_bits)
     return mantissa << np.maximum(whole, 0) >> np.clip(-whole, 0, 63)
 
 
@@ -45,5 +46,6 @@ def weighted(x: np.ndarray, weights: np.ndarray, frac_bits: int, shift: int) -> 
     """Whole numbers times signed logarithms: EXP(LOG(|x|) + |weight|) / 2^shift, toward zero. Zero gives zero."""
     whole = floor_log2(np.abs(x))
     total = ((whole - 1) << frac_bits) + (np.abs(x) << frac_bits >> whole) + np.abs(weights)
-    places, mantissa = (total >> frac_bits) - frac_bits - shift, (1 << frac_bits) + total % (1 << frac_bits)
+    places = (total >> frac_bits) - frac_bits - shift
+    mantissa = (1 << frac_bits) + total % (1 << frac_bits)
     return np.sign(x) * np.sign(weights) * (mantissa << np.maximum(places, 0) >> np.clip(-places, 0, 63))

@@ -61,7 +61,8 @@ class SignMagnitude:
         """Rounds to the nearest code, and saturates."""
         if self.kind != "lv":
             return self._patterns(Fixed(self.width, self.frac_bits, overflow="symmetric").encode(values))
-        reals, grid = exact_array(values).astype(np.float64), self.grid
+        reals = exact_array(values).astype(np.float64)
+        grid = self.grid
         if np.isnan(reals).any():
             raise FxnnError(f"cannot encode NaN to {self}. Remove or replace such values.")
         magnitudes = np.ldexp(np.minimum(abs(reals), 1), grid)

@@ -145,14 +145,17 @@ class _Conversion:
             if chosen == (steps - 1,) and steps > 1 and not lead:
                 return Flow(self._add(p.Reshape(node.layer, (x,), (x.shape[0], *node.result.shape))), None)
             # Steps that are cut from the end, or zeros after it, never come in a stream.
-            zeros, kept = chosen.index(0) if 0 in chosen else 0, sum(index >= 0 for index in chosen)
+            zeros = chosen.index(0) if 0 in chosen else 0
+            kept = sum(index >= 0 for index in chosen)
             if chosen != (-1,) * zeros + tuple(range(kept)) + (-1,) * (len(chosen) - zeros - kept) or kept == 1 < steps:
                 raise _Refusal(_LOOKS_AHEAD)
             lead += zeros
         return Flow(self._add(p.Reshape(node.layer, (x,), x.shape)), axis, lead)
 
     def _windowed(self, node: p.WeightedSum | p.Reduce, window: Window, flow: Flow) -> Flow:
-        taps, stride, x = window.size[0], window.strides[0], flow.tensor
+        taps = window.size[0]
+        stride = window.strides[0]
+        x = flow.tensor
         phase = window.spans[0] - 1 - window.padding[0][0] - flow.lead
         if flow.axis != 0 or phase >= stride:
             is_pool = isinstance(node, p.Reduce)

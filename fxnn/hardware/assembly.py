@@ -39,14 +39,17 @@ class Assembly:
         shell: Shell,
         effort: Effort,
     ) -> None:
-        self._shell, self._bus_bytes, self._effort = shell, shell.stream_width // 8, effort
+        self._shell = shell
+        self._bus_bytes = shell.stream_width // 8
+        self._effort = effort
         self._graph, self._foldings, self._interval, self._target = graph, foldings, interval, target
         self.blocks: list[Block] = []
         self.streams: dict[Tensor, Stream] = {}
         self.loops: list[FoldedLoop] = []
 
     def add(self, node: p.Primitive) -> None:
-        tensor, folding = node.result, self._foldings[node]
+        tensor = node.result
+        folding = self._foldings[node]
         if tensor in self.streams:  # It was folded into the node before it.
             return
         if loop := self._graph.loops.get(node):
@@ -87,7 +90,9 @@ class Assembly:
         self.blocks.append(Block("block", layer, "your own block", {}, [source], result, timing, substitute=substitute))
 
     def add_output(self, tensor: Tensor) -> None:
-        layer, stream, sample_bytes = self._graph.producers[tensor].layer, self.streams[tensor], 0
+        layer = self._graph.producers[tensor].layer
+        stream = self.streams[tensor]
+        sample_bytes = 0
         if self._bus_bytes:
             self.blocks.append(to_bytes(layer, stream))
             sample_bytes = self.blocks[-1].output.size
@@ -95,7 +100,8 @@ class Assembly:
         self.blocks.append(output_port(layer, stream, sample_bytes))
 
     def _add_loop(self, loop: Loop) -> None:
-        (graph, tensors), name = one_step(loop), loop.nodes[0].layer
+        graph, tensors = one_step(loop)
+        name = loop.nodes[0].layer
         nodes = {graph.producers[tensors[node.result]]: node for node in loop.nodes if not isinstance(node, p.State)}
         foldings = {ours: self._foldings[theirs] for ours, theirs in nodes.items()}
         interval = max(self._interval // loop.steps - idle_cycles(loop), 1)

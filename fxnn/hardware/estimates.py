@@ -37,7 +37,8 @@ def estimate_blocks(blocks: list[Block], target: Target, placements: dict[Memory
 
 def _shell(design: Design) -> Block:
     """The registers and any wrapper, as a block that belongs to no layer."""
-    shell, ports = design.shell, len(design.graph.inputs) + len(design.graph.outputs)
+    shell = design.shell
+    ports = len(design.graph.inputs) + len(design.graph.outputs)
     logic = shell.logic
     if shell.has_registers:
         logic += Logic(adders=40 * ports, gates=200, flops=130 + 48 * ports)
@@ -56,7 +57,11 @@ def _use(figures: Estimate, part: Part) -> dict[str, float]:
 
 
 def _total(blocks: list[Block], target: Target, placements: dict[Memory, Placement]) -> Estimate:
-    family, logic, luts, dsp, bram = target.family, Logic(), 0.0, 0, 0
+    family = target.family
+    logic = Logic()
+    luts = 0.0
+    dsp = 0
+    bram = 0
     for block in blocks:
         logic += block.logic
         for memory in block.memories:

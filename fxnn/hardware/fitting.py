@@ -29,7 +29,8 @@ def fastest_that_fits(build: Callable[[int], Design], budget: int) -> Design:
         misfits.append((round(max(over.values()), 1), design))
         if budget == 1 or figures.multipliers > budget:
             return min(misfits, key=lambda pair: pair[0])[1]
-        shrinking, too_many = 1 / max(over["lut"], over["ff"], over["dsp"]), figures.multipliers
+        shrinking = 1 / max(over["lut"], over["ff"], over["dsp"])
+        too_many = figures.multipliers
         budget = max(min(int(too_many * (shrinking if shrinking < 1 else _STEP_FOR_MEMORY)), too_many - 1), 1)
     # The last step may have passed over faster designs that fit.
     while too_many - budget > 1:

@@ -58,13 +58,15 @@ def folded(
     blocks, cycles = add_buffers_to_step([*body, *writes], target)
     period = 1 + max(int(cycles[write][-1]) for write in writes)
     starts = np.arange(steps) * period
-    admits, states = body[: len(feeds)], body[len(feeds) : len(feeds) + len(fed_back)]
+    admits = body[: len(feeds)]
+    states = body[len(feeds) : len(feeds) + len(fed_back)]
     needs = tuple(starts.repeat(block.output.beats) for block in admits)
     reads = tuple(need + cycles[block][-1] for need, block in zip(needs, admits))
     timing = Timing(steps * period, 0, starts, needs, reads=reads)
     whole = Block("loop", name, "", {}, feeds, Stream(steps, 1, 1, False), timing)
 
-    exits, makers = [], {block.output: block for block in body}
+    exits = []
+    makers = {block.output: block for block in body}
     for result in results:
         timing = Timing(steps, np.tile(cycles[makers[result]], steps), np.arange(steps).repeat(result.beats))
         exits.append(Block("exit", name, "", {}, [whole.output], replace(result, size=steps * result.size), timing))
@@ -87,7 +89,9 @@ def unfolded(
 ) -> tuple[list[Block], dict[Block, int]]:
     """With each loop's own blocks in its place."""
     by_block = {loop.whole: loop for loop in loops}
-    result, real_ends, real = [], dict[Block, int](), real_streams(loops)
+    result = []
+    real_ends = dict[Block, int]()
+    real = real_streams(loops)
     for block in blocks:
         block.inputs = [real.get(stream, stream) for stream in block.inputs]
         if loop := by_block.get(block):

@@ -14,14 +14,16 @@ _LUTS_FOR_MEMORY = 0.35  # The share of a part that may stand in for block RAM t
 
 def place(memories: Iterable[Memory], target: Target) -> dict[Memory, Placement]:
     """Memories of one shape are placed alike."""
-    family, counts = target.family, Counter(memories)
+    family = target.family
+    counts = Counter(memories)
     in_blocks = {memory: _in_blocks(memory, family) for memory in counts}
     worth = {memory: _cells_in_logic(memory, family) / in_blocks[memory].blocks for memory in counts}
     placements = {memory: in_blocks[memory] if worth[memory] > family.block_worth else Placement() for memory in counts}
     if not target.part:
         return placements
     # If blocks run short, the memories that make the least of theirs move to logic, as far as that helps.
-    moved, spare_luts = dict(placements), _LUTS_FOR_MEMORY * target.part.lut
+    moved = dict(placements)
+    spare_luts = _LUTS_FOR_MEMORY * target.part.lut
     for memory in sorted(counts, key=worth.__getitem__):
         if family.block_share * sum(moved[each].blocks * count for each, count in counts.items()) <= target.part.bram:
             return moved

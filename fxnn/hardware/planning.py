@@ -60,12 +60,15 @@ def plan(
     shell: Shell | None = None,
     effort: Effort | None = None,
 ) -> Design:
-    graph, target, shell = network.graph, target or Target.of(), shell or Shell()
+    graph = network.graph
+    target = target or Target.of()
+    shell = shell or Shell()
     shell = replace(shell, is_endless=network.is_stream)
     if any(node in graph.loops for item in substitutes for node in item.nodes):
         raise FxnnError("a recurrent layer is built from fxnn's own blocks. Leave it out of the block library.")
     if reloadable:
-        graph, shell = with_reloadable_dots(graph, network.weighted_layers), replace(shell, has_registers=True)
+        graph = with_reloadable_dots(graph, network.weighted_layers)
+        shell = replace(shell, has_registers=True)
     settled = {node: Folding(0, item.in_lanes, item.cycles) for item in substitutes for node in item.nodes}
     # Multipliers that outrun the ports would be wasted.
     least = max(bus_beats(tensor, shell.stream_width // 8) for tensor in graph.ports) if shell.stream_width else 1
@@ -134,7 +137,8 @@ def _design(
 
 def _budget(network: IntegerNetwork, multipliers: Any) -> tuple[int | None, dict[str, int | str]]:
     """The argument replaces the model level of the configuration, or by name the level of a layer."""
-    layers, model = [node.layer for node in network.graph.weighted_sums], network.model
+    layers = [node.layer for node in network.graph.weighted_sums]
+    model = network.model
     named = multipliers if isinstance(multipliers, Mapping) else {}
     with located("multipliers"):
         budget = None if isinstance(multipliers, Mapping) else parse_setting("multipliers", multipliers)

@@ -129,7 +129,8 @@ def _forward(
         bounds = [_Times(np.zeros(1, int), np.array([-_NEVER if period else 0]))]
         bounds += [_Times.of(starts[block])] if block in starts else []
         for port, (stream, needs) in enumerate(zip(block.inputs, timing.needs)):
-            arrivals, lead = table.beats[stream], leads[block, port]
+            arrivals = table.beats[stream]
+            lead = leads[block, port]
             if needs is None:
                 bounds.append(_Times(arrivals.marks, arrivals.lags + lead))
             else:
@@ -154,7 +155,8 @@ def _latest(
     due: dict[Stream, list[_Deadlines]] = defaultdict(list)
     latest = {}
     for block in reversed(blocks):
-        timing, beats = block.timing, np.arange(block.output.beats if block.timing.gives is not None else 0)
+        timing = block.timing
+        beats = np.arange(block.output.beats if block.timing.gives is not None else 0)
         bounds = [_Deadlines(np.array([timing.steps - 1]), np.array([_NEVER]))]
         if block in fixed:
             bounds.append(_Deadlines.of(soonest.steps[block], timing.steps))

@@ -51,7 +51,8 @@ def _can_absorb(model: Model, name: str, encoding: Encoding) -> bool:
 
 
 def _with_decoder(model: Model, name: str) -> Model:
-    source, own = model.by_name[name], decoder_name(model, name)
+    source = model.by_name[name]
+    own = decoder_name(model, name)
     scale = ops.Scale.of(np.ones(source.shape[-1]), np.zeros(source.shape[-1]))
 
     def redirected(names: tuple[str, ...]) -> tuple[str, ...]:

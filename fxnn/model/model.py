@@ -194,7 +194,8 @@ def with_samples(model: Model, x: Any, y: Any = None) -> tuple[Model, Dataset]:
     """As `settled_for`, but x may also be one long recording, or for rules a table with words."""
     if model.vote and not isinstance(x, Dataset):
         return model, model.vote.columns.dataset(Examples.of(x))
-    shapes, open_axis = model.input_shapes, (*model.open_axes, None)[0]
+    shapes = model.input_shapes
+    open_axis = (*model.open_axes, None)[0]
     if open_axis is not None and is_one_long_sample(x, shapes) and y is None:
         x = np.moveaxis(x[0], open_axis, 0)
     axis = time_axis_of(x, shapes[0], open_axis) if len(shapes) == 1 else None

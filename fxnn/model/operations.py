@@ -115,7 +115,8 @@ class Linear(Operation):
 
     def bounds(self, *intervals: Interval) -> Interval:
         low, high = intervals[0]
-        centre, radius = self((low + high) / 2), self._products((high - low) / 2, np.abs(self.matrix))
+        centre = self((low + high) / 2)
+        radius = self._products((high - low) / 2, np.abs(self.matrix))
         return centre - radius, centre + radius
 
 

@@ -144,13 +144,15 @@ class ElementFormats:
         return np.ldexp(round_reals(np.ldexp(x, self.frac_bits), self.rounding), -self.frac_bits)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        (low, high), rounded = self.ends, self.rounded(x.astype(np.float64))
+        low, high = self.ends
+        rounded = self.rounded(x.astype(np.float64))
         if self.overflow == "wrap":
             rounded = (rounded - low) % np.ldexp(1.0, self.integer_bits + self.signed) + low
         return np.clip(rounded, low, high).astype(x.dtype)
 
     def clips(self, x: np.ndarray) -> np.ndarray:
-        (low, high), rounded = self.ends, self.rounded(x)
+        low, high = self.ends
+        rounded = self.rounded(x)
         return self.is_alive & ((rounded < low) | (rounded > high))
 
 

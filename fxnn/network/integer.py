@@ -117,9 +117,11 @@ class IntegerNetwork:
 
     def predict(self, x: Any, engine: str = "native", threads: int | None = None) -> Any:
         if engine == "native" and threads in (None, 1) and self._is_one_plain_sample(x):
-            (tensor,), (codes,) = self.graph.outputs, self._program.run([x], 1)
+            (tensor,) = self.graph.outputs
+            (codes,) = self._program.run([x], 1)
             return decoded(codes, tensor)
-        data, outputs = Dataset.of(x, self.input_shapes), self.graph.outputs
+        data = Dataset.of(x, self.input_shapes)
+        outputs = self.graph.outputs
         batches = self.results(data, outputs, engine, threads)
         return for_user(joined((list(map(decoded, batch, outputs)) for batch in batches), len(data)))
 

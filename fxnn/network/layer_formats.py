@@ -43,7 +43,8 @@ def formats_of(name: str, nodes: list[p.Primitive]) -> LayerFormats:
     weights = bias = accumulator = table = ""
     for node in nodes:
         if isinstance(node, p.WeightedSum):
-            weights, accumulator = node.weights.format_text, f"s{node.result.width}"
+            weights = node.weights.format_text
+            accumulator = f"s{node.result.width}"
             bias = node.bias.format_text if node.bias else ""
         elif isinstance(node, p.Embed):
             weights = node.weights.format_text
@@ -65,7 +66,8 @@ def formats_of(name: str, nodes: list[p.Primitive]) -> LayerFormats:
 
 def _kept_text(node: p.Truncate) -> str:
     kept = [node.result.width - bits for bits in node.dropped_bits if bits < node.result.width] or [0]
-    widths, dead = sorted({min(kept), max(kept)}), node.dropped_bits.count(node.result.width)
+    widths = sorted({min(kept), max(kept)})
+    dead = node.dropped_bits.count(node.result.width)
     return f"{' to '.join(map(str, widths))} bits kept" + f", {dead} of its channels dropped" * bool(dead)
 
 

@@ -29,7 +29,8 @@ def save(network: IntegerNetwork, path: PathLike) -> None:
 
 def content_of(network: IntegerNetwork) -> bytes:
     """Built in memory, since HDF5 can crash when a write fails."""
-    stream, network = io.BytesIO(), network.framed or network
+    stream = io.BytesIO()
+    network = network.framed or network
     arrays: list[np.ndarray] = []
     node_numbers = {node.result: number for number, node in enumerate(network.graph.nodes)}
 

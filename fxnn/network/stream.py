@@ -50,12 +50,14 @@ class Stream:
         return pieces
 
     def _continued(self, codes: list[np.ndarray]) -> list[np.ndarray]:
-        network, shapes = self._network, tuple(self._network.input_shapes)
+        network = self._network
+        shapes = tuple(self._network.input_shapes)
         signals = [np.concatenate(parts) for parts in zip(self._waiting, codes)]
         count, rest = divmod(len(signals[0]), shapes[0][0])
         self._waiting = [signal[len(signal) - rest :].copy() for signal in signals]
         blocks = (signal[: len(signal) - rest].reshape(count, *shape) for signal, shape in zip(signals, shapes))
-        data, outputs = Dataset(tuple(blocks), shapes), network.graph.outputs
+        data = Dataset(tuple(blocks), shapes)
+        outputs = network.graph.outputs
         if not count:
             return [np.zeros((0, *tensor.shape[1:]), tensor.dtype) for tensor in outputs]
         results = joined(network.results(data, outputs, self._engine, are_codes=True, kept=self._kept), count)
@@ -76,7 +78,8 @@ def whole_signals(network: IntegerNetwork, x: Any, engine: str, are_codes: bool)
     (shape,), (axis,) = network.input_shapes, network.model.open_axes
     signals = np.moveaxis(np.asarray(x), (axis or 0) + 1, 1)
     with located(f"the network was quantized for samples of {shape_text(shape)}, and other lengths run as streams"):
-        stream, block = Stream(network, engine), network.as_stream.input_shapes[0][0]
+        stream = Stream(network, engine)
+        block = network.as_stream.input_shapes[0][0]
         flows = [network.in_blocks.flows[tensor] for tensor in network.graph.outputs]
         keeps_pace = all(
             flow.axis is None or tensor.shape[flow.axis] * block == flow.tensor.shape[0] * shape[axis or 0]

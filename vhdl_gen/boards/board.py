@@ -69,7 +69,8 @@ def _read(path: Path) -> Board:
             raise FxnnError(
                 f"its version is {entries['version']!r}, and this fxnn reads {FORMAT_VERSION}. Upgrade fxnn."
             )
-        name, part = comment_text(path.stem), _part(_word(entries, "part", r"[\w/-]+", "LFE5U-25F-6BG381C"))
+        name = comment_text(path.stem)
+        part = _part(_word(entries, "part", r"[\w/-]+", "LFE5U-25F-6BG381C"))
         if "zynq_preset" in entries:
             if not part.name.startswith("xc7z"):
                 raise FxnnError(f"`zynq_preset` is for a Zynq-7000, which the {part.name} is not. Leave it out.")

@@ -38,7 +38,8 @@ def build(folder: Path, seed: int = 1, say: Callable[[str], None] = lambda step:
     """A bitstream that was made from the same files is used again. One that misses timing is never written."""
     with working_copy(folder) as (scratch, hardware):
         check_is_for_board(folder, hardware)
-        bitstream, sources = folder / RESULTS / hardware["board"]["bitstream"], _digest_of(scratch, hardware, seed)
+        bitstream = folder / RESULTS / hardware["board"]["bitstream"]
+        sources = _digest_of(scratch, hardware, seed)
         if earlier := _earlier_build(bitstream, sources):
             say("Nothing has changed since the last build.")
             return earlier
@@ -118,7 +119,8 @@ def _yosys_for(family: str) -> str:
 def _with_vivado(scratch: Path, hardware: dict[str, Any], target: Target, say: Callable[[str], None]) -> Build:
     say("Running Vivado...")
     printed = run(scratch, "vivado", "-mode", "batch", "-source", PROJECT_SCRIPT)
-    bitstream, slack = hardware["board"]["bitstream"], re.search(r"(?m)^Worst setup slack: ([\d.]+) ns", printed)
+    bitstream = hardware["board"]["bitstream"]
+    slack = re.search(r"(?m)^Worst setup slack: ([\d.]+) ns", printed)
     if not slack or not (scratch / bitstream).is_file():
         raise CheckError(f"vivado wrote no bitstream:\n{last_lines(printed)}")
     return Build(bitstream, round(1000 / (1000 / target.clock_mhz - float(slack[1])), 2), target.clock_mhz)
@@ -128,7 +130,8 @@ def _with_open_tools(
     scratch: Path, hardware: dict[str, Any], target: Target, first_seed: int, say: Callable[[str], None]
 ) -> Build:
     assert target.part
-    board, family = hardware["board"], target.family.name
+    board = hardware["board"]
+    family = target.family.name
     say("Synthesizing...")
     write_styled_netlist(scratch, with_wrapper(hardware), target.family.lut_ram is not None)
     flow = _gowin_flow(board["gowin_device"]) if family == "gowin" else FLOWS[family].script
@@ -158,7 +161,8 @@ def _gowin_flow(device: str) -> str:
 
 def _commands(part: Part, board: dict[str, Any]) -> tuple[list[str], list[str]]:
     """nextpnr's options, and the command that packs its result into a bitstream."""
-    pins, bitstream = PIN_FILES[part.family.name], board["bitstream"]
+    pins = PIN_FILES[part.family.name]
+    bitstream = board["bitstream"]
     if part.family.name == "gowin":
         die = board["gowin_device"]
         options = ["--device", part.code, "--vopt", f"family={die}", "--vopt", f"cst={pins}", "--write", _ROUTED]

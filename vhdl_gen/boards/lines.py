@@ -69,7 +69,8 @@ class Simulation:
     name = "the simulated board"
 
     def __init__(self, process: subprocess.Popen[str], clock_mhz: float) -> None:
-        self._process, self._hertz = process, clock_mhz * 1e6
+        self._process = process
+        self._hertz = clock_mhz * 1e6
         self._unsent, self._cycles = b"", 0
         self.delay = 200 / self._hertz  # The wrapper's own registers.
 

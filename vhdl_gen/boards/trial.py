@@ -66,16 +66,20 @@ def run_samples(
     line: Line, network: IntegerNetwork, hardware: dict[str, Any], data: Dataset, advance: Callable[[int], None]
 ) -> tuple[Trial, list[np.ndarray]]:
     """With the codes that came back, for each output."""
-    link, tensors = Link.of(network), network.graph.ports
+    link = Link.of(network)
+    tensors = network.graph.ports
     most_cycles = hardware["bench_cycles"]["patience"] / 10
     host = Host(line, link, hardware["serial"]["baud"], most_cycles / hardware["clock_mhz"] / 1e6)
     host.check_identity(hardware["identity"])
-    answers, expected, seconds = bytearray(), bytearray(), 0.0
+    answers = bytearray()
+    expected = bytearray()
+    seconds = 0.0
     for codes in network.results(data, tensors):
         sent, wanted = np.split(np.hstack(list(map(as_bytes, codes, tensors))), [sum(link.input_bytes)], axis=1)
         expected += wanted.tobytes()
         for first in range(0, len(sent), link.most_samples):
-            samples, start = sent[first : first + link.most_samples], line.now()
+            samples = sent[first : first + link.most_samples]
+            start = line.now()
             answers += host.answers(samples.tobytes())
             seconds += line.now() - start
             advance(len(samples))

@@ -49,7 +49,9 @@ def board_shell(board: Board, network: IntegerNetwork, stream_width: int | None,
 
 def with_serial_wrapper(draft: Draft, board: Board, network: IntegerNetwork) -> Draft:
     """The part that is written in VHDL."""
-    link, clock_mhz, name = Link.of(network), draft.context["design"].target.clock_mhz, draft.context["name"]
+    link = Link.of(network)
+    clock_mhz = draft.context["design"].target.clock_mhz
+    name = draft.context["name"]
     bauds = (board.baud, *(baud for baud in _SLOWER_BAUDS if baud < board.baud))
     baud = next((baud for baud in bauds if _LEAST_CYCLES_A_BIT * baud <= clock_mhz * 1e6), bauds[-1])
     if baud < board.baud:
@@ -69,7 +71,8 @@ def with_serial_wrapper(draft: Draft, board: Board, network: IntegerNetwork) -> 
 
 def with_board_files(draft: Draft, board: Board, network: IntegerNetwork) -> Draft:
     """The part that belongs to one maker's cells and tools."""
-    name, target = draft.context["name"], draft.context["design"].target
+    name = draft.context["name"]
+    target = draft.context["design"].target
     sources = [*draft.hardware["sources"], *draft.hardware.get("serial", {}).get("sources", [])]
     context = {"link": None} | draft.context | {"board": board, "clock_mhz": target.clock_mhz}
     context |= {"family": target.family.name, "largest_bits": draft.hardware["largest_bits"]}

@@ -43,10 +43,13 @@ def draft_accelerator(
     network: IntegerNetwork, design: Design, figures: Estimate, uses_files: bool, x: Any, own_sources: dict[str, bytes]
 ) -> Draft:
     """`own_sources` are the user's blocks."""
-    addresses, has_host, stored = AddressMap.of(design), design.shell.has_registers, storage.content_of(network)
+    addresses = AddressMap.of(design)
+    has_host = design.shell.has_registers
+    stored = storage.content_of(network)
     name = identifier(network.model.name, "model").removeprefix("fxnn_")
     name += "_model" * (name == "network")  # A library's package is network_params_pkg.
-    wiring, data = Wiring(name, design, addresses.regions, uses_files), _test_samples(network, design, x)
+    wiring = Wiring(name, design, addresses.regions, uses_files)
+    data = _test_samples(network, design, x)
     ports = [_port_entry(network, port) for port in (*wiring.inputs, *wiring.outputs)]
     # The user's blocks may take any time, but hardly more than some cycles for each product.
     unknown = sum(node.result.size * len(node.matrix) for node in design.graph.weighted_sums)
@@ -146,7 +149,8 @@ def _test_samples(network: IntegerNetwork, design: Design, x: Any) -> Dataset:
 
 
 def _port_entry(network: IntegerNetwork, port: Port) -> dict[str, Any]:
-    tensor, stream = network.graph.layer_results[port.layer], port.stream
+    tensor = network.graph.layer_results[port.layer]
+    stream = port.stream
     sizes = {"lanes": stream.lanes, "beats": stream.beats, "slot_width": port.slot_width}
     if "tkeep" in port.signals:  # Its lanes are bytes.
         sizes["value_bytes"] = slot_bytes(tensor.width)

@@ -133,7 +133,8 @@ def _regions_of(design: Design, block: Block) -> tuple[Region, Region]:
     dots = {node.layer: node for node in design.graph.nodes if isinstance(node, Reloadable)}
     dot, at_once = dots[block.layer], block.generics["AT_ONCE"]
     assert block.weights and block.biases
-    (inputs, neurons), node = dot.matrix.shape, design.graph.nodes.index(dot)
+    inputs, neurons = dot.matrix.shape
+    node = design.graph.nodes.index(dot)
     terms = block.weights.rows.shape[1] // at_once
     return (
         Region(block.layer, "weights", node, neurons, inputs, at_once, terms, block.weights.width),

@@ -75,7 +75,8 @@ def _lines(rows: np.ndarray) -> Iterator[str]:
     digits = max(len(str(rows.min())), len(str(rows.max())))
     per_line = _LINE_CHARACTERS // (digits + 2)
     if rows.shape[1] <= per_line:
-        per_line, rows = per_line // rows.shape[1] * rows.shape[1], rows.reshape(1, -1)
+        per_line = per_line // rows.shape[1] * rows.shape[1]
+        rows = rows.reshape(1, -1)
     else:
         per_line = 1 << per_line.bit_length() - 1
     for row in rows.tolist():
@@ -86,7 +87,8 @@ def _lines(rows: np.ndarray) -> Iterator[str]:
 def _table(constant: Constant) -> str:
     rows = constant.rows
     digits = (max(len(str(least)), len(str(most))) for least, most in zip(rows.min(axis=0), rows.max(axis=0)))
-    row_format, lines = ", ".join(f"{{:{count}}}" for count in digits), []
+    row_format = ", ".join(f"{{:{count}}}" for count in digits)
+    lines = []
     for index, row in enumerate(rows.tolist()):
         comment = f"{(constant.first_number or 0) + index}"
         comment += f": {comment_text(constant.remarks[index])}" if constant.remarks else ""

@@ -33,7 +33,8 @@ def worked_example(network: IntegerNetwork, samples: Dataset, x: Any, ports: lis
     """Of the first sample of `x` or, without that, of the testbench's `samples`."""
     data = samples if x is None else Dataset.of(x, samples.shapes)
     data = data.take(np.arange(min(len(data), 1))) if len(data) else samples.take(np.arange(1))
-    tensors, model_inputs = network.graph.ports, next(data.batches(1))
+    tensors = network.graph.ports
+    model_inputs = next(data.batches(1))
     crossings = []
     for number, (port, tensor, codes) in enumerate(zip(ports, tensors, next(network.results(data, tensors)))):
         rows = {}

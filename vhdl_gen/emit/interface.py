@@ -33,7 +33,9 @@ def describe_interface(ports: list[dict[str, Any]], inputs: int, address_width: 
     """What the templates need to declare and connect the top level. So many of the ports are `inputs`."""
     pins = [Pin("aclk", True), Pin("aresetn", True)]
     for number, port in enumerate(ports):
-        inward, name, has_bytes = number < inputs, port["name"], "value_bytes" in port
+        inward = number < inputs
+        name = port["name"]
+        has_bytes = "value_bytes" in port
         spread = f"{port['beats']} beats a sample" if has_bytes else f"{port['lanes']} a beat"
         about = f"{shape_text(port['shape']).replace('×', ' x ')} values of {port['format']}, {spread}"
         pins += [Pin(f"{name}_tvalid", inward, 0, about), Pin(f"{name}_tready", not inward)]

@@ -77,7 +77,8 @@ def publish_design(
     **sections: Any,
 ) -> None:
     """Adds a file list, and the scripts of the part's own tool. `hardware` tells `verify` and `synth` what is what."""
-    target, top = target or Target.of(), files[hardware["sources"][-1]].decode("latin-1")
+    target = target or Target.of()
+    top = files[hardware["sources"][-1]].decode("latin-1")
     clock = re.search(r"(?i)\b\w*(clk|clock)\w*(?=[\w\s,]*:\s*in\b)", top)
     hardware = {"clock": clock[0] if clock else "clk"} | hardware
     hardware = hardware | {"part": target.code, "clock_mhz": target.clock_mhz}

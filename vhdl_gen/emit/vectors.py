@@ -36,7 +36,8 @@ def as_codes(rows: np.ndarray, tensor: Tensor) -> np.ndarray:
 
 def beat_rows(codes: np.ndarray, tensor: Tensor, port: dict[str, Any]) -> np.ndarray:
     """The bytes of each beat. A sample starts a new beat, and zeros fill its last."""
-    rows, beat_bytes = as_bytes(codes, tensor), port["lanes"] * port["slot_width"] // 8
+    rows = as_bytes(codes, tensor)
+    beat_bytes = port["lanes"] * port["slot_width"] // 8
     return np.pad(rows, ((0, 0), (0, port["beats"] * beat_bytes - rows.shape[1]))).reshape(-1, beat_bytes)
 
 
@@ -59,7 +60,8 @@ def stored_inputs(network: IntegerNetwork, folder: Path, ports: list[dict]) -> l
     """The real values that a design's input vectors stand for."""
     inputs = []
     for node, port in zip(network.graph.inputs, ports):
-        path, bits = folder / f"{port['name']}.vec", port["lanes"] * port["slot_width"]
+        path = folder / f"{port['name']}.vec"
+        bits = port["lanes"] * port["slot_width"]
         with reading(path.name, "test vectors", "Generate the design again."):
             digits = np.frombuffer(b"".join(path.read_bytes().split()), np.uint8) & 1
             rows = np.packbits(digits.reshape(-1, bits), axis=1)[:, ::-1].reshape(-1, port["beats"] * bits // 8)

@@ -55,7 +55,8 @@ class WeightMemory:
         """For the package: the type of its words and, unless a file has them, the words."""
         text = f"  type {self.label}_type is array (natural range <>) of std_logic_vector({self.bits - 1} downto 0);"
         if not self.file:
-            body, subtype = ",\n".join(self._lines()), f"{self.label}_type(0 to {self.padded_depth - 1})"
+            body = ",\n".join(self._lines())
+            subtype = f"{self.label}_type(0 to {self.padded_depth - 1})"
             text += f"\n  constant {self.label.upper()} : {subtype} := (\n{body}\n  );"
         about = f"{self.constant.description}, each of {self.constant.width} bits, the first lowest"
         return f"{comment_lines(about)}\n{text}"

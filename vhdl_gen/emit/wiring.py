@@ -130,12 +130,15 @@ class Wiring:
             if constant:
                 signal = self._add_memory(block, kind, constant, memory, section)
                 ports |= {f"{kind}_{port}": f"{signal}_{port}" for port in _MEMORY_PORTS}
-        entity, generics = f"fxnn_{block.kind}", self._generics(block, section)
+        entity = f"fxnn_{block.kind}"
+        generics = self._generics(block, section)
         if own := block.substitute:
             actuals = (
                 re.sub(r"\{(\w+)\}", lambda name: ports.get(name[1], name[0]), text) for text in own.ports.values()
             )
-            entity, generics, ports = own.entity, own.generics, dict(zip(own.ports, actuals))
+            entity = own.entity
+            generics = own.generics
+            ports = dict(zip(own.ports, actuals))
         section.instances.append(instance := Instance(label, entity, comment_text(block.about), generics, ports))
         if block.kind != "axis_output":
             self.signals[block.output] = label
@@ -150,7 +153,8 @@ class Wiring:
         file = f"{label}.mem" if self._uses_files else None
         if file:
             self.memory_files[file] = memory_file(constant)
-        entity, banks = f"{self._design_name}_{label}_memory", self._design.placements[memory].banks
+        entity = f"{self._design_name}_{label}_memory"
+        banks = self._design.placements[memory].banks
         style = self._design.style_of(memory)
         stages = 2 if self._design.target.is_deep and kind == "weights" else 1
         section.weight_memories.append(WeightMemory(label, entity, constant, banks, style, stages, file, base))
@@ -161,7 +165,8 @@ class Wiring:
         return label
 
     def _external(self, block: Block, section: Section) -> dict[str, str]:
-        is_input, shell = block.kind == "axis_input", self._design.shell
+        is_input = block.kind == "axis_input"
+        shell = self._design.shell
         name = "s_axis" if is_input else "m_axis"
         if len(self._design.of_kind(block.kind)) > 1:
             name += f"_{section.name}"

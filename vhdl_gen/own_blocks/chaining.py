@@ -90,7 +90,8 @@ def _layer_code(binding: Binding, network: IntegerNetwork, has_components: bool)
             for port, actual in cover.entry.ports.items():
                 with located(f"port {port}"):
                     binding.expression(re.sub(r"(?i)\b(in|out)\.\w+", "open", str(actual)), {})
-        name, nodes = cover.layers[0].name, nodes_of(graph, cover)
+        name = cover.layers[0].name
+        nodes = nodes_of(graph, cover)
         maps = binding.generics[cover], binding.port_map(cover, ends)
         instance = cover.entry.entity.instance(f"{binding.prefixes[name]}_layer", *maps, component=has_components)
         instances.append(f"-- {comment_text(f'{name}: {summary(nodes)}')}\n{instance}")

@@ -25,12 +25,14 @@ def constant(name: str, subtype: str, array: Array, types: Mapping[str, Type]) -
     element, dimensions, is_constrained = subtype, 0, False
     known = _STANDARD | dict(types)
     while found := known.pop(type_mark(element).split(".")[-1].lower(), None):
-        element, dimensions = found.element, dimensions + found.dimensions
+        element = found.element
+        dimensions = dimensions + found.dimensions
         is_constrained |= found.is_constrained
     base = type_mark(element).split(".")[-1].lower()
     if base in _BIT_VECTORS and not dimensions:
         bits = [_bits(code, array.width) for code in array.codes.flat][::-1]
-        declared, value = f"{base}({len(bits) * array.width - 1} downto 0)", " & ".join(bits)
+        declared = f"{base}({len(bits) * array.width - 1} downto 0)"
+        value = " & ".join(bits)
     elif base in (*_BIT_VECTORS, *_INTEGERS, "real") and dimensions in (1, 2):
         rows, zero = _literals(array, base, element)
         rest = zero if is_constrained else None

@@ -129,7 +129,8 @@ class Library:
 
     def covers(self, model: Model, output: str = "scores") -> list[Cover]:
         """An entry that names its layer goes first, and then the first that fits."""
-        entries, covers = sorted(self.entries, key=lambda entry: entry.name is None), []
+        entries = sorted(self.entries, key=lambda entry: entry.name is None)
+        covers = []
         model = for_output(model, output)
         taken: set[str] = set()
         for layer in model.layers:
@@ -157,7 +158,8 @@ def activation_of(layer: Layer) -> str:
 
 def block_config(blocks: PathLike, model: Any, config: Any = None) -> Config:
     """`config`, with the formats that a library's blocks expect added for the layers that they serve."""
-    model, chosen = float_model_of(model), as_config(config)
+    model = float_model_of(model)
+    chosen = as_config(config)
     for cover in Library(blocks).covers(model, output_kind(model, chosen)):
         formats = dict(cover.entry.formats)
         if wanted := formats.pop("input", None):

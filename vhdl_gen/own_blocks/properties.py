@@ -46,7 +46,8 @@ def tensor_properties(tensor: Tensor, prefix: str) -> Properties:
 
 
 def properties_of(graph: Graph, cover: Cover) -> Properties:
-    nodes, found = nodes_of(graph, cover), Properties()
+    nodes = nodes_of(graph, cover)
+    found = Properties()
     for layer, prefix in zip(cover.layers, ("", "softmax_")):
         own = graph.layers[layer.name]
         found |= {prefix + name: value for name, value in (named_numbers(own) | _details(own, cover)).items()}
@@ -74,7 +75,8 @@ def _details(nodes: list[p.Primitive], cover: Cover) -> Properties:
 
 
 def _dot_details(dot: p.WeightedSum, cover: Cover) -> Properties:
-    layout, neurons = cover.entry.layout, dot.matrix.shape[1]
+    layout = cover.entry.layout
+    neurons = dot.matrix.shape[1]
     weights = Array.of(dot.weights, kernel_matrix(dot.weights.codes, neurons, dot.transposed))
     bias = Array.of(dot.bias or Parameter(np.zeros(neurons, int), weights.width, True, tuple(dot.product_frac_bits)))
     found: Properties = {"weight_width": weights.width, "bias_width": bias.width, "bias": bias, "groups": dot.groups}

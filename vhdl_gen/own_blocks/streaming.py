@@ -23,7 +23,8 @@ def substitutes(binding: Binding, network: IntegerNetwork) -> list[Substitute]:
 
 
 def _substitute(binding: Binding, network: IntegerNetwork, cover: Cover) -> Substitute:
-    entry, nodes = cover.entry, nodes_of(network.graph, cover)
+    entry = cover.entry
+    nodes = nodes_of(network.graph, cover)
     ends = {end: {signal: f"{{{end}_{signal}}}" for signal in _SIGNALS} for end in ("in", "out")}
     generics, ports = entry.entity.maps(binding.generics[cover], binding.port_map(cover, ends))
     for end, signal in ((end, signal) for end in ends for signal in _SIGNALS):
@@ -37,7 +38,9 @@ def _substitute(binding: Binding, network: IntegerNetwork, cover: Cover) -> Subs
             raise FxnnError(f"{binding.place(cover)}: {key} must divide the {tensor.size} values of a sample.")
     converted = {}
     for port in (port for port in entry.entity.ports if port.name in ports):
-        formal, actual, mark = port.name, substituted(ports[port.name], _CLOCK), type_mark(port.type)
+        formal = port.name
+        actual = substituted(ports[port.name], _CLOCK)
+        mark = type_mark(port.type)
         if mark.lower() in ("signed", "unsigned") and actual == ends["in"]["data"]:
             actual = f"ieee.numeric_std.{mark}({actual})"
         elif mark.lower() in ("signed", "unsigned") and actual == ends["out"]["data"]:

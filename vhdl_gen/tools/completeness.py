@@ -27,7 +27,8 @@ def check_vectors(folder: Path, manifest: dict[str, Any]) -> None:
 
 def check_network(folder: Path, manifest: dict[str, Any], network: IntegerNetwork, uses_stored_vectors: bool) -> None:
     """Where a digest cannot tell, as with reloaded weights or a manifest that has none, the vectors must."""
-    hardware, written = manifest["hardware"], manifest["files"][NETWORK_FILE].get("sha256")
+    hardware = manifest["hardware"]
+    written = manifest["files"][NETWORK_FILE].get("sha256")
     if written == digest(folder / NETWORK_FILE):
         return
     stated = [(tuple(port["shape"]), port["format"]) for port in hardware["ports"]]

@@ -81,7 +81,8 @@ def _take_over(multiplier: Cell, register: str, number: int, flops: list[Cell | 
     for kind, net in zip(("CLK", "CE", "RST"), (*control, "0")):
         pin = f"{kind}{number if kind == 'CE' else 0}"
         multiplier["parameters"][f"REG_{register}_{kind}"] = pin
-        multiplier["connections"][pin], multiplier["port_directions"][pin] = [net], "input"
+        multiplier["connections"][pin] = [net]
+        multiplier["port_directions"][pin] = "input"
     return True
 
 

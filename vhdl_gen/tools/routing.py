@@ -27,7 +27,8 @@ class Route(NamedTuple):
 def harness(verilog: str, top: str, clock: str) -> bytes:
     header = re.search(rf"(?ims)^module {top}\b(.*?);", verilog)
     ports = re.findall(r"(input|output)\s+(?:wire\s+|reg\s+)?(?:\[(\d+):0\])?\s*(\w+)", header[1] if header else "")
-    bits, connections = {"input": 0, "output": 0}, {}
+    bits = {"input": 0, "output": 0}
+    connections = {}
     for direction, highest, name in ports:
         if name.lower() == clock.lower():
             connections[name] = "clock"
@@ -42,10 +43,8 @@ def place_and_route(
     scratch: Path, part: Part, clock_mhz: float, seed: int, hardware: dict[str, Any], board: Sequence[str] = ()
 ) -> Route:
     """`board` has nextpnr's options for a real device and its pins. Without them, any pins will do."""
-    program, files = (
-        ALL_PROGRAMS[part.family.name],
-        ["--json", CELLS, "--report", "timing.json", "--log", "nextpnr.log"],
-    )
+    program = ALL_PROGRAMS[part.family.name]
+    files = ["--json", CELLS, "--report", "timing.json", "--log", "nextpnr.log"]
     device = board or _any_device(part)
     timing = ["--freq", f"{clock_mhz:g}", "--seed", str(seed), "--timing-allow-fail"]
     if part.family.name == "ecp5" and "static" in run(scratch, program, "--help", may_fail=True):

@@ -124,7 +124,8 @@ def _cells_of(
 
 def mapped(scratch: Path, hardware: dict[str, Any], target: Target, in_harness: bool) -> Synthesis:
     """Maps the netlist in this folder to the family's cells."""
-    verilog, top = (scratch / NETLIST).read_text(encoding="utf-8"), hardware["top"]
+    verilog = (scratch / NETLIST).read_text(encoding="utf-8")
+    top = hardware["top"]
     # Latches are counted first, since some flows turn them into loops of LUTs.
     steps = [
         f"read_verilog {NETLIST}",

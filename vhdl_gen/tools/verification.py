@@ -186,7 +186,8 @@ def _first_difference(
 ) -> str:
     """Runs one sample again, with every layer's stream watched. `layers` gives the network's names for the design's."""
     _write_vectors(scratch, network, sample, hardware)
-    probes, printed = hardware["probes"], _probed_run(scratch, hardware, len(sample)).rpartition("probe reset\n")[2]
+    probes = hardware["probes"]
+    printed = _probed_run(scratch, hardware, len(sample)).rpartition("probe reset\n")[2]
     if not printed:
         return "the output differs."
     seen = defaultdict(list)

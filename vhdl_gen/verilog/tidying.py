@@ -96,7 +96,8 @@ def _inline(module: Module) -> None:
     Verilog takes an expression's width from its surroundings. That is harmless here, since GHDL gives the operands of
     each operation the width of its result, but not in an index, or for a product.
     """
-    fixed, texts = _fixed_names(module), module.expressions()
+    fixed = _fixed_names(module)
+    texts = module.expressions()
     uses = Counter(name for text in texts for name in NAME.findall(text))
     indexing = (part for text in texts for part in re.findall(r"\w+\[.*?\]", text))
     fixed |= {name for part in indexing for name in NAME.findall(part)}

@@ -22,7 +22,9 @@ _LONGEST_MODULE_NAME = 100
 
 def in_verilog(draft: Draft) -> Draft:
     hardware, context = draft.hardware, draft.context
-    name, top, serial = context["name"], hardware["top"], hardware.get("serial")
+    name = context["name"]
+    top = hardware["top"]
+    serial = hardware.get("serial")
     modules = _named_by_place(read_modules(_netlist(draft)), name, top, serial["top"] if serial else top)
     for module in modules.values():
         tidy(module)

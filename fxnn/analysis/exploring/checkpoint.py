@@ -20,7 +20,8 @@ class Checkpoint:
     """A cache: points from another model, data set, seed or release are ignored."""
 
     def __init__(self, path: Path, experiment: Experiment) -> None:
-        self._path, self._digest = path, experiment.digest()
+        self._path = path
+        self._digest = experiment.digest()
         self._points: dict[str, Evaluation] = {}
         if not path.exists():
             return

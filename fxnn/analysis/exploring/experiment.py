@@ -65,7 +65,8 @@ class Experiment:
         return digest.hexdigest()
 
     def network(self, config: Config) -> IntegerNetwork:
-        network, data = build_network(self.model, config, self.calibration, self.earlier), self.evaluator.data
+        network = build_network(self.model, config, self.calibration, self.earlier)
+        data = self.evaluator.data
         return replace(network, scale=data.scale, offset=data.offset)
 
     def subject(self, network: IntegerNetwork) -> Subject:

@@ -32,7 +32,8 @@ class Pins(NamedTuple):
 
 def pins_of(model: Model, config: Config) -> list[Pins]:
     """For weights, and for hidden activations."""
-    settings, last = settings_of(config, model), output_layers(model)
+    settings = settings_of(config, model)
+    last = output_layers(model)
     weighted = [layer for layer in model.layers if isinstance(layer.operation, Linear | Embed)]
     computing = [layer for layer in model.layers if not (only_moves_values(layer.operation) or layer.is_inner)]
     computing = [layer for layer in computing if not isinstance(layer.operation, Embed)]

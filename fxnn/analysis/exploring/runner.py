@@ -21,7 +21,8 @@ class Runner:
         self._failures: tuple[type[Exception], ...] = (BrokenExecutor,)
         if hasattr(executor, "scatter"):
             distributed = require("distributed", "dask", "Running on Dask")
-            self._as_completed, self._failures = distributed.as_completed, (distributed.KilledWorker, OSError)
+            self._as_completed = distributed.as_completed
+            self._failures = (distributed.KilledWorker, OSError)
             # As a task's result, it is sent once, and the scheduler can make it again if its workers die.
             with warnings.catch_warnings(action="ignore", category=UserWarning):
                 self._shared = executor.submit(pickle.loads, pickle.dumps(experiment))

@@ -76,7 +76,8 @@ class Search(Evaluation):
         """Draws accuracy against cost, for all that was tried, on matplotlib's `axes` or on new ones. Returns them."""
         from fxnn.analysis.reports import plots
 
-        axes, name = axes or plots.axes_to_show(), self.network.model.name
+        axes = axes or plots.axes_to_show()
+        name = self.network.model.name
         return plots.size_against_accuracy(axes, name, self._tried, self._chosen, self._objective)
 
     def to_dict(self) -> dict[str, Any]:
@@ -175,7 +176,8 @@ def search(
 
 
 def _cheapest(searcher: Searcher, model: Model) -> tuple[Config, Uniform]:
-    room, counts_luts = room_for(searcher, model), searcher.objective == "luts"
+    room = room_for(searcher, model)
+    counts_luts = searcher.objective == "luts"
     weights = weight_choices(room.widest, allows_levels(model, searcher.base) and not counts_luts)
     uniform = best_uniform(searcher, room, weights)
     if counts_luts:

@@ -78,7 +78,8 @@ def find_faults(network: IntegerNetwork, model: Model, data: Dataset, reports: l
 
 def _cuts(network: IntegerNetwork, model: Model) -> Iterator[_Cut]:
     for layer in model.layers:
-        nodes, loop = network.graph.layers.get(layer.name, []), model.loops.get(layer.name)
+        nodes = network.graph.layers.get(layer.name, [])
+        loop = model.loops.get(layer.name)
         if model.is_quantized:  # Only what fxnn chose can be at fault.
             if layer.name in network.calibrated and not layer.quantizer:
                 yield _Cut(layer, "activations" if layer.inputs else "input", nodes[-1].result)
@@ -164,7 +165,8 @@ def _parameter_finding(
     if weights.levels or multipliers_of(network.graph.layers[name]) is not None:
         wider = _wider(weights.stored_width, more_bits)
         return Finding(name, "weights", share, f"{report.weights} is too coarse", "odd2" if wider == 2 else wider)
-    frac_bits, source = np.array(weights.frac_bits), dot.sources[0]
+    frac_bits = np.array(weights.frac_bits)
+    source = dot.sources[0]
     if dot.bias and linear.bias is not None and dot.bias.floats is None and name not in dict(network.gains):
         bias_errors = dot.bias.values - linear.bias
         weight_noise = len(dot.matrix) * energy(np.ldexp(1.0, -frac_bits)) / 12

@@ -91,7 +91,8 @@ def energy(values: np.ndarray) -> float:
 
 def _count_overflows(node: p.Requantize, codes: np.ndarray) -> int:
     """Only values near or past the limits are put through the exact rounding."""
-    format, values = node.format, node.sources[0].values(codes, np.float32)
+    format = node.format
+    values = node.sources[0].values(codes, np.float32)
     low, high = format.decode([format.min_code, format.max_code]) * (1 - 1e-6)
     suspect = values > high if node.low is not None else (values > high) | (values < low)
     rounded = node.before_overflow(codes[suspect], np.broadcast_to(node.shifts, codes.shape)[suspect])
@@ -117,7 +118,8 @@ def overflow_notes(network: IntegerNetwork, reports: list[LayerReport]) -> Itera
                 f"layer {report.layer!r}: its {report.accumulator} accumulator overflowed "
                 f"{report.accumulator_overflows:,} times. Set `accumulator: exact`, which takes {exact.width} bits."
             )
-        tensor, last = nodes[-1].result, narrowing(nodes)
+        tensor = nodes[-1].result
+        last = narrowing(nodes)
         if isinstance(last, p.Input) and network.model.is_quantized:
             yield from _quantized_input_notes(network.model, reports, report, last)
             continue
@@ -146,7 +148,10 @@ def _quantized_input_notes(
 ) -> Iterator[str]:
     """The float model clips alike, so agreement with it would not show data on the wrong scale."""
     low, high = node.result.values(np.array([node.format.min_code, node.format.max_code]))
-    first, clipped, margin, hint = first_quantized(model, model.by_name[node.layer]), report.clipped, 1 / 4, ""
+    first = first_quantized(model, model.by_name[node.layer])
+    clipped = report.clipped
+    margin = 1 / 4
+    hint = ""
     if first and isinstance(grid := first.quantizer, Grid) and not isinstance(first.operation, Scale):
         low, high = grid.ends
         clipped = max([clipped, *(other.clipped for other in reports if other.layer == first.name)])

@@ -113,7 +113,8 @@ class Evaluator:
     ) -> Evaluation:
         """Measures, looks inside, and judges."""
         result = self.measure(network, threads, answers)
-        model, data = decoding(self.float_model, network.encodings), network.for_decoding(self.data)
+        model = decoding(self.float_model, network.encodings)
+        data = network.for_decoding(self.data)
         layers = diagnose(network, model, data, threads)
         poor = None if network.is_tflites_own else self.shortfall(result)
         dropped = poor or result.worst_loss > _LOSS_WORTH_EXPLAINING
@@ -236,7 +237,8 @@ def _figures(total: Counter[str]) -> dict[str, Any]:
         differed = count - int(total["agreed"])
         figures |= {"loss": 100 * differed / count, "loss_interval": _wilson_interval(differed, count)}
     if "given_up" in total:
-        mean, margin = total["given_up"] / count, _Z_95 * math.sqrt(total["given_up_squared"]) / count
+        mean = total["given_up"] / count
+        margin = _Z_95 * math.sqrt(total["given_up_squared"]) / count
         figures["expected_loss_interval"] = 100 * float(mean - margin), 100 * float(mean + margin)
     if count:
         figures["agreement"] = int(total["agreed"]) / count
@@ -251,5 +253,6 @@ def _paired_interval(lost: int, changed: int, count: int) -> tuple[float, float]
 
 
 def _wilson_interval(hits: int, count: int) -> tuple[float, float]:
-    centre, margin = hits + _Z_95**2 / 2, _Z_95 * math.sqrt(hits * (count - hits) / count + _Z_95**2 / 4)
+    centre = hits + _Z_95**2 / 2
+    margin = _Z_95 * math.sqrt(hits * (count - hits) / count + _Z_95**2 / 4)
     return 100 * max(centre - margin, 0) / (count + _Z_95**2), 100 * (centre + margin) / (count + _Z_95**2)

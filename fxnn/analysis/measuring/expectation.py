@@ -29,7 +29,8 @@ class Chances:
             labels.append(targets.ravel())
             if sum(each.size for each in rows) > _FITTED_SCORES:
                 break
-        logits, right = np.vstack(rows), np.concatenate(labels)[:, None]
+        logits = np.vstack(rows)
+        right = np.concatenate(labels)[:, None]
         tries = _SHARPNESSES / (logits.std(axis=1).mean() or 1)
         fits = [np.take_along_axis(_log_softmax(logits * each), right, axis=1).sum() for each in tries]
         return cls(are_probabilities, tries[np.argmax(fits)])

@@ -53,7 +53,8 @@ class Baseline:
         return None
 
     def _against_labels(self, decisions: np.ndarray, labels: np.ndarray, data: Dataset) -> str | None:
-        accuracy, chance = float(np.mean(decisions == labels)), 1 / self.task.classes
+        accuracy = float(np.mean(decisions == labels))
+        chance = 1 / self.task.classes
         # An order found on half of the samples must hold on the other half, or it was luck.
         order = _likeliest_order(decisions[::2], labels[::2], self.task.classes)
         reordered = np.mean(order[decisions[1::2]] == labels[1::2]) if len(labels) >= _LEAST_SAMPLES else 0
@@ -79,7 +80,8 @@ def _is_near(accuracy: float, chance: float) -> bool:
 def _likeliest_order(decisions: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
     """For each of the model's outputs, a label. The commonest pairs are matched first."""
     pairs, counts = np.unique(np.array([decisions, labels]), axis=1, return_counts=True)
-    order, free = np.full(classes, -1), set(range(classes))
+    order = np.full(classes, -1)
+    free = set(range(classes))
     for decision, label in pairs.T[np.argsort(-counts, kind="stable")].tolist():
         if order[decision] < 0 and label in free:
             order[decision] = label

@@ -22,12 +22,14 @@ _HIDDEN = 0.01  # A variance this far below the pooled one hardly shows in it.
 
 def shortfall(result: Evaluation, varying_share: float) -> str | None:
     """In words, what is poor about one output. `varying_share` is the part of its power that is not its mean."""
-    loss, least = result.loss or 0, (result.loss_interval or (0, 0))[0]
+    loss = result.loss or 0
+    least = (result.loss_interval or (0, 0))[0]
     if result.accuracy is not None and result.has_grounds:
         is_poor = loss > _ACCURACY and least > _ACCURACY / 4
         return f"scores {result.accuracy:.1%}, against {result.float_accuracy:.1%} in float" if is_poor else None
     if result.agreement is not None:
-        count, differing = result.samples, 100 * (1 - result.agreement)
+        count = result.samples
+        differing = 100 * (1 - result.agreement)
         is_poor = differing > _AGREEMENT and differing / 100 * count >= 3 + count * _AGREEMENT / 200
         return f"agrees with the float model on only {result.agreement:.1%} of the samples" if is_poor else None
     if result.float_rmse and result.has_grounds:

@@ -36,7 +36,8 @@ def task_of(model: Model, data: Dataset, index: int, output: str) -> Task:
 
 
 def _task_of(model: Model, data: Dataset, index: int, output: str) -> Task:
-    shape, head = model.output_shapes[index], head_of(model, model.outputs[index])
+    shape = model.output_shapes[index]
+    head = head_of(model, model.outputs[index])
     labels = None if data.labels is None else data.labels[index]
     classes = 2 if shape == (1,) and head == "sigmoid" else shape[-1]
     # A filter also gives a signal of its input's shape, and a model of any length is taken for one.

@@ -66,7 +66,8 @@ def _topology(network: IntegerNetwork) -> list[dict[str, Any]]:
     graph, rows = network.graph, []
     numbers = {name: number for number, name in enumerate(graph.layers)}
     for name, nodes in graph.layers.items():
-        layer, formats = network.model.by_name.get(name), formats_of(name, nodes)
+        layer = network.model.by_name.get(name)
+        formats = formats_of(name, nodes)
         kinds = [kind for _, kind in layer.origins if kind != "Activation"] if layer else ["class"]
         if layer and layer.activation:
             kinds.append(layer.activation.name)

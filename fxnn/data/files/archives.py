@@ -58,7 +58,8 @@ def read_idx(path: Path) -> np.ndarray:
         zeros, kind, rank = struct.unpack(">HBB", file.read(4))
         if zeros or kind not in _IDX_TYPES:
             raise FxnnError("it is not an IDX file. If it is a packed file of another kind, unpack it first.")
-        shape, dtype = struct.unpack(f">{rank}I", file.read(4 * rank)), np.dtype(_IDX_TYPES[kind])
+        shape = struct.unpack(f">{rank}I", file.read(4 * rank))
+        dtype = np.dtype(_IDX_TYPES[kind])
         size = math.prod(shape) * dtype.itemsize
         check_size("unpacked, it", size, MAX_DATA_BYTES)
         content = file.read(size)
@@ -133,7 +134,8 @@ def read_archive(
             x, y = names, []
         else:
             split = next((s for s in SPLITS if _find(names, _SAMPLE_NAMES, s, len(inputs))), "")
-            x, y = _find(names, _SAMPLE_NAMES, split, len(inputs)), []
+            x = _find(names, _SAMPLE_NAMES, split, len(inputs))
+            y = []
         if not x:
             raise FxnnError(_which(path, names, "samples", len(inputs)))
         y = y or _find([name for name in names if name not in x], _LABEL_NAMES, split, outputs)

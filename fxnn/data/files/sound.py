@@ -42,7 +42,8 @@ def check_channels(signal: np.ndarray, shape: Shape) -> None:
 
 def read_wav_folder(folder: Path, shape: Shape, open_axis: int | None, as_integers: bool) -> Loaded:
     """Each clip is one sample."""
-    files, clips = class_files(folder, (".wav",)), []
+    files = class_files(folder, (".wav",))
+    clips = []
     check_size("the folder", sum((folder / file).stat().st_size for file in files), MAX_DATA_BYTES)
     for file in files:
         with reading(file, "a WAV file", "Remove or replace it."):

@@ -62,7 +62,8 @@ def read_table(
 
 def _check_for_row_numbers(cells: Cells, features: list[int]) -> None:
     """Where an input is missing, a column of row numbers can make up the count."""
-    name, first = cells.name(features[0]), cells.numbers[:, features[0]]
+    name = cells.name(features[0])
+    first = cells.numbers[:, features[0]]
     if len(first) < 2 or (first % 1).any() or len(np.unique(first)) < len(first):
         return
     if called(cells, features[:1], _INDEX_NAMES if counts_up(first) else _UNNAMED):
@@ -117,7 +118,8 @@ def called(cells: Cells, columns: list[int], names: Sequence[str]) -> list[int]:
 
 
 def column_called(cells: Cells, name: str) -> int:
-    header, width = [cell.lower() for cell in cells.header or []], cells.numbers.shape[1]
+    header = [cell.lower() for cell in cells.header or []]
+    width = cells.numbers.shape[1]
     if name.removeprefix("-").isdecimal() and -width <= int(name) < width:
         if name in header and header.index(name) != int(name):
             raise FxnnError(

@@ -105,7 +105,9 @@ class Softmax(Primitive):
         return 2 * self.table.frac_bits[0] + 2
 
     def infer(self, *sources: Tensor) -> Tensor:
-        (source,), table, frac_bits = sources, self.table.codes, self.table.frac_bits[0]
+        (source,) = sources
+        table = self.table.codes
+        frac_bits = self.table.frac_bits[0]
         require(source.width <= MAX_OPERAND_WIDTH and 0 <= self.index_shift <= 40, "operands are too wide")
         require(0 < frac_bits <= 24 and table.ndim == 1 and not self.table.signed, "the table is a list")
         require(table[0] == table.max() == 1 << frac_bits, "the table falls from 1.0")
@@ -113,7 +115,8 @@ class Softmax(Primitive):
         return Tensor(source.shape, bits + 1, False, (bits,), 0, 1 << bits)
 
     def run(self, *codes: np.ndarray) -> np.ndarray:
-        x, table = codes[0].astype(np.int64), self.table.codes.astype(np.int64)
+        x = codes[0].astype(np.int64)
+        table = self.table.codes.astype(np.int64)
         index = -((x - x.max(axis=-1, keepdims=True)) >> self.index_shift)
         powers = table[np.minimum(index, len(table) - 1)]
         return powers * ((1 << self.reciprocal_bits) // powers.sum(axis=-1, keepdims=True))

@@ -110,7 +110,8 @@ class Dot(WeightedSum):
 
     @cached_property
     def channel_ranges(self) -> tuple[np.ndarray, np.ndarray]:
-        source, shifts = self.sources[0], self.sum_shifts.astype(object)
+        source = self.sources[0]
+        shifts = self.sum_shifts.astype(object)
         positive = np.maximum(self.matrix, 0).sum(axis=0, dtype=np.int64).astype(object)
         negative = self.matrix.sum(axis=0, dtype=np.int64).astype(object) - positive
         low = (positive * source.low + negative * source.high) << shifts
@@ -119,7 +120,8 @@ class Dot(WeightedSum):
 
     @cached_property
     def any_sum_range(self) -> tuple[int, int]:
-        source, weights = self.sources[0], code_range(self.weights.width, self.weights.signed)
+        source = self.sources[0]
+        weights = code_range(self.weights.width, self.weights.signed)
         corners = [x * weight << int(self.sum_shifts.max()) for x in (source.low, source.high) for weight in weights]
         return min(corners) * len(self.matrix), max(corners) * len(self.matrix)
 

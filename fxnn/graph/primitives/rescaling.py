@@ -93,7 +93,8 @@ class Rescale(Primitive):
         return Tensor.exact(self.sources[0].shape, tuple(self.shifts.tolist()), low, high)
 
     def infer(self, *sources: Tensor) -> Tensor:
-        (source,), arrays = sources, (self.multipliers, self.addends, self.shifts)
+        (source,) = sources
+        arrays = (self.multipliers, self.addends, self.shifts)
         require({array.shape for array in arrays} <= {(1,), source.shape[-1:]}, "constants fit the channels")
         require(len({array.shape for array in arrays}) == 1, "there is a shift for each multiplier")
         require(all(array.dtype.kind == "i" for array in arrays), "constants are integers")

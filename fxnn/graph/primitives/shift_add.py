@@ -50,7 +50,8 @@ class ShiftAddDot(WeightedSum):
 
     @cached_property
     def any_sum_range(self) -> tuple[int, int]:
-        source, format = self.sources[0], self.weight_format
+        source = self.sources[0]
+        format = self.weight_format
         heaviest = np.array([(format.grid << format.frac_bits) - 1])
         most = int(self._products(np.array(max(-source.low, source.high)), heaviest)[0]) * len(self.matrix)
         return -most, most

@@ -69,7 +69,8 @@ class Narrow(Primitive):
         return int(self.dropped_bits.min())
 
     def infer(self, *sources: Tensor) -> Tensor:
-        (source,), arrays = sources, (self.dropped_bits, self.lows, self.highs)
+        (source,) = sources
+        arrays = (self.dropped_bits, self.lows, self.highs)
         check_choice("rounding", self.rounding, ROUNDINGS)
         shapes = {array.shape for array in arrays}
         require(shapes in ({(1,)}, {source.shape[-self.lows.ndim :]}), "formats fit the last axes")

@@ -73,7 +73,8 @@ class _Table:
         keys, counts = keys[counts > 1], counts[counts > 1]
         if not len(keys):
             return 0, None
-        others, distances = keys // (4 * _MOST_SHIFT), keys // 2 % (2 * _MOST_SHIFT) - _MOST_SHIFT
+        others = keys // (4 * _MOST_SHIFT)
+        distances = keys // 2 % (2 * _MOST_SHIFT) - _MOST_SHIFT
         overlaps = np.minimum(self._widths[others] + distances, self._widths[value]) - np.maximum(distances, 0)
         savings = (counts - 1) * np.maximum(overlaps + _BITS_AN_ADDER, 0)
         best = savings.argmax()
@@ -85,7 +86,8 @@ class _Table:
         """Adds the pair's adder, and puts its sum in place of the pair wherever that stands."""
         later, earlier = self._numbers[pair.later], self._numbers[pair.earlier]
         total = self._graph.add(Term(later, 0, 1), Term(earlier, pair.distance, pair.sign))
-        value, growth = len(self._numbers), abs(self._loads[pair.later] - self._loads[pair.earlier])
+        value = len(self._numbers)
+        growth = abs(self._loads[pair.later] - self._loads[pair.earlier])
         self._numbers.append(total.value)
         rows, slots, other_slots, keys = self._pairs_of(pair.later)
         found = keys == _key(pair.earlier, pair.distance, pair.sign < 0)
@@ -102,7 +104,9 @@ class _Table:
 
     def _list(self, value: int, places: tuple[np.ndarray, ...]) -> None:
         facts = self._graph.values[self._numbers[value]]
-        self.places[value], self._widths[value], self._loads[value] = places, facts.width, 1 << facts.depth
+        self.places[value] = places
+        self._widths[value] = facts.width
+        self._loads[value] = 1 << facts.depth
 
     def _pairs_of(self, value: int) -> tuple[np.ndarray, ...]:
         """For each pair that has room: its row, its two slots, and a key that equal pairs share."""

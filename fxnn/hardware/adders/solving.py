@@ -56,7 +56,8 @@ def sampled(problem: Problem) -> tuple[Problem, float]:
 
 def solve(problem: Problem, depth: int, progress: Callable[[float], None] | None = None) -> AdderGraph:
     """No path has more than `depth` adders, the bias's among them."""
-    graph, (rows, neurons) = AdderGraph(problem.tops), problem.weights.shape
+    graph = AdderGraph(problem.tops)
+    rows, neurons = problem.weights.shape
     spare = (1 << depth) - signed_digits(problem.weights).sum(axis=0)
     # The later the bias comes in, the fewer adders have the full width.
     spare -= np.clip(1 << np.log2(spare).astype(int), 1, max((1 << depth) // 8, 1))

@@ -24,7 +24,8 @@ def staged(graph: AdderGraph, stage_of_level: list[int], output_stage: int) -> S
     Every adder starts as early as it can. From the outputs back, each then moves to a later stage unless that takes
     more registers, which it does if its operands must wait for it alone.
     """
-    levels, adders = [0] * len(graph.values), graph.adders
+    levels = [0] * len(graph.values)
+    adders = graph.adders
     readers: list[Counter[int]] = [Counter() for _ in graph.values]  # How many there are in each stage.
     for number, adder in adders:
         levels[number] = max(levels[adder.left], levels[adder.right]) + 1

@@ -21,7 +21,8 @@ def pipeline(stages: int) -> Logic:
 def adder_tree(terms: int, width: int, sum_width: int, radix: int) -> Logic:
     logic = Logic()
     while terms > 1:
-        sums, width = -(-terms // radix), min(width + levels(radix), sum_width)
+        sums = -(-terms // radix)
+        width = min(width + levels(radix), sum_width)
         # A sum of over two terms passes through layers of gates, before one carry chain.
         chains = min(sums, terms - sums)
         logic += Logic(adders=chains * width, gates=2 * (terms - sums - chains) * width, flops=sums * width)
@@ -70,6 +71,7 @@ def shifted_products(count: int, a_bits: int, codes: np.ndarray, around: Logic) 
 
 def odd_products(count: int, a_bits: int, weight_bits: int, around: Logic) -> Products:
     """By binary or odd2 weights. Each has a choice of x or 3x, and a negation."""
-    width, rule = a_bits + weight_bits, "BINARY_WEIGHTS" if weight_bits == 1 else "ODD2_WEIGHTS"
+    width = a_bits + weight_bits
+    rule = "BINARY_WEIGHTS" if weight_bits == 1 else "ODD2_WEIGHTS"
     each = Logic(adders=width, gates=width * weight_bits / 2, flops=width)
     return Products(1, {"SHIFT_ADD": Word(rule)}, Multipliers(count, a_bits, weight_bits, True, around), count * each)

@@ -26,7 +26,8 @@ def _division_beats(precision: Precision) -> int:
 
 def stage_cycles(machine: Machine, units: int) -> list[int]:
     """Of the eight stages, without stalls. The first four recognize, and send the outputs."""
-    (inputs, hidden, outputs), (hidden_passes, output_passes) = machine.sizes, _passes(machine, units)
+    inputs, hidden, outputs = machine.sizes
+    hidden_passes, output_passes = _passes(machine, units)
     sigmoid = 3 * len(machine.taylor) + _division_beats(machine.precision) + 5
     beats = [
         hidden_passes * (inputs + 2),
@@ -46,9 +47,12 @@ def cycles_to_recognize(machine: Machine, units: int) -> int:
 
 
 def machine_block(machine: Machine, units: int) -> Block:
-    (inputs, hidden, outputs), (hidden_passes, output_passes) = machine.sizes, _passes(machine, units)
-    format, lanes = machine.precision.format, 4 * units
-    width, depth = format.width, hidden_passes * inputs
+    inputs, hidden, outputs = machine.sizes
+    hidden_passes, output_passes = _passes(machine, units)
+    format = machine.precision.format
+    lanes = 4 * units
+    width = format.width
+    depth = hidden_passes * inputs
     memories = [
         *[Memory(depth + output_passes * hidden, 2 * width, True, "WEIGHT_STYLE")] * (lanes // 2),
         *[Memory(depth, 2 * width, True, "LAST_WEIGHT_STYLE")] * (lanes // 2),
@@ -65,7 +69,8 @@ def machine_block(machine: Machine, units: int) -> Block:
     address = levels(depth + output_passes * hidden)
     control = Logic(gates=400 + 12 * width + 20 * address, flops=150 + 8 * width + 14 * address)
     logic = control + lanes * _lane(machine.precision) + units * _divider(machine.precision)
-    stream, timing = Stream(outputs, 1, width, True), Timing(_BEAT + sum(stage_cycles(machine, units)))
+    stream = Stream(outputs, 1, width, True)
+    timing = Timing(_BEAT + sum(stage_cycles(machine, units)))
     return Block("backprop", "machine", "", {}, [], stream, timing, memories, multipliers, logic=logic)
 
 
@@ -78,7 +83,8 @@ def _lane(precision: Precision) -> Logic:
 
 
 def _divider(precision: Precision) -> Logic:
-    format, bits = precision.format, _quotient_bits(precision)
+    format = precision.format
+    bits = _quotient_bits(precision)
     digits = precision.wide_width if isinstance(format, Fixed) else format.frac_bits + 2
     registers = 2 * _division_beats(precision) * (2 * digits + bits // 2)
     return Logic(adders=bits * digits, gates=bits * digits, flops=registers)

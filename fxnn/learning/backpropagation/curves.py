@@ -13,7 +13,8 @@ from fxnn.learning.backpropagation.training import Training
 
 def save_runs(runs: Sequence[Training], folder: Path, force: bool) -> list[Path]:
     """The model is that of the first run."""
-    figure, rows = Figure(figsize=(9, 3.8), layout="constrained"), ["precision,epoch,error,accuracy\n"]
+    figure = Figure(figsize=(9, 3.8), layout="constrained")
+    rows = ["precision,epoch,error,accuracy\n"]
     left, right = figure.subplots(1, 2)
     for run in runs:
         epochs = range(1, len(run.errors) + 1)

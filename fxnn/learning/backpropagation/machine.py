@@ -50,7 +50,8 @@ class Machine:
             sizes = 0, format.frac_bits, format.width, self.precision.wide_width
             taylor = np.array(self.precision.wide_codes(self.taylor), np.float64)
         else:
-            sizes, taylor = (format.exponent_bits, format.frac_bits, 0, 0), rounded(self.taylor)
+            sizes = (format.exponent_bits, format.frac_bits, 0, 0)
+            taylor = rounded(self.taylor)
         settings = current_path(), sizes, taylor.tolist(), self.rate, self.momentum, self.state
         step = max(_UPDATES_A_CALL // (self.state[0].size + self.state[2].size), 1)
         for start in range(0, max(len(x), 1), step):

@@ -41,13 +41,16 @@ class _FixedPoint:
 
     def multiply(self, a: Any, b: Any, noise: Any = None) -> np.ndarray:
         """At random, the product goes up if its lost bits and the top bits of the noise carry."""
-        exact, lost = self._codes(a) * self._codes(b), self.format.frac_bits
+        exact = self._codes(a) * self._codes(b)
+        lost = self.format.frac_bits
         if noise is None or not self.precision.is_stochastic:
             return self._saturated(reference.shift_and_round(exact, lost, "half_even").reshape(exact.shape))
         return self._saturated((exact + (noise >> (32 - lost))) >> lost)
 
     def lower_sigmoid(self, sizes: np.ndarray) -> np.ndarray:
-        unit, most, results = 2**self.format.frac_bits, 2 ** (self.precision.wide_width - 1) - 1, []
+        unit = 2**self.format.frac_bits
+        most = 2 ** (self.precision.wide_width - 1) - 1
+        results = []
         for size in self._codes(sizes).tolist():
             series = self.taylor[0]
             for coefficient in self.taylor[1:]:

@@ -70,7 +70,8 @@ class Training:
             raise FxnnError(
                 f"the weights overflowed in {self.precision}. Lower --rate, or scale the data with --scale."
             )
-        content, names = io.BytesIO(), ("hidden", "output")
+        content = io.BytesIO()
+        names = ("hidden", "output")
         layers = [
             {
                 "class_name": "InputLayer",
@@ -119,18 +120,24 @@ def backprop(
     check_count("seed", seed, 0, 2**63)
     if not (0 < rate < math.inf and 0 <= momentum < 1):
         raise FxnnError("the rate is above 0, and the momentum from 0 to below 1.")
-    examples, format, random = Examples.of(x, y), Precision.of(precision), np.random.default_rng(seed)
-    (classes, labels), values = examples.classes(), _numbers(examples)
+    examples = Examples.of(x, y)
+    format = Precision.of(precision)
+    random = np.random.default_rng(seed)
+    classes, labels = examples.classes()
+    values = _numbers(examples)
     if test is None:
         held_out, rows = np.split(random.permutation(len(values)), [max(len(values) // 4, 1)])
-        test_values, test_labels = values[held_out], np.array(classes)[labels[held_out]]
+        test_values = values[held_out]
+        test_labels = np.array(classes)[labels[held_out]]
     else:
-        testing, rows = Examples.of(*test), np.arange(len(values))
+        testing = Examples.of(*test)
+        rows = np.arange(len(values))
         test_values, test_labels = _numbers(testing), np.asarray(testing.labels)
     if test_values.shape[1] != values.shape[1] or hidden * (values.shape[1] + len(classes)) > MAX_CONNECTIONS:
         raise FxnnError(f"all samples must have one size, and the network at most {MAX_CONNECTIONS:,} connections.")
     machine = Machine.seeded(format, (values.shape[1], hidden, len(classes)), rate, momentum, terms, seed)
-    targets, order = np.eye(len(classes))[labels], random.permutation(rows)
+    targets = np.eye(len(classes))[labels]
+    order = random.permutation(rows)
     first = machine.copy(), values[order[:20]], targets[order[:20]]
     errors: list[float] = []
     accuracies = []

@@ -34,7 +34,8 @@ def emit_machine(
     target.warn_of_doubts(_CLOCK_SHARE)
     units = _chosen_units(machine, units, target)
     placed = _placed(machine, units, target)
-    precision, stages = machine.precision, stage_cycles(machine, units)
+    precision = machine.precision
+    stages = stage_cycles(machine, units)
     weights = machine.state[0].size + machine.state[2].size
     publish_replays(
         "backprop_machine",
@@ -84,7 +85,9 @@ def _weights(machine: Machine, mode: int = 0) -> list[int]:
 
 def _host_replay(machine: Machine, x: np.ndarray, targets: np.ndarray) -> Replay:
     """It loads the weights, learns each sample, recognizes the first and the last, and reads the weights back."""
-    sent, results, width = _weights(machine, _LOAD), [], machine.precision.format.width
+    sent = _weights(machine, _LOAD)
+    results = []
+    width = machine.precision.format.width
     for index, (sample, target) in enumerate(zip(x, targets)):
         sent += _words(machine, sample, _LEARN) + _words(machine, target, _LEARN)
         results.append(_words(machine, machine.run(sample[None], target[None])))

@@ -36,9 +36,11 @@ def learn_rules(
     check_count("bags", bags, 1, 10_000)
     check_count("seed", seed, 0, 2**63)
     examples = Examples.of(x, y)
-    (classes, labels), grower = examples.classes(), _Grower(examples, seed)
+    classes, labels = examples.classes()
+    grower = _Grower(examples, seed)
     passes, rules = grower.passes, []
-    votes, times_out = [passes.zeros] * len(classes), passes.zeros
+    votes = [passes.zeros] * len(classes)
+    times_out = passes.zeros
     for bag in range(bags):
         in_bag = passes.zeros.copy()
         in_bag[grower.random.integers(len(labels), size=len(labels))] = 1
@@ -54,7 +56,8 @@ def learn_rules(
         return [passes.others_and_own(flags, labels, label)[1] for label in range(len(classes))]
 
     commonest = int(np.argmax(by_class(passes.ones)))
-    predicted, judged = winners(votes, commonest), passes.where(passes.ones, times_out, UNEQUAL, 0)
+    predicted = winners(votes, commonest)
+    judged = passes.where(passes.ones, times_out, UNEQUAL, 0)
     confusion = np.transpose([by_class(passes.where(judged, predicted, EQUAL, label)) for label in range(len(classes))])
     return RuleSet(classes, examples.names, confusion.tolist(), examples.categories, rules, commonest, passes.calls)
 
@@ -63,7 +66,8 @@ def _judged_rule(
     passes: Passes, label: int, conditions: tuple[Condition, ...], labels: np.ndarray, in_bag: np.ndarray
 ) -> Rule:
     """With its out-of-bag record. The last condition is applied in the pass that counts."""
-    covered, last = passes.covered_by(conditions[:-1]), conditions[-1]
+    covered = passes.covered_by(conditions[:-1])
+    last = conditions[-1]
     settings = last.setting(LogicUse.TEST), Setting(CountUse.OUT_OF_BAG_MATRIX, EQUAL, label)
     columns = covered, passes.zeros, passes.zeros, *passes.columns_of(last), in_bag, labels
     _, _, out_of_bag, right = passes.run("logic_then_count", settings, *columns)

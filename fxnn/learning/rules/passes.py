@@ -36,7 +36,8 @@ class Passes:
         self.values = [row.astype(np.int32) if i in categorical else row.view(np.int32) for i, row in enumerate(known)]
         self.zeros, self.ones = np.zeros(len(values), np.int32), np.ones(len(values), np.int32)
         self.calls: list[Call] = []
-        self._path, self._made = current_path(), Counter[tuple[Any, ...]]()
+        self._path = current_path()
+        self._made = Counter[tuple[Any, ...]]()
 
     def run(self, kernel: str, settings: tuple[Setting, ...], *columns: np.ndarray) -> Any:
         kind = (kernel, *(setting[:2] for setting in settings))

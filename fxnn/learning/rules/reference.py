@@ -57,14 +57,16 @@ def count_conditional(setting: Setting, columns: Sequence[np.ndarray]) -> list[i
         right = columns[3] == setting.scalar
         flags = {0: first & ~right, 1: first & right}
     elif setting.use == CountUse.OUT_OF_BAG_MATRIX:
-        outside, right = first & (columns[1] == 0), columns[3] == setting.scalar
+        outside = first & (columns[1] == 0)
+        right = columns[3] == setting.scalar
         flags = {0: first, 1: first & right, 2: outside, 3: outside & right}
     return [int(np.count_nonzero(flags.get(counter, ()))) for counter in range(4)]
 
 
 def rule_logic(setting: Setting, columns: Sequence[np.ndarray]) -> np.ndarray:
     covered, positive, negative, unknown = (column != 0 for column in columns[:4])
-    holds, trains = ~unknown & _test(columns[4], setting), setting.use == LogicUse.TRAINING
+    holds = ~unknown & _test(columns[4], setting)
+    trains = setting.use == LogicUse.TRAINING
     return np.array(
         [
             covered & holds & (setting.use <= LogicUse.TEST),

@@ -66,7 +66,8 @@ def emit_kernels(calls: list[Call], folder: Path, lanes: int, force: bool, targe
     check_count("lanes", lanes, 1, MOST_LANES)
     replays = {kernel: _empty_replay(kernel, lanes) for kernel in KERNELS}
     for number, call in enumerate(calls):
-        replay, given = replays[call.kernel], KERNELS[call.kernel][2]
+        replay = replays[call.kernel]
+        given = KERNELS[call.kernel][2]
         fields = [(use << 34) | (comparison << 32) | (scalar % (1 << 32)) for use, comparison, scalar in call.settings]
         replay.inputs.extend(_framed(np.array(call.columns), lanes, _side_by_side(fields, _SETTING_BITS)))
         if given:

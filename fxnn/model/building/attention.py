@@ -67,12 +67,14 @@ def as_normalization(builder: Builder, x: Value, divisor: Value) -> Value | None
         return None
     variance, epsilon = builder.source_of(root), 0.0
     if isinstance(scale := variance.operation, ops.Scale) and (scale.kernel == 1).all() and scale.bias is not None:
-        variance, epsilon = builder.source_of(variance), float(scale.bias.item())
+        variance = builder.source_of(variance)
+        epsilon = float(scale.bias.item())
     squares = builder.source_of(variance) if isinstance(variance.operation, ops.Mean) else variance
     if not isinstance(squares.operation, ops.Product) or squares is variance or set(squares.inputs) != {x.layer.name}:
         return None
     if isinstance(total := x.layer.operation, ops.Sum) and total.signs == (1, -1):
-        source, spread = builder.source_of(x.layer), builder.source_of(x.layer, 1)
+        source = builder.source_of(x.layer)
+        spread = builder.source_of(x.layer, 1)
         mean = builder.source_of(spread) if isinstance(spread.operation, ops.Rearrange) else spread
         if isinstance(mean.operation, ops.Mean) and mean.inputs == (source.name,):
             return normalized(builder, Value(source, x.axes), 1, epsilon)

@@ -37,7 +37,8 @@ def still_scalar(result: Any, operands: Sequence[Any]) -> Any:
 
 def reduced(builder: Builder, x: Value, axes: Set[int], kind: str, keeps_axes: bool) -> Value:
     """`kind` is max, mean or sum."""
-    kept, count = [axis for axis in range(x.rank) if axis not in axes], math.prod(x.shape[axis] for axis in axes)
+    kept = [axis for axis in range(x.rank) if axis not in axes]
+    count = math.prod(x.shape[axis] for axis in axes)
     shape = tuple(1 if axis in axes else x.shape[axis] for axis in (range(x.rank) if keeps_axes else kept)) or (1,)
     is_pool = len(kept) == 1 and x.rank in (2, 3)
     is_of_channels = len(axes) == 1 and (x.axes[min(axes)] == x.rank - 1 or min(axes) == x.rank - 1)

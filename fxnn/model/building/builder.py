@@ -214,7 +214,8 @@ class Builder:
         if stored != layer.shape:
             layer = self._add(ops.Reshape(stored), [layer], "_view").layer
             self._views.add(layer.name)
-        units, others = iter(range(ones)), (ones + sorted(long_axes).index(axis) for axis in long_axes)
+        units = iter(range(ones))
+        others = (ones + sorted(long_axes).index(axis) for axis in long_axes)
         return Value(layer, tuple(next(units if length == 1 else others) for length in shape))
 
     def source_of(self, layer: Layer, index: int = 0) -> Layer:

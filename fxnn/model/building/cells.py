@@ -98,7 +98,9 @@ def _simple(parts: _Parts, sums: Value) -> list[Value]:
 
 
 def _lstm(parts: _Parts, sums: Value) -> list[Value]:
-    cell, hidden, memory = parts.cell, parts.previous("hidden", sums), parts.previous("cell", sums)
+    cell = parts.cell
+    hidden = parts.previous("hidden", sums)
+    memory = parts.previous("cell", sums)
     gates = parts.add("gates", _ADD, sums, parts.add("recurrent", cell.recurrent, hidden))
     input_gate = parts.share("input_gate", gates, 0, function=cell.gate)
     forget_gate = parts.share("forget_gate", gates, 1, function=cell.gate)
@@ -114,7 +116,9 @@ def _lstm(parts: _Parts, sums: Value) -> list[Value]:
 
 def _gru(parts: _Parts, sums: Value) -> list[Value]:
     """It gives candidate + update * (hidden - candidate), which takes one product fewer than the usual form."""
-    cell, hidden, gate_count = parts.cell, parts.previous("hidden", sums), 2 * parts.units
+    cell = parts.cell
+    hidden = parts.previous("hidden", sums)
+    gate_count = 2 * parts.units
     if cell.kind == "gru_after":
         recurrent = parts.add("recurrent", cell.recurrent, hidden)
         for_gates = parts.share("recurrent_gates", recurrent, 0, 2)

@@ -29,7 +29,8 @@ class Vote(Operation):
         return (len(self.classes),)
 
     def __call__(self, *x: np.ndarray) -> np.ndarray:
-        values, bounds = x[0][:, self.tests[:, 0]], self.bounds_of_tests
+        values = x[0][:, self.tests[:, 0]]
+        bounds = self.bounds_of_tests
         with np.errstate(invalid="ignore"):
             outcomes = values > bounds, values <= bounds, values == bounds, values != bounds
             passes = np.choose(self.tests[:, 1], outcomes) & ~np.isnan(values)

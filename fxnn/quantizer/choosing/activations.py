@@ -20,7 +20,8 @@ def choose_activation(stage: Stage, plan: LayerPlan, exact: Tensor) -> LayerPlan
     """Completes a plan that reaches as far as the layer's exact result."""
     if plan.format or _keeps_its_format(stage):
         return plan
-    function, format = stage.layer.activation, stage.result_format()
+    function = stage.layer.activation
+    format = stage.result_format()
     plan = replace(plan, format=format)
     if isinstance(function, Rectifier) and not function.only_clips:
         return _with_slopes(stage, plan, function, exact, format)
@@ -40,7 +41,8 @@ def _keeps_its_format(stage: Stage) -> bool:
 
 
 def _with_slopes(stage: Stage, plan: LayerPlan, function: Rectifier, exact: Tensor, result: Fixed) -> LayerPlan:
-    width, inner = min(max(result.width + 4, 16), MAX_OPERAND_WIDTH), None
+    width = min(max(result.width + 4, 16), MAX_OPERAND_WIDTH)
+    inner = None
     if len(exact.frac_bits) > 1 or exact.width > MAX_OPERAND_WIDTH:
         request = FormatRequest(width, signed=True, rounding="half_up")
         inner = choose_format(request, stage.observed.before.scaled(stage.gains))

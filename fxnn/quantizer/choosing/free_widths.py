@@ -22,7 +22,8 @@ def with_free_widths(model: Model, settings: dict[str, Settings]) -> dict[str, S
     """A width that was set for the layer or its type stays, and so does a format that is spelt out."""
     settings = dict(settings)
     for name in free_layers(model):
-        own, request = settings[name], settings[name].activations
+        own = settings[name]
+        request = settings[name].activations
         if request.width < FREE_BITS and not (request.complete or "activations" in own.specific):
             settings[name] = replace(own, activations=replace(request, width=FREE_BITS))
     return settings

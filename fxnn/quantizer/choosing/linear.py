@@ -53,9 +53,11 @@ def _exact_products(stage: Stage, linear: Linear, weights_request: FormatRequest
         corrects_bias = values is not None and not settings.has_fixed_bias
         weights, values, stage.gains, multipliers = fit_linear(stage, linear, weights_request, corrects_bias)
     elif weights_request.levels or takes_multipliers(stage, weights_request):
-        scales, signed = plain_scales(stage, linear.matrix, weights_request), bool(linear.matrix.min() < 0)
+        scales = plain_scales(stage, linear.matrix, weights_request)
+        signed = bool(linear.matrix.min() < 0)
         codes = weights_request.codebook(signed).nearest(linear.matrix / scales.steps).astype(np.int16)
-        weights, multipliers = scales.weights(codes, weights_request, signed), scales.multiplier_codes
+        weights = scales.weights(codes, weights_request, signed)
+        multipliers = scales.multiplier_codes
         values = None if values is None else values * scales.to_sums
     else:
         weights = round_columns(linear.matrix, weights_request, allowed_spread(stage))
@@ -80,7 +82,8 @@ def _is_worth_fitting(stage: Stage, linear: Linear, request: FormatRequest) -> b
 
 def _rounding_harms(stage: Stage, linear: Linear, request: FormatRequest) -> bool:
     """Even at a great width it can, where inputs lie far from zero or differ much in size."""
-    rounded, sums = round_columns(linear.matrix, request, allowed_spread(stage)), stage.observed.before.sample
+    rounded = round_columns(linear.matrix, request, allowed_spread(stage))
+    sums = stage.observed.before.sample
     assert sums is not None
     matrix = rounded.values.astype(np.float32)
     products = sums if linear.bias is None else sums - linear.bias

@@ -39,7 +39,8 @@ def refit(model: Model, old: IntegerNetwork, calibration: Calibration | None) ->
     names = {theirs.name: ours.name for theirs, ours in zip(old.model.layers, model.layers)}
     encodings = {names[name]: encoding for name, encoding in old.encodings.items()}
     head = for_output(model, old.output)
-    decoded, old_decoded = decoding(head, encodings), decoding(for_output(old.model, old.output), old.encodings)
+    decoded = decoding(head, encodings)
+    old_decoded = decoding(for_output(old.model, old.output), old.encodings)
     check_same_architecture(decoded, old_decoded)
     names = {theirs.name: ours.name for theirs, ours in zip(old_decoded.layers, decoded.layers)}
     work = _Refitting(decoded, calibration and encoded_calibration(head, encodings, calibration))
@@ -90,11 +91,13 @@ class _Refitting:
             self.results[old.result] = node.result
         if self._calibration and self._calibration.data and name in self._model.by_name:
             codes = {source: self._codes[source] for source in sources}
-            layer, nodes = self._model.by_name[name], self.nodes[first:]
+            layer = self._model.by_name[name]
+            nodes = self.nodes[first:]
             self._codes[nodes[-1].result] = sample_codes(self._model, self._calibration, layer, nodes, codes)
             if name in self._model.loops and layer is self._model.loops[name].layers[-1]:
                 loop = loops_of(self.nodes)[-1]
-                given, fed_back = {x: self._codes[x] for x in loop.feeds}, list(loop.states.values())
+                given = {x: self._codes[x] for x in loop.feeds}
+                fed_back = list(loop.states.values())
                 self._codes |= zip(fed_back, run_nodes(loop.nodes, given, fed_back))
 
     def _refitted(

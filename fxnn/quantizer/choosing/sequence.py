@@ -125,12 +125,14 @@ class _Sequence:
 
     def _key(self, stage: Stage) -> bytes:
         """Of all that a layer's choice depends on, through its inputs too."""
-        layer, gains = stage.layer, None if stage.gains is None else stage.gains.tobytes()
+        layer = stage.layer
+        gains = None if stage.gains is None else stage.gains.tobytes()
         facts = layer.name, stage.settings, stage.format, layer in self._running, gains, self._encodings
         return sha256(repr((facts, [self._keys[name] for name in layer.inputs])).encode()).digest()
 
     def _close(self, loop: Loop) -> None:
-        order, last = self._model.layers, loop.layers[-1]
+        order = self._model.layers
+        last = loop.layers[-1]
         if self._fitted and order.index(self._fitted[-1]) > order.index(last):
             self.done |= _after_running(loop, self.done)
         # What is fed back depends on every part of the loop.
@@ -167,9 +169,11 @@ def _state_formats(
 
 def _after_running(loop: Loop, done: dict[str, Chosen]) -> dict[str, Chosen]:
     """What is fed back, with the codes that the finished loop gives."""
-    results, nodes = {name: done[name].result for name in loop.feeds}, []
+    results = {name: done[name].result for name in loop.feeds}
+    nodes = []
     for layer in loop.layers:
-        out, plan = Emitter(layer, [results[name] for name in layer.inputs]), done[layer.name].plan
+        out = Emitter(layer, [results[name] for name in layer.inputs])
+        plan = done[layer.name].plan
         results[layer.name] = lower_activation(out, plan, lower_operation(out, plan))
         nodes += out.nodes
     given = {results[name]: codes for name in loop.feeds if (codes := done[name].codes) is not None}

@@ -39,7 +39,8 @@ def never_falls(function: Activation | None) -> bool:
 
 def with_slopes(chain: Chain, function: Rectifier) -> Chain:
     chain = finely(chain)
-    x, slopes = chain.tensor, function.slopes.astype(np.float64)
+    x = chain.tensor
+    slopes = function.slopes.astype(np.float64)
     frac_bits = max(min(least_frac_bits(slopes), FLOAT_BITS - math.frexp(np.abs(slopes).max())[1]), 0)
     codes = Parameter.narrowest(np.rint(np.ldexp(slopes, frac_bits)).astype(np.int64), (frac_bits,))
     threshold, cap = rectifier_limits(function, x)

@@ -93,7 +93,8 @@ def is_on(tensor: Tensor, grid: Grid) -> bool:
 
 
 def onto_grid(chain: Chain, grid: Grid) -> Chain:
-    tensor, (format, meaning) = chain.tensor, format_of(grid)
+    tensor = chain.tensor
+    format, meaning = format_of(grid)
     ratios, terms = chain.factors / grid.scale, chain.offsets / grid.scale
     is_same = ratios.size == len(tensor.frac_bits) == 1 and ratios[0] == 1
     if is_same and abs(terms[0] + grid.zero_point) < 1e-9 and is_on(tensor, grid):
@@ -142,7 +143,8 @@ def rescaled(
     chain: Chain, grid: Grid, constants: Iterable[np.ndarray], product_shift: int = 0, adds_zero_point: bool = True
 ) -> Chain:
     """The constants are multipliers, addends and shifts, with an entry for each of the chain's factors."""
-    shape, (format, meaning) = chain.tensor.shape, format_of(grid)
+    shape = chain.tensor.shape
+    format, meaning = format_of(grid)
     arrays = dict(zip(("multipliers", "addends", "shifts"), constants))
     if chain.factors.ndim > 1:  # Each position becomes a channel.
         spread = chain.factors.shape

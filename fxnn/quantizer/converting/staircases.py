@@ -28,7 +28,8 @@ Function = Callable[[np.ndarray], np.ndarray]
 
 def by_thresholds(chain: Chain, function: Function, quantizer: Grid | Levels) -> Chain:
     """`function` ends in the quantizer, and never falls."""
-    directions, values = np.where(chain.factors < 0, -1, 1), quantizer.values
+    directions = np.where(chain.factors < 0, -1, 1)
+    values = quantizer.values
     ends = np.sort(np.array([[chain.tensor.low], [chain.tensor.high]]) * directions, axis=0)
     # For each level and channel, the least code that reaches it is found by halving the range.
     first, last = (np.tile(end, (len(values), 1)) for end in (ends[0], ends[1] + 1))
@@ -37,7 +38,8 @@ def by_thresholds(chain: Chain, function: Function, quantizer: Grid | Levels) ->
         with np.errstate(over="ignore"):  # The source holds each value in float32, which decides what is a tie.
             x = (middle * np.abs(chain.factors) + chain.offsets).astype(np.float32)
         reaches = function(x.astype(np.float64)) >= values[:, None]
-        first, last = np.where(reaches, first, np.minimum(middle + 1, last)), np.where(reaches, middle, last)
+        first = np.where(reaches, first, np.minimum(middle + 1, last))
+        last = np.where(reaches, middle, last)
     occurs = (np.diff(first, axis=0, append=ends[1:] + 1) > 0).any(axis=1)
     kept = np.flatnonzero(occurs) if occurs.sum() > 1 else np.flatnonzero(occurs).repeat(2)
     levels, meaning = _levels(quantizer, kept)
@@ -51,7 +53,8 @@ def _levels(quantizer: Grid | Levels, kept: np.ndarray) -> tuple[Parameter, Mean
     values = quantizer.values[kept]
     sizes = np.abs(values[values != 0]) if values.any() else np.ones(1)
     step = float(sizes[sizes >= sizes.max() * 2.0**-30].min())  # Smaller ones are lost in float32 too.
-    codes, is_binary = np.rint(values / step).astype(np.int64), is_power_of_two(step)
+    codes = np.rint(values / step).astype(np.int64)
+    is_binary = is_power_of_two(step)
     format = holding(*extremes(codes), -round(math.log2(step)) if is_binary else 0)
     return Parameter.in_format(codes, format), None if is_binary else Meaning(step)
 

@@ -97,7 +97,8 @@ def average(chain: Chain, grid: Grid) -> Chain:
 def leaky(source: Tensor, slope: float, grid: Grid) -> Chain:
     """Each side of zero has a multiplier of its own."""
     chain = Chain.of(source)
-    x, scale = every_code(chain) - round(source.zero_point), np.float32(source.step)
+    x = every_code(chain) - round(source.zero_point)
+    scale = np.float32(source.step)
     above, below = (float(scale * np.float32(factor) / np.float32(grid.scale)) for factor in (1, slope))
     codes = np.where(x >= 0, _times(x, above), _times(x, below)) + grid.zero_point
     return by_table(chain, np.clip(codes, grid.low, grid.high), grid, "leaky_relu")

@@ -21,7 +21,8 @@ BLIND_FORMAT = Fixed(24, 12, rounding="half_up")  # With no samples: it holds pi
 
 
 def plan_input(site: Site) -> LayerPlan:
-    settings, first = site.settings, first_quantized(site.model, site.layer)
+    settings = site.settings
+    first = first_quantized(site.model, site.layer)
     if settings.encoding == "raw":
         return _raw(site)
     request = site.result_request
@@ -35,7 +36,8 @@ def plan_input(site: Site) -> LayerPlan:
     if settings.input_range:
         return LayerPlan(format=holding_format(request, *settings.input_range))
     if site.observed:
-        format, samples = choose_format(request, site.observed.after), site.observed.after.sample
+        format = choose_format(request, site.observed.after)
+        samples = site.observed.after.sample
         assert samples is not None
         if not (is_asked or np.array_equal(format.decode(format.encode(samples)), samples)):
             # The least error can tip a later quantizer, so it is kept as small as float32's own.
@@ -47,7 +49,8 @@ def plan_input(site: Site) -> LayerPlan:
 def first_quantized(model: Model, layer: Layer) -> Layer | None:
     """The layer that quantizes an input, if its values are only moved on the way there. That layer may scale them."""
     while len(readers := model.consumers[layer.name]) == 1 and layer.name not in model.outputs:
-        (layer,), operation = readers, readers[0].operation
+        (layer,) = readers
+        operation = readers[0].operation
         moves = isinstance(operation, ops.Identity | ops.Reshape | ops.Rearrange)
         scales = isinstance(operation, ops.Scale) and operation.kernel.all()
         if layer.quantizer and (moves or scales) and limits_of(layer.activation):

@@ -74,7 +74,8 @@ def _after(sources: list[Chain], factors: Any = None, offsets: Any = 0.0) -> Pla
 def _linear(site: Site, linear: ops.Linear) -> Planned:
     source = centred(site.sources[0])
     weights, steps = _weights(site, linear, source.tensor)
-    factors, points = source.tensor.step * steps, np.array(weights.frac_bits) + source.tensor.point
+    factors = source.tensor.step * steps
+    points = np.array(weights.frac_bits) + source.tensor.point
     bias, offsets = None, np.zeros(1)
     if linear.bias is not None:
         is_binary = bool((factors == np.ldexp(1.0, -points)).all()) and not site.has_open_weights
@@ -152,7 +153,8 @@ def _parts(site: Site) -> list[Chain]:
 
 def _softmax_table(site: Site) -> Table:
     """Its entries are so fine that all their errors together stay below a code of 8 bits."""
-    (source,), size = site.sources, site.settings.table_size or _SOFTMAX_ENTRIES
+    (source,) = site.sources
+    size = site.settings.table_size or _SOFTMAX_ENTRIES
     frac_bits = min(max(source.shape[-1].bit_length() + 10, 15), 24)
     entries, shift, error = softmax_table(source, size, Fixed(frac_bits + 1, frac_bits, signed=False))
     return Table(entries, "softmax", error, shift)

@@ -36,7 +36,8 @@ def finished(site: Site, chain: Chain) -> Chain:
     if isinstance(quantizer, Grid | Levels) and _suits_thresholds(site.layer, chain, quantizer):
         return staircases.by_thresholds(chain, site.layer.finished, quantizer)
     if limits is None:
-        chain, limits = _activated(site, chain), grids.NO_LIMITS
+        chain = _activated(site, chain)
+        limits = grids.NO_LIMITS
     if isinstance(quantizer, Grid):
         return grids.onto_grid(_centred(chain, quantizer.within(*limits)), quantizer.within(*limits))
     if isinstance(quantizer, Levels):
@@ -61,7 +62,9 @@ def _centred(chain: Chain, grid: Grid) -> Chain:
 
 def _as_tflite(site: Site, chain: Chain, grid: Grid) -> Chain | None:
     """None where its arithmetic is that of real numbers, or within a code of that."""
-    function, operation, source = site.layer.activation, site.layer.operation, site.sources[0]
+    function = site.layer.activation
+    operation = site.layer.operation
+    source = site.sources[0]
     if isinstance(function, Rectifier) and not function.only_clips:
         return tflite.leaky(chain.tensor, function.slopes.item(), grid)
     if isinstance(operation, ops.Softmax) or not (limits := activations.limits_of(function)):
@@ -136,7 +139,8 @@ def _unquantized(site: Site, chain: Chain, limits: tuple[float, float]) -> Chain
 
 def _as_it_is(chain: Chain) -> Chain:
     """Only the meaning of the codes changes."""
-    format, scale = grids.holding(chain.tensor.low, chain.tensor.high), float(chain.factors[0])
+    format = grids.holding(chain.tensor.low, chain.tensor.high)
+    scale = float(chain.factors[0])
     return chain.then(
         p.Rescale,
         multipliers=np.ones(1, np.int64),

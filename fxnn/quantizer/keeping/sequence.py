@@ -37,7 +37,8 @@ def keep(model: Model, settings: dict[str, Settings], calibration: Calibration |
             layers[layer.name], results[layer.name] = _plan_layer(sites[-1])
     calibrated = {site.layer.name: results[site.layer.name].described for site in sites if site.has_open_result}
     rounded = {site.layer.name: f"{site.request('weights').width} bits" for site in sites if site.has_open_weights}
-    notes, remarks = list(calibration.notes) if calibration and calibrated else [], []
+    notes = list(calibration.notes) if calibration and calibrated else []
+    remarks = []
     if rounded:
         remarks.append(f"the file leaves the weights of {_listed(rounded)} in float, so fxnn rounded them.")
     if rough := {site.layer.name: f"{1 << INDEX_BITS} entries" for site in sites if site.has_rough_table}:

@@ -25,7 +25,8 @@ def _in_format(out: Emitter, plan: LayerPlan, x: Tensor) -> Tensor:
         return out.emit(p.Requantize, x, format=format)
     if not isinstance(function, Rectifier):
         assert plan.table
-        table, index = plan.table, out.emit(p.Requantize, x, format=plan.inner, role="index")
+        table = plan.table
+        index = out.emit(p.Requantize, x, format=plan.inner, role="index")
         return out.emit(p.Lookup, index, table=table.entries, function=table.function, max_error=table.max_error)
     if not function.only_clips:
         return out.emit(p.Requantize, _with_slopes(out, plan, function, x), format=format)

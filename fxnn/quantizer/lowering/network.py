@@ -18,7 +18,8 @@ def lower(model: Model, plan: Plan) -> Graph:
     nodes: list[p.Primitive] = []
     results: dict[str, Tensor] = {}
     for layer in decoding(for_output(model, plan.output), plan.encodings).layers:
-        out, own = Emitter(layer, [results[name] for name in layer.inputs]), plan.layers[layer.name]
+        out = Emitter(layer, [results[name] for name in layer.inputs])
+        own = plan.layers[layer.name]
         with located(f"layer {layer.name!r}"):
             results[layer.name] = lower_activation(out, own, lower_operation(out, own))
         nodes += out.nodes

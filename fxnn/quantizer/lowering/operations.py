@@ -105,7 +105,8 @@ def split_divisors(operation: ops.Pool | ops.Sum, source: Tensor) -> tuple[int, 
 def _divided(out: Emitter, sums: Tensor, divisors: np.ndarray, format: Fixed | None) -> Tensor:
     if format is None:
         return sums
-    shape, uniform = sums.shape, divisors.min() == divisors.max()
+    shape = sums.shape
+    uniform = divisors.min() == divisors.max()
     if uniform:
         reciprocals = np.full(shape[-1], 1 / divisors.min())
     else:  # Each position becomes a channel, with a factor of its own.

@@ -66,7 +66,8 @@ def _per_sample(constant: np.ndarray, x: Value) -> np.ndarray:
 
 @lowers(" ".join([*_SYMBOLS, "maximum minimum"]))
 def _of_two(call: Call, left: Operand, right: Operand) -> Value:
-    name, x = function_name(call) or call.layer.kind.lower(), left if isinstance(left, Value) else right
+    name = function_name(call) or call.layer.kind.lower()
+    x = left if isinstance(left, Value) else right
     assert isinstance(x, Value)
     first, second = (each if isinstance(each, Value) else _per_sample(each, x) for each in (left, right))
     if name in _SYMBOLS:
@@ -136,7 +137,8 @@ def _softmax(call: Call, x: Value) -> Value:
 
 @lowers("mean sum max amax", "axis keepdims")
 def _reduce(call: Call, x: Value) -> Value:
-    options, kind = options_of(call), str(function_name(call)).removeprefix("a")
+    options = options_of(call)
+    kind = str(function_name(call)).removeprefix("a")
     return reduced(call.builder, x, set(_axes(x, options.get("axis"))), kind, bool(options.get("keepdims")))
 
 
@@ -154,7 +156,8 @@ def _stack(call: Call, *values: Value) -> Value:
 @lowers("split", "axis indices_or_sections num_or_size_splits")
 def _split(call: Call, x: Value) -> list[Value]:
     options = options_of(call)
-    (axis,), cuts = _axes(x, options.get("axis")), options.get("indices_or_sections")
+    (axis,) = _axes(x, options.get("axis"))
+    cuts = options.get("indices_or_sections")
     if cuts is None and isinstance(cuts := options["num_or_size_splits"], list):
         cuts = np.cumsum([x.shape[axis] - sum(cuts) - 1 if size == -1 else size for size in cuts])[:-1]
     parts = np.split(np.arange(x.shape[axis]), cuts)

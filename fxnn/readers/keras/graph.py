@@ -187,7 +187,8 @@ def _operands(structure: Any, names: Sequence[str] = ()) -> Iterator[_Reference 
 def _arguments(node: Any, layer: KerasLayer) -> tuple[list[_Reference | np.ndarray], dict[str, Any]]:
     """A call's operands, and its other keyword arguments."""
     if isinstance(node, dict) and "args" in node:
-        positional, keywords = node["args"], dict(node.get("kwargs") or {})
+        positional = node["args"]
+        keywords = dict(node.get("kwargs") or {})
         if layer.kind == "GetItem" and (len(positional) > 1 or "key" in keywords):
             positional, keywords = positional[:1], {"slice_spec": [*positional, keywords.get("key")][1]}
     else:

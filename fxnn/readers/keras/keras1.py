@@ -35,7 +35,8 @@ def modernized(layer: KerasLayer) -> KerasLayer:
         for option, value in layer.config.items()
         if option not in _WITHOUT_EFFECT and not option.endswith("_init")
     }
-    kind, weights = _KINDS.get(layer.kind, layer.kind), layer.weights
+    kind = _KINDS.get(layer.kind, layer.kind)
+    weights = layer.weights
     if kind == "Merge" and "layers" not in config and config.get("mode") in _MERGES:
         kind = _MERGES[config.pop("mode")]
         if kind != "Concatenate":

@@ -119,7 +119,8 @@ def _dtype_of(layer: KerasLayer) -> str:
 
 
 def _check_dtype(call: Call) -> None:
-    dtype, kind = _dtype_of(call.layer), call.layer.kind
+    dtype = _dtype_of(call.layer)
+    kind = call.layer.kind
     if _INTEGER_DTYPE.fullmatch(dtype):
         inputs = [leaf for leaf in call.keras.root.leaves() if leaf.kind == "InputLayer"]
         only_moves_integers = kind in _ONLY_MOVE and any(_dtype_of(leaf) == dtype for leaf in inputs)

@@ -43,7 +43,8 @@ def activation_name(call: Call, option: str = "activation") -> Any:
     name = call.get(option, "linear")
     if not (isinstance(name, dict) and name.get("class_name") == "function"):
         return name
-    module, function = str(name.get("module")), str(name["config"]).removesuffix("_v2")
+    module = str(name.get("module"))
+    function = str(name["config"]).removesuffix("_v2")
     if module.split(".")[0] not in FRAMEWORKS:
         return name
     # Unlike the activation, keras.ops.gelu is by default the approximation.
@@ -89,7 +90,8 @@ def elementwise(call: Call, name: str) -> Activation:
 @lowers("Dense", "units activation use_bias")
 def _dense(call: Call, x: Value) -> Value:
     units = int(call["units"])
-    kernel, codes = call.weight((x.shape[-1], units)), call.codes
+    kernel = call.weight((x.shape[-1], units))
+    codes = call.codes
     return _activated(call, call.builder.linear(x, ops.Linear(kernel, call.bias(units), units), codes=codes))
 
 
@@ -116,9 +118,12 @@ _PADDINGS = ("valid", "same", "causal", "full")
 
 @lowers("Conv#D", _CONVOLUTION + " groups", padding=_PADDINGS)
 def _convolution(call: Call, x: Value) -> Value:
-    x, filters, groups = call.channels_last(x), int(call["filters"]), int(call.get("groups", 1))
+    x = call.channels_last(x)
+    filters = int(call["filters"])
+    groups = int(call.get("groups", 1))
     window = _window(call, x.shape[:-1], "kernel_size")
-    kernel, codes = _kernel(call, window.size, x.shape[-1] // groups, filters), call.codes
+    kernel = _kernel(call, window.size, x.shape[-1] // groups, filters)
+    codes = call.codes
     result = call.builder.linear(x, ops.Linear(kernel, call.bias(filters), filters, window, groups), codes=codes)
     return _activated(call, call.own_layout(result))
 
@@ -126,21 +131,26 @@ def _convolution(call: Call, x: Value) -> Value:
 @lowers("DepthwiseConv#D SeparableConv#D", _CONVOLUTION + " depth_multiplier", padding=_PADDINGS, groups=(1,))
 def _depthwise(call: Call, x: Value) -> Value:
     x, separable = call.channels_last(x), call.layer.kind.startswith("Separable")
-    window, groups = _window(call, x.shape[:-1], "kernel_size"), x.shape[-1]
-    kernel, codes = _kernel(call, window.size, groups, int(call.get("depth_multiplier", 1))), call.codes
+    window = _window(call, x.shape[:-1], "kernel_size")
+    groups = x.shape[-1]
+    kernel = _kernel(call, window.size, groups, int(call.get("depth_multiplier", 1)))
+    codes = call.codes
     channels = groups * kernel.shape[-1]
     depthwise = ops.Linear(kernel, None if separable else call.bias(channels), channels, window, groups)
     result = call.builder.linear(x, depthwise, "_depthwise" if separable else "", codes)
     if separable:
         filters = int(call["filters"])
-        pointwise, codes = call.weight((1,) * len(window.size) + (channels, filters)), call.codes
+        pointwise = call.weight((1,) * len(window.size) + (channels, filters))
+        codes = call.codes
         result = call.builder.linear(result, ops.Linear(pointwise, call.bias(filters), filters), codes=codes)
     return _activated(call, call.own_layout(result))
 
 
 @lowers("Conv#DTranspose", _CONVOLUTION + " output_padding", padding=("valid", "same"), groups=(1,))
 def _transposed_convolution(call: Call, x: Value) -> Value:
-    x, filters, same = call.channels_last(x), int(call["filters"]), call.get("padding") == "same"
+    x = call.channels_last(x)
+    filters = int(call["filters"])
+    same = call.get("padding") == "same"
     window = _window(call, x.shape[:-1], "kernel_size")
     axes = list(zip(x.shape, window.spans, window.strides))
     if call.get("output_padding") is None:
@@ -150,7 +160,8 @@ def _transposed_convolution(call: Call, x: Value) -> Value:
             (n - 1) * stride + (span % 2 if same else span) + extra
             for (n, span, stride), extra in zip(axes, call.per_axis("output_padding", len(axes)))
         )
-    kernel, codes = _kernel(call, window.size, filters, x.shape[-1]), call.codes
+    kernel = _kernel(call, window.size, filters, x.shape[-1])
+    codes = call.codes
     forward = _window(call, lengths, "kernel_size")
     result = call.builder.transposed_convolution(x, kernel, call.bias(filters), forward, lengths, codes)
     return _activated(call, call.own_layout(result))
@@ -195,7 +206,9 @@ def _constant(value: Any) -> np.ndarray:
 def _normalization(call: Call, x: Value) -> Value:
     stored, shape = _along_axes(call, x)
     if call.get("mean") is None:
-        mean, variance, _count = call.weight(stored), call.weight(stored), call.weight()
+        mean = call.weight(stored)
+        variance = call.weight(stored)
+        _count = call.weight()
     else:
         mean, variance = _constant(call["mean"]), _constant(call["variance"])
     mean, variance = (

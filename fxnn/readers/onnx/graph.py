@@ -27,7 +27,8 @@ def read_onnx(path: Path) -> Reading:
 
 
 def read_proto(proto: Any, path: Path, steps: int = USUAL_STEPS) -> Reading:
-    onnx, graph = require("onnx", "onnx", "Reading an ONNX model"), proto.graph
+    onnx = require("onnx", "onnx", "Reading an ONNX model")
+    graph = proto.graph
     if len(graph.node) > _MAX_NODES:
         raise FxnnError(f"its {len(graph.node):,} nodes are past the limit of {_MAX_NODES:,}. Split the model.")
     opset = max((entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx")), default=0)

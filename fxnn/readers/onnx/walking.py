@@ -161,7 +161,8 @@ class Walker:
             self.values[name] = result
 
     def _lowered(self, node: Node, names: list[str]) -> list[Any]:
-        inputs, grids = [self.values[name] for name in names], [self.grids.get(name) for name in names]
+        inputs = [self.values[name] for name in names]
+        grids = [self.grids.get(name) for name in names]
         takes_codes = node.kind in ("DequantizeLinear", "QGemm") or node.kind.startswith("QLinear")
         if takes_codes:
             inputs = [Coded(x, grid) if isinstance(x, Value) else x for x, grid in zip(inputs, grids)]

@@ -107,7 +107,8 @@ def _numbers(found: np.ndarray | int, most: int = _MAX_OPERANDS) -> list[int]:
 
 
 def _tensor(model: Any, tensor: Any, content: bytes) -> FileTensor:
-    shape, quantization = tuple(_numbers(tensor.ShapeAsNumpy(), _MAX_RANK)), tensor.Quantization()
+    shape = tuple(_numbers(tensor.ShapeAsNumpy(), _MAX_RANK))
+    quantization = tensor.Quantization()
     check_shape((max(math.prod(shape), 1),))
     if min(shape, default=0) < 0 or tensor.Buffer() >= model.BuffersLength():
         raise Damaged("a tensor has no valid shape or buffer")
@@ -119,7 +120,8 @@ def _tensor(model: Any, tensor: Any, content: bytes) -> FileTensor:
     zero_points = _array(quantization.ZeroPointAsNumpy() if quantization else 0)
     if scales.size and zero_points.size not in (1, scales.size):
         raise Damaged("a tensor's scales and zero points differ in number")
-    name, kind = (tensor.Name() or b"")[:200].decode(errors="replace"), _TYPES.get(tensor.Type(), "unknown").lower()
+    name = (tensor.Name() or b"")[:200].decode(errors="replace")
+    kind = _TYPES.get(tensor.Type(), "unknown").lower()
     axis = quantization.QuantizedDimension() if quantization else 0
     return FileTensor(
         name, shape, kind, scales, zero_points, axis, data if data.size else None, bool(tensor.Sparsity())

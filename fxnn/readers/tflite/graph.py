@@ -34,7 +34,8 @@ def read_tflite(path: Path) -> Reading:
 
 class _Walker:
     def __init__(self, file: File) -> None:
-        self.tensors, self.has_open_batch = dict(enumerate(file.tensors)), file.has_open_batch
+        self.tensors = dict(enumerate(file.tensors))
+        self.has_open_batch = file.has_open_batch
         self.values: dict[int, Any] = {-1: None}
         self.builder = Builder()
         self.summary: list[SourceLayer] = []
@@ -47,7 +48,8 @@ class _Walker:
         try:
             if len(tensor.shape) < 2:
                 raise FxnnError("it needs a batch axis first, and fixed lengths after it. Convert the model that way.")
-            x, grid = self.builder.input(tensor.shape[1:]), tensor.grid("onnx")
+            x = self.builder.input(tensor.shape[1:])
+            grid = tensor.grid("onnx")
             self.values[index] = self.builder.quantize(x, grid) if grid else x
             self.summary.append(SourceLayer(name, "InputLayer", x.shape))
         except FxnnError as error:
@@ -78,7 +80,8 @@ class _Walker:
         self.summary.append(describe(name, operator.kind, result.shape if result else None, weights, problem))
 
     def output(self, index: int) -> Value:
-        value, grid = self.values.get(index), self._tensor(index).grid()
+        value = self.values.get(index)
+        grid = self._tensor(index).grid()
         if not isinstance(value, Value):
             raise FxnnError("one of its outputs is a constant, or is never computed. Convert the model without it.")
         self.builder.origin = value.layer.origins[0]

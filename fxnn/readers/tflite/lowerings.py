@@ -75,7 +75,8 @@ class Operator:
 
     def keep_scale(self) -> None:
         assert self.sources[0]
-        ours, theirs = self.result.grid(), self.sources[0].grid()
+        ours = self.result.grid()
+        theirs = self.sources[0].grid()
         if not (ours and theirs):
             return
         if ours.zero_point != theirs.zero_point or not math.isclose(ours.scale, theirs.scale, rel_tol=1e-6):
@@ -167,17 +168,20 @@ def _reduction(op: Operator, x: Value, axes: Constant) -> Value:
 
 @lowers("ADD SUB MUL DIV")
 def _arithmetic(op: Operator, left: Value | Constant, right: Value | Constant) -> Value:
-    symbol, builder = {"ADD": "+", "SUB": "-", "MUL": "*", "DIV": "/"}[op.kind], op.builder
+    symbol = {"ADD": "+", "SUB": "-", "MUL": "*", "DIV": "/"}[op.kind]
+    builder = op.builder
     if isinstance(left, Value) and isinstance(right, Value):
         rank = max(left.rank, right.rank)
         left, right = (builder.reshape(x, (1,) * (rank - x.rank) + x.shape, "_expand") for x in (left, right))
         return op.finished(builder.arithmetic(symbol, left, right))
     (x,), (constant,) = ([item for item in (left, right) if isinstance(item, kind)] for kind in (Value, Constant))
     assert isinstance(x, Value) and isinstance(constant, Constant)
-    shape, values = x.shape, np.broadcast_to(constant.values, (1, *x.shape))[0]
+    shape = x.shape
+    values = np.broadcast_to(constant.values, (1, *x.shape))[0]
     if constant.values.size > math.prod(constant.values.shape[-1:]):  # Each position becomes a channel.
         x = builder.reshape(x, (-1,), "_flatten")
-    values, grid = finite_float32(values.reshape(-1, x.shape[-1])[0]), op.result.grid()
+    values = finite_float32(values.reshape(-1, x.shape[-1])[0])
+    grid = op.result.grid()
     if grid and constant.codes and np.ptp(constant.codes.steps):
         raise FxnnError("a constant with several scales is not supported here. Convert the model again.")
     if grid and constant.codes and symbol == "*":

@@ -29,7 +29,8 @@ def _lstm(op: Operator, *operands: Any) -> Value:
     if extras:
         raise FxnnError(f"an LSTM with {extras[0]} is not supported. Convert a plain Keras LSTM.")
     weights = (_weights(op, operands, _INPUT_WEIGHTS, 0), _weights(op, operands, _RECURRENT_WEIGHTS, _HIDDEN))
-    function, clip = ACTIVATIONS[op.get("FusedActivationFunction")], op.get("CellClip")
+    function = ACTIVATIONS[op.get("FusedActivationFunction")]
+    clip = op.get("CellClip")
     if not (hidden := op.result.grid()):
         curve = None if function == "NONE" else FUNCTIONS[function]
         # With tanh, a cell state grows by less than 1 in a step.

@@ -54,7 +54,8 @@ def find(node: Node, *kinds: str) -> Iterator[Node]:
 
 def text_of(node: Node) -> str:
     """On one line, without comments."""
-    text, pending = bytearray(node.text or b""), [node]
+    text = bytearray(node.text or b"")
+    pending = [node]
     while pending:
         if "comment" in (child := pending.pop()).type:
             start, end = child.start_byte - node.start_byte, child.end_byte - node.start_byte
@@ -103,7 +104,8 @@ def architecture_of(node: Node) -> Architecture:
 def package_of(node: Node) -> Package:
     package = Package(name_of(node))
     for item in find(node, "type_declaration", "subtype_declaration"):
-        name, definition = name_of(item).lower(), parts(item)[-1]
+        name = name_of(item).lower()
+        definition = parts(item)[-1]
         if definition.type == "record_type_definition":
             package.records[name] = tuple(element for _, element in declarations(definition))
         elif definition.type == "subtype_indication":

@@ -149,7 +149,8 @@ def contents(files: list[VhdlFile]) -> dict[str, bytes]:
     """By names that are distinct, and safe in a script."""
     named: dict[str, bytes] = {}
     for file in files:
-        stem, suffix = file.path.stem, file.path.suffix.lower()
+        stem = file.path.stem
+        suffix = file.path.suffix.lower()
         stem = stem if re.fullmatch(r"\w[\w-]*", stem, re.ASCII) else identifier(stem, "file")
         suffix = suffix if suffix == ".vhdl" else ".vhd"
         while (stem + suffix).lower() in map(str.lower, named):

@@ -99,10 +99,8 @@ class Entity:
         self, generics: Mapping[str, Any] | None, ports: Mapping[str, Any] | None
     ) -> tuple[dict[str, str], dict[str, str]]:
         """Both maps in the entity's own order and spelling. Refuses a name that it lacks, and an input left out."""
-        generic_map, port_map = (
-            self._matched("generic", self.generics, generics),
-            self._matched("port", self.ports, ports),
-        )
+        generic_map = self._matched("generic", self.generics, generics)
+        port_map = self._matched("port", self.ports, ports)
         for what, items, given in (("generic", self.generics, generic_map), ("input", self.ports, port_map)):
             for item in items:
                 if item.mode == "in" and not item.default and given.get(item.name, "open").lower() == "open":

@@ -32,5 +32,6 @@ def cheapest_price(searcher: Searcher, base: Config, uniform: Uniform) -> Config
             middle = (low + high) // 2
             low, high = (middle, high) if passes(bits, middle) else (low, middle)
         # With fewer bits the best price is seldom higher, and one much lower would save nothing.
-        low, high = max(low - _STEPS_A_DECADE // 2, _LOWEST_STEP), high + 1
+        low = max(low - _STEPS_A_DECADE // 2, _LOWEST_STEP)
+        high = high + 1
     return min(passing, key=lambda pair: searcher.cost(pair[1]))[0]

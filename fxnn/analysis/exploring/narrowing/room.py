@@ -46,10 +46,8 @@ def _enough_bits(searcher: Searcher) -> int:
 
 def _wide_tensors(searcher: Searcher, model: Model, widest: int) -> dict[Knob, int]:
     """Narrows the most harmless tensors first, and leaves half of the budget to the weights."""
-    base, usual = (
-        with_arguments(searcher.base, weight_bits=widest, activation_bits=DEFAULT_BITS),
-        _usual_widths(model, searcher.base),
-    )
+    base = with_arguments(searcher.base, weight_bits=widest, activation_bits=DEFAULT_BITS)
+    usual = _usual_widths(model, searcher.base)
     widths = {knob: widest for knob, least in usual.items() if least < widest}
     start, at_usual = searcher.measure([turned(base, widths), base])
     allowed = (searcher.loss(start) + searcher.max_loss) / 2

@@ -70,7 +70,8 @@ def cheapest_widths(searcher: Searcher, model: Model, start: Config, weights: li
 def _choices(searcher: Searcher, model: Model, start: Config, weights: list[Width]) -> dict[Knob, list[Width]]:
     """In the order of the layers. Activations cost no parameter bits."""
     free = {each.setting: each.free for each in pins_of(model, searcher.base)}
-    settings, choices = settings_of(start, model), {}
+    settings = settings_of(start, model)
+    choices = {}
     for layer in model.layers:
         if layer.name in free["weights"]:
             choices[Knob(layer.name, "weights")] = weights

@@ -11,7 +11,8 @@ from fxnn.hardware.targets.target import Target
 
 def _blocks(node: p.ArgMax, sources: list[Stream], folding: Folding, target: Target) -> list[Block]:
     (source,) = sources
-    classes, result = node.sources[0].shape[-1], result_stream(node, 1)
+    classes = node.sources[0].shape[-1]
+    result = result_stream(node, 1)
     gives = np.arange(1, result.size + 1) * (classes // source.lanes) - 1
     timing = Timing(source.beats, max(levels(source.lanes), 1) + 1, gives)
     generics = {"CLASSES": classes} | one_input(source, result)

@@ -14,9 +14,11 @@ def _blocks(node: p.Lookup, sources: list[Stream], folding: Folding, target: Tar
         return in_logic
     result = result_stream(node, source.lanes)
     table = Constant(node.table.codes[None], result.width, f"{node.function} of each code from {node.first_code} up")
-    generics, timing = one_input(source, result) | {"ENTRIES": table}, Timing(source.beats, 2)
+    generics = one_input(source, result) | {"ENTRIES": table}
+    timing = Timing(source.beats, 2)
     memories = [Memory(table.rows.size, result.width, False)] * source.lanes
-    about, logic = f"{node.function} by table", pipeline(2) + Logic(gates=source.bits, flops=result.bits)
+    about = f"{node.function} by table"
+    logic = pipeline(2) + Logic(gates=source.bits, flops=result.bits)
     return [Block("lookup", node.layer, about, generics, sources, result, timing, memories, logic=logic)]
 
 

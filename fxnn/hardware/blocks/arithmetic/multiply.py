@@ -16,8 +16,10 @@ def _blocks(node: p.Multiply, sources: list[Stream], folding: Folding, target: T
     result = result_stream(node, a.lanes)
     a_bits, b_bits = (source.signed_width for source in node.sources)
     made = products(a.lanes, a_bits, b_bits, target, Logic(flops=a.bits + b.bits))
-    generics, timing = two_inputs(a, b, result) | made.generics, Timing(a.beats, 1 + made.stages, needs=(None, None))
-    about, logic = "exact products", made.logic + pipeline(2 + made.stages)
+    generics = two_inputs(a, b, result) | made.generics
+    timing = Timing(a.beats, 1 + made.stages, needs=(None, None))
+    about = "exact products"
+    logic = made.logic + pipeline(2 + made.stages)
     return [Block("multiply", node.layer, about, generics, sources, result, timing, [], made.multipliers, logic=logic)]
 
 

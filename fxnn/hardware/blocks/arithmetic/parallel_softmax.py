@@ -17,8 +17,10 @@ def _blocks(node: p.Softmax, sources: list[Stream], folding: Folding, target: Ta
     (source,) = sources
     result = result_stream(node, source.lanes)
     classes, frac_bits = node.result.shape[-1], node.table.frac_bits[0]
-    made, sum_width = products(classes, frac_bits + 2, frac_bits + 4, target), frac_bits + 2 + levels(classes)
-    compared, dividing = max(levels(classes), 1), frac_bits + 3
+    made = products(classes, frac_bits + 2, frac_bits + 4, target)
+    sum_width = frac_bits + 2 + levels(classes)
+    compared = max(levels(classes), 1)
+    dividing = frac_bits + 3
     waiting = max(levels(classes, target.radix), 1) + dividing
     stages = compared + table_stages(target) + waiting + made.stages
     logic = made.logic + pipeline(stages) + adder_tree(classes, frac_bits + 2, sum_width, target.radix)

@@ -46,10 +46,12 @@ def _blocks(node: p.Rectify, sources: list[Stream], folding: Folding, target: Ta
     }
     inner = max(source.width + 1, width) + 1
     made = products(source.lanes, inner, slope_width, target, Logic(flops=source.lanes * inner))
-    stages, multipliers = 2 + made.stages, made.multipliers._replace(number=source.lanes * _needs_multiplier(node))
+    stages = 2 + made.stages
+    multipliers = made.multipliers._replace(number=source.lanes * _needs_multiplier(node))
     lane = Logic(adders=2 * inner, gates=inner + result.width, flops=(stages - 1) * inner + result.width)
     logic = source.lanes * lane + made.logic + pipeline(stages) + counters(len(slopes))
-    memories, timing = [Memory(len(slopes), source.lanes * slope_width, False)], Timing(source.beats, stages)
+    memories = [Memory(len(slopes), source.lanes * slope_width, False)]
+    timing = Timing(source.beats, stages)
     return [
         Block(
             "rectify",

@@ -20,7 +20,9 @@ def _foldings(node: p.Reduce, target: Target) -> list[Folding]:
 def _blocks(node: p.Reduce, sources: list[Stream], folding: Folding, target: Target) -> list[Block]:
     (source,) = sources
     result = result_stream(node, source.lanes)
-    blocks, taps, words = [], math.prod(node.window.size), node.result.shape[-1] // source.lanes
+    blocks = []
+    taps = math.prod(node.window.size)
+    words = node.result.shape[-1] // source.lanes
     is_global = node.window.size == node.sources[0].shape[:-1] and not node.window.is_padded
     if not is_global and (plane := Plane.needed(node.window, node.sources[0].shape)):
         # With all the taps of some channels in a row, nothing has to be remembered.

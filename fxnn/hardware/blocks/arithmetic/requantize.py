@@ -36,12 +36,14 @@ def requantize(node: p.Requantize, source: Stream, is_deep: bool) -> Block:
     about = f"{'ReLU, ' * (node.low is not None)}{node.sources[0].format_text} to {node.result.format_text}"
     stages = 3 if len(shifts) > source.lanes else 1 + is_deep
     generics |= {"DEEP": True} if stages == 2 else {}
-    timing, logic = Timing(source.beats, stages), _logic(node, source, shifts, stages)
+    timing = Timing(source.beats, stages)
+    logic = _logic(node, source, shifts, stages)
     return Block("requantize", node.layer, about, generics, [source], result, timing, logic=logic)
 
 
 def _logic(node: p.Requantize, source: Stream, shifts: np.ndarray, stages: int) -> Logic:
-    whole, spread = max(source.width - int(shifts.min()), 1) + 1, int(np.ptp(shifts))
+    whole = max(source.width - int(shifts.min()), 1) + 1
+    spread = int(np.ptp(shifts))
     rounds = node.format.rounding != "floor" and shifts.max() > 0
     lane = Logic(
         adders=whole * rounds + whole * (node.high is not None),
@@ -50,7 +52,8 @@ def _logic(node: p.Requantize, source: Stream, shifts: np.ndarray, stages: int) 
     )
     if stages < 3:
         return source.lanes * lane + pipeline(stages)
-    beats, shift_bits = len(shifts) // source.lanes, levels(spread + 1)
+    beats = len(shifts) // source.lanes
+    shift_bits = levels(spread + 1)
     lane += Logic(gates=shift_bits * (whole + beats / 12), flops=shift_bits)
     return source.lanes * lane + pipeline(stages) + counters(beats)
 

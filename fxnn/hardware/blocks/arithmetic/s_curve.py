@@ -31,7 +31,9 @@ class _Curve(NamedTuple):
 @lru_cache(maxsize=64)
 def _narrowest_curve(node: p.Lookup) -> _Curve | None:
     """A table does not say how its entries were rounded, so each rule is tried on all of them."""
-    (source,), table, is_sigmoid = node.sources, node.table, node.function == "sigmoid_by_s"
+    (source,) = node.sources
+    table = node.table
+    is_sigmoid = node.function == "sigmoid_by_s"
     codes = node.first_code + np.arange(table.codes.size)
     point = source.point - (not is_sigmoid)  # tanh(x) is S(2x), and the sigmoid is (1 + S(x)) / 2.
     least = max(point, 1)
@@ -61,6 +63,7 @@ def s_curve(node: p.Lookup, source: Stream, target: Target) -> list[Block] | Non
         gates=heights.width * (levels(heights.width) + 2),
         flops=source.width + 2 * heights.width,
     )
-    about, logic = f"{node.function.removesuffix('_by_s')} by the curve S", source.lanes * lane + pipeline(3)
+    about = f"{node.function.removesuffix('_by_s')} by the curve S"
+    logic = source.lanes * lane + pipeline(3)
     block = Block("s_curve", node.layer, about, generics, [source], heights, Timing(source.beats, 3), logic=logic)
     return [block, requantize(curve.rounding, heights, target.is_deep)]

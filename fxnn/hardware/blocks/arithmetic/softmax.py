@@ -29,7 +29,8 @@ def _foldings(node: p.Softmax, target: Target) -> list[Folding]:
 
 
 def table_logic(node: p.Softmax, source: Stream, target: Target) -> Logic:
-    index, entry = levels(node.table.codes.size), node.table.frac_bits[0] + 1
+    index = levels(node.table.codes.size)
+    entry = node.table.frac_bits[0] + 1
     return Logic(
         adders=2 * source.width + index, gates=source.width, flops=source.width + index + entry * target.is_deep
     )
@@ -59,10 +60,8 @@ def _blocks(node: p.Softmax, sources: list[Stream], folding: Folding, target: Ta
     start = run * classes * _steps(node, target)
     gives = start + classes * (table_stages(target) + 3) + (place + 1) * _dividing_steps(node, target) - 1
     timing = Timing(source.size * _steps(node, target), 1, gives, (start + place,))
-    generics, sum_width = (
-        softmax_generics(node, source) | target.generics,
-        node.table.frac_bits[0] + 2 + levels(classes),
-    )
+    generics = softmax_generics(node, source) | target.generics
+    sum_width = node.table.frac_bits[0] + 2 + levels(classes)
     memories = [table_memory(node), Memory(classes, source.width + 1, True, "VALUE_STYLE")]
     working = 3 * sum_width + result.width + source.width
     logic = Logic(working, working, working - sum_width) + table_logic(node, source, target) + counters(classes, 32, 32)

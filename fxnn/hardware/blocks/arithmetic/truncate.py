@@ -15,7 +15,8 @@ def _blocks(node: p.Truncate, sources: list[Stream], folding: Folding, target: T
     dropped = Constant(np.array([node.dropped_bits]), 31, "low bits cleared in each channel")
     generics = {"LANES": source.lanes, "WIDTH": source.width, "DROPPED": dropped}
     logic = counters(beats) + Logic(gates=source.bits * (1 + beats / 16)) if beats > 1 else Logic()
-    result, timing = result_stream(node, source.lanes), Timing(source.beats)
+    result = result_stream(node, source.lanes)
+    timing = Timing(source.beats)
     return [Block("truncate", node.layer, "narrows each channel", generics, sources, result, timing, logic=logic)]
 
 

@@ -16,7 +16,8 @@ def _blocks(node: p.Offset, sources: list[Stream], folding: Folding, target: Tar
 
 def offset(node: p.Primitive, source: Stream, amount: int, limits: tuple[int, int] | None = None) -> Block:
     """It gives the node's result. The limits apply before the amount is added."""
-    result, numbers = result_stream(node, source.lanes), np.array([[amount, *(limits or (0, 0))]])
+    result = result_stream(node, source.lanes)
+    numbers = np.array([[amount, *(limits or (0, 0))]])
     width = max(source.width + 1, least_width(*extremes(numbers)))
     generics = one_input(source, result) | {"WIDTH": width}
     generics["NUMBERS"] = Constant(numbers, width, "the amount, and any limits")

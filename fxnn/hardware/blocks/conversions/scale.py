@@ -36,7 +36,8 @@ def _blocks(node: p.Rescale, sources: list[Stream], folding: Folding, target: Ta
 def _scale(node: p.Rescale, source: Stream, target: Target) -> Block:
     zeros = trailing_zeros(np.array([*node.multipliers, *node.addends, 1 << node.product_shift]))
     multipliers, dropped = node.multipliers >> zeros, node.product_shift - zeros
-    is_shift, input_bits = are_powers(multipliers), source.signed_width
+    is_shift = are_powers(multipliers)
+    input_bits = source.signed_width
     factors = words(power_codes(multipliers) if is_shift else multipliers, source.lanes, "each channel's multiplier")
     addends = words(node.addends >> zeros, source.lanes, "added to each channel's product", "ADDEND_STYLE")
     around = Logic(flops=source.bits + source.lanes * factors.width)

@@ -17,10 +17,12 @@ def _foldings(node: p.Vote, target: Target) -> list[Folding]:
 
 
 def _blocks(node: p.Vote, sources: list[Stream], folding: Folding, target: Target) -> list[Block]:
-    vote, result = node.voting, result_stream(node, node.result.size)
+    vote = node.voting
+    result = result_stream(node, node.result.size)
     without_rules = set(range(len(vote.classes))) - {label for label, _, _ in vote.rules}
     rules = sorted([*vote.rules, *((label, 0, ()) for label in without_rules)])
-    longest, counts = max(1, *(len(tests) for _, _, tests in rules)), Counter(label for label, _, _ in rules)
+    longest = max(1, *(len(tests) for _, _, tests in rules))
+    counts = Counter(label for label, _, _ in rules)
     rule_rows = [(label, weight, *tests, *[-1] * (longest - len(tests))) for label, weight, tests in rules]
     test_rows = [(column, sign, _key(bits)) for column, sign, bits in vote.tests.tolist()]
     stages = max(levels(max(counts.values()), target.radix), 1)
@@ -37,7 +39,8 @@ def _blocks(node: p.Vote, sources: list[Stream], folding: Folding, target: Targe
     # The tests of one column share the gates that look at four bits.
     logic = len(set(vote.tests[:, 0])) * Logic(gates=110, flops=100) + len(test_rows) * Logic(gates=4, flops=1)
     logic += len(rules) * Logic(gates=3, flops=3.7) + pipeline(3 + stages)
-    about, timing = f"{len(rules):,} rules on {len(test_rows):,} tests", Timing(1, 3 + stages)
+    about = f"{len(rules):,} rules on {len(test_rows):,} tests"
+    timing = Timing(1, 3 + stages)
     return [Block("vote", node.layer, about, generics, sources, result, timing, logic=logic)]
 
 

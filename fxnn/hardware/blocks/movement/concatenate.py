@@ -17,7 +17,9 @@ def _foldings(node: p.Concatenate, target: Target) -> list[Folding]:
 
 
 def _blocks(node: p.Concatenate, sources: list[Stream], folding: Folding, target: Target) -> list[Block]:
-    runs, a, blocks = math.prod(node.result.shape[: node.axis]), sources[0], []
+    runs = math.prod(node.result.shape[: node.axis])
+    a = sources[0]
+    blocks = []
     for b in sources[1:]:
         result = replace(a, size=a.size + b.size)
         steps = np.arange(result.beats).reshape(runs, -1)

@@ -16,7 +16,9 @@ def fifo(layer: str, source: Stream, target: Target, words: int = 1, repeats: in
     timing = Timing(
         source.beats * repeats, ring_delay(target), needs=(runs * steps + places,), frees=(runs + 1) * steps - 1
     )
-    generics, about, logic = {"WIDTH": source.bits}, "holds beats until they are wanted", Logic()
+    generics = {"WIDTH": source.bits}
+    about = "holds beats until they are wanted"
+    logic = Logic()
     if repeats > 1:
         generics |= {"WORDS": words, "REPEATS": repeats}
         about = f"holds the inputs for {repeats} passes"

@@ -19,7 +19,8 @@ def _blocks(node: p.Concatenate, sources: list[Stream], folding: Folding, target
     a, blocks = sources[0], []
     for b in sources[1:]:
         result = replace(a, size=a.size + b.size, lanes=a.lanes + b.lanes)
-        generics, timing = {"A_WIDTH": a.bits, "B_WIDTH": b.bits}, Timing(a.beats, 1, needs=(None, None))
+        generics = {"A_WIDTH": a.bits, "B_WIDTH": b.bits}
+        timing = Timing(a.beats, 1, needs=(None, None))
         logic = Logic(flops=result.bits) + pipeline(2)
         blocks.append(Block("join", node.layer, "side by side", generics, [a, b], result, timing, logic=logic))
         a = result

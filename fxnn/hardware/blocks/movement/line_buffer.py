@@ -15,8 +15,10 @@ from fxnn.hardware.targets.target import Target
 def line_buffer(
     layer: str, source: Stream, plane: Plane, target: Target, groups: int = 1, repeats: int = 1, pad_least: bool = False
 ) -> Block:
-    (rows, columns), members = plane.spatial, plane.window.members(plane.spatial)
-    (positions, taps), words = members.shape, source.beats // (rows * columns)
+    rows, columns = plane.spatial
+    members = plane.window.members(plane.spatial)
+    positions, taps = members.shape
+    words = source.beats // (rows * columns)
     group_words = words // groups
     position_steps = repeats * taps * words
     steps = positions * position_steps
@@ -36,7 +38,8 @@ def line_buffer(
     generics |= {"PAD_LEAST": True} if pad_least and source.signed else {}
     about = f"{shape_text(plane.window.size)} windows, tap by tap"
     result = replace(source, size=steps * source.lanes)
-    timing, address = ring_timing(steps, needs.reshape(-1), keeps, target), levels(source.beats + 1)
+    timing = ring_timing(steps, needs.reshape(-1), keeps, target)
+    address = levels(source.beats + 1)
     logic = counters(group_words, *plane.window.size, repeats, groups, out_rows, out_columns) + pipeline(6)
     logic += Logic(adders=address, gates=address, flops=3 * address)
     if plane.window.is_padded:

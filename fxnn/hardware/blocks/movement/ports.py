@@ -20,7 +20,8 @@ def input_port(layer: str, stream: Stream, sample_bytes: int = 0, has_batches: b
 
 def output_port(layer: str, stream: Stream, sample_bytes: int = 0) -> Block:
     generics = _generics(stream, sample_bytes) | {"IS_SIGNED": stream.signed}
-    timing, logic = Timing(stream.beats), counters(stream.beats) + pipeline(1) + Logic(0, stream.bits, stream.bits)
+    timing = Timing(stream.beats)
+    logic = counters(stream.beats) + pipeline(1) + Logic(0, stream.bits, stream.bits)
     return Block("axis_output", layer, "AXI4-Stream out", generics, [stream], replace(stream), timing, logic=logic)
 
 

@@ -20,11 +20,14 @@ def _foldings(node: p.Rearrange, target: Target) -> list[Folding]:
 
 
 def _blocks(node: p.Rearrange, sources: list[Stream], folding: Folding, target: Target) -> list[Block]:
-    (source,), shape, selection = sources, node.sources[0].shape, node.selection
+    (source,) = sources
+    shape = node.sources[0].shape
+    selection = node.selection
     shape = (*shape[:-1], shape[-1] // source.lanes)
     picks = selection.picks if source.lanes == 1 else (*selection.picks[:-1], tuple(range(shape[-1])))
     addresses = replace(selection, picks=picks).apply(np.arange(source.beats).reshape(1, *shape), fill=-1)[0]
-    result, tail = replace(source, size=addresses.size * source.lanes), range(source.beats)[-addresses.size :]
+    result = replace(source, size=addresses.size * source.lanes)
+    tail = range(source.beats)[-addresses.size :]
     if addresses.size < source.beats and np.array_equal(addresses.reshape(-1), tail):  # As a last step is: no memory.
         return [slice_block(node.layer, f"the last {result.size} values", source, result, source.beats, tail)]
     words, firsts = np.unique(addresses, return_index=True)
@@ -43,7 +46,8 @@ def _blocks(node: p.Rearrange, sources: list[Stream], folding: Folding, target: 
         "WIDTH": source.bits,
     }
     about = f"to {shape_text([len(chosen) for chosen in selection.picks])}"
-    timing, address = ring_timing(addresses.size, needs, keeps, target), levels(source.beats) + 1
+    timing = ring_timing(addresses.size, needs, keeps, target)
+    address = levels(source.beats) + 1
     entries = offsets.size + keeps.size
     logic = counters(*addresses.shape) + pipeline(4) + Logic(gates=address * entries / 12 + source.bits)
     logic += (addresses.ndim + 1) * Logic(adders=address / 2, gates=address / 2, flops=1.3 * address)

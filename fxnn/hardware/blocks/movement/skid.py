@@ -54,7 +54,8 @@ def with_skids(blocks: list[Block]) -> list[Block]:
 
 
 def _skid(layer: str, source: Stream) -> Block:
-    logic, generics = Logic(gates=source.bits + 2, flops=source.bits + 1), {"WIDTH": source.bits}
+    logic = Logic(gates=source.bits + 2, flops=source.bits + 1)
+    generics = {"WIDTH": source.bits}
     return Block(
         "skid", layer, "registers ready", generics, [source], replace(source), Timing(source.beats), logic=logic
     )

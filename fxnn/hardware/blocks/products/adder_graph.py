@@ -103,7 +103,8 @@ def adder_graph(graph: Graph, dot: Wired, source: Stream, target: Target, effort
     generics |= {"STAGES": stages.registered, "INPUTS": table(lanes, "for each lane: lowest bit, width, sign", 0)}
     if not effort.is_rough:
         generics |= tables(adders, timed, stages.registered, max(source.width, width) + 1)
-    products, count = int(np.count_nonzero(problem.weights)), round(scale * len(adders.adders))
+    products = int(np.count_nonzero(problem.weights))
+    count = round(scale * len(adders.adders))
     block = Block(
         "adder_graph",
         dot.layer,
@@ -160,7 +161,8 @@ def _problem(
     offsets = (low < 0) << widths - 1
 
     matrix, groups, shifts, bias = _factors(dot)
-    (rows, neurons), channels = matrix.shape, dot.sources[0].shape[-1]
+    rows, neurons = matrix.shape
+    channels = dot.sources[0].shape[-1]
     group_channels = channels // groups
     taps, within_group = np.divmod(np.arange(rows), group_channels)
     inputs = (taps * channels + within_group)[:, None] + np.arange(neurons) // (neurons // groups) * group_channels

@@ -21,7 +21,8 @@ from fxnn.hardware.targets.target import Target
 
 def _blocks(dot: p.WeightedSum, sources: list[Stream], folding: Folding, target: Target) -> list[Block]:
     (source,), shape = sources, dot.sources[0].shape
-    groups, plane = dot.groups // folding.groups, Plane.needed(dot.window, shape)
+    groups = dot.groups // folding.groups
+    plane = Plane.needed(dot.window, shape)
     passes = math.ceil(dot.matrix.shape[1] // groups / folding.at_once)
     feeders = []
     if folding.terms:
@@ -56,10 +57,13 @@ def _regrouping(
 
 
 def _dot(dot: p.WeightedSum, source: Stream, folding: Folding, target: Target) -> Block:
-    operands, result = stored_operands(dot), result_stream(dot, folding.out_lanes)
+    operands = stored_operands(dot)
+    result = result_stream(dot, folding.out_lanes)
     (inputs, neurons), at_once, out_lanes = dot.matrix.shape, folding.at_once, folding.out_lanes
-    terms, passes = source.lanes // folding.groups, math.ceil(neurons / at_once)
-    steps, reloadable = math.ceil(inputs / terms), isinstance(dot, Reloadable)
+    terms = source.lanes // folding.groups
+    passes = math.ceil(neurons / at_once)
+    steps = math.ceil(inputs / terms)
+    reloadable = isinstance(dot, Reloadable)
 
     words = multiplier_words(operands.weights, terms, at_once)
     order = f"{passes} x {steps} words (pass, step) of {at_once} x {terms} weights (neuron, input)"
@@ -104,7 +108,9 @@ def _dot(dot: p.WeightedSum, source: Stream, folding: Folding, target: Target) -
 def _arithmetic(
     operands: Operands, source: Stream, result: Stream, folding: Folding, steps: int, target: Target
 ) -> tuple[Products, Logic]:
-    terms, sums, fetching = source.lanes // folding.groups, folding.at_once * result.width, 1 + target.is_deep
+    terms = source.lanes // folding.groups
+    sums = folding.at_once * result.width
+    fetching = 1 + target.is_deep
     accumulators = Logic(adders=sums * (steps > 1), gates=sums * (steps > 1), flops=sums)
     around = Logic(flops=source.bits + folding.multipliers * operands.weight_width)
     made = operands.products(folding.multipliers, source, target, around)

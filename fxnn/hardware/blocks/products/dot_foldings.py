@@ -13,8 +13,10 @@ _MOST_REGROUPED = 64  # Values in the widest beat on the way to an uneven number
 
 
 def foldings(dot: p.WeightedSum, target: Target) -> Iterator[Folding]:
-    source, (inputs, neurons) = dot.sources[0], dot.matrix.shape
-    group_channels, group_neurons = source.shape[-1] // dot.groups, neurons // dot.groups
+    source = dot.sources[0]
+    inputs, neurons = dot.matrix.shape
+    group_channels = source.shape[-1] // dot.groups
+    group_neurons = neurons // dot.groups
     widths = divisors(group_neurons) if dot.groups > 1 else _even_shares(neurons)
     shapes = [(terms, at_once, 1) for terms in divisors(group_channels) for at_once in widths]
     shapes += [(group_channels, group_neurons * groups, groups) for groups in divisors(dot.groups)[1:]]
@@ -54,7 +56,8 @@ class _Feeds:
     """How a number of terms that does not divide the channels can reach the multipliers."""
 
     def __init__(self, dot: p.WeightedSum) -> None:
-        self._dot, self._channels = dot, dot.sources[0].shape[-1]
+        self._dot = dot
+        self._channels = dot.sources[0].shape[-1]
         self._lanes = divisors(self._channels)
         self._plane = Plane.needed(dot.window, dot.sources[0].shape)
 

@@ -21,7 +21,8 @@ def _foldings(dot: p.WeightedSum, target: Target) -> list[Folding]:
     if isinstance(dot, Reloadable):
         return []
     source = dot.sources[0]
-    channels, cycles = source.shape[-1], math.prod(dot.result.shape[:-1])
+    channels = source.shape[-1]
+    cycles = math.prod(dot.result.shape[:-1])
     plane = Plane.needed(dot.window, source.shape)
     if plane and can_be_walked(plane):
         cycles = math.prod(plane.window.padded(plane.spatial))
@@ -42,22 +43,27 @@ def window_buffers(dot: p.WeightedSum, source: Stream, target: Target) -> list[B
         return []
     if can_be_walked(plane):
         return [whole_windows(dot.layer, source, plane)]
-    lines, taps = line_buffer(dot.layer, source, plane, target), math.prod(plane.window.size)
+    lines = line_buffer(dot.layer, source, plane, target)
+    taps = math.prod(plane.window.size)
     return [lines, regroup(dot.layer, lines.output, taps * source.lanes)] if taps > 1 else [lines]
 
 
 def _dot(dot: p.WeightedSum, source: Stream, target: Target) -> Block:
-    (inputs, neurons), channels = dot.matrix.shape, dot.sources[0].shape[-1]
-    operands, result = operands_of(dot), result_stream(dot, neurons)
+    inputs, neurons = dot.matrix.shape
+    channels = dot.sources[0].shape[-1]
+    operands = operands_of(dot)
+    result = result_stream(dot, neurons)
     weights = Constant(operands.weights.T, operands.weight_width, f"{inputs} weights for each of {neurons} neurons")
     generics = {"NEURONS": neurons, "TAPS": source.lanes // channels, "CHANNELS": channels, "GROUPS": dot.groups}
     generics |= operands.generics(source, result, neurons) | {"WEIGHTS": weights} | target.generics
     count = int(np.count_nonzero(operands.weights))
     made = operands.products(count, source, target, Logic())
-    stages, multipliers = made.stages + max(levels(inputs, target.radix), 1), made.multipliers
+    stages = made.stages + max(levels(inputs, target.radix), 1)
+    multipliers = made.multipliers
     generics |= made.generics
     logic = made.logic + _trees(operands, source, result, target) + pipeline(stages)
-    about, timing = f"{count:,} products by constants, all at once", Timing(source.beats, stages)
+    about = f"{count:,} products by constants, all at once"
+    timing = Timing(source.beats, stages)
     return Block(
         "parallel_dot",
         dot.layer,
@@ -74,10 +80,13 @@ def _dot(dot: p.WeightedSum, source: Stream, target: Target) -> Block:
 
 def _trees(operands: Operands, source: Stream, result: Stream, target: Target) -> Logic:
     """Terms that are zero drop out of each stage."""
-    width, logic, present = source.width + operands.weight_width - 1, Logic(), operands.weights != 0
+    width = source.width + operands.weight_width - 1
+    logic = Logic()
+    present = operands.weights != 0
     while len(present) > 1:
         counts = np.add.reduceat(present, np.arange(0, len(present), target.radix), dtype=int)
-        width, present = min(width + levels(target.radix), result.width), counts > 0
+        width = min(width + levels(target.radix), result.width)
+        present = counts > 0
         gates = 2 * np.maximum(counts - 2, 0).sum()
         logic += width * Logic(float(np.sum(counts > 1)), float(gates), float(present.sum()))
     return logic + Logic(adders=result.bits)

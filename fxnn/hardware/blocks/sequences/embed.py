@@ -14,12 +14,17 @@ def _foldings(node: p.Embed, target: Target) -> list[Folding]:
 
 
 def _blocks(node: p.Embed, sources: list[Stream], folding: Folding, target: Target) -> list[Block]:
-    (source,), table, result = sources, node.weights.codes, result_stream(node, folding.out_lanes)
-    tokens, words, stages = len(table), table.shape[1] // result.lanes, 2 + target.is_deep
+    (source,) = sources
+    table = node.weights.codes
+    result = result_stream(node, folding.out_lanes)
+    tokens = len(table)
+    words = table.shape[1] // result.lanes
+    stages = 2 + target.is_deep
     rows = table.reshape(tokens, words, result.lanes).swapaxes(0, 1).reshape(-1, result.lanes)
     weights = Constant(rows, result.width, f"{words} x {tokens} words (beat, token) of {result.lanes} weights")
     generics = {"TOKENS": tokens, "WORDS": words, "IN_WIDTH": source.width, "OUT_WIDTH": result.bits} | target.generics
-    timing, address = Timing(result.beats, stages, needs=(np.arange(source.beats) * words,)), levels(len(rows))
+    timing = Timing(result.beats, stages, needs=(np.arange(source.beats) * words,))
+    address = levels(len(rows))
     logic = counters(words) + pipeline(stages) + Logic(address, address, address)
     return [
         Block(

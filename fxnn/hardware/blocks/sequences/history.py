@@ -16,11 +16,13 @@ def _foldings(node: p.History, target: Target) -> list[Folding]:
 
 def _blocks(node: p.History, sources: list[Stream], folding: Folding, target: Target) -> list[Block]:
     (source,) = sources
-    result, words = result_stream(node, source.lanes * node.taps), source.beats // node.sources[0].shape[0]
+    result = result_stream(node, source.lanes * node.taps)
+    words = source.beats // node.sources[0].shape[0]
     generics = {"TAPS": node.taps, "DILATION": node.dilation, "STRIDE": node.stride, "PHASE": node.phase}
     generics |= {"WORDS": words, "LANES": source.lanes, "WIDTH": source.width}
     timing = Timing(source.beats, 2, np.arange(source.beats).reshape(-1, node.stride, words)[:, node.phase].reshape(-1))
-    depth, past = node.dilation * words, result.bits - source.bits
+    depth = node.dilation * words
+    past = result.bits - source.bits
     memories = [Memory(depth, past, True)] if depth > 1 and past else []
     logic = Logic(gates=past, flops=source.bits + result.bits + past * (depth == 1)) + pipeline(4)
     logic += counters(words, node.stride, depth, depth)

@@ -18,7 +18,8 @@ def _foldings(node: p.MatMul, target: Target) -> list[Folding]:
 
 
 def _blocks(node: p.MatMul, sources: list[Stream], folding: Folding, target: Target) -> list[Block]:
-    (*_, rows, columns), steps = node.result.shape, node.sources[0].shape[-1] // folding.lanes
+    *_, rows, columns = node.result.shape
+    steps = node.sources[0].shape[-1] // folding.lanes
     blocks, factors = [], []
     for source, words, repeats in zip(sources, (steps, columns * steps), (columns, rows)):
         if repeats > 1:

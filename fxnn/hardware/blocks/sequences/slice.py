@@ -20,10 +20,8 @@ def _foldings(node: p.Slice, target: Target) -> list[Folding]:
 
 def _blocks(node: p.Slice, sources: list[Stream], folding: Folding, target: Target) -> list[Block]:
     (source,) = sources
-    words, result = (
-        node.sources[0].shape[-1] // source.lanes,
-        result_stream(node, min(source.lanes, node.stop - node.start)),
-    )
+    words = node.sources[0].shape[-1] // source.lanes
+    result = result_stream(node, min(source.lanes, node.stop - node.start))
     kept = range(node.start // source.lanes, (node.stop - 1) // source.lanes + 1)
     about = f"channels {node.start} to {node.stop - 1}"
     return [slice_block(node.layer, about, source, result, words, kept, node.start % source.lanes)]

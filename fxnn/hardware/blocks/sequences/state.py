@@ -8,7 +8,8 @@ from fxnn.hardware.targets.target import Target
 
 
 def admit(layer: str, one_step: Stream) -> Block:
-    generics, logic = {"WORDS": one_step.beats, "WIDTH": one_step.bits}, counters(one_step.beats) + pipeline(2)
+    generics = {"WORDS": one_step.beats, "WIDTH": one_step.bits}
+    logic = counters(one_step.beats) + pipeline(2)
     timing = Timing(one_step.beats, 1, needs=())
     return Block("admit", layer, "lets in one step at a time", generics, [], one_step, timing, logic=logic)
 
@@ -18,7 +19,8 @@ def state(node: p.State, lanes: int, is_endless: bool, target: Target) -> Block:
     steps = 0 if is_endless else node.result.shape[0]
     generics = {"STEPS": steps, "WORDS": result.beats, "LANES": lanes, "WIDTH": result.width}
     generics |= ({"INITIAL": node.initial} if node.initial else {}) | target.generics
-    timing, memories = Timing(result.beats, 1 + ring_delay(target), needs=()), [Memory(result.beats, result.bits, True)]
+    timing = Timing(result.beats, 1 + ring_delay(target), needs=())
+    memories = [Memory(result.beats, result.bits, True)]
     logic = (
         counters(result.beats, result.beats, steps) + pipeline(5) + Logic(0, result.bits, result.bits * target.is_deep)
     )

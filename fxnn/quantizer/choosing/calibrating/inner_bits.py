@@ -33,7 +33,8 @@ def with_inner_bits(model: Model, settings: dict[str, Settings], calibration: Ca
     """A width that names the part itself stays, and so does a format that is spelt out."""
     settings = dict(settings)
     for layer in rounded_parts(model):
-        own, request = settings[layer.name], settings[layer.name].activations
+        own = settings[layer.name]
+        request = settings[layer.name].activations
         if not (request.complete or "activations" in own.own):
             width = min(request.width + _extra_bits(model, calibration, layer), MAX_OPERAND_WIDTH)
             settings[layer.name] = replace(own, activations=replace(request, width=width, signed=None))
@@ -59,7 +60,8 @@ def _growth_of_noise(model: Model, calibration: Calibration, layer: Layer) -> fl
         noise = (noise + noise[:, -1:]) / np.float32(math.sqrt(2))
     if "clean values" not in calibration.memo:
         calibration.memo["clean values"] = {each.name: after for each, _, after in model.walk(batch)}
-    clean, ends = calibration.memo["clean values"], _results_after(model, layer)
+    clean = calibration.memo["clean values"]
+    ends = _results_after(model, layer)
     known = {each.name: clean[each.name] for each in model.before(layer)}
     errors = []
     for each, _, values in model.walk(batch, known, {layer.name: noise}):

@@ -19,7 +19,8 @@ _LARGEST = 1e30
 def without_data(model: Model, settings: dict[str, Settings]) -> tuple[Calibration, list[str]]:
     ranges = {}
     for layer in model.inputs:
-        chosen, request = settings[layer.name], settings[layer.name].input_request
+        chosen = settings[layer.name]
+        request = settings[layer.name].input_request
         whole_format = None
         if request.complete:
             format = replace(request.resolve(), overflow="saturate")

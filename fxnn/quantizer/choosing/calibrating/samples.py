@@ -103,7 +103,8 @@ def observe(model: Model, data: Dataset, seed: int) -> Calibration:
     hashes, done = [], 0
     for batch in data.batches(model.batch_size, finite=True):
         for layer, before, after in model.walk(batch):
-            positions, chosen = math.prod(layer.shape[:-1]), rows[layer.name]
+            positions = math.prod(layer.shape[:-1])
+            chosen = rows[layer.name]
             first, last = np.searchsorted(chosen, [done * positions, (done + len(before)) * positions])
             here = chosen[first:last] - done * positions
             parts[layer.name, False].append(_spread_of(before, here, layer))
@@ -111,7 +112,8 @@ def observe(model: Model, data: Dataset, seed: int) -> Calibration:
                 parts[layer.name, True].append(_spread_of(after, here, layer))
         hashes.append(fingerprints(batch))
         done += len(batch[0])
-    layers, shortfall = {}, max(_ENOUGH_SAMPLES / done, 1)
+    layers = {}
+    shortfall = max(_ENOUGH_SAMPLES / done, 1)
     for layer in model.layers:
         whole = _merged(parts.pop((layer.name, False)))
         activated = _merged(parts.pop((layer.name, True))) if layer.activation or layer.quantizer else whole
@@ -122,7 +124,8 @@ def observe(model: Model, data: Dataset, seed: int) -> Calibration:
 
 
 def _choose_rows(layer: Layer, samples: int, random: np.random.Generator) -> np.ndarray:
-    total, channels = samples * math.prod(layer.shape[:-1]), layer.shape[-1]
+    total = samples * math.prod(layer.shape[:-1])
+    channels = layer.shape[-1]
     wanted = max(_RANGE_VALUES // channels, 64)
     if isinstance(layer.operation, Linear):
         inputs = len(layer.operation.matrix) * layer.operation.groups

@@ -85,7 +85,8 @@ def _distances(extremes: list[np.ndarray], bulk: float) -> np.ndarray:
     """How far each sample reaches past the bulk."""
     distances = np.zeros(extremes[0].shape[1])
     for lows, highs in extremes:
-        low, high = np.quantile(lows, 1 - bulk, method="lower"), np.quantile(highs, bulk, method="higher")
+        low = np.quantile(lows, 1 - bulk, method="lower")
+        high = np.quantile(highs, bulk, method="higher")
         if high > low:
             distances = np.maximum(distances, np.maximum(low - lows, highs - high) / (high - low))
     return distances

@@ -138,14 +138,16 @@ class _Trial:
         return self._outputs(self._inputs)
 
     def _outputs(self, inputs: list[np.ndarray]) -> list[np.ndarray]:
-        model, count = for_logits(self.model), len(inputs[0])
+        model = for_logits(self.model)
+        count = len(inputs[0])
         spans = (slice(start, start + model.batch_size) for start in range(0, count, model.batch_size))
         return joined((model.run([x[span] for x in inputs]) for span in spans), count)
 
     def _options(self, name: str) -> Iterator[Encoding]:
         """The encodings that the model can undo, from the plainest: features lie along one axis, or along all."""
         assert self.calibration.data is not None
-        layer, data = self.model.by_name[name], self.calibration.data
+        layer = self.model.by_name[name]
+        data = self.calibration.data
         batches = (batch[self.model.inputs.index(layer)] for batch in data.batches(self.model.batch_size))
         ends = np.array([(x.min(axis=0), x.max(axis=0)) for x in batches], np.float64)
         axes = tuple(range(len(layer.shape)))
@@ -172,7 +174,8 @@ class _Trial:
         if is_constant.all() or not is_constant.any():
             return encoding
         model = decoding(self.model, {layer.name: encoding})
-        readers, effects = readers_of(model, layer.name), np.zeros(is_constant.shape)
+        readers = readers_of(model, layer.name)
+        effects = np.zeros(is_constant.shape)
         for feature in np.ndindex(is_constant.shape):
             nudge = np.zeros((2, *is_constant.shape))
             nudge[1][feature] = 1

@@ -50,10 +50,12 @@ def format_and_encoding(data: Dataset | None, index: int, settings: Settings) ->
     format = _format_of(data, index)
     if (request := settings.input_request).complete or settings.input:
         format = request.with_default_rules("half_up", None).resolve(format.frac_bits, format.signed)
-    factor, axes = 2.0**-format.frac_bits / data.scale, (1,) * len(data.shapes[index])
+    factor = 2.0**-format.frac_bits / data.scale
+    axes = (1,) * len(data.shapes[index])
     encoding = Encoding(np.full(axes, factor), np.full(axes, -data.offset * factor + 0.0), is_raw=True)
     for span in data.spans(_BATCH_SAMPLES):
-        integers, codes = data.inputs[index][span].ravel(), format.encode(encoding.applied(data.batch(span)[index]))
+        integers = data.inputs[index][span].ravel()
+        codes = format.encode(encoding.applied(data.batch(span)[index]))
         if (wrong := np.flatnonzero(codes.ravel() != integers)).size:
             raise FxnnError(
                 f"in the format {format}, the data's integer {integers[wrong[0]]:.0f} gets the code "

@@ -11,7 +11,8 @@ from fxnn.quantizer.lowering.operations import token_format
 
 def with_token_inputs(model: Model, settings: dict[str, Settings]) -> dict[str, Settings]:
     """Only a format that is given for the input itself stays, since one for the whole model would lose tokens."""
-    settings, widths = dict(settings), dict[str, int]()
+    settings = dict(settings)
+    widths = dict[str, int]()
     for layer in reversed(model.layers):
         width = token_format(layer.operation).width if isinstance(layer.operation, Embed) else 0
         if not width and only_moves_values(layer.operation):

@@ -32,7 +32,9 @@ class Reader(NamedTuple):
 
 def weighted_readers(model: Model, layer: Layer) -> list[Reader]:
     """The layers with weights that read it, past any flattening and maxima. None, if anything else does too."""
-    readers, reached, channels = [], [layer], np.arange(layer.shape[-1])
+    readers = []
+    reached = [layer]
+    channels = np.arange(layer.shape[-1])
     for source in reached:
         if source.name in (*model.outputs, *model.loops) or source.shape[-1] % len(channels):
             return []

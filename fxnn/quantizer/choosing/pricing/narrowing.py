@@ -87,7 +87,8 @@ def _dispensable(values: np.ndarray, sensitivity: np.ndarray, costs: np.ndarray)
             break
         dead[alive[least]], others = True, np.arange(len(alive)) != least
         inverse = inverse - np.outer(inverse[least], inverse[least]) / inverse[least, least]
-        alive, inverse = alive[others], inverse[others][:, others]
+        alive = alive[others]
+        inverse = inverse[others][:, others]
     return dead
 
 

@@ -41,7 +41,8 @@ def _measured(model: Model, calibration: Calibration, name: str) -> Sensitivity:
         known[name] = clean[name]
     variances = [_variance(model, calibration, output) for output in model.outputs]
     signs = np.random.default_rng(calibration.seed).choice([-1, 1], clean[name].shape[:-1])
-    sizes, after = _probe_sizes(seen.after.low, seen.after.high), np.zeros(layer.shape[-1])
+    sizes = _probe_sizes(seen.after.low, seen.after.high)
+    after = np.zeros(layer.shape[-1])
     for channel, size in enumerate(sizes):
         noise = np.zeros_like(clean[name])
         noise[..., channel] = size * signs
@@ -49,7 +50,8 @@ def _measured(model: Model, calibration: Calibration, name: str) -> Sensitivity:
             after[channel] += np.mean(np.square(values - clean[output], dtype=np.float64)) / variance / size**2
     if not layer.activation or seen.before.sample is None:
         return Sensitivity(after, after)
-    sums, sizes = seen.before.sample, _probe_sizes(seen.before.low, seen.before.high)
+    sums = seen.before.sample
+    sizes = _probe_sizes(seen.before.low, seen.before.high)
     slopes = (layer.activation(sums + sizes) - layer.activation(sums)) / sizes
     return Sensitivity(after * np.mean(np.square(slopes), axis=0), after)
 

@@ -24,11 +24,13 @@ def lost_on_best_path(upper: np.ndarray, ideal: np.ndarray, codebook: Codebook) 
         batch = slice(max(stop - _BATCH, 0), stop)
         # Within a batch only its own rows follow the paths, and `origins` tell whose later rows belong to them.
         wanted = ideal[:, batch].mT.repeat(_PATHS, axis=1) + lost[..., stop:] @ feedback[:, batch, stop:].mT
-        local, origins = np.zeros(wanted.shape, np.float32), np.arange(costs.size)
+        local = np.zeros(wanted.shape, np.float32)
+        origins = np.arange(costs.size)
         for row in reversed(range(batch.start, stop)):
             values = wanted[..., row - batch.start].ravel()[origins] + (local @ feedback[:, row, batch, None]).ravel()
             codes, costs, parents = _step(values.reshape(costs.shape), costs, pivots[:, row, None] ** 2, codebook)
-            local, origins = _followed(local, parents), origins[parents]
+            local = _followed(local, parents)
+            origins = origins[parents]
             local[..., row - batch.start] = (ideal[:, row, :, None] - codes).reshape(groups, -1)
         lost = _followed(lost, origins)
         lost[..., batch] = local

@@ -20,8 +20,10 @@ def round_by_class(
     """As `round_compensating` for one group, but `steps` is (tries, classes)."""
     tries, classes = steps.shape
     harm = _harm_of_errors(logits)
-    codes, errors = np.zeros((x.shape[2], tries, classes), np.int8), np.zeros(steps.shape)
-    aims, left = targets[0].copy(), np.ones(classes, bool)
+    codes = np.zeros((x.shape[2], tries, classes), np.int8)
+    errors = np.zeros(steps.shape)
+    aims = targets[0].copy()
+    left = np.ones(classes, bool)
     for own in np.argsort(-np.diag(harm), kind="stable"):
         column = slice(own, own + 1)
         found = round_compensating(

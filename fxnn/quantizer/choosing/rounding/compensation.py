@@ -44,7 +44,8 @@ def round_compensating(
     """
     groups, rows, inputs = x.shape
     tries = steps.shape[1] // weights.shape[2]
-    codes, errors = np.empty((groups, inputs, steps.shape[1]), dtype), np.zeros(steps.shape)
+    codes = np.empty((groups, inputs, steps.shape[1]), dtype)
+    errors = np.zeros(steps.shape)
     residual = targets - x @ weights
     blocks = np.array_split(np.arange(inputs), math.ceil(inputs / BLOCK_INPUTS))
     for block in (slice(indices[0], indices[-1] + 1) for indices in blocks):

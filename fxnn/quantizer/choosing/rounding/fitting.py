@@ -27,12 +27,14 @@ class Fit(NamedTuple):
 
 
 def fit_linear(stage: Stage, linear: Linear, request: FormatRequest, corrects_bias: bool) -> Fit:
-    matrix, source_gains = linear.matrix, stage.source_gains[0]
+    matrix = linear.matrix
+    source_gains = stage.source_gains[0]
     if source_gains is not None:
         matrix = matrix / linear.spread_over_matrix(source_gains).astype(np.float32)
     signed = bool(matrix.min() < 0)
     codebook = request.codebook(signed)
-    x, sums = input_rows(stage, linear), stage.observed.before.sample
+    x = input_rows(stage, linear)
+    sums = stage.observed.before.sample
     assert sums is not None
     targets = by_group(sums if linear.bias is None else sums - linear.bias, linear.groups)
     x_mean, target_mean = (rows.mean(axis=1, keepdims=True, dtype=np.float64) * corrects_bias for rows in (x, targets))
@@ -44,7 +46,8 @@ def fit_linear(stage: Stage, linear: Linear, request: FormatRequest, corrects_bi
     steps = scales.steps
     grouped_steps = steps.reshape(len(steps), linear.groups, -1).swapaxes(0, 1).reshape(linear.groups, -1)
     centred = (targets - target_mean).astype(np.float32)
-    start, charges = by_group(matrix, linear.groups), None
+    start = by_group(matrix, linear.groups)
+    charges = None
     if stage.market:
         start = start * np.expand_dims(x.any(axis=1), 2)  # A dropped input needs no weights.
         charges = np.tile(by_group(_digit_charges(stage, stage.market, linear), linear.groups), len(steps))
@@ -102,7 +105,8 @@ def _by_try(array: np.ndarray, tries: int) -> np.ndarray:
 
 def input_rows(stage: Stage, linear: Linear) -> np.ndarray:
     """The quantized inputs behind each observed output row, as (groups, rows, inputs)."""
-    codes, rows = stage.source_codes[0], stage.observed.rows
+    codes = stage.source_codes[0]
+    rows = stage.observed.rows
     assert rows is not None
     if linear.spread:
         codes = linear.spread.apply(codes)

@@ -26,8 +26,10 @@ def allowed_spread(stage: Stage) -> np.ndarray:
     if not isinstance(linear, Scale):
         return np.array(MAX_SCALE_SPREAD)
     # Each factor of a scale has an input of its own, so a small factor can give a large result.
-    factors, spans = np.abs(linear.kernel) + 1e-30, seen.high - seen.low + 1e-30
-    smaller_factor, smaller_result = np.log2(factors.max()) - np.log2(factors), np.log2(spans.max() / spans)
+    factors = np.abs(linear.kernel) + 1e-30
+    spans = seen.high - seen.low + 1e-30
+    smaller_factor = np.log2(factors.max()) - np.log2(factors)
+    smaller_result = np.log2(spans.max() / spans)
     return MAX_SCALE_SPREAD + np.clip(smaller_factor - smaller_result, 0, _MAX_EXTRA_SPREAD).astype(int)
 
 

@@ -10,9 +10,11 @@ _OFFSETS = np.array([0, 1, -1, 2, -2, 3, -3, 4, -4, 6, 8]) / 4  # In units of th
 
 def best_offsets(stage: Stage, fitted: np.ndarray, exact: np.ndarray, gains: np.ndarray) -> np.ndarray:
     """`fitted` and `exact` are sums on the float model's scale. Readers are refitted, so only correlation counts."""
-    format, function = stage.result_format(), stage.layer.activation
+    format = stage.result_format()
+    function = stage.layer.activation
     assert function
-    steps, wanted = 2.0**-format.frac_bits / gains, function(exact)
+    steps = 2.0**-format.frac_bits / gains
+    wanted = function(exact)
     wanted = wanted - wanted.mean(axis=0)
     offsets = _OFFSETS[:, None] * np.hypot((fitted - exact).std(axis=0), steps / 2)
     explained = []

@@ -103,7 +103,8 @@ def _refitted(stage: Stage, linear: Linear, products_of: Callable[[np.ndarray], 
     best = matrix = _made_up_for(linear.matrix, stage.source_codes[0])
     if len(matrix) > BLOCK_INPUTS:
         return best
-    has_bias, x = linear.bias is not None, input_rows(stage, linear)
+    has_bias = linear.bias is not None
+    x = input_rows(stage, linear)
     x -= x.mean(axis=1, keepdims=True) * has_bias
     gram = (x.mT @ x).astype(np.float64)
     power = np.maximum(np.trace(gram, axis1=1, axis2=2) / len(matrix), 1e-30)[:, None, None]
@@ -113,7 +114,8 @@ def _refitted(stage: Stage, linear: Linear, products_of: Callable[[np.ndarray], 
         errors = _errors(stage, products_of(matrix), linear)
         errors -= errors.mean(axis=0) * has_bias
         totals = np.square(errors).sum(axis=0)
-        best, least = np.where(totals < least, matrix, best), np.minimum(totals, least)
+        best = np.where(totals < least, matrix, best)
+        least = np.minimum(totals, least)
         change = inverse @ (x.mT @ by_group(errors.astype(np.float32), linear.groups))
         matrix = matrix + change.swapaxes(0, 1).reshape(matrix.shape)
     return best
@@ -121,7 +123,8 @@ def _refitted(stage: Stage, linear: Linear, products_of: Callable[[np.ndarray], 
 
 def _errors(stage: Stage, products: Products, linear: Linear) -> np.ndarray:
     """By how much products with no bias fall short of the float model's sums, on the observed rows."""
-    codes, observed = stage.source_codes[0], stage.observed
+    codes = stage.source_codes[0]
+    observed = stage.observed
     assert observed.before.sample is not None
     nodes = _lowered(stage, products)
     (sums,) = run_nodes(nodes, {stage.sources[0]: codes}, [nodes[-1].result])

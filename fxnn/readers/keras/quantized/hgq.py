@@ -43,7 +43,8 @@ def lower_hgq(call: Call, operands: list[Value], apply: Apply) -> Value:
         each = zip(operands, paths or ["iq"] * len(operands), configs, strict=True)
         operands = [builder.quantize(x, _of_samples(_formats(call, path, own)), "_input") for x, path, own in each]
     config = {key: value for key, value in layer.config.items() if not _OWN_OPTIONS.fullmatch(key)}
-    plain, weights = KerasLayer("", layer.kind[1:], config), [finite_float32(w) for w in layer.weights if w.ndim]
+    plain = KerasLayer("", layer.kind[1:], config)
+    weights = [finite_float32(w) for w in layer.weights if w.ndim]
     if layer.kind == "QBatchNormalization":
         result = _normalized(call, operands[0], weights)
     else:
@@ -57,7 +58,8 @@ def lower_hgq(call: Call, operands: list[Value], apply: Apply) -> Value:
 
 def _formats(call: Call, path: str, description: dict[str, Any]) -> ElementFormats:
     options = description["config"]
-    kind, overflow = options["q_type"], str(options.get("overflow_mode")).upper()
+    kind = options["q_type"]
+    overflow = str(options.get("overflow_mode")).upper()
     rounding = str(options.get("round_mode")).lower().removeprefix("s_")
     for option, is_known in (
         ("q_type", kind in ("kif", "kbi")),
@@ -93,7 +95,8 @@ def _of_samples(formats: ElementFormats) -> ElementFormats:
 
 
 def _quantized(call: Call, role: str, values: np.ndarray) -> tuple[np.ndarray, Codes]:
-    formats, options = _formats(call, f"{role}/quantizer", call[f"{role}_conf"]), call[f"{role}_conf"]["config"]
+    formats = _formats(call, f"{role}/quantizer", call[f"{role}_conf"])
+    options = call[f"{role}_conf"]["config"]
     # HGQ2 only rounds such weights, since their integer bits follow them.
     never_wraps = options["q_type"] == "kif" or formats.rounding == "half_up"
     only_rounds = (

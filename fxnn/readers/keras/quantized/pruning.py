@@ -11,7 +11,8 @@ def unwrapped(layer: KerasLayer) -> KerasLayer:
     """After the layer's own weights come a mask and a threshold for each pruned one, and then a count of steps."""
     if layer.kind.split(">")[-1] != "PruneLowMagnitude":
         return layer
-    weights, masks = layer.weights[:-1], list[np.ndarray]()
+    weights = layer.weights[:-1]
+    masks = list[np.ndarray]()
     while len(weights) > 2 and not weights[-1].ndim and weights[-1].dtype.kind == "f":
         masks.insert(0, weights[-2])
         weights = weights[:-2]

@@ -44,7 +44,8 @@ def check_quantizers(layer: KerasLayer) -> None:
 
 
 def lower_qkeras(call: Call, x: Value, apply: Apply) -> Value:
-    kind, activation = call.layer.kind.split(">")[-1], call.get("activation", "linear")
+    kind = call.layer.kind.split(">")[-1]
+    activation = call.get("activation", "linear")
     plain = _plain(call, kind)
     if kind == "QBatchNormalization":
         plain = replace(plain, weights=_normalizing_weights(call))
@@ -72,7 +73,8 @@ def _plain(call: Call, kind: str) -> KerasLayer:
 def _with_quantized_weights(call: Call, kind: str, plain: KerasLayer) -> KerasLayer:
     weights = [finite_float32(array) for array in call.layer.weights if array.ndim]
     if kind.endswith("Batchnorm"):
-        weights, plain.config["use_bias"] = _folded(call, weights), True
+        weights = _folded(call, weights)
+        plain.config["use_bias"] = True
     for place, role in enumerate((*KERNELS[kind], "bias")[: len(weights)]):
         if description := call.get(f"{role}_quantizer"):
             weights[place], plain.codes[place] = quantized(weights[place], description, is_kernel=role != "bias")

@@ -40,7 +40,8 @@ def _relu(builder: Builder, x: Value, options: _Options) -> Value:
     if slope:
         if (grid.low * slope) % 1 or not 0 < slope <= 1:
             raise FxnnError(f"quantized_relu has too few bits for negative_slope={slope}. Use more bits.")
-        x, grid = builder.activation(x, Rectifier(np.array([slope]))), replace(grid, low=int(grid.low * slope))
+        x = builder.activation(x, Rectifier(np.array([slope])))
+        grid = replace(grid, low=int(grid.low * slope))
     if (bound := options["relu_upper_bound"]) and not options["is_quantized_clip"] and bound < grid.ends[1]:
         if bound % grid.scale:
             raise FxnnError(f"relu_upper_bound={bound} lies between two of its codes. Use a bound that is one of them.")
@@ -80,7 +81,8 @@ def _power_sizes(options: _Options, is_signed: bool) -> Levels:
 
 
 def _powers(options: _Options, is_signed: bool) -> Levels:
-    sizes, slope = _power_sizes(options, is_signed), 1 if is_signed else options["negative_slope"]
+    sizes = _power_sizes(options, is_signed)
+    slope = 1 if is_signed else options["negative_slope"]
     if not slope:
         return sizes
     below = np.nextafter(np.float32(-sizes.edges[::-1] / slope), 0)

@@ -85,12 +85,15 @@ def _number(alpha: Any) -> np.ndarray:
 
 
 def _bits(x: np.ndarray, options: _Options) -> _Found:
-    width, alpha, axis = check_bits(options["bits"]), options["alpha"], options["scale_axis"]
+    width = check_bits(options["bits"])
+    alpha = options["alpha"]
+    axis = options["scale_axis"]
     if not isinstance(alpha, str):
         if width == options["keep_negative"]:
             return _signs(x), _number(alpha), 1
         return fixed_grid(options).codes(x), fixed_grid(options).scale * _number(alpha), width
-    x, most = x / np.float32(2.0 ** options["integer"]), np.float32(2 ** (width - 1) - 1)
+    x = x / np.float32(2.0 ** options["integer"])
+    most = np.float32(2 ** (width - 1) - 1)
     if not most:
         raise FxnnError("quantized_bits with one bit and an automatic alpha has no levels. Use binary.")
     scale = _as_asked(_largest(x, axis) / most, alpha)
@@ -101,7 +104,8 @@ def _bits(x: np.ndarray, options: _Options) -> _Found:
 
 
 def _binary(x: np.ndarray, options: _Options) -> _Found:
-    codes, alpha = _signs(x, not options["use_01"]), options["alpha"]
+    codes = _signs(x, not options["use_01"])
+    alpha = options["alpha"]
     return codes, _fitted_scale(x, codes, alpha) if isinstance(alpha, str) else _number(alpha), 1
 
 
@@ -109,7 +113,8 @@ def _ternary(x: np.ndarray, options: _Options) -> _Found:
     alpha = options["alpha"]
     if not isinstance(alpha, str):
         return np.sign(x) * (np.abs(x) >= ternary_threshold(options)), _number(alpha), 2
-    scale, codes = _as_asked(2 * _largest(x) / 3, alpha), x
+    scale = _as_asked(2 * _largest(x) / 3, alpha)
+    codes = x
     for _ in range(min(max(options["number_of_unrolls"], 1), 100)):
         codes = np.sign(x) * (np.abs(scale * np.rint(x / scale)) >= scale / 2)
         scale = _fitted_scale(x, codes, alpha)

@@ -27,8 +27,11 @@ def _check_sequences(*values: Value) -> None:
     attention_axes=(None, 1, [1], [-2]),
 )
 def _multi_head_attention(call: Call, query: Value, value: Value, key: Value | None = None) -> Value:
-    key, heads, builder = key or value, int(call["num_heads"]), call.builder
-    key_channels, value_channels = int(call["key_dim"]), int(call.get("value_dim", call["key_dim"]))
+    key = key or value
+    heads = int(call["num_heads"])
+    builder = call.builder
+    key_channels = int(call["key_dim"])
+    value_channels = int(call.get("value_dim", call["key_dim"]))
     _check_sequences(query, key, value)
 
     def projection(inputs: tuple[int, ...], outputs: tuple[int, ...]) -> ops.Linear:
@@ -57,7 +60,8 @@ def _attention(call: Call, query: Value, value: Value, key: Value | None = None)
 @lowers("LayerNormalization", "axis epsilon center scale")
 @lowers("RMSNormalization", "axis epsilon")
 def _layer_normalization(call: Call, x: Value) -> Value:
-    axes, centres = sorted(map(x.axis, call.per_axis("axis", 1, -1))), call.layer.kind == "LayerNormalization"
+    axes = sorted(map(x.axis, call.per_axis("axis", 1, -1)))
+    centres = call.layer.kind == "LayerNormalization"
     x = x.transposed(order := [*(axis for axis in range(x.rank) if axis not in axes), *axes])
     shape = x.shape[x.rank - len(axes) :]
     gamma = call.weight(shape) if call.get("scale", True) else 1
@@ -76,7 +80,8 @@ def _embedded(call: Call, x: Value, tokens: int, channels: int, suffix: str = ""
 
 
 def _positions(call: Call, x: Value) -> np.ndarray:
-    table, steps = call.weight((int(call["sequence_length"]), x.shape[-1])), x.shape[-2]
+    table = call.weight((int(call["sequence_length"]), x.shape[-1]))
+    steps = x.shape[-2]
     if steps > len(table):
         raise FxnnError(f"it knows {len(table)} positions, but its input has {steps}. Give the input a fixed length.")
     return table[:steps]
@@ -89,7 +94,8 @@ def _position_embedding(call: Call, x: Value) -> Value:
 
 @lowers("SinePositionEncoding", "max_wavelength")
 def _sine_positions(call: Call, x: Value) -> Value:
-    steps, channels = np.arange(x.shape[-2])[:, None], np.arange(x.shape[-1])
+    steps = np.arange(x.shape[-2])[:, None]
+    channels = np.arange(x.shape[-1])
     angles = steps / call.get("max_wavelength", 10_000) ** (channels // 2 * 2 / len(channels))
     return call.builder.scale(x, 0, np.where(channels % 2, np.cos(angles), np.sin(angles)))
 

@@ -30,10 +30,12 @@ def _function(call: Call, option: str) -> Activation | None:
 
 
 def _cell(call: Call, channels: int) -> Cell:
-    kind, units = call.layer.kind.removesuffix("Cell"), int(call["units"])
+    kind = call.layer.kind.removesuffix("Cell")
+    units = int(call["units"])
     if kind not in _GATES or call.layer.is_custom:
         raise FxnnError(f"a cell of the kind {call.layer.kind} is not supported. Use LSTM, GRU or SimpleRNN.")
-    columns, resets_after = _GATES[kind] * units, bool(call.get("reset_after"))
+    columns = _GATES[kind] * units
+    resets_after = bool(call.get("reset_after"))
     kernel, recurrent = call.weight((channels, columns)), call.weight((units, columns))
     biases: list[np.ndarray | None] = [None, None]
     if call.get("use_bias", True):
@@ -73,7 +75,9 @@ def _recurrent(call: Call, x: Value, *initial: Value) -> list[Value]:
 
 @lowers("Bidirectional", "layer backward_layer", merge_mode=("concat", *_MERGES, None))
 def _bidirectional(call: Call, x: Value, *initial: Value) -> list[Value]:
-    weights, half, ahead = call.layer.weights, len(initial) // 2, call["layer"]
+    weights = call.layer.weights
+    half = len(initial) // 2
+    ahead = call["layer"]
     turned = ahead | {"config": ahead["config"] | {"go_backwards": not ahead["config"].get("go_backwards")}}
     count = len(weights) // 2
     forward, *forward_states = _one_direction(call.inner(ahead, weights[:count]), x, initial[:half], "_forward")
@@ -81,7 +85,8 @@ def _bidirectional(call: Call, x: Value, *initial: Value) -> list[Value]:
     backward, *backward_states = _one_direction(behind, x, initial[half:], "_backward")
     if backward.rank == 2:
         backward = reversed_in_time(call.builder, backward, "_backward_in_order")
-    outputs, mode = [forward, backward], call.layer.config.get("merge_mode", "concat")
+    outputs = [forward, backward]
+    mode = call.layer.config.get("merge_mode", "concat")
     if mode == "concat":
         outputs = [call.builder.named(call.builder.part(ops.Concatenate(forward.rank - 1), outputs, "_both"))]
     elif mode:

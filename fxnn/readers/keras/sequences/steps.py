@@ -22,7 +22,9 @@ def _repeat_vector(call: Call, x: Value) -> Value:
 def at_each_step(call: Call, x: Value, apply: Callable[[Call, list[Value]], Value]) -> Value:
     """The wrapped layer becomes one that takes the steps as an axis of its own."""
     inner = call.inner(call["layer"], call.layer.weights)
-    kind, config, weights = inner.layer.kind, dict(inner.layer.config), inner.layer.weights
+    kind = inner.layer.kind
+    config = dict(inner.layer.config)
+    weights = inner.layer.weights
     is_plain = not inner.channels_first and config.get("padding") != "causal"
     if kind == "Flatten" and is_plain:
         return call.builder.reshape(x, (x.shape[0], -1))
@@ -34,7 +36,8 @@ def at_each_step(call: Call, x: Value, apply: Callable[[Call, list[Value]], Valu
         config["axis"] = [axis + (axis > 0) for axis in inner.per_axis("axis", 1, -1)]
     elif kind in _WINDOWED and is_plain:
         config |= {option: [1, *inner.per_axis(option, 1)] for option in _WINDOW_OPTIONS if config.get(option)}
-        kind, weights = kind.replace("1D", "2D"), [array[None] if array.ndim == 3 else array for array in weights]
+        kind = kind.replace("1D", "2D")
+        weights = [array[None] if array.ndim == 3 else array for array in weights]
     elif kind not in _ON_CHANNELS:
         raise FxnnError(
             f"a {kind} like this one is not supported in it. Wrap one layer at a time: a dense layer, an activation, "

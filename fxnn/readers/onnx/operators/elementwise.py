@@ -45,7 +45,8 @@ def _arithmetic(node: Node, left: Value | np.ndarray, right: Value | np.ndarray)
         )
     x, other = (left, right) if isinstance(left, Value) else (right, left)
     assert isinstance(x, Value)
-    symbol, builder = {"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}[node.kind], node.builder
+    symbol = {"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}[node.kind]
+    builder = node.builder
     if isinstance(other, Value):
         found = symbol == "/" and (as_normalization(builder, x, other) or as_softsign(builder, x, other))
         return found or builder.arithmetic(symbol, x, other)
@@ -59,7 +60,8 @@ def _arithmetic(node: Node, left: Value | np.ndarray, right: Value | np.ndarray)
 
 @lowers("Sum Mean")
 def _sum(node: Node, *terms: Value | np.ndarray) -> Value:
-    values, divisor = [term for term in terms if isinstance(term, Value)], len(terms) if node.kind == "Mean" else 1
+    values = [term for term in terms if isinstance(term, Value)]
+    divisor = len(terms) if node.kind == "Mean" else 1
     total = node.builder.merge(values, ops.Sum((1,) * len(values), divisor))
     if len(values) == len(terms):
         return total

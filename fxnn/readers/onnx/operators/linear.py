@@ -82,7 +82,8 @@ def _conv_transpose(node: Node, x: Value, weights: np.ndarray, bias: Constant = 
         owners = np.arange(len(array)).reshape(-1, *[1] * (array.ndim - 1)) * groups // len(array)
         return _as_keras_kernel(np.hstack([array * (owners == group) for group in range(groups)]))
 
-    kernel, mode = finite_float32(as_kernel(weights)), node.get("auto_pad", "NOTSET")
+    kernel = finite_float32(as_kernel(weights))
+    mode = node.get("auto_pad", "NOTSET")
     window = window_of(node, x.shape[1:], kernel.shape[:-2])
     axes = zip(x.shape[1:], window.spans, window.strides, node.get("output_padding", [0, 0]))
     whole = np.array([(n - 1) * stride + span + extra for n, span, stride, extra in axes])
@@ -92,7 +93,8 @@ def _conv_transpose(node: Node, x: Value, weights: np.ndarray, bias: Constant = 
         window = replace(window, padding=tuple(pair if mode == "SAME_UPPER" else pair[::-1] for pair in halves))
     else:
         lengths = (whole - np.sum(window.padding, axis=1)).tolist()
-    bias, codes = _optional(node, bias), node.weight_codes(as_kernel)
+    bias = _optional(node, bias)
+    codes = node.weight_codes(as_kernel)
     return node.builder.transposed_convolution(x.moved(0, -1), kernel, bias, window, tuple(lengths), codes).moved(-1, 0)
 
 

@@ -57,7 +57,9 @@ def _rounding(node: Node, default: str = "ROUND") -> str:
 
 
 def _limits(node: Node, bits: np.ndarray) -> tuple[int, bool, int, int]:
-    width, signed, narrow = check_bits(_one(bits, "width")), bool(node.get("signed", 1)), node.get("narrow", 0)
+    width = check_bits(_one(bits, "width"))
+    signed = bool(node.get("signed", 1))
+    narrow = node.get("narrow", 0)
     low, high = code_range(width, signed)
     return width, signed, low + narrow * signed, high - narrow * (not signed)
 
@@ -104,11 +106,13 @@ def _trunc(node: Node, x: Value, scale: np.ndarray, zero: np.ndarray, bits: np.n
     """Its first version gives codes at the old scale. The second names a new scale, and limits its result."""
     if zero.any():
         raise FxnnError("Trunc with a zero point is not supported. Export the model without one.")
-    step, builder = float(_one(scale, "scale")), node.builder
+    step = float(_one(scale, "scale"))
+    builder = node.builder
     x = builder.quantize(x, Grid.whole(step, min(check_bits(_one(bits, "width")) + 2, 32), True), "_whole")
     width, signed, low, high = _limits(node, results[-1])
     if len(results) == 1:
-        factor, new_step = 2.0 ** (_one(bits, "width") - width), step
+        factor = 2.0 ** (_one(bits, "width") - width)
+        new_step = step
         width, signed, (low, high) = width + 2, True, code_range(width + 2, True)
     else:
         new_step = float(_one(results[0], "scale"))
@@ -157,7 +161,8 @@ def _real(node: Node, x: Coded | np.ndarray, scale: np.ndarray, zero: np.ndarray
         return _weights(x.astype(np.float64) - _along(axis, zero, x), _along(axis, scale, x), width)
     if x.grid is None:
         return node.builder.quantize(x.value, _grid(node, scale, zero), "_input")
-    step, zero_point = _one(scale, "scale"), 0 if zero is None else _one(zero.astype(np.int64), "zero point")
+    step = _one(scale, "scale")
+    zero_point = 0 if zero is None else _one(zero.astype(np.int64), "zero point")
     if (step, zero_point) == (x.grid.scale, x.grid.zero_point):
         return x.value
     return node.builder.scale(x.value, step / x.grid.scale, (x.grid.zero_point - zero_point) * step)
@@ -188,7 +193,8 @@ def _products(
 @lowers("QLinearConv", "auto_pad dilations kernel_shape pads strides group")
 @lowers("QLinearMatMul")
 def _linear(node: Node, *inputs: Any) -> Any:
-    kind, bias = node.kind.removeprefix("QLinear"), inputs[8] if len(inputs) > 8 else None
+    kind = node.kind.removeprefix("QLinear")
+    bias = inputs[8] if len(inputs) > 8 else None
     return _products(node, kind, 0 if kind == "Conv" else 1, inputs[:6], bias, *inputs[6:8])
 
 

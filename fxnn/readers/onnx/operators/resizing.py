@@ -29,7 +29,8 @@ _ROUNDINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     keep_aspect_ratio_policy=("stretch",),
 )
 def _resize(node: Node, x: Value, *inputs: Constant) -> Value:
-    is_old, shape = node.kind == "Upsample" or node.opset < 11, node.full_shape(x)
+    is_old = node.kind == "Upsample" or node.opset < 11
+    shape = node.full_shape(x)
     given = [item for item in (inputs if is_old else inputs[1:]) if item is not None and item.size]
     target = given[0] if given else np.array(node.options["scales"])
     transformation = "asymmetric" if is_old else node.get("coordinate_transformation_mode", "half_pixel")

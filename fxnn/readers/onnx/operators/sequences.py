@@ -40,7 +40,8 @@ def _functions(node: Node, directions: int) -> Iterator[Activation | None]:
 
 
 def _cells(node: Node, weights: np.ndarray, recurrent: np.ndarray, bias: Constant) -> Iterator[Cell]:
-    order, functions = _GATE_ORDER[node.kind], _functions(node, len(weights))
+    order = _GATE_ORDER[node.kind]
+    functions = _functions(node, len(weights))
     kind = "gru_after" if node.get("linear_before_reset") else node.kind.lower()
 
     def as_keras(array: np.ndarray) -> np.ndarray:
@@ -79,15 +80,19 @@ def _stacked(node: Node, values: list[Value], axis: int) -> Value:
 def _recurrent(node: Node, x: Value, weights: np.ndarray, recurrent: np.ndarray, *others: _Operand) -> list[Value]:
     """It is always lifted."""
     bias, lengths, hidden, memory, peepholes = (*others, *[None] * 5)[:5]
-    batch_axis, builder = 1 - node.get("layout", 0), node.builder
-    steps, channels = x.shape[1 - batch_axis], x.shape[2]
+    batch_axis = 1 - node.get("layout", 0)
+    builder = node.builder
+    steps = x.shape[1 - batch_axis]
+    channels = x.shape[2]
     if isinstance(lengths, Value) or (lengths is not None and (lengths != steps).any()):
         raise FxnnError("sequence_lens is a mask, which is not supported. Export the model without packed sequences.")
     if isinstance(bias, Value) or isinstance(peepholes, Value) or (peepholes is not None and peepholes.any()):
         raise FxnnError("peepholes, and biases that the model computes, are not supported. Use a plain LSTM.")
     if x.shape[batch_axis] != 1:
         raise FxnnError("it runs over several sequences of each sample, which is not supported. Give it one.")
-    x, sequences, lasts = builder.viewed(x, (steps, channels)), [], []
+    x = builder.viewed(x, (steps, channels))
+    sequences = []
+    lasts = []
     for number, cell in enumerate(_cells(node, weights, recurrent, bias)):
         is_backward = number or node.get("direction") == "reverse"
         prefix = ("_forward", "_backward")[number] if len(weights) > 1 else ""
@@ -103,7 +108,8 @@ def _recurrent(node: Node, x: Value, weights: np.ndarray, recurrent: np.ndarray,
 
 @lowers("LayerNormalization RMSNormalization", "axis epsilon stash_type")
 def _layer_normalization(node: Node, x: Value, gamma: np.ndarray, beta: Constant = None) -> Value:
-    axes, centres = x.rank - node.axis(x, node.get("axis", -1)), node.kind == "LayerNormalization"
+    axes = x.rank - node.axis(x, node.get("axis", -1))
+    centres = node.kind == "LayerNormalization"
     unit = normalized(node.builder, x, axes, node.get("epsilon", 1e-5), centres)
     return node.builder.scale(unit, per_sample(node, gamma, x), 0 if beta is None else per_sample(node, beta, x))
 

@@ -36,7 +36,8 @@ def _gather(node: Node, x: Value | np.ndarray, indices: Value | Tokens | np.ndar
 
 @lowers("Flatten", "axis")
 def _flatten(node: Node, x: Value) -> Value:
-    shape, axis = node.full_shape(x), node.get("axis", 1)
+    shape = node.full_shape(x)
+    axis = node.get("axis", 1)
     node.check_batch_of_one()
     return node.reshaped([math.prod(shape[:axis]), math.prod(shape[axis:])], x)
 
@@ -69,7 +70,8 @@ def _transpose(node: Node, x: Value) -> Value:
 
 @lowers("DepthToSpace", "blocksize", mode=("DCR", "CRD"))
 def _depth_to_space(node: Node, x: Value) -> Value:
-    (_, height, width), size = x.shape, node.options["blocksize"]
+    _, height, width = x.shape
+    size = node.options["blocksize"]
     if node.get("mode") == "CRD":
         blocks = node.builder.reshape(x.moved(0, -1), (height, width, -1, size, size), "_blocks").moved(2, -1)
     else:
@@ -96,7 +98,8 @@ def _split(node: Node, x: Value, sizes: Constant = None) -> list[Value]:
 
 @lowers("SpaceToDepth", "blocksize")
 def _space_to_depth(node: Node, x: Value) -> Value:
-    (_, height, width), size = x.shape, node.options["blocksize"]
+    _, height, width = x.shape
+    size = node.options["blocksize"]
     blocks = node.builder.reshape(x.moved(0, -1), (height // size, size, width // size, size, -1), "_blocks")
     return node.builder.reshape(blocks.moved(1, 2), (height // size, width // size, -1)).moved(-1, 0)
 
