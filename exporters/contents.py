@@ -131,8 +131,10 @@ def _entry(parameter: Parameter, options: Options) -> dict[str, Any]:
     if parameter.floats is not None:
         return entry
     frac_bits = parameter.frac_bits if len(set(parameter.frac_bits)) > 1 else parameter.frac_bits[0]
-    entry |= {"sign_magnitude": True} if parameter.system else {}
-    entry |= {"odd": True} if parameter.is_odd else {}
+    if parameter.system:
+        entry["sign_magnitude"] = True
+    if parameter.is_odd:
+        entry["odd"] = True
     return entry | {"width": parameter.stored_width, "signed": parameter.signed, "frac_bits": frac_bits}
 
 

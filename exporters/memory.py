@@ -1,5 +1,6 @@
 """The memory image that every file format is written from."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -40,7 +41,7 @@ class Memory:
 
     def digits(self, bits_per_digit: int, count: int | None = None) -> Iterator[np.ndarray]:
         """Blocks of words as rows of digit values, the most significant first. Spare top bits are zero."""
-        count = count or -(-self.word_width // bits_per_digit)
+        count = count or math.ceil(self.word_width / bits_per_digit)
         unsigned = narrowest_dtype(self.width, signed=False)
         rows = 1 << max(_BLOCK_BITS // self.word_width, 1).bit_length() - 1
         for start in range(0, self.depth, rows):
@@ -56,8 +57,10 @@ class Memory:
     def sizes(self) -> dict[str, int]:
         """The named numbers that go with it in a package."""
         sizes = {"depth": self.depth, "width": self.width}
-        sizes |= {"per_word": self.pack} if self.pack > 1 else {}
-        sizes |= {} if self.frac_bits is None else {"frac_bits": self.frac_bits}
+        if self.pack > 1:
+            sizes["per_word"] = self.pack
+        if self.frac_bits is not None:
+            sizes["frac_bits"] = self.frac_bits
         return {f"{self.name}_{key}": value for key, value in sizes.items()}
 
     def array(self, values: str, flat: bool) -> np.ndarray:

@@ -55,9 +55,11 @@ def summary(nodes: list[p.Primitive]) -> str:
     text = f"{', '.join(parts[:-1])} -> {parts[-1]}" if sources else parts[-1]
     for node in nodes:
         if isinstance(node, p.Requantize | p.Input) and node is narrowing(nodes):
-            text += f", {'relu, ' * (getattr(node, 'low', None) == 0)}{node.format.rounding}, {node.format.overflow}"
+            if isinstance(node, p.Requantize) and node.low == 0:
+                text += ", relu"
+            text += f", {node.format.rounding}, {node.format.overflow}"
         elif isinstance(node, p.Lookup):
-            text += f", {node.function}" + " by table" * (not node.function.endswith("_by_s"))
+            text += f", {node.function}" if node.function.endswith("_by_s") else f", {node.function} by table"
     return text
 
 
@@ -102,7 +104,7 @@ def equation(layer: Layer) -> str:
     names = layer.inputs
     match operation := layer.operation:
         case ops.Linear():
-            text = f"{names[0]} @ weights" + " + bias" * (operation.bias is not None)
+            text = f"{names[0]} @ weights" + (" + bias" if operation.bias is not None else "")
         case ops.State():
             text = f"{operation.of}, one step earlier"
         case ops.Slice():

@@ -76,7 +76,8 @@ def generate(
     if stream:
         if reloadable or board or blocks:
             raise FxnnError("a stream's design has no host, board or blocks of your own. Leave out those, or stream.")
-        integer, x = integer.as_stream, None if x is None else in_blocks(integer, x)
+        x = None if x is None else in_blocks(integer, x)
+        integer = integer.as_stream
     on_board = None if board is None else find_board(board)
     target = wrapping.board_target(on_board, part, clock_mhz) if on_board else Target.of(part, clock_mhz)
     target.warn_of_doubts()

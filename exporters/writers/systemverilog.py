@@ -16,9 +16,9 @@ def write(package: Package, options: Options) -> Iterator[bytes]:
             signed = memory.signed and memory.pack == 1
             yield (
                 f"\n  // {memory.description}\n{_integers(memory.sizes)}"
-                f"  localparam logic {'signed ' * signed}[{width - 1}:0] {name} [0:{name}_DEPTH-1] = '{{\n"
+                f"  localparam logic {'signed ' if signed else ''}[{width - 1}:0] {name} [0:{name}_DEPTH-1] = '{{\n"
             ).encode()
-            prefix = f"{width}'{'s' * signed}{options.radix[0]}".encode()
+            prefix = f"{width}'{'s' if signed else ''}{options.radix[0]}".encode()
             yield from separated(listed(memory, options.bits_per_digit, prefix, b""), b"\n  };\n")
     yield b"\nendpackage\n"
 

@@ -10,7 +10,8 @@ from fxnn.exporters.options import Options
 def write(package: Package, options: Options) -> Iterator[bytes]:
     head = [f"-- {comment}" for comment in package.comments]
     head += ["", "library ieee;", "use ieee.std_logic_1164.all;", "use ieee.numeric_std.all;"]
-    head += ["use ieee.fixed_pkg.all;"] * options.sfixed
+    if options.sfixed:
+        head.append("use ieee.fixed_pkg.all;")
     yield "\n".join([*head, "", f"package {package.name}_pkg is\n"]).encode()
     for section in package.sections:
         yield f"\n  -- {section.comment}\n{_integers(section.numbers)}".encode()

@@ -92,7 +92,7 @@ def first_few(items: Iterable[object], most: int = 3) -> str:
     'a, b, c and 2 more'
     """
     texts = list(map(str, items))
-    return ", ".join(texts[:most]) + f" and {len(texts) - most} more" * (len(texts) > most)
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
 
 
 def check_count(what: str, value: Any, low: int, high: int) -> None:

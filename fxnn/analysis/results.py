@@ -100,7 +100,7 @@ class SweepPoint(Evaluation):
 
     def _headlines(self) -> list[str]:
         widths = f"weights {self.levels or self.weight_bits}", f"activations {self.activation_bits}"
-        return [*widths, *[f"layer {self.layer!r}"] * bool(self.layer), *super()._headlines()]
+        return [*widths, *([f"layer {self.layer!r}"] if self.layer else []), *super()._headlines()]
 
 
 def with_doubts(result: Evaluation, *doubts: str) -> Evaluation:
@@ -133,6 +133,6 @@ def figure_lines(result: Evaluation) -> list[str]:
             parts.append(f"Agreement with float {output.agreement:.2%}.")
         if output.snr_db is not None:
             parts.append(f"Signal to noise {output.snr_db:.1f} dB.")
-        lines += [f"Output {number}: " * bool(result.other_outputs) + part for part in parts]
-    shared = f", of which {result.calibration_samples:,} also calibrated" * bool(result.calibration_samples)
+        lines += [(f"Output {number}: " if result.other_outputs else "") + part for part in parts]
+    shared = f", of which {result.calibration_samples:,} also calibrated" if result.calibration_samples else ""
     return [*lines, f"Measured on {result.samples:,} samples{shared}."]

@@ -107,7 +107,7 @@ def run(folder: str, port: str | None, simulate: bool, samples: int | None, as_j
     else:
         if not trial.mismatches:
             say(f"All {trial.samples:,} answers equal the emulator's, bit for bit.")
-        clock = " of simulated time" * simulate
+        clock = " of simulated time" if simulate else ""
         say(f"{trial.samples_a_second:,.1f} samples a second{clock}, including the time on the serial line.")
         if trial.resent_frames:
             say(f"Frames that had to be sent again: {trial.resent_frames:,}.")

@@ -73,7 +73,7 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
         f"\nAn answer takes {figures.latency_cycles:,} cycles (the latency), and a sample can start every "
         f"{figures.interval_cycles:,} (the interval):\n"
         f"{clock_mhz * 1e6 / figures.interval_cycles:,.0f} samples a second at {clock_mhz:g} MHz"
-        f"{', the most that this family reaches' * (clock_mhz < (figures.clock_mhz or 0))}."
+        f"{', the most that this family reaches' if clock_mhz < (figures.clock_mhz or 0) else ''}."
     )
     say(use_line(figures))
     for line in (*wide_tensor_lines(job.network), *encoding_lines(job.network), *raw_input_hint(job.network, job.data)):
@@ -121,7 +121,7 @@ def verify(
         say(f"All {result.samples:,} samples equal the emulator's, bit for bit.")
         for name, cycles in (("Latency", result.latency_cycles), ("Interval", result.interval_cycles)):
             if cycles is not None:
-                say(f"{name}: {cycles:,} cycle{'s' * (cycles != 1)}.")
+                say(f"{name}: {cycles:,} cycle{'s' if cycles != 1 else ''}.")
     if not result:
         count = f"{result.mismatches:,} of {result.samples:,} samples differ from the emulator's."
         raise CheckError(f"{folder}: {count} {result.first_difference or ''}".rstrip())
@@ -178,5 +178,5 @@ def init(files: tuple[str, ...], out: str, force: bool) -> None:
 
     written, undecided = draft_library(list(map(Path, files)), Path(out), force)
     say(f"Wrote {', '.join(written)} to {out}.")
-    say(f"Check the guesses and formats in blocks.yaml{f', and replace its {undecided} TODOs' * bool(undecided)}.")
+    say(f"Check the guesses and formats in blocks.yaml{f', and replace its {undecided} TODOs' if undecided else ''}.")
     say(f"Then: fxnn generate MODEL --blocks {out} -o rtl")

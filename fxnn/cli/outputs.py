@@ -92,7 +92,7 @@ def _usage(folder: Path, formats: dict[str, Any]) -> list[tuple[str, str]]:
         by_format.setdefault(entry["format"], []).append(file)
     rows = [
         (
-            first + f" and {len(rest)} more" * bool(rest),
+            first + (f" and {len(rest)} more" if rest else ""),
             formats[name].usage.format(package=first.removesuffix(formats[name].extension)),
         )
         for name, (first, *rest) in by_format.items()

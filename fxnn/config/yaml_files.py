@@ -66,9 +66,8 @@ def _scalar(value: Any) -> str:
     if isinstance(value, float):
         return repr(value)
     plain = "auto" if value is None else _plain(str(value))
-    return yaml.safe_dump(
-        plain, allow_unicode=True, width=1 << 20, default_style='"' * (not str(plain).isprintable())
-    ).split("\n")[0]
+    style = "" if str(plain).isprintable() else '"'
+    return yaml.safe_dump(plain, allow_unicode=True, width=1 << 20, default_style=style).split("\n")[0]
 
 
 def quoted_key(name: str) -> str:
@@ -84,7 +83,8 @@ def yaml_text(document: Mapping[str, Any], comment: str = "") -> str:
     if "model" in document:
         lines += ["model:", *entry_lines(document["model"], 2)]
     for section in ("types", "layers"):
-        lines += [f"{section}:"] * (section in document)
+        if section in document:
+            lines.append(f"{section}:")
         for name, entries in document.get(section, {}).items():
             lines += [f"  {quoted_key(name)}:", *entry_lines(entries, 4)]
     return PREAMBLE + "\n".join(lines) + "\n"

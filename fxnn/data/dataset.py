@@ -52,7 +52,7 @@ class Dataset:
         return cls(inputs, tuple(shapes), labels)
 
     def __repr__(self) -> str:
-        return f"<{len(self):,} {'labelled ' * bool(self.labels)}samples of {self.source}>"
+        return f"<{len(self):,} {'labelled ' if self.labels else ''}samples of {self.source}>"
 
     def __len__(self) -> int:
         return len(self.inputs[0] if self.rows is None else self.rows)

@@ -91,7 +91,7 @@ class Layout:
 
     def _bundles_that_read(self, tensor: Tensor) -> list[Bundle | None]:
         """With None for any other reader."""
-        found: list[Bundle | None] = [None] * (tensor in self._wanted)
+        found: list[Bundle | None] = [None] if tensor in self._wanted else []
         for reader in self._graph.consumers[tensor]:
             passes_on = isinstance(reader, Reshape) and reader not in self._graph.loops
             found += self._bundles_that_read(reader.result) if passes_on else [self._bundles.get(reader)]

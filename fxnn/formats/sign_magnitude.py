@@ -45,7 +45,7 @@ class SignMagnitude:
         return cls(kind, width, defaults[kind] if frac_bits is None else frac_bits)
 
     def __str__(self) -> str:
-        return f"{self.kind}{self.width}" + f"/{self.frac_bits}" * (self != self.of(self.kind, self.width))
+        return f"{self.kind}{self.width}" + (f"/{self.frac_bits}" if self != self.of(self.kind, self.width) else "")
 
     @property
     def grid(self) -> int:

@@ -39,7 +39,7 @@ class Meaning:
             raise FxnnError(f"a scale of {self.scale} is not a positive number. Check the model file.")
 
     def __str__(self) -> str:
-        return f"scale {self.scale:.6g}" + f", zero point {self.zero_point:.6g}" * bool(self.zero_point)
+        return f"scale {self.scale:.6g}" + (f", zero point {self.zero_point:.6g}" if self.zero_point else "")
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Blocks, and the streams between them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -185,9 +186,9 @@ class Design:
 
 def levels(count: int, base: int = 2) -> int:
     """How often count must be divided by base, rounding up, to reach 1."""
-    return 0 if count <= 1 else 1 + levels(-(-count // base), base)
+    return 0 if count <= 1 else 1 + levels(math.ceil(count / base), base)
 
 
 def pieces(width: int, limit: int) -> int:
     """How many parts of up to `limit` bits a signed number is cut into, when each part needs a sign."""
-    return max(-(-(width - 1) // (limit - 1)), 1)
+    return max(math.ceil((width - 1) / (limit - 1)), 1)

@@ -65,7 +65,8 @@ def misfit_with_remedy(figures: Estimate, part: Part, remedy: str) -> str:
 def _need(figures: Estimate, part: Part, key: str) -> str:
     assert figures.use
     if key in ("lut", "ff"):
-        return f"about {figures.use[key]:.0%} of its {RESOURCES[key]}" + ", too many to route" * (figures.use[key] <= 1)
+        need = f"about {figures.use[key]:.0%} of its {RESOURCES[key]}"
+        return f"{need}, too many to route" if figures.use[key] <= 1 else need
     return f"{getattr(figures, key):,g} {RESOURCES[key]}, of {getattr(part, key):,}"
 
 

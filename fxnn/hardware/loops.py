@@ -101,5 +101,6 @@ def unfolded(
             real_ends |= {each: ends[block] + end for each, end in loop.ends.items()}
         elif block.kind != "exit":
             result.append(block)
-            real_ends |= {block: ends[block]} if block in ends else {}
+            if block in ends:
+                real_ends[block] = ends[block]
     return result, real_ends

@@ -97,7 +97,8 @@ def _fitted(network: IntegerNetwork, builder: Callable[..., Builder], target: Ta
     all_wired = _budget(network, FULL)[1]
     if _may_be_wired(network.graph, target.part) and estimate(builder(all_wired, Effort(is_rough=True))(None)).fits:
         wired = builder(all_wired)(None)
-        designs += [wired] if estimate(wired).fits else []
+        if estimate(wired).fits:
+            designs.append(wired)
     return min(designs, key=lambda design: (not estimate(design).fits, design.interval))
 
 

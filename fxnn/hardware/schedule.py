@@ -127,7 +127,8 @@ def _forward(
     for block in blocks:
         timing = block.timing
         bounds = [_Times(np.zeros(1, int), np.array([-_NEVER if period else 0]))]
-        bounds += [_Times.of(starts[block])] if block in starts else []
+        if block in starts:
+            bounds.append(_Times.of(starts[block]))
         for port, (stream, needs) in enumerate(zip(block.inputs, timing.needs)):
             arrivals = table.beats[stream]
             lead = leads[block, port]

@@ -40,7 +40,7 @@ class SourceLayer:
 def summary_table(layers: Sequence[SourceLayer]) -> Table:
     columns: dict[str, Callable[[SourceLayer], Any]] = {
         "layer": lambda layer: layer.name,
-        "type": lambda layer: layer.kind + " (unsupported)" * bool(layer.problem),
+        "type": lambda layer: layer.kind + (" (unsupported)" if layer.problem else ""),
         "shape": lambda layer: shape_text(layer.shape) if layer.shape else "?",
         "parameters": lambda layer: layer.parameters and f"{layer.parameters:,}",
         "their range": lambda layer: layer.weight_range and "{:.3g} to {:.3g}".format(*layer.weight_range),

@@ -28,8 +28,10 @@ def node_outlines(network: IntegerNetwork) -> list[tuple[str, dict[str, Any]]]:
             outline["format"] = node.result.format_text
         if isinstance(node, p.WeightedSum):
             outline["weights_format"] = node.weights.codes.shape, node.weights.width, node.weights.signed
-            outline |= {"levels": node.weights.levels} if node.weights.levels else {}
-            outline |= {"bias_format": str(node.bias.system)} if node.bias and node.bias.system else {}
+            if node.weights.levels:
+                outline["levels"] = node.weights.levels
+            if node.bias and node.bias.system:
+                outline["bias_format"] = str(node.bias.system)
             outline["bias_width"] = max(node.bias_bits, node.any_sum_bits)
         if isinstance(node, p.State):
             outline["next"] = numbers[network.graph.loops[node].states[node]]

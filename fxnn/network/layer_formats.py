@@ -55,7 +55,7 @@ def formats_of(name: str, nodes: list[p.Primitive]) -> LayerFormats:
         elif isinstance(node, p.Lookup | p.Softmax):
             table = f"{node.table.codes.size} entries, error {node.max_error:.2g}"
         elif isinstance(node, p.Threshold):
-            table = f"{len(node.thresholds)} threshold{'s' * (len(node.thresholds) > 1)} a channel"
+            table = f"{len(node.thresholds)} threshold{'s' if len(node.thresholds) > 1 else ''} a channel"
     output = nodes[-1].result.described
     if isinstance(last := nodes[-1], p.Truncate):
         output += f" ({_kept_text(last)})"
@@ -68,7 +68,7 @@ def _kept_text(node: p.Truncate) -> str:
     kept = [node.result.width - bits for bits in node.dropped_bits if bits < node.result.width] or [0]
     widths = sorted({min(kept), max(kept)})
     dead = node.dropped_bits.count(node.result.width)
-    return f"{' to '.join(map(str, widths))} bits kept" + f", {dead} of its channels dropped" * bool(dead)
+    return f"{' to '.join(map(str, widths))} bits kept" + (f", {dead} of its channels dropped" if dead else "")
 
 
 def memory_summary(network: IntegerNetwork) -> str:

@@ -47,7 +47,8 @@ def draft_accelerator(
     has_host = design.shell.has_registers
     stored = storage.content_of(network)
     name = identifier(network.model.name, "model").removeprefix("fxnn_")
-    name += "_model" * (name == "network")  # A library's package is network_params_pkg.
+    if name == "network":
+        name += "_model"  # A library's package is network_params_pkg.
     wiring = Wiring(name, design, addresses.regions, uses_files)
     data = _test_samples(network, design, x)
     ports = [_port_entry(network, port) for port in (*wiring.inputs, *wiring.outputs)]
@@ -65,7 +66,8 @@ def draft_accelerator(
         "formats_id": formats_id(network),
         "registers": addresses.registers if has_host else {},
     }
-    hardware |= {"is_stream": True} if network.is_stream else {}
+    if network.is_stream:
+        hardware["is_stream"] = True
     context = hardware | describe_interface(ports, len(wiring.inputs), hardware["address_width"])
     context |= {
         "name": name,

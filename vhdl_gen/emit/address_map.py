@@ -1,5 +1,6 @@
 """Where reloadable weights and biases, and the registers, lie on the AXI4-Lite port."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -37,11 +38,11 @@ class Region:
 
     @property
     def steps(self) -> int:
-        return -(-self.inputs // self.terms)
+        return math.ceil(self.inputs / self.terms)
 
     @property
     def depth(self) -> int:
-        return self.steps * -(-self.neurons // self.at_once)
+        return self.steps * math.ceil(self.neurons / self.at_once)
 
     @property
     def lanes(self) -> int:
@@ -49,7 +50,7 @@ class Region:
 
     @property
     def parts(self) -> int:
-        return -(-self.width // 32)
+        return math.ceil(self.width / 32)
 
     @property
     def stride(self) -> int:
@@ -108,7 +109,7 @@ class AddressMap:
 
     @property
     def register_base(self) -> int:
-        return -(-self.memory_words // _REGISTER_WORDS) * _REGISTER_WORDS
+        return math.ceil(self.memory_words / _REGISTER_WORDS) * _REGISTER_WORDS
 
     @property
     def registers(self) -> dict[str, int]:

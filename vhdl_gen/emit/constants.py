@@ -63,7 +63,7 @@ class Package:
     def declarations(self) -> Iterator[str]:
         for name, constant in self.constants.items():
             rows = integers(constant)
-            parts = ", each as 16-bit parts" * (constant.width > _MAX_INTEGER_WIDTH)
+            parts = ", each as 16-bit parts" if constant.width > _MAX_INTEGER_WIDTH else ""
             comment = comment_lines(constant.description + parts)
             is_table = constant.first_number is not None
             body = _table(constant) if is_table else ",\n".join(_lines(rows))

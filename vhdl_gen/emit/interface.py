@@ -40,9 +40,11 @@ def describe_interface(ports: list[dict[str, Any]], inputs: int, address_width: 
         about = f"{shape_text(port['shape']).replace('×', ' x ')} values of {port['format']}, {spread}"
         pins += [Pin(f"{name}_tvalid", inward, 0, about), Pin(f"{name}_tready", not inward)]
         pins += [Pin(f"{name}_tdata", inward, port["lanes"] * port["slot_width"])]
-        pins += [Pin(f"{name}_tkeep", inward, port["lanes"])] * has_bytes
+        if has_bytes:
+            pins.append(Pin(f"{name}_tkeep", inward, port["lanes"]))
         pins += [Pin(f"{name}_tlast", inward)]
-        pins += [Pin(f"{name}_misframed", False)] * inward
+        if inward:
+            pins.append(Pin(f"{name}_misframed", False))
     host_pins = _host_pins(address_width) if address_width else []
     host = {pin.name.removeprefix("s_axi_"): pin.name for pin in host_pins}
     pins += host_pins

@@ -65,6 +65,6 @@ class WeightMemory:
         words = list(map(bits_literal, memory_file(self.constant).decode().split()))
         per_line = 1 << max(_LINE_CHARACTERS // (len(words[0]) + 2), 1).bit_length() - 1
         for start in range(0, len(words), per_line):
-            yield "    " + "0 => " * (self.padded_depth == 1) + ", ".join(words[start : start + per_line])
+            yield "    " + ("0 => " if self.padded_depth == 1 else "") + ", ".join(words[start : start + per_line])
         if self.padded_depth > self.depth:
             yield "    others => (others => '0')"

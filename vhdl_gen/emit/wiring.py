@@ -207,7 +207,8 @@ class Wiring:
                 generics[key] = literal(value)
             elif self._uses_files and block.kind == "dot":
                 file = self._name(f"{section.name}_{key.lower()}") + ".mem"
-                self.memory_files[file], generics[f"{key}_FILE"] = memory_file(value), f'"{file}"'
+                self.memory_files[file] = memory_file(value)
+                generics[f"{key}_FILE"] = f'"{file}"'
             elif (value.rows.size <= _MOST_INLINE_VALUES and key not in ("WEIGHTS", "BIAS")) or value.rows.size == 1:
                 generics[key] = aggregate(integers(value).reshape(-1).tolist())
             else:

@@ -66,7 +66,8 @@ def verify(
             return _on_own_vectors(folder, scratch, hardware, samples, has_options)
         network = storage.load(folder / NETWORK_FILE)
         if hardware.get("is_stream"):
-            network, data = network.as_stream, None if data is None else in_blocks(network, data)
+            data = None if data is None else in_blocks(network, data)
+            network = network.as_stream
         check_network(folder, manifest, network, data is None and (samples or 0) <= hardware["samples"])
         chosen = chosen_samples(network, scratch, hardware, samples, data)
         layers = dict(zip(network.graph.layers, (reload or network).graph.layers))

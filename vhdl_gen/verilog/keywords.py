@@ -29,6 +29,6 @@ def without_keywords(netlist: str) -> str:
     """Such a name gets an underscore at its end, which no VHDL name has. Comments and strings stay."""
 
     def renamed(word: re.Match[str]) -> str:
-        return word[0] + "_" * (word[1] in _RESERVED)
+        return word[0] + ("_" if word[1] in _RESERVED else "")
 
     return re.sub(rf"""(?m){_STATEMENT}|//.*|(?<![\w$'"])([a-z]\w*)""", renamed, netlist)

@@ -40,7 +40,7 @@ def _name_memories(module: Module) -> None:
     """GHDL numbers those that are only read, and their files would bear that number."""
     numbered = [name for name in module.memories if re.fullmatch(r"n\d+", name) and name not in _fixed_names(module)]
     for number, name in enumerate(numbered, start=1):
-        new = "rom" + f"_{number}" * (number > 1)
+        new = "rom" + (f"_{number}" if number > 1 else "")
         if new not in module.nets and new not in module.memories:
             module.memories[new] = module.memories.pop(name)
             _replace_text(module, f"{name}[", f"{new}[")

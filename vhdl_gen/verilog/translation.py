@@ -91,7 +91,7 @@ def _named_by_place(modules: dict[str, Module], prefix: str, top: str, outermost
                 wanted = f"{prefix if parent == top else names[parent]}_{instance.label}"
                 if uses[instance.module] > 1 or len(wanted) > _LONGEST_MODULE_NAME:
                     wanted = prefix + "_" + re.sub(r"^fxnn_|(_\d+|_[0-9a-f]{40})+$", "", instance.module)
-                numbered = (wanted + f"_{number}" * (number > 1) for number in range(1, len(modules) + 4))
+                numbered = (wanted + (f"_{number}" if number > 1 else "") for number in range(1, len(modules) + 4))
                 taken = {*names.values(), f"{prefix}_tb", f"{prefix}_board"}
                 names[instance.module] = next(name for name in numbered if name not in taken)
             instance.module = names[instance.module]

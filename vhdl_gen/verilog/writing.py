@@ -1,5 +1,6 @@
 """Writes a module as Verilog, with its memories' contents in files."""
 
+import math
 import re
 import textwrap
 from collections import defaultdict
@@ -20,10 +21,11 @@ def module_text(module: Module, comments: Mapping[str, str]) -> str:
     ports = [(name, net) for name, net in module.nets.items() if net.direction]
     lines = []
     for name, net in ports:
-        lines += commented(name, [f"{net.direction:6} {_declared(name, net)}" + "," * (name != ports[-1][0])])
+        lines += commented(name, [f"{net.direction:6} {_declared(name, net)}" + ("," if name != ports[-1][0] else "")])
     body = []
     for name, net in module.nets.items():
-        body += [] if net.direction else commented(name, [f"{_declared(name, net)};"])
+        if not net.direction:
+            body += commented(name, [f"{_declared(name, net)};"])
     for name, memory in module.memories.items():
         body += ["", *_memory_lines(module, name, memory)]
     body += ["", *(f"assign {name} = {value};" for name, value in module.assignments.items())]
@@ -47,7 +49,8 @@ def memory_files(module: Module) -> dict[str, bytes]:
     for name, memory in module.memories.items():
         if memory.words:
             words = (int(re.sub("[XZ]", "0", memory.words.get(index, "0")), 2) for index in range(memory.depth))
-            files[_file_of(module, name)] = "".join(f"{word:0{-(-memory.bits // 4)}X}\n" for word in words).encode()
+            digits = math.ceil(memory.bits / 4)
+            files[_file_of(module, name)] = "".join(f"{word:0{digits}X}\n" for word in words).encode()
     return files
 
 
@@ -56,24 +59,25 @@ def _file_of(module: Module, memory: str) -> str:
 
 
 def _range(bits: int) -> str:
-    return f"[{bits - 1}:0] " * (bits > 1)
+    return f"[{bits - 1}:0] " if bits > 1 else ""
 
 
 def _declared(name: str, net: Net) -> str:
     if net.is_register:
-        return f"reg  {_range(net.bits)}{name}" + f" = {net.first}" * bool(net.first)
+        return f"reg  {_range(net.bits)}{name}" + (f" = {net.first}" if net.first else "")
     return f"wire {_range(net.bits)}{name}"
 
 
 def _memory_lines(module: Module, name: str, memory: Memory) -> list[str]:
     lines = [*filter(None, [memory.attributes]), f"reg {_range(memory.bits)}{name} [0:{memory.depth - 1}];"]
-    return lines + [f'initial $readmemh("{_file_of(module, name)}", {name});'] * bool(memory.words)
+    return lines + ([f'initial $readmemh("{_file_of(module, name)}", {name});'] if memory.words else [])
 
 
 def _update_lines(module: Module) -> list[str]:
     by_edge = defaultdict(list)
     for each in module.updates:
-        by_edge[each.edge].append(f"  {f'if ({each.condition}) ' * bool(each.condition)}{each.target} <= {each.value};")
+        condition = f"if ({each.condition}) " if each.condition else ""
+        by_edge[each.edge].append(f"  {condition}{each.target} <= {each.value};")
     return [line for edge, lines in by_edge.items() for line in ("", f"always @({edge}) begin", *lines, "end")]
 
 

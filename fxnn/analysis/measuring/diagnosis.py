@@ -136,10 +136,10 @@ def overflow_notes(network: IntegerNetwork, reports: list[LayerReport]) -> Itera
                     "features had in calibration, and are clipped. Calibrate on samples like these."
                 )
         elif (far_outside and is_often) or last.format.overflow in WRAPPING:
+            remedy = "`input` more integer bits, or check --scale" if is_input else "`activations` more integer bits"
             yield (
                 f"{'input' if is_input else 'layer'} {report.layer!r}: {report.clipped:.2%} of its values are clipped "
-                f"by {last.format}; they run from {report.low:.4g} to {report.high:.4g}. "
-                f"Give `{'input' if is_input else 'activations'}` more integer bits{', or check --scale' * is_input}."
+                f"by {last.format}; they run from {report.low:.4g} to {report.high:.4g}. Give {remedy}."
             )
 
 

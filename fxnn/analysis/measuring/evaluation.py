@@ -140,7 +140,7 @@ class Evaluator:
         outputs = (result, *result.other_outputs)
         for number, (output, share) in enumerate(zip(outputs, self._varying_shares), start=1):
             if words := shortfall(output, share):
-                return f"output {number} of " * (len(outputs) > 1) + f"the quantized network {words}"
+                return (f"output {number} of " if len(outputs) > 1 else "") + f"the quantized network {words}"
         return None
 
     def measure(

@@ -33,7 +33,8 @@ class Baseline:
             self.errors.add(outputs - targets)
         elif decisions is not None and sum(map(len, self.decisions)) < _KEPT_DECISIONS:
             self.decisions.append(decisions.reshape(-1))
-            self.labels += [] if targets is None else [targets.reshape(-1)]
+            if targets is not None:
+                self.labels.append(targets.reshape(-1))
 
     def doubt(self, data: Dataset) -> str | None:
         if self.labels:

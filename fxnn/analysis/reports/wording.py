@@ -50,7 +50,10 @@ def sweep_table(points: Sequence[SweepPoint]) -> Table:
 
 
 def _greatest_use(figures: Estimate) -> str:
-    return f"{max(figures.use.values()):.0%}" + ", too much" * (not figures.fits) if figures.use else ""
+    if not figures.use:
+        return ""
+    share = f"{max(figures.use.values()):.0%}"
+    return share if figures.fits else f"{share}, too much"
 
 
 def hardware_line(figures: Estimate | None) -> str:
@@ -65,7 +68,7 @@ def hardware_line(figures: Estimate | None) -> str:
 
 def float_line(result: Evaluation) -> str:
     """What a sweep's losses are measured against."""
-    on = f"on {result.samples:,} {'held-out ' * (not result.calibration_samples)}samples"
+    on = f"on {result.samples:,} {'' if result.calibration_samples else 'held-out '}samples"
     luck = "\nOther samples would give another loss; the 95% range says how far off it may be."
     if result.float_accuracy is not None:
         return (
@@ -93,7 +96,7 @@ def verdict(point: SweepPoint | None, layer: str | None, max_loss: float, classi
     unit = " points" if classifies else "%"
     if point is None:
         return (
-            f"Every width{f' of {layer}' * bool(layer)} loses more than {max_loss:g}{unit}. Sweep more bits, "
+            f"Every width{f' of {layer}' if layer else ''} loses more than {max_loss:g}{unit}. Sweep more bits, "
             "allow more with --max-loss, or run fxnn eval at the widest to see which layer is at fault."
         )
     text = f"Use {point_name(point)}: of those tried, it is the narrowest that loses at most {max_loss:g}{unit}."

@@ -102,7 +102,7 @@ def numbered_in_order(labels: np.ndarray, classes: int, source: str) -> tuple[np
             "Name all of its classes with --classes, or use class numbers."
         )
     warnings.warn(
-        f"text labels are numbered in sorted order: {shown}{', ...' * (classes > 12)}. "
+        f"text labels are numbered in sorted order: {shown}{', ...' if classes > 12 else ''}. "
         "If the model has another order, give it with --classes.",
         FxnnWarning,
         stacklevel=2,

@@ -42,7 +42,7 @@ def read_table(
     features = [column for column in columns if column not in labels]
     if len(features) != sum(sizes):
         raise FxnnError(
-            f"it has {len(features)} columns{' beside the labels' * bool(labels)}, but the model takes {sum(sizes)} "
+            f"it has {len(features)} columns{' beside the labels' if labels else ''}, but the model takes {sum(sizes)} "
             "values. Keep only the model's inputs and the labels, which --label-column names."
         )
     if label_column is None and (misplaced := called(cells, features, LABEL_HEADERS)):

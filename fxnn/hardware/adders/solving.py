@@ -1,5 +1,6 @@
 """From a constant matrix to an adder graph of a given depth."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
@@ -62,7 +63,7 @@ def solve(problem: Problem, depth: int, progress: Callable[[float], None] | None
     # The later the bias comes in, the fewer adders have the full width.
     spare -= np.clip(1 << np.log2(spare).astype(int), 1, max((1 << depth) // 8, 1))
     sums: list[list[Term]] = [[] for _ in range(neurons)]
-    blocks = np.array_split(np.arange(rows), -(-rows // _ROWS_AT_ONCE))
+    blocks = np.array_split(np.arange(rows), math.ceil(rows / _ROWS_AT_ONCE))
     room = np.zeros(neurons, np.int64)
     for index, block in enumerate(blocks):
         share = spare // (len(blocks) - index)

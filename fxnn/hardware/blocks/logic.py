@@ -1,5 +1,6 @@
 """The logic and the stages of the parts that many entities have."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ def pipeline(stages: int) -> Logic:
 def adder_tree(terms: int, width: int, sum_width: int, radix: int) -> Logic:
     logic = Logic()
     while terms > 1:
-        sums = -(-terms // radix)
+        sums = math.ceil(terms / radix)
         width = min(width + levels(radix), sum_width)
         # A sum of over two terms passes through layers of gates, before one carry chain.
         chains = min(sums, terms - sums)

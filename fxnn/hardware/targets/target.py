@@ -68,7 +68,7 @@ class Target:
         """`share` is that of the family's top clock which this kind of design can reach."""
         if not self.part:
             near = near_names(self.code)
-            hint = f"Did you mean {' or '.join(near)}? " * bool(near)
+            hint = f"Did you mean {' or '.join(near)}? " if near else ""
             message = (
                 f"the part {self.code!r} is unknown, so the design is made as for the 7 series, and whether it fits "
                 f"is not checked. {hint}fxnn parts lists the known ones."

@@ -1,5 +1,6 @@
 """The rule kernels as VHDL, with recorded calls for a testbench."""
 
+import math
 import warnings
 from pathlib import Path
 
@@ -26,7 +27,7 @@ _SETTING_BITS = 37
 
 def _beats(columns: np.ndarray, lanes: int) -> list[int]:
     """Column after column in each beat. There is always a beat, though it may be empty."""
-    padded = np.zeros((len(columns), max(-(-columns.shape[1] // lanes), 1) * lanes), "<i4")
+    padded = np.zeros((len(columns), max(math.ceil(columns.shape[1] / lanes), 1) * lanes), "<i4")
     padded[:, : columns.shape[1]] = columns
     return [int.from_bytes(beat.tobytes(), "little") for beat in padded.reshape(len(columns), -1, lanes).swapaxes(0, 1)]
 

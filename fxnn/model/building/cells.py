@@ -36,7 +36,7 @@ class Run(NamedTuple):
 
     def last(self, index: int = 0) -> Value:
         steps, units = self.states[index].shape
-        suffix = f"{self.prefix}_last{'_cell' * index}"
+        suffix = f"{self.prefix}_last{'_cell' if index else ''}"
         return self.builder.reshape(self.builder.pick(self.states[index], {0: [steps - 1]}, suffix), (units,), suffix)
 
 

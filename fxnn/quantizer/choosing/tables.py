@@ -49,7 +49,7 @@ def softmax_table(source: Tensor, size: int, result: Fixed) -> tuple[Parameter, 
     frac_bits = min(max(result.frac_bits, 15), 24)
     step_bits = size.bit_length() - 1 - _SOFTMAX_REACH_BITS
     shift = min(max(math.floor(-math.log2(source.step)) - step_bits, 0), source.width)
-    last = min(size - 1, -(-(source.high - source.low) >> shift))
+    last = min(size - 1, math.ceil((source.high - source.low) / 2**shift))
     # Entry i serves the distances from (i - 1) * 2^shift + 1 to i * 2^shift, and is taken at their middle.
     distances = np.maximum(np.ldexp(np.arange(last + 1.0), shift) - (2**shift - 1) / 2, 0)
     format = Fixed(frac_bits + 1, frac_bits, signed=False)

@@ -89,7 +89,7 @@ def average(chain: Chain, grid: Grid) -> Chain:
     # Rounded up, a reciprocal this fine keeps a tie on its far side, and moves no other sum past one.
     shift = chain.tensor.width + int(counts.max()).bit_length() + 1
     twos = np.bitwise_count(counts) == 1
-    multipliers = np.where(twos, 1, -(-(1 << shift) // counts))
+    multipliers = np.where(twos, 1, ((1 << shift) + counts - 1) // counts)
     shifts = np.where(twos, np.bitwise_count(counts - 1), shift).astype(np.int64)
     return rescaled(chain, grid, (multipliers, 0 * multipliers, shifts), adds_zero_point=False)
 

@@ -190,7 +190,8 @@ def _arguments(node: Any, layer: KerasLayer) -> tuple[list[_Reference | np.ndarr
         positional = node["args"]
         keywords = dict(node.get("kwargs") or {})
         if layer.kind == "GetItem" and (len(positional) > 1 or "key" in keywords):
-            positional, keywords = positional[:1], {"slice_spec": [*positional, keywords.get("key")][1]}
+            keywords = {"slice_spec": positional[1] if len(positional) > 1 else keywords["key"]}
+            positional = positional[:1]
     else:
         positional, first = node, node
         while first and not _is_reference(first):

@@ -156,7 +156,8 @@ class Walker:
             self.values[name], self.codes[name] = result
         elif isinstance(result, Coded):
             self.values[name] = result.value
-            self.grids |= {name: result.grid} if result.grid else {}
+            if result.grid:
+                self.grids[name] = result.grid
         else:
             self.values[name] = result
 

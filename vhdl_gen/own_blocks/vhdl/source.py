@@ -70,7 +70,8 @@ class VhdlFile:
         if len(rows) == 1 and (initialiser := next(find(place, "initialiser"), None)):
             self._splice({initialiser: f":= {literal(value)}"})
         else:
-            self._splice({place: "; ".join(f"{i.name} : {i.type}" + f" := {text}" * bool(text) for i, text in rows)})
+            separate = (f"{item.name} : {item.type}" + (f" := {text}" if text else "") for item, text in rows)
+            self._splice({place: "; ".join(separate)})
 
     def save(self, folder: PathLike, search: Iterable[PathLike] | None = None, force: bool = False) -> list[Path]:
         """Writes this file and all that it needs to a folder, and returns them in the order of analysis.

@@ -32,7 +32,7 @@ def _blocks(node: p.Reduce, sources: list[Stream], folding: Folding, target: Tar
     timing = Timing(source.beats, 1, ((position + 1) * taps - 1) * words + word)
     generics = {"MAXIMUM": node.maximum, "TAPS": taps, "WORDS": words} | one_input(source, result)
     about = f"the {'maximum' if node.maximum else 'sum'} of {taps} pixels"
-    memories = [Memory(words, result.bits, True)] * (words > 1)
+    memories = [Memory(words, result.bits, True)] if words > 1 else []
     logic = Logic(result.bits, result.bits, result.bits) + counters(taps, words) + pipeline(2)
     return [*blocks, Block("reduce", node.layer, about, generics, [source], result, timing, memories, logic=logic)]
 

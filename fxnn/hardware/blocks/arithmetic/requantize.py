@@ -29,13 +29,15 @@ def requantize(node: p.Requantize, source: Stream, is_deep: bool) -> Block:
         "ROUNDING": Word(node.format.rounding),
         "OVERFLOW": Word(node.format.overflow),
     }
-    generics |= {"RELU": True} if node.low is not None else {}
+    if node.low is not None:
+        generics["RELU"] = True
     if node.high is not None:
         width = least_width(0, node.high)
         generics |= {"CAP_WIDTH": width, "CAP": number(node.high, width, "the ReLU's greatest result")}
-    about = f"{'ReLU, ' * (node.low is not None)}{node.sources[0].format_text} to {node.result.format_text}"
+    about = f"{'ReLU, ' if node.low is not None else ''}{node.sources[0].format_text} to {node.result.format_text}"
     stages = 3 if len(shifts) > source.lanes else 1 + is_deep
-    generics |= {"DEEP": True} if stages == 2 else {}
+    if stages == 2:
+        generics["DEEP"] = True
     timing = Timing(source.beats, stages)
     logic = _logic(node, source, shifts, stages)
     return Block("requantize", node.layer, about, generics, [source], result, timing, logic=logic)

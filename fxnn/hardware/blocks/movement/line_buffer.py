@@ -35,7 +35,8 @@ def line_buffer(
     out_rows, out_columns = plane.window.positions(plane.spatial)
     generics = plane.generics | {"OUT_ROWS": out_rows, "OUT_COLUMNS": out_columns, "WORDS": words}
     generics |= {"GROUPS": groups, "REPEATS": repeats, "LANES": source.lanes, "WIDTH": source.width} | target.generics
-    generics |= {"PAD_LEAST": True} if pad_least and source.signed else {}
+    if pad_least and source.signed:
+        generics["PAD_LEAST"] = True
     about = f"{shape_text(plane.window.size)} windows, tap by tap"
     result = replace(source, size=steps * source.lanes)
     timing = ring_timing(steps, needs.reshape(-1), keeps, target)

@@ -24,10 +24,11 @@ def regroup(layer: str, source: Stream, lanes: int, run: int = 0) -> Block:
         generics = {"PARTS": parts, "TOTAL": beats_in, "WIDTH": source.bits}
         logic = Logic(flops=result.bits) + counters(parts, 1 if needs is None else beats_in) + pipeline(2)
         return Block("deserializer", layer, about, generics, [source], result, timing, logic=logic)
-    parts = -(-source.lanes // lanes)
+    parts = math.ceil(source.lanes / lanes)
     timing = Timing(result.beats, 1, needs=(np.arange(result.beats).reshape(runs, -1)[:, ::parts].reshape(-1),))
     generics = {"PARTS": parts, "TOTAL": beats_out, "WIDTH": result.bits}
-    generics |= {"SPARE": spare} if (spare := parts * result.bits - source.bits) else {}
+    if spare := parts * result.bits - source.bits:
+        generics["SPARE"] = spare
     logic = serializer_logic(source.bits, parts) + counters(beats_in)
     return Block("serializer", layer, about, generics, [source], result, timing, logic=logic)
 

@@ -33,7 +33,7 @@ def whole_windows(layer: str, source: Stream, plane: Plane) -> Block:
     positions = math.prod(window.positions(plane.spatial))
     result = replace(source, size=positions * taps * source.lanes, lanes=taps * source.lanes)
     padded = window.padded(plane.spatial)
-    lines = [Memory(padded[1], (window.spans[0] - 1) * source.bits, True)] * (window.spans[0] > 1)
+    lines = [Memory(padded[1], (window.spans[0] - 1) * source.bits, True)] if window.spans[0] > 1 else []
     logic = Logic(gates=source.bits, flops=(math.prod(window.spans) + 1) * source.bits) + pipeline(5)
     logic += 2 * counters(*padded)
     about = f"a whole {shape_text(window.size)} window in each beat"

@@ -1,5 +1,6 @@
 """fxnn_adder_graph: narrow weights wired in as shifts and shared adders, with what follows them in the last stage."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -145,7 +146,7 @@ def _adders_in_a_stage(dot: Wired, target: Target) -> int:
 
 def _stages(depth: int, finishing: int, each: int) -> _Stages:
     """The fewest that the clock allows."""
-    count = max(-(-(depth + finishing) // each), 1)
+    count = max(math.ceil((depth + finishing) / each), 1)
     levels = min(count * each - finishing, depth + each)
     return _Stages([0, *(level // each for level in range(levels))], count - bool(finishing))
 

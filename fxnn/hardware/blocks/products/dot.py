@@ -71,7 +71,9 @@ def _dot(dot: p.WeightedSum, source: Stream, folding: Folding, target: Target) -
     made, logic = _arithmetic(operands, source, result, folding, steps, target)
     generics = {"NEURONS": neurons, "AT_ONCE": at_once, "STEPS": steps, "GROUPS": folding.groups}
     generics |= {"IN_LANES": source.lanes, "OUT_LANES": out_lanes} | operands.generics(source, result, out_lanes)
-    generics |= ({"RELOADABLE": True} if reloadable else {}) | made.generics | target.generics
+    if reloadable:
+        generics["RELOADABLE"] = True
+    generics |= made.generics | target.generics
     biases = generics.pop("BIAS") if reloadable else None
 
     # The weights and the bias are each fetched. Operands, accumulator, serializer and the bias's sum take a stage each.

@@ -40,10 +40,10 @@ def _even_shares(count: int) -> list[int]:
 
 def _folding(dot: p.WeightedSum, terms: int, at_once: int, lanes: int) -> Folding | None:
     inputs, neurons = dot.matrix.shape
-    steps = -(-inputs // terms)
+    steps = math.ceil(inputs / terms)
     # One pass's sums must have left before the next's are complete.
     out_lanes = next((n for n in divisors(math.gcd(at_once, neurons)) if at_once <= steps * n), None)
-    cycles = max(dot.result.size // neurons * -(-neurons // at_once) * steps, dot.sources[0].size // lanes)
+    cycles = max(dot.result.size // neurons * math.ceil(neurons / at_once) * steps, dot.sources[0].size // lanes)
     return Folding(terms * at_once, lanes, cycles, at_once=at_once, out_lanes=out_lanes) if out_lanes else None
 
 
@@ -68,7 +68,7 @@ class _Feeds:
         positions = self._dot.result.size // neurons
         for lanes in self._lanes:
             wide = gathered_lanes(lanes, terms, inputs)
-            gathering = max(positions * -(-inputs // wide) * wide // lanes, self._dot.sources[0].size // lanes)
+            gathering = max(positions * math.ceil(inputs / wide) * wide // lanes, self._dot.sources[0].size // lanes)
             if gathering <= widest.cycles and wide <= _MOST_REGROUPED and (plane or lanes < terms):
                 yield widest._replace(lanes=lanes, terms=terms)
                 return

@@ -18,7 +18,9 @@ def state(node: p.State, lanes: int, is_endless: bool, target: Target) -> Block:
     result = Stream(node.channels, lanes, node.result.width, node.result.signed)
     steps = 0 if is_endless else node.result.shape[0]
     generics = {"STEPS": steps, "WORDS": result.beats, "LANES": lanes, "WIDTH": result.width}
-    generics |= ({"INITIAL": node.initial} if node.initial else {}) | target.generics
+    if node.initial:
+        generics["INITIAL"] = node.initial
+    generics |= target.generics
     timing = Timing(result.beats, 1 + ring_delay(target), needs=())
     memories = [Memory(result.beats, result.bits, True)]
     logic = (

@@ -85,7 +85,8 @@ def _dispensable(values: np.ndarray, sensitivity: np.ndarray, costs: np.ndarray)
         least = losses.argmin()
         if losses[least] >= 1:
             break
-        dead[alive[least]], others = True, np.arange(len(alive)) != least
+        dead[alive[least]] = True
+        others = np.arange(len(alive)) != least
         inverse = inverse - np.outer(inverse[least], inverse[least]) / inverse[least, least]
         alive = alive[others]
         inverse = inverse[others][:, others]
