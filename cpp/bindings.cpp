@@ -3,7 +3,6 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include <bit>
 #include <chrono>
 
 #include "core/convert.h"
@@ -31,19 +30,16 @@ struct type_caster<int128> {
 };
 
 // One copy from a numpy array, where the default caster would make a Python object of each element.
-template <class T>
-struct array_to_vector_caster {
-  PYBIND11_TYPE_CASTER(std::vector<T>, const_name("numpy.ndarray"));
+template <>
+struct type_caster<std::vector<int32_t>> {
+  PYBIND11_TYPE_CASTER(std::vector<int32_t>, const_name("numpy.ndarray"));
 
   bool load(handle source, bool) {
-    const auto values = array_t<T, array::c_style | array::forcecast>::ensure(source);
+    const auto values = array_t<int32_t, array::c_style | array::forcecast>::ensure(source);
     if (values) value.assign(values.data(), values.data() + values.size());
     return static_cast<bool>(values);
   }
 };
-
-template <>
-struct type_caster<std::vector<int32_t>> : array_to_vector_caster<int32_t> {};
 
 }  // namespace pybind11::detail
 
@@ -63,8 +59,7 @@ const void* data_of(const py::array& array, size_t size) {
 Codes codes_of(const py::array& array, size_t size) {
   const char kind = array.dtype().kind();
   require(kind == 'i' || kind == 'u' || (kind == 'V' && array.itemsize() == 16), "codes are integers");
-  const int log_bytes = std::countr_zero(static_cast<unsigned>(array.itemsize()));
-  return {const_cast<void*>(data_of(array, size)), static_cast<Type>(2 * log_bytes + (kind == 'u'))};
+  return {const_cast<void*>(data_of(array, size)), type_of(array.itemsize(), kind == 'u')};
 }
 
 InputData input_of(const py::array& array, size_t size) {
@@ -193,19 +188,19 @@ void bind_backprop(py::module_& module) {
     const size_t samples = x.shape(0), inputs = x.shape(1), hidden = state[2].shape(0), outputs = state[2].shape(1);
     for (size_t i = 0; i < 4; ++i) data_of(state[i], hidden * (i < 2 ? inputs : outputs));
     if (targets) data_of(*targets, samples * outputs);
-    const Machine machine{{format[0], format[1]},
-                          format[2],
-                          format[3],
-                          inputs,
-                          hidden,
-                          outputs,
-                          std::move(taylor),
-                          rate,
-                          momentum,
-                          state[0].mutable_data(),
-                          state[1].mutable_data(),
-                          state[2].mutable_data(),
-                          state[3].mutable_data()};
+    const Machine machine{.format = {format[0], format[1]},
+                          .fixed_width = format[2],
+                          .wide_width = format[3],
+                          .inputs = inputs,
+                          .hidden = hidden,
+                          .outputs = outputs,
+                          .taylor = std::move(taylor),
+                          .rate = rate,
+                          .momentum = momentum,
+                          .w = state[0].mutable_data(),
+                          .w_change = state[1].mutable_data(),
+                          .v = state[2].mutable_data(),
+                          .v_change = state[3].mutable_data()};
     const auto found = computed<double>(samples * outputs, [&](double* scores) {
       run_machine(path, machine, x.data(), targets ? targets->data() : nullptr, samples, scores, noise);
     });
@@ -295,7 +290,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("requantize_array", requantize_array);
 
   py::class_<Buffer>(module, "Buffer").def(py::init([](size_t slot, unsigned bytes, size_t size, bool is_unsigned) {
-    return Buffer{slot, static_cast<Type>(2 * std::countr_zero(bytes) + is_unsigned), size};
+    return Buffer{slot, type_of(bytes, is_unsigned), size};
   }));
   py::class_<Input>(module, "Input").def(py::init<Buffer, Format>());
   py::class_<Step>(module, "Step");

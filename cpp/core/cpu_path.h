@@ -5,6 +5,7 @@
 #define FXNN_X86 1
 #endif
 
+// FXNN_AVX512 needs GCC or Clang, which can give each function its own instructions.
 // With FXNN_EMULATE, the SIMDe library stands in for the instructions beyond AVX2, so that any machine can test them.
 #if defined(FXNN_X86) && defined(__GNUC__)
 #define FXNN_AVX512 1
@@ -60,6 +61,7 @@ __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl"))) FXNN_INLINE_CALLEE
 }
 #endif
 
+// Many loops first copy a captured count to a local. If a store could change it, they would not vectorize.
 template <class Loop>
 void run_on([[maybe_unused]] Path path, const Loop& loop) {
 #ifdef FXNN_AVX512

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -21,9 +22,15 @@ using int128 = std::_Signed128;
 using int128 = __int128;
 #endif
 
+// In order of size, each signed type before its unsigned one.
 enum class Type { i8, u8, i16, u16, i32, u32, i64, u64, i128 };
 
-// Calls `action` with a value of the C++ type, for the types that the engine keeps tensors in.
+inline Type type_of(size_t bytes, bool is_unsigned) {
+  return static_cast<Type>(2 * std::countr_zero(bytes) + is_unsigned);
+}
+
+// Calls `action` with a value of the C++ type, for the signed types that most steps keep tensors in.
+// Bytes and unsigned words reach only dots and converters, and need `visit`.
 template <class Action>
 decltype(auto) visit_storage(Type type, Action&& action) {
   switch (type) {

@@ -66,6 +66,7 @@ class Program {
           std::vector<Buffer> outputs);
 
   // `poll` is called on the calling thread between tiles, and may throw to stop the run.
+  // `kept` is null except in a stream, whose tiles must run in order and so on one thread.
   void run(Path path, size_t threads, size_t samples, const std::vector<InputData>& inputs,
            const std::vector<Codes>& outputs, int64_t* kept, const std::function<void()>& poll) const;
 

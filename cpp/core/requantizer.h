@@ -64,6 +64,25 @@ struct Addend {
   }
 };
 
+// Each channel's shift and addend, repeated to fill a block.
+template <class T>
+struct Roundings {
+  std::vector<T> shifts, always, if_negative, if_odd;
+};
+
+template <class T>
+Roundings<T> roundings_of(Rounding rounding, const std::vector<int>& shifts) {
+  std::vector<T> always, if_negative, if_odd;
+  for (int shift : shifts) {
+    const Addend<T> addend(rounding, shift);
+    always.push_back(addend.always);
+    if_negative.push_back(addend.if_negative);
+    if_odd.push_back(addend.if_odd);
+  }
+  return {repeat_to_block<T>(shifts), repeat_to_block<T>(always), repeat_to_block<T>(if_negative),
+          repeat_to_block<T>(if_odd)};
+}
+
 template <class T>
 T shift_and_round(T x, T right, T always, T if_negative, T if_odd) {
   return (x + always + (x < 0 ? if_negative : T{0}) + ((x >> right) & if_odd)) >> right;
@@ -104,22 +123,17 @@ class Requantizer {
  public:
   explicit Requantizer(const Rescaling& rescaling) : overflow_(rescaling.format) {
     const Format& format = rescaling.format;
-    std::vector<T> right, left, always, if_negative, if_odd;
-    plain_ = format.saturates();
+    std::vector<int> right, left;
     for (size_t c = 0; c < rescaling.shifts.size(); ++c) {
-      const Addend<T> addend(format.rounding, rescaling.right(c));
       right.push_back(rescaling.right(c));
       left.push_back(rescaling.left(c));
-      always.push_back(addend.always);
-      if_negative.push_back(addend.if_negative);
-      if_odd.push_back(addend.if_odd);
-      plain_ = plain_ && left.back() == 0 && addend.if_negative == 0 && addend.if_odd == 0;
     }
-    right_ = repeat_to_block<T>(right);
+    roundings_ = roundings_of<T>(format.rounding, right);
     left_ = repeat_to_block<T>(left);
-    always_ = repeat_to_block<T>(always);
-    if_negative_ = repeat_to_block<T>(if_negative);
-    if_odd_ = repeat_to_block<T>(if_odd);
+    plain_ = format.saturates();
+    for (size_t c = 0; c < left.size(); ++c) {
+      plain_ = plain_ && left[c] == 0 && roundings_.if_negative[c] == 0 && roundings_.if_odd[c] == 0;
+    }
 
     const T largest = ((T{1} << (8 * sizeof(T) - 2)) - 1) * 2 + 1;
     low_ = rescaling.low ? static_cast<T>(*rescaling.low) : -largest - 1;
@@ -129,9 +143,10 @@ class Requantizer {
 
   // The first code belongs to channel 0.
   void operator()(Path path, Codes from, Codes to, size_t count) const {
-    std::vector<T> loaded(from.holds<T>() ? 0 : right_.size());
-    std::vector<T> results(to.holds<int16_t>() ? 0 : right_.size());
-    for_each_block(count, right_.size(), [&](size_t start, size_t length) {
+    const size_t block = left_.size();
+    std::vector<T> loaded(from.holds<T>() ? 0 : block);
+    std::vector<T> results(to.holds<int16_t>() ? 0 : block);
+    for_each_block(count, block, [&](size_t start, size_t length) {
       const T* x = load(path, from.from(start), length, loaded.data());
       if (to.holds<int16_t>()) return apply(path, x, to.as<int16_t>() + start, length);
       apply(path, x, results.data(), length);
@@ -142,8 +157,8 @@ class Requantizer {
  private:
   template <class Out>
   void apply(Path path, const T* x, Out* results, size_t count) const {
-    const T *right = right_.data(), *left = left_.data(), *always = always_.data();
-    const T *if_negative = if_negative_.data(), *if_odd = if_odd_.data();
+    const T *right = roundings_.shifts.data(), *left = left_.data(), *always = roundings_.always.data();
+    const T *if_negative = roundings_.if_negative.data(), *if_odd = roundings_.if_odd.data();
     run_widest(path, [=, plain = plain_, low_limit = low_, high_limit = high_, rule = overflow_] {
       Out* __restrict out = results;
       const T low = low_limit, high = high_limit;
@@ -168,7 +183,8 @@ class Requantizer {
     });
   }
 
-  std::vector<T> right_, left_, always_, if_negative_, if_odd_;
+  Roundings<T> roundings_;
+  std::vector<T> left_;
   T low_, high_;
   OverflowRule<T> overflow_;
   bool plain_;  // Add, shift right and clamp are enough.

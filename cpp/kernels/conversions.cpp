@@ -1,22 +1,8 @@
+// Offsets, rescalings and staircases of any width. Rescalings that fit 32 bits may go to converter.h instead.
 #include "kernels/steps.h"
 
 namespace fxnn {
 namespace {
-
-// Each channel's rounding, repeated to fill a block.
-template <class T>
-struct Roundings {
-  std::vector<T> shifts, always, if_negative, if_odd;
-
-  Roundings(Rounding rounding, const std::vector<int>& channel_shifts) : shifts(repeat_to_block<T>(channel_shifts)) {
-    for (T shift : shifts) {
-      const Addend<T> addend(rounding, static_cast<int>(shift));
-      always.push_back(addend.always);
-      if_negative.push_back(addend.if_negative);
-      if_odd.push_back(addend.if_odd);
-    }
-  }
-};
 
 // Calls `convert(x, results, length)` for each block, with both arrays in the type T.
 template <class T, class Convert>
@@ -37,7 +23,7 @@ template <class T, class Wide>
 Step rescale_as(Buffer from, Buffer to, const RescalePlan& plan) {
   const auto multipliers = repeat_to_block<T>(plan.multipliers);
   const auto addends = repeat_to_block<Wide>(plan.addends);
-  const Roundings<T> roundings(plan.format.rounding, plan.shifts);
+  const auto roundings = roundings_of<T>(plan.format.rounding, plan.shifts);
   const T zero = static_cast<T>(plan.zero_point);
   const T low = static_cast<T>(plan.low - plan.zero_point), high = static_cast<T>(plan.high - plan.zero_point);
   const int product_shift = plan.product_shift;
@@ -88,7 +74,7 @@ Step threshold(Buffer from, Buffer to, int bits, const std::vector<std::vector<i
 Step narrow(Buffer from, Buffer to, int bits, Format rules, const std::vector<int>& dropped_bits,
             const std::vector<int64_t>& lows, const std::vector<int64_t>& highs) {
   return visit_working_type(bits, [&]<class T>(T) {
-    const Roundings<T> r(rules.rounding, dropped_bits);
+    const auto r = roundings_of<T>(rules.rounding, dropped_bits);
     const std::vector<T> low = repeat_to_block<T>(lows), high = repeat_to_block<T>(highs);
     const T shift = *std::min_element(dropped_bits.begin(), dropped_bits.end());
     const bool wraps = rules.overflow == Overflow::wrap;

@@ -3,6 +3,7 @@
 namespace fxnn {
 namespace {
 
+// Lengthens each array that is in use, so that whole vectors can be loaded from any channel on.
 void repeat(Scaling& scaling, size_t length) {
   for (auto* numbers : {&scaling.lefts, &scaling.multipliers, &scaling.ties, &scaling.addends, &scaling.shifts}) {
     const size_t given = numbers->size();
@@ -31,8 +32,9 @@ Converter::Converter(std::vector<Scaling> terms, Scaling scaling, size_t channel
 }
 
 void Converter::operator()(Path path, Codes first, Codes second, Codes to, size_t count) const {
-  Conversion work{1, {first, second}, {}, stages_of(scaling_), period_, zero_point_, low_, high_, to, count};
-  for (size_t i = 0; i < terms_.size(); ++i) work.terms = 2, work.term_stages[i] = stages_of(terms_[i]);
+  const size_t terms = terms_.empty() ? 1 : 2;
+  Conversion work{terms, {first, second}, {}, stages_of(scaling_), period_, zero_point_, low_, high_, to, count};
+  for (size_t i = 0; i < terms_.size(); ++i) work.term_stages[i] = stages_of(terms_[i]);
   kernels_of(path).convert(work);
 }
 

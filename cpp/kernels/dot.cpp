@@ -10,20 +10,23 @@ namespace {
 // A multiple of every kernel's row count, and few enough for their inputs and sums to stay in cache.
 constexpr size_t kRowBlock = 48;
 
+// What the tile's scratch memories hold. The first has the input's digits.
+enum Scratch { kJoinedTaps = 1, kKernelSums, kPlaceSums, kLimbSums };
+
 class Dot {
  public:
   Dot(Buffer from, Buffer to, DotPlan plan, size_t tile_samples)
       : from_(from), to_(to), plan_(std::move(plan)), channels_(plan_.weights.channels) {
-    // Each place in a pool's window is a pass of its own.
-    for (size_t pass = 0; pass < plan_.pool; ++pass) {
+    // The rows of each place in a pool's window lie together, so that one call of the kernel takes them.
+    for (size_t place = 0; place < plan_.pool; ++place) {
       for (size_t sample = 0; sample < tile_samples; ++sample) {
-        for (size_t position = pass; position < plan_.origins.size(); position += plan_.pool) {
+        for (size_t position = place; position < plan_.origins.size(); position += plan_.pool) {
           rows_.push_back(static_cast<int32_t>(sample * plan_.input.sample_bytes()) + plan_.origins[position]);
         }
       }
     }
     const DotWeights& w = plan_.weights;
-    const bool has_whole_panels = w.vectors == 4 && w.starts.size() == channels_ * (w.carry_shift ? 2 : 1);
+    const bool has_whole_panels = w.vectors == 4 && w.starts.size() == channels_ * w.passes();
     if (plan_.converter && has_whole_panels && plan_.pool == 1 && to_.type == Type::u8) {
       rectifier_ = plan_.converter->as_rectifier();
     }
@@ -38,7 +41,7 @@ class Dot {
     const char* digits = plan_.input.digits(tile, from_);
     // A tile's first dot fetches the next tile's input, which encoding would otherwise wait for.
     const std::span<const char> next_input = std::exchange(tile.next_input, {});
-    Upcoming upcoming{reinterpret_cast<uintptr_t>(next_input.data()), next_input.size() / wide_taps(tile) + 1};
+    Upcoming upcoming{reinterpret_cast<uintptr_t>(next_input.data()), next_input.size() / inner_loop_turns(tile) + 1};
     for_each_block(tile.samples * plan_.origins.size() / plan_.pool, block_rows(), [&](size_t row, size_t count) {
       const Rows rows{digits, row, count, next_input.empty() ? nullptr : &upcoming};
       const Codes results = tile[to_].from(row * channels_);
@@ -61,42 +64,43 @@ class Dot {
 
   // Depthwise blocks are long enough for few taps to be joined twice.
   size_t block_rows() const {
-    const size_t window_positions = plan_.input.neighbour ? plan_.taps.back() / (4 * channels_) : 0;
+    const size_t window_positions = plan_.input.is_depthwise() ? plan_.taps.back() / (4 * channels_) : 0;
     return kRowBlock * std::max({64 / channels_, 3 * window_positions / kRowBlock, size_t{1}});
   }
 
   // A depthwise kernel reads whole taps, which take four bytes for each digit. Few at a time stay in the nearest cache.
-  Rows with_taps(Tile& tile, Rows rows, size_t passes) const {
+  Rows with_joined_taps(Tile& tile, Rows rows, size_t places) const {
     const DotInput& input = plan_.input;
-    if (!input.neighbour) return rows;
-    const size_t first = rows_[rows.first] / 4, last = rows_[in_pass(rows, passes - 1).first + rows.count - 1] / 4;
+    if (!input.is_depthwise()) return rows;
+    const size_t first = rows_[rows.first] / 4, last = rows_[at_place(rows, places - 1).first + rows.count - 1] / 4;
     const size_t reach = plan_.taps.back() / 4 + (4 / input.digit_bytes - 1) * input.neighbour + channels_;
     const size_t count = std::min(last + reach, tile.samples * input.padded_size) - first;
-    int32_t* taps = tile.scratch<int32_t>(1, count);
+    int32_t* taps = tile.scratch<int32_t>(kJoinedTaps, count);
     kernels_of(tile.path).join(rows.digits + first * input.digit_bytes, input.digit_bytes, count, input.neighbour,
                                taps);
+    // The rows' offsets count from the start of the tile, but these taps start at `first`.
     rows.digits = reinterpret_cast<const char*>(reinterpret_cast<uintptr_t>(taps) - 4 * first);
     return rows;
   }
 
   // How often the widest kernel would go round its inner loop.
-  size_t wide_taps(const Tile& tile) const {
+  size_t inner_loop_turns(const Tile& tile) const {
     const Kernels& kernels = kernels_of(tile.path);
     const size_t rows = tile.samples * plan_.origins.size() * plan_.input.planes;
     return rows * weights_.size() * sizeof(CacheLine) / (kWideRows * 4 * kernels.lanes * kernels.most_vectors) + 1;
   }
 
-  Rows in_pass(Rows rows, size_t pass) const {
-    return {rows.digits, rows.first + pass * (rows_.size() / plan_.pool), rows.count, rows.upcoming};
+  Rows at_place(Rows rows, size_t place) const {
+    return {rows.digits, rows.first + place * (rows_.size() / plan_.pool), rows.count, rows.upcoming};
   }
 
   void sum_at_once(Tile& tile, Rows rows, Codes results) const {
-    rows = with_taps(tile, rows, plan_.pool);
+    rows = with_joined_taps(tile, rows, plan_.pool);
     if (rectifier_) return multiply(tile.path, rows, 0, 0, plan_.taps.size(), results, false);
     const size_t count = rows.count * channels_;
-    int32_t* sums = plan_.converter ? tile.scratch<int32_t>(2, count) : results.as<int32_t>();
-    for (size_t pass = 0; pass < plan_.pool; ++pass) {
-      multiply(tile.path, in_pass(rows, pass), 0, 0, plan_.taps.size(), {sums, Type::i32}, pass > 0);
+    int32_t* sums = plan_.converter ? tile.scratch<int32_t>(kKernelSums, count) : results.as<int32_t>();
+    for (size_t place = 0; place < plan_.pool; ++place) {
+      multiply(tile.path, at_place(rows, place), 0, 0, plan_.taps.size(), {sums, Type::i32}, place > 0);
     }
     if (plan_.converter) (*plan_.converter)(tile.path, {sums, Type::i32}, {}, results, count);
   }
@@ -105,7 +109,7 @@ class Dot {
                 bool keeps_greater) const {
     const Kernels& kernels = kernels_of(path);
     const DotWeights& w = plan_.weights;
-    const size_t lanes = w.vectors * kernels.lanes, passes = w.carry_shift ? 2 : 1;
+    const size_t lanes = w.vectors * kernels.lanes, passes = w.passes();
     const size_t columns = w.lanes == Lanes::halves ? lanes / 2 : lanes, group_channels = channels_ / w.groups;
     Panel panel{.products = w.products,
                 .lanes = w.lanes,
@@ -148,9 +152,9 @@ class Dot {
   void pool_in_parts(Tile& tile, Rows rows, Sum* greatest) const {
     const size_t count = rows.count * channels_;
     sum_in_parts(tile, rows, greatest);
-    for (size_t pass = 1; pass < plan_.pool; ++pass) {
-      Sum* sums = tile.scratch<Sum>(3, count);
-      sum_in_parts(tile, in_pass(rows, pass), sums);
+    for (size_t place = 1; place < plan_.pool; ++place) {
+      Sum* sums = tile.scratch<Sum>(kPlaceSums, count);
+      sum_in_parts(tile, at_place(rows, place), sums);
       run_widest(tile.path, [=] {
         const size_t length = count;
         for (size_t i = 0; i < length; ++i) greatest[i] = std::max(greatest[i], sums[i]);
@@ -167,9 +171,9 @@ class Dot {
   // Adds the products of one plane and one limb, shifted left. Unsigned, since only the finished sum need fit.
   void add_part(Tile& tile, Rows rows, int plane, int limb, int shift, uint64_t* sums) const {
     const size_t count = rows.count * channels_;
-    int32_t* part = tile.scratch<int32_t>(2, count);
+    int32_t* part = tile.scratch<int32_t>(kKernelSums, count);
     rows.digits += plane * tile.samples * plan_.input.padded_size * plan_.input.digit_bytes;
-    rows = with_taps(tile, rows, 1);
+    rows = with_joined_taps(tile, rows, 1);
     for_each_block(plan_.taps.size(), plan_.parts->chunk_taps, [&](size_t first_tap, size_t taps) {
       multiply(tile.path, rows, limb, first_tap, taps, {part, Type::i32}, false);
       run_widest(tile.path, [=] {
@@ -193,18 +197,19 @@ class Dot {
   void sum_in_parts(Tile& tile, Rows rows, int128* sums) const {
     const size_t count = rows.count * channels_;
     const int limbs = plan_.parts->limbs, limb_bits = plan_.parts->limb_bits;
+    // Of 63 bits, a digit takes 16, and a tap's two products one more.
     const int spare_bits = 63 - 17 - static_cast<int>(std::bit_width(plan_.taps.size()));
     const int limbs_at_once = std::max(spare_bits / limb_bits, 1);
-    uint64_t* some = tile.scratch<uint64_t>(4, count);
+    uint64_t* limb_sums = tile.scratch<uint64_t>(kLimbSums, count);
     fill_with_bias(tile.path, sums, count);
     for (int plane = 0; plane < plan_.input.planes; ++plane) {
       for (int first = 0; first < limbs; first += limbs_at_once) {
-        std::fill_n(some, count, 0);
+        std::fill_n(limb_sums, count, 0);
         for (int limb = first; limb < std::min(first + limbs_at_once, limbs); ++limb) {
-          add_part(tile, rows, plane, limb, limb_bits * (limb - first), some);
+          add_part(tile, rows, plane, limb, limb_bits * (limb - first), limb_sums);
         }
         const int shift = 16 * plane + limb_bits * first;
-        for (size_t i = 0; i < count; ++i) sums[i] += int128{static_cast<int64_t>(some[i])} << shift;
+        for (size_t i = 0; i < count; ++i) sums[i] += int128{static_cast<int64_t>(limb_sums[i])} << shift;
       }
     }
   }
@@ -213,7 +218,7 @@ class Dot {
   DotPlan plan_;
   size_t channels_, limb_size_;
   std::optional<Rectifier> rectifier_;  // If the kernel applies it.
-  std::vector<int32_t> rows_;
+  std::vector<int32_t> rows_;           // [place][sample][window]: each row's offset in the digits.
   std::vector<CacheLine> weights_;
 };
 

@@ -8,7 +8,8 @@
 
 namespace fxnn {
 
-// The weights, cut into limbs and packed for one kernel. Panel explains the fields that it has too.
+// The weights, packed for one kernel. Wide ones are cut into limbs of a few bits each.
+// Panel, in vectors/kernels.h, explains the fields that it has too.
 struct DotWeights {
   Products products;
   Lanes lanes;
@@ -18,6 +19,8 @@ struct DotWeights {
   std::vector<int32_t> starts;  // [group][panel][pass][vector][lane]
   int carry_shift;
   size_t burst;
+
+  size_t passes() const { return carry_shift ? 2 : 1; }
 };
 
 // Sums of more than 32 bits are put together from parts, each of one plane, one limb and a chunk of taps.

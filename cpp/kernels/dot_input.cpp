@@ -26,7 +26,7 @@ void fill_plane(const DotInput& input, const Tile& tile, const In* codes, int pl
     return run_on(tile.path, [&] { fill([=](Bits code) { return static_cast<Digit>(code + offset); }); });
   }
   const int shift = 16 * plane, flip = plane + 1 < input.planes ? 0x8000 : 0;
-  if constexpr (sizeof(Digit) == 2) {
+  if constexpr (sizeof(Digit) == 2) {  // Bytes never have a second plane.
     run_on(tile.path, [&] { fill([=](Bits code) { return static_cast<Digit>(((code + offset) >> shift) ^ flip); }); });
   }
 }

@@ -5,7 +5,7 @@
 
 namespace fxnn {
 
-// A code plus the offset is cut into digits, a byte or a word each. Each digit's place has its own plane.
+// A code plus the offset is cut into digits, a byte or a word each. A plane holds one digit of every code.
 struct DotInput {
   std::vector<int32_t> placement;  // The input is copied, `run` elements at a time, to these places in a padded sample.
   size_t run, padded_size;
@@ -15,7 +15,8 @@ struct DotInput {
   int64_t padding;   // The code that stands for zero.
   size_t neighbour;  // Unless zero, the dot is depthwise, and the digits of a tap lie so far apart.
 
-  size_t sample_bytes() const { return padded_size * (neighbour ? 4 : digit_bytes); }  // As the kernel reads it.
+  bool is_depthwise() const { return neighbour != 0; }
+  size_t sample_bytes() const { return padded_size * (is_depthwise() ? 4 : digit_bytes); }  // As the kernel reads it.
 
   // Valid until the step ends. It takes the tile's scratch memory 0.
   const char* digits(Tile& tile, const Buffer& from) const;

@@ -9,6 +9,7 @@ struct Sizes {
   size_t rows, columns, depth;
 };
 
+// Rows of the right matrix become a panel's weights: [tap][lane][word].
 void pack(const int16_t* right, size_t columns, size_t depth, size_t lanes, int16_t* weights) {
   for (size_t column = 0; column < columns; ++column) {
     const int16_t* row = right + column * depth;
@@ -18,13 +19,15 @@ void pack(const int16_t* right, size_t columns, size_t depth, size_t lanes, int1
 }
 
 Step in_panels(Buffer left, Buffer right, Buffer to, Sizes n) {
-  std::vector<int32_t> rows, taps, zeros(kOverrun);
+  const std::vector<int32_t> zeros(kOverrun);  // No panel has more lanes.
+  std::vector<int32_t> rows, taps;             // In bytes, of which a code has two.
   for (size_t row = 0; row < n.rows; ++row) rows.push_back(static_cast<int32_t>(2 * row * n.depth));
   for (size_t i = 0; i < n.depth; i += 2) taps.push_back(static_cast<int32_t>(2 * i));
   return {[=](Tile& tile) {
     const Kernels& kernels = kernels_of(tile.path);
     const size_t vectors = n.columns > kernels.lanes ? 2 : 1, lanes = vectors * kernels.lanes;
     int16_t* weights = tile.scratch<int16_t>(0, 2 * taps.size() * lanes);
+    // At an odd depth, the last tap reads a word of the next row, whose weight stays zero.
     std::fill_n(weights, 2 * taps.size() * lanes, 0);
     for (size_t pair = 0; pair < tile.count(to) / (n.rows * n.columns); ++pair) {
       for_each_block(n.columns, lanes, [&](size_t column, size_t used) {

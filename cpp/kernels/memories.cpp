@@ -36,6 +36,7 @@ struct Scan {
     for (size_t step = 0; step < steps; ++step) advance(tile, step);
   }
 
+  // The tile's samples follow each other in time, so the body sees one long sample.
   void run_stream(Tile& tile) const {
     const size_t blocks = std::exchange(tile.samples, 1);
     for (const Carry& carry : carries) store(tile.path, tile.kept + carry.place, carry.state.size, tile[carry.state]);
@@ -52,7 +53,8 @@ struct Scan {
 Step scan(std::vector<Step> body, size_t steps, std::vector<Stepped> feeds, std::vector<Carry> carries,
           std::vector<Stepped> results) {
   return {[loop = Scan{std::move(body), steps, std::move(feeds), std::move(carries), std::move(results)}](Tile& tile) {
-    tile.kept ? loop.run_stream(tile) : loop.run_samples(tile);
+    if (tile.kept) return loop.run_stream(tile);
+    loop.run_samples(tile);
   }};
 }
 
@@ -61,7 +63,8 @@ Step history(Buffer from, Buffer to, size_t steps, size_t taps, size_t dilation,
   const size_t width = from.size / steps, length = (taps - 1) * dilation + 1;
   return visit_storage(to.type, [&]<class T>(T) -> Step {
     return {[=](Tile& tile) {
-      int64_t &newest = tile.kept[place], *ring = tile.kept + place + 1;
+      int64_t& newest = tile.kept[place];
+      int64_t* ring = tile.kept + place + 1;
       const T* x = tile[from].as<T>();
       T* out = tile[to].as<T>();
       for (size_t step = 0; step < tile.samples * steps; ++step, x += width) {

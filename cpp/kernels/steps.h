@@ -1,4 +1,5 @@
-// One step for each primitive of the integer graph. The numpy method of the same name is its specification.
+// The steps for the integer graph's primitives, whose numpy methods are their specifications.
+// fxnn/engine/steps.py says which primitive takes which. dot.h and converter.h have the other two steps.
 #pragma once
 
 #include <tuple>
@@ -67,13 +68,14 @@ struct Carry {
 // Runs the body once for each step: `feeds` go in, `results` come out, and each carry's next becomes its state.
 Step scan(std::vector<Step> body, size_t steps, std::vector<Stepped> feeds, std::vector<Carry> carries,
           std::vector<Stepped> results);
-// From `place` on, a stream keeps a count and then a ring of (taps - 1) * dilation + 1 steps.
+// From `place` on, a stream keeps the index of the newest step, and then a ring of (taps - 1) * dilation + 1 steps.
 Step history(Buffer from, Buffer to, size_t steps, size_t taps, size_t dilation, size_t stride, size_t phase,
              size_t place);
 
 Step softmax(Buffer from, Buffer to, size_t classes, std::vector<int64_t> table, int index_shift, int reciprocal_bits);
 Step argmax(Buffer from, Buffer to, size_t classes);
 
+// The signs 0 to 3 are >, not >, == and !=. A NaN passes none.
 using VoteTest = std::tuple<size_t, int, int32_t>;                  // A column, a sign and the bits of a float.
 using VoteRule = std::tuple<size_t, int64_t, std::vector<size_t>>;  // A class, a weight and its tests.
 Step vote(Buffer from, Buffer to, std::vector<VoteTest> tests, std::vector<VoteRule> rules);

@@ -4,14 +4,17 @@ namespace fxnn {
 namespace {
 
 constexpr int kExtraFracBits = 8;  // Of the sigmoid's denominator.
+// From one input's noise to the next. It is the golden ratio's fraction, whose multiples spread evenly.
 constexpr uint32_t kStride = 0x9E3779B9;
 
+// A step of Marsaglia's xorshift generator.
 uint32_t stirred(uint32_t x) {
   x ^= x << 13;
   x ^= x >> 17;
   return x ^ (x << 5);
 }
 
+// In both arithmetics, lower_sigmoid(size) is the sigmoid of -size: 1 / (1 + e^size), by a series.
 template <class Floats>
 struct FloatingPoint : Floats {
   double multiply_update(double a, double b, uint32_t) const { return this->multiply(a, b); }
@@ -54,7 +57,7 @@ class FixedPoint {
   int64_t code(double x) const { return static_cast<int64_t>(x * unit_); }
   double value(int64_t code) const { return add(static_cast<double>(code) * step_, 0); }
 
-  // To whole + part / 2^frac_bits.
+  // The integer nearest to whole + part / 2^frac_bits, with ties to even.
   int64_t nearest(int64_t whole, int64_t part) const {
     const int64_t half = int64_t{1} << (frac_bits_ - 1), is_odd = (whole + (part >> frac_bits_)) & 1;
     return whole + ((part + half - 1 + is_odd) >> frac_bits_);

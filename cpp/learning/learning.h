@@ -1,4 +1,4 @@
-// On-chip learning. The modules of the same names in fxnn/learning are the specifications.
+// On-chip learning. Each folder of fxnn/learning has a reference.py, which is the specification.
 #pragma once
 
 #include <array>
@@ -28,6 +28,7 @@ struct Machine {
 void run_machine(Path path, const Machine& machine, const double* x, const double* targets, size_t samples,
                  double* scores, uint32_t& noise);
 
+// Comparisons and uses are indices into the lists in fxnn/learning/rules/reference.py.
 struct Test {
   int comparison;
   int32_t scalar;

@@ -54,7 +54,7 @@ struct Panel {
   size_t row_count;
   const int32_t* taps;  // Offsets from there.
   size_t tap_count;
-  size_t burst;
+  size_t burst;            // The taps of each, if the products are bursts.
   const int32_t* weights;  // [pass][tap][vector][lane]
   const int32_t* starts;   // [pass][vector][lane]
   // Unless zero, the sums of a first pass lose so many bits, and are carried into a second.
@@ -62,7 +62,7 @@ struct Panel {
   int32_t* sums;
   size_t stride, channels;       // From row to row of `sums`, and how many to store of each.
   bool keeps_greater;            // Of each sum and the one that it replaces.
-  Upcoming* upcoming = nullptr;  // Or null.
+  Upcoming* upcoming = nullptr;  // Unless null, it is fetched meanwhile.
   uint8_t* codes = nullptr;      // Unless null, four whole vectors are rectified into these, and no sums are stored.
   Rectifier rectifier = {};
 };

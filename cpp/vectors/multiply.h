@@ -1,4 +1,5 @@
 // The inner loop of every dot product. Each path's file includes this within its own instruction set.
+// The unnamed namespace keeps the linker from merging the paths' copies.
 #pragma once
 
 #include "vectors/kernels.h"

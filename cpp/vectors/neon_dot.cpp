@@ -4,7 +4,7 @@
 #include <arm_neon.h>
 
 #ifndef __ARM_FEATURE_DOTPROD
-#define FXNN_RAISED_TARGET
+#define FXNN_RAISED_TARGET  // The next line defines __ARM_FEATURE_DOTPROD, so that cannot be tested again.
 FXNN_BEGIN_TARGET("arch=armv8.2-a+dotprod")
 #endif
 #include "vectors/convert.h"

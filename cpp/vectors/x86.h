@@ -3,6 +3,7 @@
 
 #include "vectors/kernels.h"
 
+// A file defines FXNN_BEYOND_AVX2 if its instructions are among those that FXNN_EMULATE imitates.
 #if defined(FXNN_AVX512) && defined(FXNN_EMULATE) && defined(FXNN_BEYOND_AVX2)
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
@@ -33,6 +34,7 @@
 #endif
 
 // Returns an instruction's result in the register of `sums`. Given only the intrinsic, GCC copies each sum twice.
+// FXNN_REGISTER takes no arguments. It is the asm constraint that avx2.h or avx512.h defines.
 #if defined(__GNUC__) && !defined(__clang__) && !defined(FXNN_EMULATE)
 #define FXNN_RETURN_IN_PLACE(sums, instruction, intrinsic, a, b)                                          \
   asm volatile(instruction " %2, %1, %0" : "+" FXNN_REGISTER(sums) : FXNN_REGISTER(a), FXNN_REGISTER(b)); \
