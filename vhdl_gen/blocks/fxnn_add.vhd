@@ -68,8 +68,8 @@ begin
     );
 
   add : process (clk)
-    variable a : signed(choose(A_SIGNED, A_WIDTH - 1, A_WIDTH) downto 0);
-    variable b : signed(choose(B_SIGNED, B_WIDTH - 1, B_WIDTH) downto 0);
+    variable a : signed(width_with_sign(A_WIDTH, A_SIGNED) - 1 downto 0);
+    variable b : signed(width_with_sign(B_WIDTH, B_SIGNED) - 1 downto 0);
   begin
     if rising_edge(clk) then
       if advance(2) = '1' then

@@ -1,7 +1,8 @@
 -- An AXI4-Lite slave in front of the memories, which fill the first MEMORY_WORDS, and the registers.
 --
 -- Any other address is answered with DECERR. SLVERR answers a write of fewer than four bytes, a write to a register
--- that cannot be written, and what needs an idle design when it is busy. Neither changes anything.
+-- that cannot be written, and a memory's read or a write to PACKET_SAMPLES while the design is busy.
+-- Neither changes anything. A write to a memory is taken at any time.
 -- A memory is read through the port that its layer uses, so the inputs are held back meanwhile.
 
 library ieee;

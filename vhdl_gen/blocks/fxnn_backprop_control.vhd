@@ -1,5 +1,5 @@
 -- The control unit: walks through the stages, and pauses where a command needs the result of the one before.
--- The mode that comes with a job's first word says what it is: 0 recognize, 1 learn, 2 load weights, 3 send them.
+-- The mode that comes with a job's first word says what it is; fxnn_backprop lists them.
 
 library ieee;
 use ieee.std_logic_1164.all;
@@ -35,6 +35,10 @@ architecture rtl of fxnn_backprop_control is
   constant OUTPUT_WEIGHTS_AT : positive := FIRST_OUTPUT_SLOT * SHAPE.inputs;
   constant LAST_INDEX        : positive := larger(larger(SHAPE.inputs, RING_BEATS), TERMS + DIVISION_BEATS + 4);
 
+  constant LEARN_MODE     : std_logic_vector(1 downto 0) := "01";
+  constant LOAD_MODE      : std_logic_vector(1 downto 0) := "10";
+  constant READ_BACK_MODE : std_logic_vector(1 downto 0) := "11";
+
   -- The beats to pause until a result is in the sum, among a lane's notes, on the bus, and in the weights.
   constant FOR_SUM    : natural := 2;
   constant FOR_NOTE   : natural := 3;
@@ -45,8 +49,22 @@ architecture rtl of fxnn_backprop_control is
                       weighing, sloping, scaling, rating, ringing, updating);
   type operation_table is array (state_type) of operation_type;
   constant OPERATIONS : operation_table := (
-    rest, store_weight, send_weight, accumulate, take_size, horner, divide, mirror, send_output, take_error,
-    times_output, take_slope, times_slope, times_rate, pass_on, update);
+    idle      => rest,
+    loading   => store_weight,
+    sending   => send_weight,
+    summing   => accumulate,
+    sizing    => take_size,
+    series    => horner,
+    dividing  => divide,
+    mirroring => mirror,
+    reporting => send_output,
+    erring    => take_error,
+    weighing  => times_output,
+    sloping   => take_slope,
+    scaling   => times_slope,
+    rating    => times_rate,
+    ringing   => pass_on,
+    updating  => update);
 
   signal state     : state_type := idle;
   signal learns    : boolean    := false;
@@ -68,13 +86,18 @@ begin
   last_lane   <= lane = choose(is_output, LANES - 3, LANES - 1) or last_neuron;
 
   from_host  <= state = loading or (state = erring and is_output) or (state = summing and slot = 0) or
-                (state = idle and mode = "11");
+                (state = idle and mode = READ_BACK_MODE);
   go         <= is_late and pause = 0 and (host_valid = '1' or not (from_host or state = idle)) and
                 (may_send or not (state = sending or state = reporting));
   takes_host <= to_logic(go and from_host);
 
-  command <= (OPERATIONS(state), is_output, slot, lane, choose(state = reporting, slot, lane_slot),
-              choose(state = erring, neuron, index), base + index) when go else RESTING;
+  command <= (operation => OPERATIONS(state),
+              is_output => is_output,
+              slot      => slot,
+              lane      => lane,
+              lane_slot => choose(state = reporting, slot, lane_slot),
+              index     => choose(state = erring, neuron, index),
+              address   => base + index) when go else RESTING;
 
   walk : process (clk)
     -- On to the next pass in the state `again`, or after the last one to `then_state` of a layer.
@@ -132,11 +155,11 @@ begin
       elsif not go then
         null;
       elsif state = idle then
-        learns <= mode = "01";
+        learns <= mode = LEARN_MODE;
         state  <= summing;
-        if mode = "10" then
+        if mode = LOAD_MODE then
           state <= loading;
-        elsif mode = "11" then
+        elsif mode = READ_BACK_MODE then
           state <= sending;
         end if;
       elsif state = loading or state = sending then
@@ -158,6 +181,7 @@ begin
         pause <= FOR_SUM;
         count_to(index = TERMS - 1, dividing, FOR_SUM);
       elsif state = dividing then
+        -- A unit's lanes start its divider one beat apart. The last with a neuron is lane 1 or 3.
         count_to(index = choose(is_output, 1, 3) + DIVISION_BEATS, mirroring, 0);
       elsif state = mirroring then
         pause <= FOR_BUS;
@@ -196,7 +220,7 @@ begin
         if index = RING_BEATS - 1 then
           end_pass(ringing, erring, false);
         end if;
-      else
+      else  -- updating
         next_source;
         count_to(last_input, updating, choose(last_pass and not is_output, FOR_WEIGHT, 0));
         if last_input and is_output then
@@ -206,6 +230,7 @@ begin
         end if;
       end if;
 
+      -- The comparisons go by the order of state_type.
       if not is_late or pause > 0 then
         null;
       elsif state <= sending then

@@ -40,6 +40,7 @@ architecture rtl of fxnn_backprop_lane is
   constant SLOTS       : positive := hidden_passes(SHAPE) + output_passes(SHAPE);
   constant DEPTH       : positive :=
     hidden_passes(SHAPE) * SHAPE.inputs + choose(HAS_OUTPUTS, output_passes(SHAPE) * SHAPE.hidden, 0);
+  constant ADDRESSES   : positive := 2 ** levels(DEPTH + PLACE);  -- They wrap here, so none is negative
   constant ENDS_IDLE   : boolean  := (output_passes(SHAPE) - 1) * 2 * SHAPE.unit_count + PLACE >= SHAPE.outputs;
 
   -- The notes on a neuron: its value, its delta, and that times the rate.
@@ -88,8 +89,8 @@ begin
                 note;
 
   -- A partial sum reaches each lane of the ring one beat after the lane before.
-  read_at  <= smaller((commands(0).address + choose(commands(0).operation = pass_on, 2 ** levels(DEPTH + PLACE) - PLACE, 0))
-                      mod 2 ** levels(DEPTH + PLACE), DEPTH - 1);
+  read_at  <= smaller((commands(0).address + choose(commands(0).operation = pass_on, ADDRESSES - PLACE, 0))
+                      mod ADDRESSES, DEPTH - 1);
   loads    <= commands(1).operation = store_weight;
   stores   <= not is_late and ((loads and commands(1).lane = POSITION) or
                                (commands(6).operation = update and has_neuron(commands(6))));

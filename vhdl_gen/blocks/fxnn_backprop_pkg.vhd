@@ -10,10 +10,12 @@ package fxnn_backprop_pkg is
   type operation_type is (
     rest,
     store_weight, send_weight, send_output,  -- For the host
-    divide,
+    divide,                                  -- 1 / sum, on the unit's divider
     accumulate,                              -- sum := weight * broadcast + sum
-    take_size, horner, mirror,               -- The rest of the sigmoid
-    take_error, times_output, take_slope, times_slope, times_rate,  -- The deltas
+    take_size, horner, mirror,               -- The sigmoid: |sum|, the series, and 1 - f if the sum was positive
+    take_error, times_output,                -- The delta of a neuron whose value is y: error * y,
+    take_slope, times_slope,                 -- times 1 - y
+    times_rate,                              -- The step: delta * rate
     pass_on,                                 -- Round the ring
     update
   );

@@ -25,8 +25,10 @@ end entity fxnn_constants;
 architecture rtl of fxnn_constants is
   signal beat : natural range 0 to BEATS - 1 := 0;
 begin
-  fixed : for lane in 0 to choose(BEATS = 1, LANES, 0) - 1 generate
-    data((lane + 1) * WIDTH - 1 downto lane * WIDTH) <= std_logic_vector(value_of(VALUES, lane, WIDTH));
+  fixed : if BEATS = 1 generate
+    each_lane : for lane in 0 to LANES - 1 generate
+      data((lane + 1) * WIDTH - 1 downto lane * WIDTH) <= std_logic_vector(value_of(VALUES, lane, WIDTH));
+    end generate each_lane;
   end generate fixed;
 
   changing : if BEATS > 1 generate

@@ -54,7 +54,7 @@ architecture rtl of fxnn_dot is
   constant TERMS         : positive := IN_LANES / GROUPS;
   constant WORDS         : positive := STEPS * ((NEURONS + AT_ONCE - 1) / AT_ONCE);
   constant OUT_BEATS     : positive := NEURONS / OUT_LANES;
-  constant SIGNED_WIDTH  : positive := choose(IN_SIGNED, IN_WIDTH, IN_WIDTH + 1);
+  constant SIGNED_WIDTH  : positive := width_with_sign(IN_WIDTH, IN_SIGNED);
   constant INPUT_WIDTH   : positive := operand_width(SIGNED_WIDTH, SHIFT_ADD);
   constant PRODUCT_WIDTH : positive := width_of_product(SIGNED_WIDTH, WEIGHT_WIDTH, SHIFT_ADD);
   constant RADIX         : positive := choose(DEEP, 2, 4);

@@ -53,7 +53,7 @@ architecture rtl of fxnn_frame_sender is
   signal crc                : checksum;
   signal held               : byte;
   signal is_held, is_framed : boolean := false;  -- A byte waits; it lies within the frame, and may need escaping.
-  signal is_checked         : boolean := false;
+  signal is_checked         : boolean := false;  -- The byte just put counts toward the checksum.
   signal valid              : std_logic := '0';
 begin
   busy      <= to_logic(phase /= idle);

@@ -97,6 +97,7 @@ begin
     signal place, was_read  : natural range 0 to DEPTH - 1 := 0;
     signal is_filled, known : std_logic                    := '0';
   begin
+    -- A reset cannot clear the memory, so the past is masked until every place has been written.
     all_taps <= newest & (past and (past'range => known));
 
     count : process (clk)

@@ -53,7 +53,6 @@ begin
       if advance(1) = '1' then
         out_keep <= in_keep;
         out_last <= in_last;
-        out_data <= (others => '0');
         for lane in 0 to LANES - 1 loop
           step(0) := to_logic(flag(in_data, LANES, 0, lane) and (
             (use_of(setting) = 0 and element(in_data, LANES, 1, lane) = setting(31 downto 0)) or

@@ -30,12 +30,13 @@ entity fxnn_logic_then_count is
 end entity fxnn_logic_then_count;
 
 architecture rtl of fxnn_logic_then_count is
-  constant COLUMN : positive := 32 * LANES;
+  constant COLUMN      : positive := 32 * LANES;
+  constant EXTRA_WIDTH : positive := setting_type'length + 2 * COLUMN;  -- The count's setting, and its two columns
 
   signal flags_valid, flags_ready, last : std_logic;
   signal flags_data                     : std_logic_vector(3 * COLUMN - 1 downto 0);
   signal keep                           : std_logic_vector(LANES - 1 downto 0);
-  signal waiting, extra                 : std_logic_vector(2 * COLUMN + 36 downto 0) := (others => '0');
+  signal waiting, extra                 : std_logic_vector(EXTRA_WIDTH - 1 downto 0) := (others => '0');
   signal chosen                         : std_logic_vector(2 * COLUMN - 1 downto 0);
   signal columns                        : std_logic_vector(4 * COLUMN - 1 downto 0);
 begin
@@ -44,7 +45,7 @@ begin
   first : entity work.fxnn_rule_logic
     generic map (
       LANES       => LANES,
-      EXTRA_WIDTH => extra'length
+      EXTRA_WIDTH => EXTRA_WIDTH
     )
     port map (
       clk       => clk,

@@ -1,4 +1,4 @@
--- Sums of the products of two streams: of all LANES of so many STEPS beats.
+-- Sums of the products of two streams. Each sum takes all LANES of STEPS beats.
 -- FIFOs in front send each row of one matrix, and the whole of the other, as often as they are needed.
 
 library ieee;
@@ -35,8 +35,8 @@ entity fxnn_matmul is
 end entity fxnn_matmul;
 
 architecture rtl of fxnn_matmul is
-  constant A_BITS        : positive := choose(A_SIGNED, A_WIDTH, A_WIDTH + 1);
-  constant B_BITS        : positive := choose(B_SIGNED, B_WIDTH, B_WIDTH + 1);
+  constant A_BITS        : positive := width_with_sign(A_WIDTH, A_SIGNED);
+  constant B_BITS        : positive := width_with_sign(B_WIDTH, B_SIGNED);
   constant PRODUCT_WIDTH : positive := smaller(A_BITS + B_BITS, OUT_WIDTH);
   constant RADIX         : positive := choose(DEEP, 2, 4);
   -- The stage in which each part ends

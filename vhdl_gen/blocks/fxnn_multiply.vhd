@@ -33,7 +33,7 @@ end entity fxnn_multiply;
 
 architecture rtl of fxnn_multiply is
   constant STAGES : positive :=
-    1 + product_stages(choose(A_SIGNED, A_WIDTH, A_WIDTH + 1), choose(B_SIGNED, B_WIDTH, B_WIDTH + 1), LIMITS);
+    1 + product_stages(width_with_sign(A_WIDTH, A_SIGNED), width_with_sign(B_WIDTH, B_SIGNED), LIMITS);
 
   signal pair_data : std_logic_vector(LANES * (A_WIDTH + B_WIDTH) - 1 downto 0);
   signal advance   : std_logic_vector(1 to STAGES);

@@ -46,6 +46,7 @@ package fxnn_number_pkg is
   function raised (digits : unsigned; top : signed; format : number_format) return unsigned;
   function normalized (digits : unsigned; top : signed; format : number_format) return unsigned;
 
+  -- Rounds away the two lowest bits, to nearest even.
   function without_last_two (value : unsigned) return unsigned;
   function rounded (sign : std_logic; kind : float_kind; unrounded : unsigned; format : number_format) return unsigned;
 end package fxnn_number_pkg;

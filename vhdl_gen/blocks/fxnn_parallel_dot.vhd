@@ -41,9 +41,9 @@ architecture rtl of fxnn_parallel_dot is
   constant TERMS          : positive := TAPS * GROUP_CHANNELS;
   constant RADIX          : positive := choose(DEEP, 2, 4);
   constant TREE_STAGES    : positive := larger(levels(TERMS, RADIX), 1);
-  constant INPUT_WIDTH    : positive := choose(IN_SIGNED, IN_WIDTH, IN_WIDTH + 1);
-  constant PRODUCT_WIDTH  : positive := choose(SHIFT_ADD.width = 0, INPUT_WIDTH + WEIGHT_WIDTH, SHIFT_ADD.width);
-  constant BY_MULTIPLIERS : boolean  := SHIFT_ADD.width = 0;
+  constant INPUT_WIDTH    : positive := width_with_sign(IN_WIDTH, IN_SIGNED);
+  constant PRODUCT_WIDTH  : positive := width_of_product(INPUT_WIDTH, WEIGHT_WIDTH, SHIFT_ADD);
+  constant BY_MULTIPLIERS : boolean  := SHIFT_ADD.kind = by_multiplier;
   constant MULTIPLIED     : positive := product_stages(INPUT_WIDTH, WEIGHT_WIDTH, LIMITS);
 
   function weighted (x : signed; index : natural) return signed is

@@ -31,20 +31,21 @@ entity fxnn_parallel_softmax is
 end entity fxnn_parallel_softmax;
 
 architecture rtl of fxnn_parallel_softmax is
-  constant POWER_WIDTH : positive := FRAC_BITS + 2;  -- With a sign, for the adder tree
-  constant SUM_WIDTH   : positive := POWER_WIDTH + levels(CLASSES);
-  constant OUT_WIDTH   : positive := 2 * FRAC_BITS + 3;
-  constant RADIX       : positive := choose(DEEP, 2, 4);
+  constant POWER_WIDTH    : positive := FRAC_BITS + 2;  -- With a sign, for the adder tree
+  constant SUM_WIDTH      : positive := POWER_WIDTH + levels(CLASSES);
+  constant QUOTIENT_WIDTH : positive := FRAC_BITS + 3;  -- Of the reciprocal, which takes a stage for each bit
+  constant OUT_WIDTH      : positive := 2 * FRAC_BITS + 3;
+  constant RADIX          : positive := choose(DEEP, 2, 4);
 
   -- The stage after which each part is done.
   constant COMPARED  : positive := larger(levels(CLASSES), 1);
   constant LOOKED_UP : positive := COMPARED + choose(DEEP, 4, 3);
   constant SUMMED    : positive := LOOKED_UP + larger(levels(CLASSES, RADIX), 1);
-  constant DIVIDED   : positive := SUMMED + FRAC_BITS + 3;
+  constant DIVIDED   : positive := SUMMED + QUOTIENT_WIDTH;
 
   type division is record
     divisor, remainder : unsigned(SUM_WIDTH - 1 downto 0);
-    quotient           : unsigned(FRAC_BITS + 2 downto 0);
+    quotient           : unsigned(QUOTIENT_WIDTH - 1 downto 0);
   end record division;
 
   function one_more_bit (state : division) return division is
@@ -64,14 +65,14 @@ architecture rtl of fxnn_parallel_softmax is
   type power_stages is array (LOOKED_UP + 1 to DIVIDED) of powers_type;
   type division_stages is array (SUMMED + 1 to DIVIDED) of division;
 
-  signal advance   : std_logic_vector(1 to DIVIDED + product_stages(POWER_WIDTH, FRAC_BITS + 4, LIMITS));
+  signal advance   : std_logic_vector(1 to DIVIDED + product_stages(POWER_WIDTH, QUOTIENT_WIDTH + 1, LIMITS));
   signal values    : value_stages;
   signal greatest  : signed(IN_WIDTH downto 0);
   signal found     : powers_type;
   signal powers    : power_stages;
   signal sum       : signed(SUM_WIDTH - 1 downto 0);
   signal divisions : division_stages;
-  signal factors   : std_logic_vector(CLASSES * (FRAC_BITS + 3) - 1 downto 0);
+  signal factors   : std_logic_vector(CLASSES * QUOTIENT_WIDTH - 1 downto 0);
 begin
   control : entity work.fxnn_pipeline
     generic map (
@@ -126,7 +127,7 @@ begin
       );
 
     found((class + 1) * POWER_WIDTH - 1 downto class * POWER_WIDTH) <= '0' & power;
-    factors((class + 1) * (FRAC_BITS + 3) - 1 downto class * (FRAC_BITS + 3)) <=
+    factors((class + 1) * QUOTIENT_WIDTH - 1 downto class * QUOTIENT_WIDTH) <=
       std_logic_vector(divisions(DIVIDED).quotient);
   end generate each_class;
 
@@ -176,7 +177,7 @@ begin
     generic map (
       LANES     => CLASSES,
       A_WIDTH   => POWER_WIDTH,
-      B_WIDTH   => FRAC_BITS + 3,
+      B_WIDTH   => QUOTIENT_WIDTH,
       B_SIGNED  => false,
       OUT_WIDTH => OUT_WIDTH,
       LIMITS    => LIMITS,

@@ -3,6 +3,7 @@
 -- A stream moves one beat in each cycle in which valid and ready are both high. A beat holds one or more
 -- values side by side, called lanes, with the first in the lowest bits.
 -- A block with the generic DEEP has more registers when that is true, for a faster clock.
+-- State machines use if and elsif, since GHDL 2 translates a `case` wrongly.
 
 library ieee;
 use ieee.std_logic_1164.all;
@@ -17,7 +18,7 @@ package fxnn_pkg is
   type product_kind is (by_multiplier, by_logarithms, by_powers, by_signs, by_ones_and_threes);
   type product_rule is record
     kind                    : product_kind;
-    frac_bits, shift, width : integer;
+    frac_bits, shift, width : integer;  -- As in `logarithms`. For `powers`, shift holds the greatest code.
   end record product_rule;
   constant EXACT : product_rule := (by_multiplier, 0, 0, 0);
   -- The code c stands for 2c + 1: -1 or 1 in one bit, and -3, -1, 1 or 3 in two.
@@ -55,15 +56,19 @@ package fxnn_pkg is
 
   -- Extends the sign, or keeps the low bits.
   function wrapped (value : signed; width : positive) return signed;
+
+  -- -x if is_negative, and otherwise x, on one adder.
   function with_sign (x : signed; is_negative : std_logic) return signed;
 
   -- One lane as a number. An unsigned one gains a sign bit.
+  function width_with_sign (width : positive; is_signed : boolean) return positive;
   function lane_of (data : std_logic_vector; lane : natural; width : positive; is_signed : boolean := true)
     return signed;
 
   -- One value of a constant. Values of over 31 bits are each listed as 16-bit parts, the lowest first.
   function value_of (values : integer_array; index : natural; width : positive) return signed;
 
+  -- Into how many pieces a signed operand is cut. Each holds limit - 1 of its bits below the sign.
   function pieces (width, limit : positive) return positive;
   function product_stages (a_width, b_width : positive; limits : operand_limits) return positive;
 
@@ -136,9 +141,14 @@ package body fxnn_pkg is
     return WIDE(width - 1 downto 0);
   end function wrapped;
 
+  function width_with_sign (width : positive; is_signed : boolean) return positive is
+  begin
+    return choose(is_signed, width, width + 1);
+  end function width_with_sign;
+
   function lane_of (data : std_logic_vector; lane : natural; width : positive; is_signed : boolean := true)
     return signed is
-    variable result : signed(choose(is_signed, width - 1, width) downto 0) := (others => '0');
+    variable result : signed(width_with_sign(width, is_signed) - 1 downto 0) := (others => '0');
   begin
     result(width - 1 downto 0) := signed(data(data'low + (lane + 1) * width - 1 downto data'low + lane * width));
     return result;
@@ -221,6 +231,7 @@ package body fxnn_pkg is
     return (x xor (x'range => is_negative)) + signed'('0' & is_negative);
   end function with_sign;
 
+  -- The codes -2, -1, 0 and 1 stand for -3, -1, 1 and 3, so two bits that differ choose 3x.
   function one_or_three (both, code : signed) return signed is
     variable chosen : signed(both'length / 2 - 1 downto 0);
   begin
@@ -250,7 +261,7 @@ package body fxnn_pkg is
     variable sum : unsigned(larger(a'length, b'length) - 1 downto 0);
     variable exp : unsigned(LOW + larger(rule.width, rule.frac_bits + 1) downto 0) := (others => '0');
   begin
-    -- Not as first values, from which GHDL's synthesis would take the direction of the range too.
+    -- Assigned here: from an initial value, GHDL's synthesis would take the direction of the range too.
     a         := unsigned(x);
     b         := unsigned(weight);
     a(a'high) := '0';

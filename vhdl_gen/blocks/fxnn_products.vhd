@@ -29,8 +29,8 @@ entity fxnn_products is
 end entity fxnn_products;
 
 architecture rtl of fxnn_products is
-  constant A_PIECES : positive := pieces(choose(A_SIGNED, A_WIDTH, A_WIDTH + 1), LIMITS(0));
-  constant B_PIECES : positive := pieces(choose(B_SIGNED, B_WIDTH, B_WIDTH + 1), LIMITS(1));
+  constant A_PIECES : positive := pieces(width_with_sign(A_WIDTH, A_SIGNED), LIMITS(0));
+  constant B_PIECES : positive := pieces(width_with_sign(B_WIDTH, B_SIGNED), LIMITS(1));
 
   function piece (value : signed; number, count, bits : natural) return signed is
   begin
@@ -54,6 +54,7 @@ begin
     end process multiply;
   end generate whole;
 
+  -- With one stage, this range is empty.
   in_pieces : for lane in 0 to choose(STAGES = 1, 0, LANES) - 1 generate
     signal parts : std_logic_vector(A_PIECES * B_PIECES * OUT_WIDTH - 1 downto 0);
     signal total : signed(OUT_WIDTH - 1 downto 0);

@@ -36,7 +36,7 @@ architecture rtl of fxnn_registers is
   signal index        : unsigned(2 downto 0);
   signal counted      : std_logic_vector(0 to INPUTS + OUTPUTS - 1) := (others => '0');
   signal counts       : unsigned(32 * (INPUTS + OUTPUTS) - 1 downto 0) := (others => '0');
-  signal is_level     : std_logic_vector(counted'range);
+  signal is_level     : std_logic_vector(counted'range);  -- The port has counted as many samples as the first
   signal at_rest      : std_logic := '1';
   signal misframed    : std_logic := '0';
   signal packet       : unsigned(31 downto 0) := to_unsigned(1, 32);
@@ -118,7 +118,7 @@ begin
           answer <= std_logic_vector(counts(31 downto 0));
         elsif index = SAMPLES_OUT then
           answer <= std_logic_vector(counts(32 * INPUTS + 31 downto 32 * INPUTS));
-        else
+        else  -- PACKET_SAMPLES
           answer <= std_logic_vector(packet);
         end if;
       end if;

@@ -37,7 +37,7 @@ end entity fxnn_scale;
 
 architecture rtl of fxnn_scale is
   constant WIDTH  : positive := OUT_WIDTH + DROPPED;
-  constant STAGES : positive := 3 + product_stages(choose(IN_SIGNED, IN_WIDTH, IN_WIDTH + 1), FACTOR_WIDTH, LIMITS);
+  constant STAGES : positive := 3 + product_stages(width_with_sign(IN_WIDTH, IN_SIGNED), FACTOR_WIDTH, LIMITS);
 
   signal advance      : std_logic_vector(1 to STAGES);
   signal waiting      : std_logic_vector(in_data'range);

@@ -104,6 +104,7 @@ begin
         for column in keys'range loop
           bits          := lane_of(in_data, column, 32);
           keys(column)  <= key_of(bits);
+          -- NaN has an exponent of all ones, which is -1 as a signed number, and a fraction that is not zero.
           known(column) <= to_logic(bits(30 downto 23) /= -1 or bits(22 downto 0) = 0);
         end loop;
       end if;
