@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from common import load, split, spread
-from designs import chosen
+from common import chosen, load, split, spread
 
 import fxnn
 

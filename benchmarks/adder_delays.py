@@ -10,7 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from designs import chosen
+from common import chosen
 from placing import without_routing
 
 import fxnn

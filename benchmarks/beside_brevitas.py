@@ -8,8 +8,7 @@ import warnings
 
 import numpy as np
 from accuracy import MODELS, SEEDS
-from common import load, split, spread
-from designs import chosen
+from common import chosen, load, split, spread
 from in_brevitas import ACTIVATIONS, METHODS, Twin, fitted
 
 import fxnn
@@ -36,7 +35,7 @@ def agreements(name: str, weights: int | str, activations: int, seed: int) -> di
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     print(f"| Model | Widths | fxnn | {' | '.join(METHODS)} |")
-    for model_name in chosen(dict.fromkeys(MODELS)):
+    for model_name in chosen(MODELS):
         for pair in WIDTHS:
             runs = [agreements(model_name, *pair, seed) for seed in SEEDS]
             cells = [spread([100 * run[tool] for run in runs], ".1f") for tool in runs[0]]

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import SHARED, entry, model_path, spread
-from designs import chosen
+from common import SHARED, chosen, entry, model_path, spread
 
 from fxnn.cli import commands
 from fxnn.demo import DATA, MODEL

@@ -5,8 +5,8 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from common import spread
-from designs import chosen, network_of
+from common import chosen, spread
+from designs import cells_beside, network_of
 
 import fxnn
 from fxnn.vhdl_gen.tools.synthesis import synthesize
@@ -35,10 +35,7 @@ def run(name: str, bits: int, multipliers: Any, parts: tuple[str, ...], settings
     return (
         f"{found.part}: {spread(found.clocks_mhz, '.0f')} MHz, limited {found.critical_path}; "
         f"{proof.mismatches} of {proof.samples} samples differ; cycles {cycles}, "
-        f"simulated {(proof.latency_cycles, proof.interval_cycles)}; "
-        + ", ".join(
-            f"{key} {getattr(found, key):g} ({getattr(estimate, key):g})" for key in ("lut", "ff", "dsp", "bram")
-        )
+        f"simulated {(proof.latency_cycles, proof.interval_cycles)}; {cells_beside(found, estimate)}"
     )
 
 

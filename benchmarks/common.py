@@ -1,9 +1,9 @@
-"""The benchmarks' models, data and stopwatch."""
+"""The benchmarks' models, data, stopwatch and command line."""
 
 import json
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +48,18 @@ def best_times(*jobs: Callable[[], object], rounds: int = 9) -> list[float]:
     return best
 
 
-def spread(values: list[float], pattern: str) -> str:
+def rounds_of(jobs: list[Callable[[], object]]) -> np.ndarray:
+    """Seconds, by run and job. Each of five runs is the best of three tries, since the hosts are shared."""
+    return np.array([best_times(*jobs, rounds=3) for _ in range(5)])
+
+
+def chosen(cases: Collection[str]) -> list[str]:
+    """The cases that the command line names, or all."""
+    if unknown := [name for name in sys.argv[1:] if name not in cases]:
+        sys.exit(f"There is no case {unknown[0]!r}. Choose from: {', '.join(cases)}.")
+    return sys.argv[1:] or list(cases)
+
+
+def spread(values: Collection[float], pattern: str) -> str:
     """The median and the range."""
     return f"{np.median(values):{pattern}} ({min(values):{pattern}} to {max(values):{pattern}})"

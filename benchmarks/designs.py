@@ -1,6 +1,5 @@
 """The designs that the hardware benchmarks share."""
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -8,9 +7,11 @@ from common import SHARED, entry, load, model_path
 
 import fxnn
 from fxnn._support.geometry import Window
+from fxnn.hardware.figures import Estimate
 from fxnn.model import operations as ops
 from fxnn.model.activations import Rectifier
 from fxnn.model.building.builder import Builder, Value
+from fxnn.vhdl_gen.tools.synthesis import Synthesis
 
 
 def random_model(seed: int) -> fxnn.Model:
@@ -52,6 +53,8 @@ def network_of(name: str, bits: int, **settings: Any) -> fxnn.Network:
     return fxnn.quantize(model, x[:250], bits, config={"model": settings})
 
 
-def chosen(cases: dict[str, Any]) -> list[str]:
-    """The cases that the command line names, or all."""
-    return [name for name in cases if name in sys.argv[1:]] or list(cases)
+def cells_beside(found: Synthesis, estimate: Estimate) -> str:
+    """Yosys's counts, each with its estimate in brackets."""
+    return ", ".join(
+        f"{key} {getattr(found, key):g} ({getattr(estimate, key):g})" for key in ("lut", "ff", "dsp", "bram")
+    )

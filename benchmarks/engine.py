@@ -16,8 +16,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
-from common import SHARED, best_times, load, spread
-from designs import chosen
+from common import SHARED, chosen, load, rounds_of, spread
 from onnxruntime import quantization
 from to_onnx import to_onnx
 
@@ -35,11 +34,6 @@ MODELS = {
 SETTINGS = {bits: {"bits": bits} for bits in (4, 8, 16, 24, 32)}
 SETTINGS["lv20"] = {"config": {"model": {"weights": "lv20", "bias": "sv24"}}}
 Job = Callable[[], object]
-
-
-def rounds_of(jobs: list[Job]) -> np.ndarray:
-    """Seconds, by run and job. A run is the best of three tries, since the hosts are shared."""
-    return np.array([best_times(*jobs, rounds=3) for _ in range(5)])
 
 
 class _Batches(quantization.CalibrationDataReader):

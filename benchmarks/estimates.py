@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from designs import network_of
+from designs import cells_beside, network_of
 
 import fxnn
 from fxnn.hardware.estimates import estimate
@@ -41,9 +41,8 @@ def measured(name: str, bits: int, multipliers: Any, part: str) -> tuple[fxnn.Ne
     network = network_of(name, bits)
     with tempfile.TemporaryDirectory() as folder:
         ours, found = fxnn.generate(network, folder, multipliers=multipliers, part=part), synthesize(Path(folder))
-    cells = (f"{key} {getattr(found, key):g} ({getattr(ours, key):g})" for key in ("lut", "ff", "dsp", "bram"))
     errors = f"LUTs {ours.lut / found.lut - 1:+.0%}, flip-flops {ours.ff / found.ff - 1:+.0%}"
-    print(f"{name}, {bits} bits, {multipliers} on {part}: {', '.join(cells)}; {errors}", flush=True)
+    print(f"{name}, {bits} bits, {multipliers} on {part}: {cells_beside(found, ours)}; {errors}", flush=True)
     return network, found
 
 

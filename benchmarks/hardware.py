@@ -1,13 +1,12 @@
 """The long hardware runs: simulation against the emulator, and shift-add designs in Yosys. Name some, or run all."""
 
-import sys
 import tempfile
 import time
 import warnings
 from pathlib import Path
 from typing import Any
 
-from common import load
+from common import chosen, load
 
 import fxnn
 from fxnn.data.dataset import Dataset
@@ -50,6 +49,6 @@ def run(name: str, multipliers: Any, tool: str, samples: int, config: Any = None
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", fxnn.FxnnWarning)
-    for label in sys.argv[1:] or RUNS:
+    for label in chosen(RUNS):
         start = time.perf_counter()
         print(f"{label}: {run(*RUNS[label])}; {time.perf_counter() - start:.0f} s", flush=True)

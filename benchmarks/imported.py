@@ -12,8 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import SHARED, best_times, model_path, spread
-from designs import chosen
+from common import SHARED, chosen, model_path, rounds_of, spread
 
 import fxnn
 from fxnn.vhdl_gen.tools.synthesis import synthesize
@@ -21,7 +20,6 @@ from fxnn.vhdl_gen.tools.verification import verify
 
 HELPERS = Path(__file__).resolve().parents[1] / "tests" / "helpers"
 SEEDS = range(50)
-RUNS = 5
 
 
 def random_tflite_case() -> str:
@@ -78,10 +76,10 @@ def speed_case(name: str) -> str:
         return run
 
     jobs = [partial(network.run, codes, threads=1), *map(litert, (1, 8, 64))]
-    rates = len(codes) / np.array([best_times(*jobs, rounds=3) for _ in range(RUNS)])
+    rates = len(codes) / rounds_of(jobs)
     ours, theirs = rates[:, 0], rates[:, 1:].max(axis=1)
-    ratios = spread(list(ours / theirs), ".2f")
-    return f"{spread(list(ours), ',.0f')} a second, against {spread(list(theirs), ',.0f')}: {ratios}"
+    ratios = spread(ours / theirs, ".2f")
+    return f"{spread(ours, ',.0f')} a second, against {spread(theirs, ',.0f')}: {ratios}"
 
 
 def hardware_case(name: str, multipliers: int | None = None) -> str:

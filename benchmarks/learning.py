@@ -1,13 +1,12 @@
 """On-chip learning: accuracy against the number format, speed, and the long hardware runs. Name parts, or run all."""
 
 import runpy
-import sys
 import tempfile
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-from common import SHARED, best_times, spread
+from common import SHARED, best_times, chosen, spread
 
 import fxnn
 from fxnn import learning
@@ -115,6 +114,7 @@ def classifiers() -> None:
 
 
 if __name__ == "__main__":
-    for part in (accuracy, speed, kernel_clock, machine_in_ghdl, one_unit, nine_units, classifiers):
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            part()
+    PARTS = accuracy, speed, kernel_clock, machine_in_ghdl, one_unit, nine_units, classifiers
+    CASES = {part.__name__: part for part in PARTS}
+    for case in chosen(CASES):
+        CASES[case]()

@@ -14,8 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import peer
-from common import model_path, spread
-from designs import chosen
+from common import chosen, model_path, spread
 from placing import without_routing
 
 import fxnn
@@ -110,7 +109,7 @@ def search_case() -> str:
         print(f"  seed {seed}: {np.round(rows[-1], 2).tolist()}", flush=True)
     names = ("agreement", "plain", "adders", "plain", "LUTs", "alkaid", "ratio of adders", "of LUTs")
     patterns = (".2f", ".2f", ",.0f", ",.0f", ",.0f", ",.0f", ".2f", ".2f")
-    return "; ".join(f"{name} {spread(list(values), how)}" for name, how, values in zip(names, patterns, zip(*rows)))
+    return "; ".join(f"{name} {spread(values, how)}" for name, how, values in zip(names, patterns, zip(*rows)))
 
 
 def routed_case(make: Callable[[], fxnn.Network], stages: int, seeds: Sequence[int] = SEEDS) -> str:
@@ -120,8 +119,8 @@ def routed_case(make: Callable[[], fxnn.Network], stages: int, seeds: Sequence[i
     print(f"  alkaid: {other}", flush=True)
     figures, own = ours(network, Target.of(ROUTED_PART, other.clock_mhz), seeds)
     return (
-        f"{figures.latency_cycles} cycles at {spread(list(own.clocks_mhz), '.1f')} MHz, against {stages} at "
-        f"{spread(list(other.clocks_mhz), '.1f')}; LUTs {_ratio(own.lut, other.lut)}; "
+        f"{figures.latency_cycles} cycles at {spread(own.clocks_mhz, '.1f')} MHz, against {stages} at "
+        f"{spread(other.clocks_mhz, '.1f')}; LUTs {_ratio(own.lut, other.lut)}; "
         f"flip-flops {_ratio(own.ff, other.ff)}"
     )
 
@@ -134,7 +133,7 @@ def placed_case(case: Callable[..., str], *arguments: object) -> str:
 
 def own_routed_case(make: Callable[[], fxnn.Network], clock_mhz: float) -> str:
     figures, own = ours(make(), Target.of(ROUTED_PART, clock_mhz), SEEDS)
-    rates = spread(list(own.clocks_mhz), ".1f")
+    rates = spread(own.clocks_mhz, ".1f")
     return f"{figures.latency_cycles} cycles at {rates} MHz; {own.lut:,} LUTs; {own.ff:,} flip-flops"
 
 

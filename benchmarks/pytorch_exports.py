@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from designs import chosen
+from common import chosen
 from pytorch_models import MODELS
 
 import fxnn

@@ -5,7 +5,6 @@ Both quantize, export, generate and simulate five models. This checkout then ope
 
 import hashlib
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,7 +12,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from common import best_times, load
+from common import best_times, load, spread
 
 import fxnn
 
@@ -75,7 +74,7 @@ def compare(release: str, old: Path, new: Path) -> None:
             float(run(sys.executable, "--rate", new, name)) / float(run(release, "--rate", old, name))
             for _ in range(RUNS)
         ]
-        speed = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+        speed = spread(ratios, ".2f")
         print(f"{name}: equal {same}; cycles {ours['cycles']}; speed against the release {speed}", flush=True)
 
 

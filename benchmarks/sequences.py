@@ -1,7 +1,6 @@
 """Sequence models: `accuracy`, `speed` beside onnxruntime, `verify` in Verilator, and `route` on an ECP5."""
 
 import tempfile
-import time
 import warnings
 from functools import partial
 from pathlib import Path
@@ -9,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import to_onnx
-from common import SHARED, entry, load, model_path, split, spread
-from designs import chosen, network_of
+from common import SHARED, best_times, chosen, entry, load, model_path, split, spread
+from designs import cells_beside, network_of
 
 import fxnn
 from fxnn.vhdl_gen.tools.synthesis import synthesize
@@ -53,7 +52,7 @@ def speed() -> None:
         assert np.allclose(session.run(None, {"x": x[:64]})[0], model.predict(x[:64]), atol=1e-3)
         jobs = [partial(fxnn.quantize(model, x[:500]).predict, x, threads=1)]
         jobs += [partial(_in_batches, session, x, size) for size in (16, 64, 256)]
-        rounds = np.array([[count / _seconds(job) for job in jobs] for _ in range(6)])[1:]
+        rounds = count / np.array([best_times(*jobs, rounds=1) for _ in range(6)])[1:]
         ours, theirs = rounds[:, 0], rounds[:, 1:].max(axis=1)
         print(f"| {name} | {spread(ours, ',.0f')} | {spread(theirs, ',.0f')} | {spread(ours / theirs, '.2f')} |")
 
@@ -61,12 +60,6 @@ def speed() -> None:
 def _in_batches(session: onnxruntime.InferenceSession, x: np.ndarray, size: int) -> None:
     for start in range(0, len(x), size):
         session.run(None, {"x": x[start : start + size]})
-
-
-def _seconds(job: partial) -> float:
-    start = time.perf_counter()
-    job()
-    return time.perf_counter() - start
 
 
 def verified() -> None:
@@ -87,8 +80,8 @@ def route() -> None:
     with tempfile.TemporaryDirectory() as folder:
         estimate = fxnn.generate(network, folder, multipliers=32, part="lfe5u-85f")
         found = synthesize(Path(folder), route=True, seeds=(1, 2, 3))
-    figures = (f"{key} {getattr(found, key):g} ({getattr(estimate, key):g})" for key in ("lut", "ff", "dsp", "bram"))
-    print(f"mnist_lstm: {spread(found.clocks_mhz, '.0f')} MHz, limited {found.critical_path}; {', '.join(figures)}")
+    figures = cells_beside(found, estimate)
+    print(f"mnist_lstm: {spread(found.clocks_mhz, '.0f')} MHz, limited {found.critical_path}; {figures}")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import SHARED, best_times, load, model_path
+from common import SHARED, best_times, chosen, load, model_path
 
 import fxnn
 
@@ -83,6 +83,6 @@ def starting() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for part in (encoding, apytypes_mlp, starting, sweep_against_hls4ml):
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            part()
+    CASES = {part.__name__: part for part in (encoding, apytypes_mlp, starting, sweep_against_hls4ml)}
+    for case in chosen(CASES):
+        CASES[case]()

@@ -91,17 +91,16 @@ def test_fuzzed_configurations():
 def test_cut_and_corrupt_files(tmp_path, name, read):
     shutil.copytree(SAMPLES, tmp_path, dirs_exist_ok=True)
     shutil.copytree(ROOT / "examples" / "swap_one_block", tmp_path / "blocks")
-    path, dice, refused = tmp_path / name, random.Random(0), 0
+    path, dice, accepted = tmp_path / name, random.Random(0), 0
     whole = path.read_bytes()
     for _ in range(120):
         at = dice.randrange(len(whole))
         filler = dice.choice([b"", b"\xff", b"-", b"9", b"9" * 30, b":", b"[", b"\n"])
         path.write_bytes(whole[:at] + (filler + whole[at + dice.randrange(4) :]) * (dice.random() < 0.8))
-        refused += 1
         with result_or_refusal():
             read(path)
-            refused -= 1
-    assert refused > 10
+            accepted += 1
+    assert 0 < accepted < 110
 
 
 @pytest.mark.parametrize(("disposition", "code"), [("SIG_IGN", 2), ("SIG_DFL", -25)], ids=["full disk", "kill"])

@@ -7,7 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 from random_networks import random_network
 from simulation import proven
-from support import DATA, DEMO, MODEL, SAMPLES, cli, cli_json, demo, dense, layer, model_of, need, quantize
+from support import DATA, DEMO, MODEL, SAMPLES, cli, cli_json, demo, dense, layer, model_of, need, quantize, save_h5
 
 import fxnn
 from fxnn.network.network import unwrapped
@@ -113,12 +113,15 @@ def test_an_imported_network_takes_another_output():
 @pytest.mark.parametrize("seed", range(40))
 def test_any_networks_logits_have_its_models_shapes(seed):
     network = random_network(seed, widest=5, longest=3)[0]
-    try:
-        logits = unwrapped(network.with_output("logits"))
-    except fxnn.FxnnError as error:
-        assert "later layers need" in str(error)
-    else:
-        assert [tensor.shape for tensor in logits.graph.outputs] == network.model.output_shapes
+    logits = unwrapped(network.with_output("logits"))
+    assert [tensor.shape for tensor in logits.graph.outputs] == network.model.output_shapes
+
+
+def test_a_head_that_a_later_layer_reads_cannot_be_dropped(tmp_path):
+    layers = dense(np.eye(2), name="a", activation="sigmoid"), dense(np.eye(2), name="b")
+    model = fxnn.load_model(save_h5(tmp_path / "m.h5", (2,), *layers), outputs="a, b")
+    with pytest.raises(fxnn.FxnnError, match="'a': later layers need its sigmoid"):
+        quantize(model).with_output("logits")
 
 
 def test_errors_list_only_the_models_own_names():

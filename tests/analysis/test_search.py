@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import demo, layer, model_of, shared_model
+from support import demo, dense, model_of, shared_model
 
 import fxnn
 from fxnn.analysis.exploring.narrowing.searcher import Searcher
@@ -57,8 +57,7 @@ def test_only_the_input_is_widened_if_only_it_is_at_fault(tmp_path):
     random = np.random.default_rng(0)
     sizes = np.array([1e4, 1, 1, 1])
     first, second = random.normal(size=(4, 16)) / sizes[:, None], random.normal(size=(16, 3))
-    hidden = layer("Dense", first, units=16, use_bias=False, activation="relu")
-    model = model_of(tmp_path, (4,), hidden, layer("Dense", second, units=3, use_bias=False, activation="softmax"))
+    model = model_of(tmp_path, (4,), dense(first, activation="relu"), dense(second, activation="softmax"))
     x = (random.normal(size=(3000, 4)) * sizes).astype(np.float32)
     found = fxnn.search(model, x, max_loss=4, config={"model": {"encoding": "shared"}}).config
     assert found.model["activations"] == 8 and not any("activations" in own for own in found.layers.values())

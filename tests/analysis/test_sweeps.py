@@ -12,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import DEMO, MODEL, cli, cli_json, demo, dense, layer, model_of, shared_data, shared_model
+from support import DEMO, MODEL, cli, cli_json, demo, dense, model_of, shared_data, shared_model
 
 import fxnn
 from fxnn.analysis.exploring.experiment import Experiment
@@ -121,7 +121,8 @@ def test_a_budget_that_cannot_be_met_is_a_failed_check(tmp_path):
 
 
 def test_the_narrowest_width_must_serve_every_output():
-    (point,) = (swept := fxnn.sweep(*demo(), bits=[8]))
+    swept = fxnn.sweep(*demo(), bits=[8])
+    (point,) = swept
     spoilt = dataclasses.replace(point, other_outputs=(dataclasses.replace(point, loss=9.0),))
     assert swept.narrowest() is point and dataclasses.replace(swept, points=(spoilt,)).narrowest() is None
 
@@ -151,6 +152,6 @@ def test_a_pruned_layer_is_swept_with_ternary_weights(tmp_path):
     random = np.random.default_rng(0)
     full, pruned = random.normal(size=(2, 40, 40))
     pruned *= random.random(pruned.shape) < 0.2
-    model = model_of(tmp_path, (40,), *(layer("Dense", each, units=40, use_bias=False) for each in (full, pruned)))
+    model = model_of(tmp_path, (40,), dense(full), dense(pruned))
     points = fxnn.sweep(model, random.normal(size=(100, 40)), bits=2, per_layer=True)
     assert [point.levels for point in points] == ["odd2", "ternary"]

@@ -35,9 +35,8 @@ def test_parts_lists_the_boards():
 def test_an_ice40_pll_has_the_settings_of_icepll(tmp_path, megahertz):
     cli("generate", *DEMO, "--board", "icebreaker", "--clock-mhz", megahertz, "-o", tmp_path)
     ours = dict(re.findall(r"\.(DIV\w|FILTER_RANGE)\(\d'd(\d+)", (tmp_path / "digits_board.v").read_text()))
-    assert ours == dict(
-        re.findall(r"(DIV\w|FILTER_RANGE): +(\d+)", run_tool(tmp_path, "icepll", "-i", 12, "-o", megahertz))
-    )
+    theirs = dict(re.findall(r"(DIV\w|FILTER_RANGE): +(\d+)", run_tool(tmp_path, "icepll", "-i", 12, "-o", megahertz)))
+    assert ours == theirs and len(ours) == 4
 
 
 def test_a_clock_that_the_board_cannot_make_is_rounded_down_aloud(tmp_path):

@@ -8,7 +8,7 @@ from cocotb_tools.check_results import get_results
 from cocotb_tools.runner import get_runner
 from random_networks import random_network
 from simulation import proven
-from support import DEMO, cli, dense, model_of, need, quantize
+from support import DEMO, cli, dense, model_of, need, quantize, source_names
 
 import fxnn
 
@@ -17,12 +17,10 @@ import fxnn
 @pytest.mark.parametrize("seed", range(200, 216))
 def test_every_stream_width(tmp_path, seed):
     network, x = random_network(seed, most_bits=(8, 32)[seed % 2], widest=5, longest=3)
-    proven(
-        network, tmp_path, stream_width=8 << seed // 2 % 8, multipliers=(8, "full", 24)[seed % 3], x=x[:6], samples=6
-    )
-    assert f"s_axis_tkeep     : in  std_logic_vector({(1 << seed // 2 % 8) - 1} downto 0)".split() in [
-        line.rstrip(";").split() for line in (tmp_path / "random_top.vhd").read_text().splitlines()
-    ]
+    width = 8 << (seed // 2 % 8)
+    proven(network, tmp_path, stream_width=width, multipliers=(8, "full", 24)[seed % 3], x=x[:6], samples=6)
+    top = " ".join((tmp_path / "random_top.vhd").read_text().split())
+    assert f" s_axis_tkeep : in std_logic_vector({width // 8 - 1} downto 0)" in top
 
 
 @pytest.mark.parametrize("width", [128, 256, 1024])
@@ -69,7 +67,7 @@ def test_the_buses_with_cocotbext_axi(tmp_path, formats):
     np.savez(tmp_path / "expected.npz", x=x, codes=codes, results=built.run(codes), **answers)
 
     runner, rtl = get_runner("icarus"), tmp_path / "rtl"
-    sources = [rtl / name for name in (rtl / "files.txt").read_text().split()]
+    sources = [rtl / name for name in source_names(rtl)]
     runner.build(sources=sources, hdl_toplevel="m_top", build_dir=tmp_path / "build", timescale=("1ns", "1ps"))
     environment = {"FXNN_TEST_FOLDER": str(tmp_path), "COCOTB_LOG_LEVEL": "WARNING"}
     results = runner.test("bus_bench", "m_top", test_dir=rtl, seed=1, extra_env=environment)

@@ -180,7 +180,8 @@ def test_kinds_of_task(tmp_path):
 
 
 def test_calibration_samples_are_held_out_or_declared(tmp_path):
-    assert [cli_json("eval", *DEMO)[key] for key in ("samples", "calibration_samples")] == [600, 0]
+    result = cli_json("eval", *DEMO)
+    assert (result["samples"], result["calibration_samples"]) == (600, 0)
     cli("quantize", *DEMO, "-o", tmp_path / "net.fxnn")
     assert (
         "200 of these 800 samples were also used to calibrate" in cli("eval", tmp_path / "net.fxnn", *DEMO[1:]).stderr

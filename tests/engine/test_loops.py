@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from random_sequences import sequence_network
 from rebuild import Rebuilt
-from support import as_list, assert_same
+from support import assert_same
 
 import fxnn
 
@@ -21,6 +21,6 @@ def test_exports_and_stored_networks_read_back(tmp_path, seed):
     network, x = sequence_network(seed)
     codes = network.encode(x[:6])
     fxnn.export(network, tmp_path, "mem", pack=1 + seed % 3, single_image=seed % 4 == 0)
-    assert_same(Rebuilt(tmp_path).run([codes]), as_list(network.run(codes, engine="numpy")))
+    assert_same(Rebuilt(tmp_path).run([codes]), network.run(codes, engine="numpy"))
     network.save(tmp_path / "again.fxnn")
     assert np.array_equal(fxnn.load(tmp_path / "again.fxnn").run(codes), network.run(codes))

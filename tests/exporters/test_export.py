@@ -11,9 +11,9 @@ from random_networks import pick, random_network
 from rebuild import Rebuilt
 from support import (
     DEMO,
-    as_list,
     assert_same,
     cli,
+    contents,
     demo,
     dense,
     layer,
@@ -36,10 +36,6 @@ def words(path):
     return path.read_text().split()
 
 
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
 @pytest.fixture
 def small(tmp_path):
     return quantize(model_of(tmp_path, (2,), dense(KERNEL, [7, 8, -9], name="fc")), precision="s8/0")
@@ -50,9 +46,8 @@ def small(tmp_path):
     [("mlperf_kws_dscnn", {}), ("mlperf_resnet8", {"pack": 4, "banks": 3}), ("tflite_kws", {"pack": 2})],
 )
 def test_files_alone_rebuild_the_network(tmp_path, name, layout):
-    model = fxnn.load_model(shared_path(name)) if "tflite" in name else shared_model(name)[0]
-    x = np.load(shared("models", name, "reference.npz"))["x"][:32]
-    network = quantize(model, x)
+    model, x, _ = shared_model(name)
+    network = quantize(model, x[:32])
     fxnn.export(network, tmp_path, "mem", **layout)
     codes = network.encode(x[:3])
     assert_same(Rebuilt(tmp_path, np.int64).run([codes]), network.run(codes))
@@ -66,7 +61,7 @@ def test_random_networks_rebuild_from_every_layout(tmp_path, seed):
     choices |= dict.fromkeys(("bias_as_weight", "pad_depth", "single_image"), (False, True))
     fxnn.export(network, tmp_path, "mem", **{key: pick(random, values) for key, values in choices.items()})
     codes = network.input_formats[0].encode(x[:8])
-    assert_same(Rebuilt(tmp_path).run([codes]), as_list(network.run(codes, engine="numpy")))
+    assert_same(Rebuilt(tmp_path).run([codes]), network.run(codes, engine="numpy"))
 
 
 @pytest.mark.parametrize("order", ["neuron", "keras"])

@@ -11,7 +11,6 @@ from simulation import proven
 from sklearn import datasets
 from support import (
     DEMO,
-    as_list,
     assert_same,
     cli,
     cli_json,
@@ -156,7 +155,7 @@ def test_random_networks_in_every_engine_and_from_files(cpu_path, tmp_path, seed
     network.save(tmp_path / "n.fxnn")
     assert_same(fxnn.load(tmp_path / "n.fxnn").run(codes), expected)
     fxnn.export(network, tmp_path, FORMATS, values="real")
-    assert_same(Rebuilt(tmp_path).run([codes]), as_list(expected))
+    assert_same(Rebuilt(tmp_path).run([codes]), expected)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from support import DEMO, cli, cli_json, demo, quantize, shared_data, shared_model
+from support import DEMO, cli, cli_json, demo, quantize, shared_data, shared_model, source_names
 
 import fxnn
 from fxnn.hardware.design import Memory
@@ -17,7 +17,6 @@ from fxnn.network.network import unwrapped
 
 
 def network_of(name, bits=8, **settings):
-    pytest.importorskip("tensorflow") if "kws" in name else None
     return quantize(
         shared_model(name)[0], shared_data(name)[0][:30], bits, config={"model": {"method": "nearest"} | settings}
     )
@@ -74,7 +73,7 @@ def test_an_unknown_part_and_a_hopeless_clock_warn(tmp_path):
 def test_each_part_gets_its_own_tools_scripts(tmp_path, part, script, constraint):
     cli("generate", *DEMO, "--part", part, "--clock-mhz", 20, "--strict", "-o", tmp_path)
     text = (tmp_path / script).read_text()
-    assert all(name in text for name in (*(tmp_path / "files.txt").read_text().split(), constraint))
+    assert all(name in text for name in (*source_names(tmp_path), constraint))
     assert re.search(r"period 50\.000|20\.000 MHZ", (tmp_path / constraint).read_text())
     assert (tmp_path / "vivado.tcl").exists() == (script == "vivado.tcl")
 

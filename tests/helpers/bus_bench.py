@@ -93,7 +93,9 @@ async def registers_and_errors(dut):
 @bounded_test
 async def the_first_weights_are_read_back(dut):
     host, _, _ = await started(dut)
-    for line in (FOLDER / "rtl" / "writes.vec").read_text().split():
+    writes = (FOLDER / "rtl" / "writes.vec").read_text().split()
+    assert writes
+    for line in writes:
         assert await host.read_dword(int(line[:32], 2)) == int(line[32:], 2)
 
 

@@ -72,7 +72,7 @@ def _step(random, builder, x, widest):
     if kind == "join":
         return builder.concatenate([x, other], int(random.integers(x.rank)))
     operation = pick(random, (ops.Sum((1, 1)), ops.Sum((1, -1)), ops.Sum((1, 1, 1), 3), ops.Product()))
-    return builder.merge([x, other, x][: len(getattr(operation, "signs", "ab"))], operation)
+    return builder.merge([x, other, x][: len(operation.signs) if isinstance(operation, ops.Sum) else 2], operation)
 
 
 def random_model(random, widest=20, longest=7):

@@ -12,6 +12,8 @@ from fxnn.model.building.builder import Builder
 from fxnn.model.building.cells import Cell, dense, reversed_in_time, run_cell
 
 GATES = {"lstm": 4, "gru": 3, "gru_after": 3, "rnn": 1}
+# The seeds whose designs are simulated, in frames and as streams. Seed 22 has an embedding.
+FRAME_SEEDS, STREAM_SEEDS = (*range(14), 22), (*range(12), 22)
 
 
 def _normal(random, *shape):
@@ -66,25 +68,20 @@ def _pooling(random, builder, x, units):
     return builder.pool(x, Window((2,), (2,), (1,), ((0, 0),)), random.random() < 0.5)
 
 
-def sequence_model(seed, is_causal=False, steps=None):
-    """The same seed gives the same weights at any number of steps."""
+def sequence_model(seed, is_causal):
     random, builder = np.random.default_rng(seed), Builder()
     builder.origin = ("input", "InputLayer")
-    usual, channels, takes_tokens = (
-        8 if is_causal else int(random.integers(1, 6)),
-        int(random.integers(1, 5)),
-        random.random() < 0.2,
-    )
-    x = builder.input((steps or usual,) if takes_tokens else (steps or usual, channels))
+    steps = 8 if is_causal else int(random.integers(1, 6))
+    channels, takes_tokens = int(random.integers(1, 5)), random.random() < 0.2
+    x = builder.input((steps,) if takes_tokens else (steps, channels))
     if takes_tokens:
         builder.origin = ("embedding", "Embedding")
         x = builder.part(ops.Embed(_normal(random, 11, channels) * 3), [x], "", is_inner=False)
     makers = (_causal, _causal, _causal, _pooling) if is_causal else (_bidirectional, _attention, _attention)
     for index in range(random.integers(1, 3 + is_causal)):
         builder.origin = (f"layer{index}", "Random")
-        x = pick(random, (*makers, _recurrent, _recurrent, _normalization))(
-            random, builder, x, int(random.integers(1, 7))
-        )
+        make = pick(random, (*makers, _recurrent, _recurrent, _normalization))
+        x = make(random, builder, x, int(random.integers(1, 7)))
     if random.random() < 0.4 and x.shape[0] > 1:
         builder.origin = ("head", "Dense")
         last = builder.reshape(builder.pick(x, {0: [x.shape[0] - 1]}, "_last"), x.shape[1:], "_flatten")
@@ -92,8 +89,8 @@ def sequence_model(seed, is_causal=False, steps=None):
     return builder.model("random", [x], ())
 
 
-def samples_for(model, count, random, steps=None):
-    shape = (count, steps or model.input_shapes[0][0], *model.input_shapes[0][1:])
+def samples_for(model, count, random):
+    shape = (count, *model.input_shapes[0])
     return (random.normal(size=shape) if len(shape) == 3 else random.integers(11, size=shape)).astype(np.float32)
 
 

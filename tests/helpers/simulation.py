@@ -10,6 +10,6 @@ def proven(network, folder, simulator="ghdl", samples=None, **options):
     need("ghdl", "iverilog" if simulator == "icarus" else simulator)
     estimate = fxnn.generate(network, folder, **options)
     result = verify(folder, samples, simulator=simulator)
-    assert not result.mismatches, result.first_difference
+    assert result, result.first_difference
     assert (result.latency_cycles, result.interval_cycles) == (estimate.latency_cycles, estimate.interval_cycles)
     return estimate

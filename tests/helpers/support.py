@@ -128,6 +128,14 @@ def run_tool(folder, *command):
     return result.stdout + result.stderr
 
 
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def source_names(design):
+    return (design / "files.txt").read_text().split()
+
+
 def as_list(value):
     return value if isinstance(value, list) else [value]
 

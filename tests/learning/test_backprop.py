@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import DATA, cli, cli_json, demo, need, run_tool
+from support import DATA, cli, cli_json, demo, need, run_tool, source_names
 
 from fxnn._support.publishing import read_manifest
 from fxnn.learning import backprop
@@ -98,7 +98,7 @@ def test_twenty_steps_in_ghdl(tmp_path, precision, sizes, units, spread):
 def test_the_vhdl_synthesizes_and_a_wrong_weight_fails(tmp_path, precision):
     need("ghdl", "yosys")
     emit_machine(*case(precision, (2, 2, 2)), tmp_path, 1, False, machine_target(None, None))
-    run_tool(tmp_path, "ghdl", "-a", "--std=93", *(tmp_path / "files.txt").read_text().split())
+    run_tool(tmp_path, "ghdl", "-a", "--std=93", *source_names(tmp_path))
     # Mapping it to cells takes minutes, and is a benchmark.
     write_netlist(tmp_path, read_manifest(tmp_path)["hardware"])
     script = (

@@ -10,7 +10,6 @@ import fxnn
 from fxnn import learning
 from fxnn.data.examples import load_examples
 from fxnn.hardware.targets.target import Target
-from fxnn.learning import learn_rules
 from fxnn.learning.rules import reference
 from fxnn.learning.rules.passes import Call, Passes
 from fxnn.learning.rules.reference import Setting
@@ -86,7 +85,6 @@ def test_accuracy_is_near_a_random_forests(name):
     folds = model_selection.StratifiedKFold(5, shuffle=True, random_state=0)
     forest = model_selection.cross_val_score(ensemble.RandomForestClassifier(random_state=0), x, y, cv=folds).mean()
     ours = np.mean([np.mean(learning.learn_rules(x[a], y[a]).predict(x[b]) == y[b]) for a, b in folds.split(x, y)])
-    print(name, ours, forest)
     assert ours >= forest - 0.03
 
 
@@ -139,7 +137,8 @@ def test_a_first_row_with_no_number_and_labels_in_front(tmp_path):
 
 def test_rules_for_random_labels_score_near_chance():
     random = np.random.default_rng(0)
-    assert 0.3 < learn_rules(random.normal(size=(120, 3)), random.integers(2, size=120), bags=5).accuracy < 0.7
+    x, y = random.normal(size=(120, 3)), random.integers(2, size=120)
+    assert 0.3 < learning.learn_rules(x, y, bags=5).accuracy < 0.7
 
 
 def test_a_first_row_of_gaps_with_a_rare_label_is_no_header(tmp_path):

@@ -3,7 +3,7 @@ import dataclasses
 import h5py
 import pytest
 from random_networks import random_network
-from support import DEMO, MODEL, SAMPLES, assert_same, cli, cli_json, demo, dense, model_of, quantize
+from support import DEMO, MODEL, SAMPLES, assert_same, cli, cli_json, contents, demo, dense, model_of, quantize
 
 import fxnn
 from fxnn.graph.primitives import PRIMITIVES
@@ -40,7 +40,7 @@ def test_commands_take_a_saved_network(tmp_path):
     assert "s5/" in cli("inspect", saved).stdout
     cli("export", saved, "-o", tmp_path / "a")
     cli("export", *DEMO, "--bits", 5, "-o", tmp_path / "b")
-    assert all(file.read_bytes() == (tmp_path / "b" / file.name).read_bytes() for file in (tmp_path / "a").iterdir())
+    assert contents(tmp_path / "a") == contents(tmp_path / "b")
 
 
 def test_quantize_keeps_the_users_files(tmp_path):

@@ -81,7 +81,8 @@ def test_networks_of_version_1_keep_their_log_softmax(tmp_path, output):
     )
     assert np.array_equal(network.predict(expected["x"]), expected[output])
     result = fxnn.evaluate(network, expected["x"])
-    assert result.agreement > 0.9 and not result.doubts and (result.snr_db or 99) > 20
+    assert result.agreement > 0.9 and not result.doubts
+    assert output == "class" or result.snr_db > 20
     assert fxnn.generate(network, tmp_path).latency_cycles
     retrained = replace(network.model, keeps_log_softmax=False)
     assert quantize(retrained, expected["x"], like=network).predict(expected["x"]).shape == expected[output].shape

@@ -19,6 +19,7 @@ ERRORS = {"qkeras_auto_po2": 3.1e-6, "qonnx_tfc_1w1a": 3e-6, "qkeras_jet3": 1e-3
 
 
 def reference(name):
+    """Where the file also has tflite-micro's codes, they sort later and so replace the others."""
     arrays = np.load(shared("models", name, "reference.npz"))
     return {key.removesuffix("_micro"): arrays[key] for key in sorted(arrays)}
 

@@ -7,7 +7,6 @@ from rebuild import Rebuilt
 from simulation import proven
 from support import (
     DEMO,
-    as_list,
     assert_same,
     cli,
     cli_json,
@@ -67,7 +66,7 @@ def test_exports_and_stored_networks_read_back(tmp_path, seed):
     choices |= dict.fromkeys(("bias_as_weight", "single_image"), (False, False, True))
     fxnn.export(network, tmp_path, "mem", **{key: pick(random, values) for key, values in choices.items()})
     codes = network.input_formats[0].encode(x[:8])
-    assert_same(Rebuilt(tmp_path).run([codes]), as_list(network.run(codes, engine="numpy")))
+    assert_same(Rebuilt(tmp_path).run([codes]), network.run(codes, engine="numpy"))
     network.save(tmp_path / "again.fxnn")
     again = fxnn.load(tmp_path / "again.fxnn")
     assert_same(again.run(codes), network.run(codes))

@@ -23,7 +23,7 @@ def test_random_models_in_every_container(keras, kind, round, tmp_path):
     x = random_inputs(model, seed)
     ours, expected = assert_matches(model, saved_forms(model, tmp_path, saved_model=round == 0), x)
     network = quantize(ours, x, bits=24, config={"model": {"table_size": 65536}})
-    for mine, theirs in zip(as_list(network.predict(x)), expected):
+    for mine, theirs in zip(as_list(network.predict(x)), expected, strict=True):
         assert np.abs(mine - theirs).max() <= 3e-3 * max(np.ptp(theirs), 1)
 
 

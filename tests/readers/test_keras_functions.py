@@ -20,8 +20,9 @@ def test_the_files_of_each_release(release, tmp_path):
     """tools/save_keras_samples.py made them."""
     RELEASES.extractall(tmp_path, [name for name in RELEASES.namelist() if name.startswith(f"{release}/")])
     folder, known = tmp_path / release, np.load(tmp_path / release / "expected.npz")
-    for source in (*zip(folder.glob("whole.*")), (folder / "split.json", folder / "split.weights.h5")):
-        model = fxnn.load_model(*source)
+    whole = [fxnn.load_model(path) for path in folder.glob("whole.*")]
+    assert whole
+    for model in (*whole, fxnn.load_model(folder / "split.json", folder / "split.weights.h5")):
         assert np.abs(model.predict(known["x"]) - known["y"]).max() < 1e-5
 
 
@@ -48,7 +49,7 @@ def test_functions_on_tensors(keras, tmp_path):
     )
     samples = random_inputs(model, 0)
     ours, expected = assert_matches(model, saved_forms(model, tmp_path), samples)
-    for mine, theirs in zip(quantize(ours, samples, 16).predict(samples), expected):
+    for mine, theirs in zip(quantize(ours, samples, 16).predict(samples), expected, strict=True):
         assert np.abs(mine - theirs).max() < 0.01 * np.ptp(theirs)
     if keras.__name__ == "keras":
         proven(quantize(ours, samples), tmp_path / "rtl", samples=2)

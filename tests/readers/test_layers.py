@@ -78,7 +78,7 @@ def test_keras_1_layers(tmp_path):
     pool = layer("MaxPooling1D", pool_length=2, stride=2, border_mode="valid")
     with pytest.warns(fxnn.FxnnWarning, match="assumes tensorflow"):
         model = model_of(tmp_path, (4, 1), conv, pool, version="1.2.2")
-    assert results(model, [1, 2, 3, 4])[0] == [23, 31]
+    assert results(model, [1, 2, 3, 4]) == [[23, 31]] * 3
 
 
 def test_normalization_is_folded_only_where_that_is_exact(tmp_path):
@@ -117,8 +117,8 @@ def test_a_format_spelt_out_is_obeyed_to_the_letter():
 
 def test_widths_at_the_edges():
     model, x, _ = demo()
-    trace = unwrapped(quantize(model, x, bits=3)).graph.layers
-    assert [nodes[-1].result.width for nodes in trace.values()] == [8, 3, 16, 16]
+    layers = unwrapped(quantize(model, x, bits=3)).graph.layers
+    assert [nodes[-1].result.width for nodes in layers.values()] == [8, 3, 16, 16]
 
 
 def test_without_data_nothing_in_range_is_clipped_and_the_output_says_so():

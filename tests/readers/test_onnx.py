@@ -29,7 +29,7 @@ def ints(name, *values):
 
 
 # Graphs in ONNX's text form, from x of shape (batch, 4, 7, 6) to y. These first ones are also proven in hardware.
-NEWER_GRAPHS = [
+HARDWARE_GRAPHS = [
     "y = ConvTranspose<group=2, strides=[2,1], output_shape=[14,6]>(x, T)",
     'y = ConvTranspose<strides=[2,2], auto_pad="SAME_UPPER">(x, T)',
     'y = ConvTranspose<strides=[2,1], auto_pad="SAME_LOWER">(x, T)',
@@ -98,7 +98,7 @@ GRAPHS = [
     "a = Transpose<perm=[1,0,2,3]>(x) b = Tanh(a) y = Transpose<perm=[1,2,0,3]>(b)",
     "s = Constant<value_ints=[-1,6]>() a = Reshape(x, s) b = MatMul(a, L) "
     "t = Constant<value_ints=[-1,84]>() y = Reshape(b, t)",
-    *NEWER_GRAPHS,
+    *HARDWARE_GRAPHS,
     ints("k", 1, 2, 3) + ints("o", 1) + "a = ReduceMean<keepdims=0>(x, k) b = Tanh(a) c = Unsqueeze(b, o) d = Neg(c) "
     "e = Concat<axis=1>(c, d) y = Softmax(e)",
     *(
@@ -119,7 +119,7 @@ GRAPHS = [
         ]
     ),
 ]
-OLD_GRAPHS = ["y = Softmax<axis=2>(x)", "s = Constant<value=float[4]{1,1,2,2}>() y = Upsample(x, s)"]
+OPSET_9_GRAPHS = ["y = Softmax<axis=2>(x)", "s = Constant<value=float[4]{1,1,2,2}>() y = Upsample(x, s)"]
 
 
 def saved(folder, body, opset=20, batch="n", **options):
@@ -132,9 +132,9 @@ def saved(folder, body, opset=20, batch="n", **options):
     return folder / "model.onnx"
 
 
-@pytest.mark.parametrize("body", GRAPHS + OLD_GRAPHS)
+@pytest.mark.parametrize("body", GRAPHS + OPSET_9_GRAPHS)
 def test_against_onnxruntime(tmp_path, body):
-    path = saved(tmp_path, body, 9 if body in OLD_GRAPHS else 23 if "RMS" in body else 20)
+    path = saved(tmp_path, body, 9 if body in OPSET_9_GRAPHS else 23 if "RMS" in body else 20)
     x = np.random.default_rng(1).normal(size=(5, 4, 7, 6)).astype(np.float32)
     (expected,) = onnxruntime.InferenceSession(path).run(None, {"x": x})
     model = fxnn.load_model(path)
@@ -146,7 +146,7 @@ def test_against_onnxruntime(tmp_path, body):
 
 
 def test_every_operator_is_tried():
-    untried = {kind for kind in LOWERINGS if not any(f"= {kind}{c}" in "".join(GRAPHS + OLD_GRAPHS) for c in "(<")}
+    untried = {kind for kind in LOWERINGS if not any(f"= {kind}{c}" in "".join(GRAPHS + OPSET_9_GRAPHS) for c in "(<")}
     assert {kind for kind in untried if not kind.startswith("ai.")} == {
         "LSTM",
         "GRU",
@@ -194,7 +194,7 @@ def test_refusals(tmp_path, body, message):
         fxnn.load_model(saved(tmp_path, body))
 
 
-@pytest.mark.parametrize("body", NEWER_GRAPHS)
+@pytest.mark.parametrize("body", HARDWARE_GRAPHS)
 def test_in_hardware(tmp_path, body):
     x = np.random.default_rng(1).normal(size=(5, 4, 7, 6))
     proven(quantize(saved(tmp_path, body), x), tmp_path / "rtl", samples=2)

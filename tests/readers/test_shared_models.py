@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pytest
 from support import (
-    as_list,
     assert_same,
     cli,
     cli_json,
@@ -65,7 +64,7 @@ def test_float_and_both_engines(name, monkeypatch):
 @pytest.mark.parametrize("bits", [2, 12, 24, 32])
 def test_other_widths(name, bits, cpu_path):
     model, x, _ = shared_model(name)
-    network, few = quantize(model, x, bits=bits), as_list(x)[0][:7]
+    network, few = quantize(model, x, bits=bits), x[:7]
     assert_same(network.predict(few), network.predict(few, engine="numpy"))
 
 

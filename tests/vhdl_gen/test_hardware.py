@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 from random_conversions import random_conversions
 from random_networks import pick, random_network, random_rules
-from random_sequences import sequence_network
+from random_sequences import FRAME_SEEDS, STREAM_SEEDS, sequence_network
 from simulation import proven
 from support import (
     DEMO,
     cli,
     cli_json,
+    contents,
     demo,
     dense,
     layer,
@@ -22,6 +23,7 @@ from support import (
     run_tool,
     save_h5,
     shared_model,
+    source_names,
 )
 
 import fxnn
@@ -54,37 +56,24 @@ def test_random_networks_under_stalls_and_a_reset(tmp_path, seed):
     proven(network, tmp_path, **options)
 
 
-def designs(seeds):
-    cases = map(random_case, seeds)
-    return [
-        plan(
-            unwrapped(network),
-            own["multipliers"],
-            own["reloadable"],
-            target=Target.of(own.get("part"), own.get("clock_mhz")),
-        )
-        for network, own in cases
-    ]
+def design_of(seed):
+    network, options = random_case(seed)
+    target = Target.of(options.get("part"), options.get("clock_mhz"))
+    return plan(unwrapped(network), options["multipliers"], options["reloadable"], target=target)
 
 
-def test_those_networks_use_every_primitive_and_block():
-    planned = [
-        *designs([*SEEDS, *SEEDS_WITH_LEVELS]),
-        plan(unwrapped(random_conversions(0)[0])),
-    ]  # That one is tested with the graph, and these with the sequences.
-    planned += [plan(unwrapped(sequence_network(seed, most_bits=12)[0])) for seed in range(24)]
-    planned += [plan(unwrapped(sequence_network(seed, True, most_bits=12)[0]).as_stream) for seed in range(20)]
-    planned += [plan(unwrapped(random_rules(0).network()))]
-    planned += [plan(unwrapped(random_network(seed, shift_add=True, widest=5, longest=4)[0])) for seed in range(12)]
+def test_the_simulated_networks_use_every_primitive_and_block():
+    # Those that the tests of conversions, rules, shift-add arithmetic and sequences simulate.
+    others = [random_conversions(0)[0], random_rules(0).network()]
+    others += [random_network(seed, shift_add=True, widest=5, longest=4)[0] for seed in range(12)]
+    others += [sequence_network(seed, most_bits=12)[0] for seed in FRAME_SEEDS]
+    planned = [*map(design_of, [*SEEDS, *SEEDS_WITH_LEVELS]), *(plan(unwrapped(network)) for network in others)]
+    planned += [plan(unwrapped(sequence_network(seed, True, most_bits=12)[0]).as_stream) for seed in STREAM_SEEDS]
     assert {type(node) for design in planned for node in design.graph.nodes} >= set(PRIMITIVES)
-    used = {f"fxnn_{block.kind}" for design in planned for block in design.blocks} | {
-        "fxnn_fork",
-        "fxnn_axi_lite",
-    }
-    used |= {"fxnn_registers", "fxnn_load_port", "fxnn_resize"}  # Tested with the buses.
-    used |= {
-        f"fxnn_{part}_{end}" for part in ("frame", "uart") for end in ("receiver", "store", "sender", "transmitter")
-    }
+    used = {"fxnn_fork", *(f"fxnn_{block.kind}" for design in planned for block in design.blocks)}
+    used |= {"fxnn_axi_lite", "fxnn_registers", "fxnn_load_port", "fxnn_resize"}  # Tested with the buses.
+    used |= {"fxnn_frame_receiver", "fxnn_frame_store", "fxnn_frame_sender"}  # Tested with the serial link.
+    used |= {"fxnn_uart_receiver", "fxnn_uart_transmitter"}  # Likewise.
     used |= {"fxnn_backprop", "fxnn_increment_conditional", "fxnn_logic_then_count"}  # Tested with learning.
     used |= {name for path in BLOCKS.iterdir() for name in re.findall(r"work\.(\w+)", path.read_text())}
     assert {path.stem for path in BLOCKS.iterdir() if "_tb_" not in path.stem} <= used
@@ -105,20 +94,22 @@ def test_shared_models(tmp_path, name):
     proven(quantize(model, x), tmp_path, samples=4, x=x)
 
 
+def lines_of_logic(design):
+    return sum(len((design / name).read_text().splitlines()) for name in source_names(design) if "_params_" not in name)
+
+
 def test_fully_parallel_takes_a_sample_every_cycle(tmp_path):
     model, x, _ = shared_model("hls4ml_jet3")
     estimate = proven(quantize(model, x, 6, config=LOGITS), tmp_path, samples=8, multipliers="full", x=x)
     assert estimate.interval_cycles == 1 and estimate.latency_cycles <= 10 and estimate.dsp == 0
-    files = [tmp_path / name for name in (tmp_path / "files.txt").read_text().split() if "_params_" not in name]
-    assert sum(len(path.read_text().splitlines()) for path in files) < 2000
+    assert lines_of_logic(tmp_path) < 2000
 
 
 def test_a_budget_is_spread_evenly_and_the_vhdl_is_short(tmp_path):
     model, x, _ = shared_model("fashion_mlp")
     estimate = fxnn.generate(quantize(model, x, method="nearest"), tmp_path, multipliers=32)
     assert estimate.multipliers <= 32 and estimate.interval_cycles <= 1.15 * (784 * 128 + 128 * 64 + 64 * 10) / 32
-    files = [tmp_path / name for name in (tmp_path / "files.txt").read_text().split() if "_params_" not in name]
-    assert sum(len(path.read_text().splitlines()) for path in files) < 2700
+    assert lines_of_logic(tmp_path) < 2700
 
 
 def test_multipliers_of_a_layer_are_kept_in_a_saved_network(tmp_path):
@@ -222,7 +213,7 @@ def test_awkward_names_and_windows(tmp_path):
 def test_the_same_network_gives_the_same_bytes(tmp_path):
     for name in "ab":
         cli("generate", *DEMO, "-o", tmp_path / name)
-    assert all(path.read_bytes() == (tmp_path / "b" / path.name).read_bytes() for path in (tmp_path / "a").iterdir())
+    assert contents(tmp_path / "a") == contents(tmp_path / "b")
 
 
 def test_a_zero_weight_costs_nothing(tmp_path):

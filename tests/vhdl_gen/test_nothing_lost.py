@@ -11,13 +11,9 @@ import numpy as np
 import psutil
 import pytest
 from rebuild import Rebuilt
-from support import DEMO, SAMPLES, cli, cli_json, demo, dense, model_of, need, quantize
+from support import DEMO, SAMPLES, cli, cli_json, contents, demo, dense, model_of, need, quantize
 
 import fxnn
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 @pytest.fixture

@@ -121,7 +121,8 @@ def test_iris_from_the_block_ram_library(tmp_path):
     need("ghdl")
     data = ["--data", shared("data", "iris.npz")]
     cli("generate", shared_path("iris_sigmoid_k2"), *data, "--blocks", CHAINED, "-o", tmp_path)
-    assert [cli_json("verify", tmp_path)[key] for key in ("samples", "mismatches")] == [150, 0]
+    result = cli_json("verify", tmp_path)
+    assert (result["samples"], result["mismatches"]) == (150, 0)
     assert not (tmp_path / "layer_tanh.vhd").exists()
     memory = tmp_path / "parameters.mem"
     memory.write_text("01" + memory.read_text()[2:])

@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 from random_networks import pick
-from random_sequences import sequence_network
+from random_sequences import FRAME_SEEDS, STREAM_SEEDS, sequence_network
 from simulation import proven
 from support import layer, model_of, quantize
+
+pytestmark = pytest.mark.filterwarnings("ignore::fxnn.FxnnWarning")
 
 
 def random_options(seed):
@@ -14,19 +16,16 @@ def random_options(seed):
     return options | {"stream_width": pick(random, (None, None, None, 32))}
 
 
-@pytest.mark.filterwarnings("ignore::fxnn.FxnnWarning")
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", FRAME_SEEDS)
 def test_random_sequence_networks(tmp_path, seed):
     proven(sequence_network(seed, most_bits=12)[0], tmp_path, samples=8, **random_options(seed))
 
 
-@pytest.mark.filterwarnings("ignore::fxnn.FxnnWarning")
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", STREAM_SEEDS)
 def test_random_streams(tmp_path, seed):
     proven(sequence_network(seed, True, most_bits=12)[0], tmp_path, stream=True, **random_options(seed))
 
 
-@pytest.mark.filterwarnings("ignore::fxnn.FxnnWarning")
 @pytest.mark.parametrize("seed", range(4))
 def test_in_verilog(tmp_path, seed):
     is_stream = seed == 3
@@ -34,13 +33,11 @@ def test_in_verilog(tmp_path, seed):
     proven(network, tmp_path, "icarus", None if is_stream else 4, language="verilog", stream=is_stream)
 
 
-@pytest.mark.filterwarnings("ignore::fxnn.FxnnWarning")
 @pytest.mark.parametrize("seed", range(3))
 def test_reloadable_weights(tmp_path, seed):
     proven(sequence_network(seed, most_bits=8)[0], tmp_path, samples=4, reloadable=True)
 
 
-@pytest.mark.filterwarnings("ignore::fxnn.FxnnWarning")
 def test_a_parallel_causal_convolution_takes_a_step_in_every_cycle(tmp_path):
     random, options = np.random.default_rng(0), {"filters": 3, "kernel_size": 3, "padding": "causal"}
     first = layer("Conv1D", random.normal(size=(3, 1, 3)), np.ones(3), activation="relu", **options)

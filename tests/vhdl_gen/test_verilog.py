@@ -6,24 +6,19 @@ import shutil
 import pytest
 from random_networks import random_network
 from simulation import proven
-from support import DEMO, ROOT, cli, cli_json, need, quantize, run_tool, shared_model
+from support import DEMO, ROOT, cli, cli_json, need, quantize, run_tool, shared_model, source_names
 
 from fxnn.vhdl_gen.verilog.modules import read_modules
 from fxnn.vhdl_gen.verilog.tidying import tidy
 from fxnn.vhdl_gen.verilog.writing import module_text
 
 
-def sources(folder):
-    return (folder / "files.txt").read_text().split()
-
-
 def assert_tools_read(folder):
-    top = sources(folder)[-1].removesuffix(".v")
-    assert not run_tool(folder, "iverilog", "-Wall", "-g2005", "-tnull", *sources(folder))
-    assert not run_tool(folder, "verilator", "--lint-only", *sources(folder))
-    run_tool(
-        folder, "yosys", "-q", "-p", f"read_verilog {' '.join(sources(folder))}; hierarchy -check -top {top}; proc"
-    )
+    files = source_names(folder)
+    top = files[-1].removesuffix(".v")
+    assert not run_tool(folder, "iverilog", "-Wall", "-g2005", "-tnull", *files)
+    assert not run_tool(folder, "verilator", "--lint-only", *files)
+    run_tool(folder, "yosys", "-q", "-p", f"read_verilog {' '.join(files)}; hierarchy -check -top {top}; proc")
 
 
 @pytest.mark.parametrize(
@@ -34,7 +29,8 @@ def test_shared_models(tmp_path, name):
     proven(quantize(model, x), tmp_path, "icarus", samples=4, x=x, language="verilog")
     assert_tools_read(tmp_path)
     assert not list(tmp_path.glob("*.vhd"))
-    assert max(len(line) for file in sources(tmp_path) for line in (tmp_path / file).read_text().splitlines()) <= 120
+    lines = [line for name in source_names(tmp_path) for line in (tmp_path / name).read_text().splitlines()]
+    assert max(map(len, lines)) <= 120
 
 
 @pytest.mark.filterwarnings("ignore:the design")
@@ -54,7 +50,7 @@ def test_verify_and_synth_take_the_folder_and_the_template_compiles(tmp_path):
     assert figures["latches"] == 0 and figures["bram"] > 0 and figures["dsp"] > 0
     assert "Use icarus or verilator" in cli("verify", tmp_path, "--simulator", "ghdl", code=2).stderr
     (tmp_path / "mine.v").write_text('module mine;\n`include "digits_top.veo"\nendmodule\n')
-    assert not run_tool(tmp_path, "iverilog", "-Wall", "-tnull", "mine.v", *sources(tmp_path))
+    assert not run_tool(tmp_path, "iverilog", "-Wall", "-tnull", "mine.v", *source_names(tmp_path))
     assert re.search(r"// hidden: 64 u8/7 -> 32", (tmp_path / "digits_top.v").read_text())
 
 
