@@ -13,7 +13,7 @@ if sys.platform == "win32":
 else:
     # Float comparisons only vectorize when they need not raise floating-point traps in order.
     # A fused multiply-add would round once where the specification rounds twice.
-    flags = ["-O3", "-fno-trapping-math", "-ffp-contract=off", "-Wall", "-Wextra"]
+    flags = ["-fno-trapping-math", "-ffp-contract=off", "-Wall", "-Wextra"]
     if os.environ.get("FXNN_SANITIZE"):
         # Python's own flags make signed overflow wrap, which would hide it. Optimizing would triple the build's time.
         sanitizers = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]

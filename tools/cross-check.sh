@@ -1,4 +1,4 @@
-# What check-arm.sh and check-windows.sh share. They set $python and $cache, and define `there`, which runs the other Python.
+# What the checks for other platforms share. They set $python and $cache, and define `there`, which runs the other Python.
 
 # Installs fxnn's dependencies and the test tools into $cache/site, for the platforms named.
 install_wheels() {

@@ -39,10 +39,8 @@ const void* digits_as(const DotInput& input, Tile& tile, const Buffer& from) {
   const size_t plane_size = tile.samples * input.padded_size, count = input.planes * plane_size;
   Digit* digits = tile.scratch<Digit>(0, count);
   visit(from.type, [&]<class In>(In) {
-    if constexpr (sizeof(In) <= 2 || (sizeof(In) <= 8 && std::is_signed_v<In>)) {
-      for (int plane = 0; plane < input.planes; ++plane) {
-        fill_plane(input, tile, tile[from].as<In>(), plane, digits + plane * plane_size);
-      }
+    for (int plane = 0; plane < input.planes; ++plane) {
+      fill_plane(input, tile, tile[from].as<In>(), plane, digits + plane * plane_size);
     }
   });
   return digits;

@@ -122,7 +122,9 @@ def figure_lines(result: Evaluation) -> list[str]:
     lines = []
     for number, output in enumerate((result, *result.other_outputs), start=1):
         parts = []
-        if output.accuracy is not None:
+        if output.accuracy is not None and output.float_accuracy is None:  # Rules have no float model.
+            parts.append(f"Accuracy {output.accuracy:.2%}. Rows that the rules were learnt from would flatter it.")
+        elif output.accuracy is not None:
             parts.append(
                 f"Accuracy {output.accuracy:.2%}, float {output.float_accuracy:.2%}: "
                 f"{output.loss:z.2f} points lost (95% range {loss_range(output)})."

@@ -37,7 +37,7 @@ def evaluate(as_json: bool, **shared: Any) -> None:
     from fxnn.analysis.measuring.remarks import encoding_lines, wide_tensor_lines
     from fxnn.analysis.results import figure_lines
     from fxnn.cli.job import Job
-    from fxnn.network.layer_formats import FORMAT_KEY, memory_summary
+    from fxnn.network.layer_formats import format_key, memory_summary
 
     job = Job(shared)
     result = job.evaluation()
@@ -52,7 +52,7 @@ def evaluate(as_json: bool, **shared: Any) -> None:
     tables = [f"{report.layer} has a table of {report.table}." for report in result.layers if report.table]
     for line in [
         "",
-        FORMAT_KEY,
+        format_key(job.network),
         COLUMN_KEY,
         *tables,
         *wide_tensor_lines(job.network),

@@ -10,6 +10,7 @@ import click
 
 from fxnn._support.errors import FxnnError
 from fxnn.analysis.measuring.evaluation import Evaluator
+from fxnn.analysis.measuring.rules import measure_rules
 from fxnn.analysis.results import Evaluation
 from fxnn.cli.display import warn_of
 from fxnn.config.levels import Config
@@ -204,10 +205,10 @@ class Job:
 
     def check(self) -> Evaluation | None:
         """Measures a network that is about to be written. Data that cannot measure it is no reason to refuse."""
-        if self.network.model.vote:  # Rules are not rounded, so they lose nothing.
-            return None
         if not (data := self._test_data or self.calibration_file):
             return None
+        if self.network.model.vote:
+            return measure_rules(self.network, data)
         for samples in (data, replace(data, labels=None, class_names=())):
             try:
                 result = self._examined(samples)

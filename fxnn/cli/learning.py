@@ -8,7 +8,7 @@ import click
 
 from fxnn._support.errors import FxnnError, check_count
 from fxnn.cli import options
-from fxnn.cli.display import print_json, print_table, progress, say
+from fxnn.cli.display import counting, print_json, print_table, progress, say
 
 if TYPE_CHECKING:
     from fxnn.hardware.figures import Estimate
@@ -187,10 +187,8 @@ def rules(
     if chosen["emit"]:
         check_count("lanes", chosen["lanes"], 1, MOST_LANES)
     examples = load_examples(data, labels, label_column)
-    with progress("learn", chosen["bags"]) as advance:
-        learnt = learn_rules(
-            examples, bags=chosen["bags"], seed=chosen["seed"], progress=lambda bag: advance(f"bag {bag}")
-        )
+    with counting("Growing rules", chosen["bags"]) as advance:
+        learnt = learn_rules(examples, bags=chosen["bags"], seed=chosen["seed"], progress=lambda _: advance(1))
     # What was learnt is saved first, so that a refusal to emit cannot lose it.
     if out:
         learnt.save(out)

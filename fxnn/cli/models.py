@@ -48,10 +48,11 @@ def inspect(as_json: bool, **shared: Any) -> None:
 
 def print_formats(network: IntegerNetwork) -> None:
     from fxnn.analysis.measuring.remarks import encoding_lines, wide_tensor_lines
-    from fxnn.network.layer_formats import FORMAT_COLUMNS, FORMAT_KEY, layer_formats, memory_summary
+    from fxnn.network.layer_formats import FORMAT_COLUMNS, format_key, layer_formats, memory_summary
 
     print_table(FORMAT_COLUMNS, layer_formats(network), text_columns=len(FORMAT_COLUMNS))
-    for line in ["", FORMAT_KEY, *wide_tensor_lines(network), *encoding_lines(network), memory_summary(network)]:
+    say()
+    for line in [format_key(network), *wide_tensor_lines(network), *encoding_lines(network), memory_summary(network)]:
         say(line)
 
 

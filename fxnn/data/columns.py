@@ -38,4 +38,5 @@ class Columns:
         return values
 
     def dataset(self, examples: Examples) -> Dataset:
-        return Dataset((self.numbered(examples),), ((len(self.names),),))
+        labels = None if examples.labels is None else (examples.labels,)
+        return Dataset((self.numbered(examples),), ((len(self.names),),), labels)

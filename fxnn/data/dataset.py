@@ -30,6 +30,7 @@ class Dataset:
     source: str = "the data"
     encodings: tuple[Encoding | None, ...] = ()  # For each input; they come after the scale and the offset.
     class_names: tuple[str, ...] = ()  # In the model's order.
+    feature_names: tuple[str, ...] = ()  # From a table's header.
 
     @classmethod
     def of(cls, x: Any, shapes: Sequence[Shape], y: Any = None, outputs: int = 1) -> "Dataset":

@@ -71,18 +71,18 @@ def _flat_labels(labels: np.ndarray) -> np.ndarray:
     if flat.dtype.kind not in "OSU":
         return flat
     words = flat.astype(str).tolist()
-    commonest = {_folded(word): word for word, _ in reversed(Counter(words).most_common())}
-    return np.array([commonest[_folded(word)] for word in words], str)
+    commonest = {folded(word): word for word, _ in reversed(Counter(words).most_common())}
+    return np.array([commonest[folded(word)] for word in words], str)
 
 
-def _folded(word: str) -> str:
+def folded(word: str) -> str:
     """The same for all the ways in which people type one word."""
     return unicodedata.normalize("NFKC", word).strip().lower().removesuffix(".")
 
 
 def _column(cells: list[str]) -> np.ndarray:
     """Numbers with NaN where one is missing, or else words in lower case, with an empty one there."""
-    words = ["" if (word := _folded(cell)) in MISSING and cell != "none" else word for cell in cells]
+    words = ["" if (word := folded(cell)) in MISSING and cell != "none" else word for cell in cells]
     try:
         return np.array([word or "nan" for word in words], np.float64)
     except ValueError:
@@ -111,11 +111,16 @@ def load_examples(source: str, labels: str | None, label_column: str | None, inp
 
 def _from_table(cells: Cells, label_column: str | None, labels: Any, inputs: Sequence[str]) -> Examples:
     columns = tables.useful_columns(cells, len(inputs) or 2)
-    has_inputs = bool(inputs) and len(tables.called(cells, columns, [name.lower() for name in inputs])) == len(inputs)
+    named_inputs = tables.called(cells, columns, [name.lower() for name in inputs])
+    has_inputs = bool(inputs) and len(named_inputs) == len(inputs)
     if label_column is not None:
         chosen = [tables.column_called(cells, label_column)]
-    elif labels is not None or len(columns) == len(inputs) or has_inputs:
+    elif labels is not None or len(columns) == len(inputs):
         chosen = []
+    elif has_inputs:
+        # The labels are optional here, so a column with gaps is passed over.
+        spare = [column for column in columns if column not in named_inputs]
+        chosen = [column for column in tables.called(cells, spare, LABEL_HEADERS) if _is_full(cells, column)][-1:]
     elif not (chosen := tables.called(cells, columns, LABEL_HEADERS)[-1:]):
         is_first = _may_hold_classes(cells, columns[0]) and not _may_hold_classes(cells, columns[-1])
         chosen = columns[:1] if is_first else columns[-1:]
@@ -127,6 +132,14 @@ def _from_table(cells: Cells, label_column: str | None, labels: Any, inputs: Seq
         raise FxnnError("it needs a row for each label, with at least one attribute. Check its separators.")
     names = [cells.header[column] if cells.header else f"x{index}" for index, column in enumerate(attributes)]
     return Examples._from_columns([_table_column(cells, column) for column in attributes], names, labels)
+
+
+def _is_full(cells: Cells, column: int) -> bool:
+    try:
+        tables.labels_in(cells, [column])
+    except FxnnError:
+        return False
+    return True
 
 
 def _may_hold_classes(cells: Cells, column: int) -> bool:

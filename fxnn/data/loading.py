@@ -80,7 +80,7 @@ def load_data(
         x = loaded.inputs if len(inputs) > 1 else loaded.inputs[0]
         targets = y[0] if y and len(output_shapes) == 1 else y
         data = fit(x, targets) if fit else Dataset.of(x, shapes, targets, len(output_shapes))
-    return replace(data, scale=scale, offset=offset, source=str(path))
+    return replace(data, scale=scale, offset=offset, source=str(path), feature_names=loaded.feature_names)
 
 
 def _framed_sound(signal: np.ndarray, shape: Shape, open_axis: int | None) -> np.ndarray:

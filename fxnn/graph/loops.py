@@ -22,6 +22,12 @@ class Loop:
         require(not any(mixing), "a loop's nodes see one step at a time")
         same = ((state.result.shape, state.result.format) == (x.shape, x.format) for state, x in self.states.items())
         require(all(same), "a state has the shape and format of what is fed back")
+        earlier = {state.result for state in self.states}
+        for node in self.nodes:
+            if isinstance(node, p.Reshape) and node.sources[0] in earlier:
+                earlier.add(node.result)
+        # The engine overwrites one state after another, so a state that read another would be a step early.
+        require(earlier.isdisjoint(self.states.values()), "no state is fed back to a state")
 
     @property
     def steps(self) -> int:

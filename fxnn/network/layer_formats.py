@@ -9,11 +9,6 @@ from fxnn.graph.graph import layer_constants
 from fxnn.model.model import Model
 from fxnn.network.integer import IntegerNetwork
 
-FORMAT_KEY = (
-    "A format such as s8/4 is signed, with 8 bits, of which 4 lie after the binary point; u is unsigned.\n"
-    "In s8/3..5, each channel has its own binary point, from 3 to 5."
-)
-
 
 class LayerFormats(NamedTuple):
     layer: str
@@ -30,6 +25,14 @@ FORMAT_COLUMNS = LayerFormats._fields
 def layer_formats(network: IntegerNetwork) -> list[LayerFormats]:
     layers = network.graph.layers.items()
     return [formats_of(name, nodes) for name, nodes in layers if is_shown(network.model, name, nodes)]
+
+
+def format_key(network: IntegerNetwork) -> str:
+    """How to read the formats in its table."""
+    key = "A format such as s8/4 is signed, with 8 bits, of which 4 lie after the binary point; u is unsigned."
+    if any(".." in format for _, *formats in layer_formats(network) for format in formats):
+        key += "\nIn s8/3..5, each channel has its own binary point, from 3 to 5."
+    return key
 
 
 def is_shown(model: Model, name: str, nodes: list[p.Primitive]) -> bool:

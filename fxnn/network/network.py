@@ -14,7 +14,7 @@ from fxnn.model.model import Model
 from fxnn.network import storage
 from fxnn.network.heads import with_output
 from fxnn.network.integer import IntegerNetwork
-from fxnn.network.layer_formats import FORMAT_COLUMNS, FORMAT_KEY, layer_formats, memory_summary
+from fxnn.network.layer_formats import FORMAT_COLUMNS, format_key, layer_formats, memory_summary
 from fxnn.network.stream import Stream, has_other_length, whole_signals
 
 
@@ -31,7 +31,7 @@ class Network:
         columns = {title: attrgetter(title) for title in FORMAT_COLUMNS}
         table = Table.of(layer_formats(self._integer), columns, len(columns))
         summary = f"The network {self.model.name!r} has {memory_summary(self._integer)}"
-        return as_html([summary, table, FORMAT_KEY, *self.notes])
+        return as_html([summary, table, format_key(self._integer), *self.notes])
 
     @property
     def model(self) -> Model:

@@ -150,3 +150,9 @@ def test_values_that_wrap_are_not_called_too_coarse():
     model, x, y = demo()
     findings = fxnn.evaluate(quantize(model, precision="ap_fixed<8,3>"), x, y).findings
     assert {finding.layer for finding in findings if "overflows in" in finding.cause} == {"hidden", "digit"}
+
+
+@pytest.mark.parametrize("scaling, has_range", [("tensor", False), ("channel", True)])
+def test_the_key_explains_a_range_only_where_the_table_has_one(scaling, has_range):
+    table, key = cli("eval", *DEMO, "--scaling", scaling).stdout.split("A format such as")
+    assert (".." in table) == ("each channel has its own binary point" in key) == has_range

@@ -1,6 +1,9 @@
 """Streams of AXI DMA's widths, the host's registers, and the PYNQ driver."""
 
 import json
+import runpy
+import sys
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -11,6 +14,7 @@ from simulation import proven
 from support import DEMO, cli, dense, model_of, need, quantize, source_names
 
 import fxnn
+from fxnn.formats.fixed import ROUNDINGS
 
 
 @pytest.mark.filterwarnings("ignore:the design")
@@ -37,6 +41,18 @@ def test_the_identity_tells_layouts_apart(tmp_path):
         cli("generate", *DEMO, *options, "-o", tmp_path)
         identities.add(json.loads((tmp_path / "manifest.json").read_text())["hardware"]["identity"])
     assert len(identities) == 3
+
+
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+def test_the_driver_rounds_as_the_emulator_does_around_ties(tmp_path, monkeypatch, rounding):
+    model = model_of(tmp_path, (3,), dense(np.eye(3)))
+    network = fxnn.quantize(model, precision=fxnn.Fixed(8, 0, rounding=rounding))
+    fxnn.generate(network, tmp_path / "rtl", board="pynq-z2")
+    monkeypatch.setitem(sys.modules, "pynq", ModuleType("pynq"))
+    driver = runpy.run_path(str(tmp_path / "rtl" / "m_driver.py"))
+    ties = np.arange(-4, 4) + 0.5
+    x = np.column_stack([np.nextafter(ties, -9), ties, np.nextafter(ties, 9)])
+    assert np.array_equal(driver["encode"](x)[0], network.encode(x))
 
 
 def test_another_width_is_refused(tmp_path):

@@ -134,3 +134,10 @@ def test_codes_pass_between_bundles_in_the_fewest_bytes(width, signed):
     check(nodes, codes_for(x, random))
     layout = Layout(Graph(nodes, (second.result,)), [second.result], Space(current_path(), 1))
     assert layout.placed[hidden.result].element_bytes == {4: 1, 8: 1, 9: 2, 16: 2, 17: 4}[width]
+
+
+def test_a_dot_reads_narrow_codes_from_a_wide_buffer():
+    x = p.Input("x", (), (2,), Fixed(32, 0))
+    rectified = p.Rectify("r", (x.result,), Parameter.narrowest(np.array([0]), (64,)), 0, 0)
+    weights, bias = Parameter.narrowest(np.array([[3], [1]]), (0,)), Parameter.narrowest(np.array([5]), (64,))
+    check([x, rectified, p.Dot("d", (rectified.result,), weights, bias)], np.array([[7, -9]], np.int32))

@@ -7,6 +7,8 @@ from rebuild import Rebuilt
 from support import assert_same
 
 import fxnn
+from fxnn.graph import primitives as p
+from fxnn.graph.loops import loops_of
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -24,3 +26,15 @@ def test_exports_and_stored_networks_read_back(tmp_path, seed):
     assert_same(Rebuilt(tmp_path).run([codes]), network.run(codes, engine="numpy"))
     network.save(tmp_path / "again.fxnn")
     assert np.array_equal(fxnn.load(tmp_path / "again.fxnn").run(codes), network.run(codes))
+
+
+def test_a_state_that_is_fed_a_state_is_refused():
+    format = fxnn.Fixed(8, 0)
+    x = p.Input("x", (), (4, 1), format)
+    step = p.Requantize("step", (x.result,), format)
+    first = p.State("first", (step.result,), "sum", 1, format)
+    second = p.State("second", (step.result,), "first", 1, format)
+    total = p.Add("sum", (step.result, first.result, second.result), (1, 1, 1))
+    rounded = p.Requantize("sum", (total.result,), format)
+    with pytest.raises(fxnn.FxnnError, match="no state is fed back to a state"):
+        loops_of([x, step, first, second, total, rounded])

@@ -43,11 +43,12 @@ def test_the_hardware_equals_apply_on_every_row(tmp_path, name):
     data, rules, rtl = tmp_path / "table.npz", tmp_path / "rules.json", tmp_path / "rtl"
     np.savez(data, x=x, y=y)
     cli("learn", "rules", data, "--bags", 6, "-o", rules)
-    cli("generate", rules, "--data", data, "-o", rtl)
+    check = cli_json("generate", rules, "--data", data, "-o", rtl)["check"]
     result = cli_json("verify", rtl, "--data", data)
     assert (result["samples"], result["mismatches"], result["interval_cycles"]) == (len(x), 0, 1)
     applied = cli_json("learn", "rules", data, "--apply", rules)["predictions"]
     assert fxnn.load(rtl / "network.fxnn").predict(x)[:, 0].tolist() == applied
+    assert check["accuracy"] == np.mean(y == applied)
 
 
 @pytest.fixture
@@ -78,7 +79,10 @@ def test_a_board_answers_alike(tmp_path, fruit):
     need("ghdl", "verilator")
     cli("generate", *fruit, "--board", "icebreaker", "-o", tmp_path / "rtl")
     result = cli_json("run", tmp_path / "rtl", "--simulate", *fruit[1:])
-    assert (result["samples"], result["mismatches"]) == (5, 0)
+    assert (result["samples"], result["mismatches"], result["accuracy"]) == (5, 0, None)
+    labelled = "--data", tmp_path / "old.csv"
+    expected = cli_json("generate", fruit[0], *labelled, "-o", tmp_path / "other")["check"]["accuracy"]
+    assert cli_json("run", tmp_path / "rtl", "--simulate", *labelled)["accuracy"] == expected > 0.9
 
 
 def test_what_rules_cannot_do_is_refused(tmp_path, fruit):
@@ -89,3 +93,20 @@ def test_what_rules_cannot_do_is_refused(tmp_path, fruit):
     with pytest.raises(fxnn.FxnnError, match="need the columns"):
         fxnn.generate(learning.RuleSet.load(fruit[0]).network(), tmp_path / "out", x=[[1, 2, 3]])
     assert not (tmp_path / "out").exists()
+
+
+def test_the_accuracy_is_that_of_apply(tmp_path, fruit):
+    def generated(*labels):
+        rows = [f"red,{size},{label}" for size, label in zip([1, 2, -1, -2], labels)]
+        (tmp_path / "new.csv").write_text("\n".join(['colour,"size"";\tend",class', *rows]))
+        return cli("generate", *fruit, "-o", tmp_path / "rtl")
+
+    assert "Accuracy 75.00%" in generated("Ripe", "Ripe", "raw", "rotten").stdout
+    assert cli("learn", "rules", fruit[2], "--apply", fruit[0]).stdout.split() == ["ripe", "ripe", "raw", "raw"]
+    unknown = generated("a", "b", "a", "b")
+    assert "Accuracy" not in unknown.stdout and "no label is among" in unknown.stderr
+    assert "Accuracy" not in generated("ripe", "?", "raw", "raw").stdout
+
+
+def test_piped_learning_prints_no_progress(tmp_path, fruit):
+    assert cli("learn", "rules", tmp_path / "old.csv", "--bags", 3).stderr == ""

@@ -61,6 +61,15 @@ def test_the_manifests_and_the_readme_state_the_encoding(tmp_path):
     assert np.array_equal(results[:1], network.predict(x[:1]))
 
 
+def test_the_readme_names_the_features_as_the_tables_header_does(tmp_path):
+    _, x = table_model(tmp_path, 0)
+    names = ["volts|`", *(f"sensor {number}" for number in range(1, x.shape[1]))]
+    np.savetxt(tmp_path / "table.csv", x, delimiter=",", header=",".join(names), comments="")
+    cli_json("generate", tmp_path / "model.h5", "--data", tmp_path / "table.csv", "-o", tmp_path / "rtl")
+    shown = re.findall(r"`\[\d+\]` `(.*)` \|", (tmp_path / "rtl/README.md").read_text())
+    assert shown == ["volts__", *names[1:]]
+
+
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("settings", [{}, {"input": "s32/11"}, {"encoding": "shared"}, {"method": "nearest"}], ids=str)
 def test_error_does_not_jump_as_the_width_grows(tmp_path, seed, settings):

@@ -259,6 +259,16 @@ def test_layers_have_the_names_of_pytorchs_modules_and_answer_to_their_nodes(tmp
         assert np.abs(network.parameters()["block.0.conv"]["weights"]).max() <= 4
 
 
+def test_a_convolution_keeps_its_name_when_the_exporter_merges_a_normalization(tmp_path):
+    proto = onnx.load(saved(tmp_path, "y = Conv(x, W)"))
+    proto.producer_name = "pytorch"
+    conv = proto.graph.node[0]
+    (kernel,) = (tensor for tensor in proto.graph.initializer if tensor.name == "W")
+    kernel.name = conv.input[1] = "conv1.weight"
+    conv.metadata_props.add(key="pkg.torch.onnx.name_scopes", value="['', 'bn1', '_native_batch_norm_legit']")
+    assert list(quantize(proto).parameters()) == ["conv1"]
+
+
 def test_onnxs_own_cases_are_right_or_refused():
     from onnx_cases import verdicts
 

@@ -62,6 +62,16 @@ def test_a_corrupt_weight_is_found_and_its_layer_named(tmp_path):
     assert "layer 'digit' is the first that differs" in cli("verify", tmp_path, "--samples", 2, code=1).stderr
 
 
+def test_a_beat_after_the_last_sample_is_a_mismatch(tmp_path):
+    need("ghdl", "iverilog")
+    cli("generate", *DEMO, "--output", "class", "--language", "verilog", "-o", tmp_path)
+    bench = tmp_path / "digits_tb.v"
+    text = bench.read_text().replace(".m_axis_tvalid(m_axis_tvalid)", ".m_axis_tvalid(valid)")
+    surplus = "wire valid;\nassign m_axis_tvalid = valid || m_axis_beat == SAMPLES;\n"
+    bench.write_text(text.replace("  digits_top network", surplus + "  digits_top network"))
+    assert cli_json("verify", tmp_path, "--samples", 2, code=1)["mismatches"] == 1
+
+
 def test_a_block_of_the_users_own_is_translated_too(tmp_path):
     need("ghdl", "iverilog")
     library = shutil.copytree(ROOT / "examples" / "swap_one_block", tmp_path / "blocks")

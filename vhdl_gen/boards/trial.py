@@ -12,6 +12,7 @@ import numpy as np
 from fxnn._support.errors import FxnnError, FxnnWarning
 from fxnn._support.publishing import read_manifest
 from fxnn.analysis.measuring.evaluation import Evaluator
+from fxnn.analysis.measuring.rules import measure_rules
 from fxnn.analysis.results import Evaluation
 from fxnn.data.dataset import Dataset
 from fxnn.network import storage
@@ -59,7 +60,7 @@ def try_board(folder: Path, data: Dataset | None, count: int | None, port: str |
         opened = simulation(scratch, hardware) if port is None else opened_port(port, hardware["serial"]["baud"])
         with opened as line, progress(len(chosen)) as advance:
             trial, answers = run_samples(line, network, hardware, chosen, advance)
-    return trial if data is None or network.model.vote else replace(trial, check=_measured(network, chosen, answers))
+    return trial if data is None else replace(trial, check=_measured(network, chosen, answers))
 
 
 def run_samples(
@@ -114,6 +115,8 @@ def _quickly_simulated(link: Link, hardware: dict[str, Any], available: int) -> 
 
 def _measured(network: IntegerNetwork, data: Dataset, answers: list[np.ndarray]) -> Evaluation | None:
     """Labels that cannot be used take nothing from the comparison with the emulator."""
+    if network.model.vote:
+        return measure_rules(network, data, answers)
     try:
         return Evaluator(network.model, data, network.output).examine(network, answers=answers)
     except FxnnError as error:

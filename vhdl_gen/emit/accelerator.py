@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
@@ -82,7 +83,7 @@ def draft_accelerator(
         "scripts": SCRIPTS[design.target.family.tool],
         "preprocessing": preprocessing(network),
         "is_raw": network.takes_raw_input,
-        "features": _feature_rows(network, wiring),
+        "features": _feature_rows(network, wiring, x.feature_names if isinstance(x, Dataset) else ()),
         "table": _table_words(network),
         "example": worked_example(network, data, x, ports),
     }
@@ -163,15 +164,17 @@ def _port_entry(network: IntegerNetwork, port: Port) -> dict[str, Any]:
     )
 
 
-def _feature_rows(network: IntegerNetwork, wiring: Wiring) -> list[tuple[str, str, float, float]]:
-    """For each feature that has its own scale and offset: its port, its index, and those two."""
+def _feature_rows(network: IntegerNetwork, wiring: Wiring, names: Sequence[str]) -> list[tuple[str, str, float, float]]:
+    """For each feature that has its own scale and offset: its port, its index and name, and those two."""
     rows = []
     for port in wiring.inputs:
         if not (encoding := network.encodings.get(port.layer)) or encoding.is_raw:
             continue
-        for place in np.ndindex(encoding.scales.shape):
+        is_named = len(wiring.inputs) == 1 and len(names) == encoding.scales.size
+        for number, place in enumerate(np.ndindex(encoding.scales.shape)):
             index = ", ".join(str(at) if length > 1 else ":" for at, length in zip(place, encoding.scales.shape))
-            rows.append((port.name, index, float(encoding.scales[place]), float(encoding.offsets[place])))
+            feature = f"`[{index}]` `{comment_text(names[number])}`" if is_named else f"`[{index}]`"
+            rows.append((port.name, feature, float(encoding.scales[place]), float(encoding.offsets[place])))
     return rows
 
 

@@ -35,6 +35,7 @@ class Loaded(NamedTuple):
     labels: list[np.ndarray] | None = None
     split: str = ""  # As in x_test; labels from another file must be of the same one.
     files: Sequence[Path] = ()  # Where each sample is a file of a folder.
+    feature_names: tuple[str, ...] = ()  # Where a table's header names them.
 
 
 def read_npy(path: Path) -> np.ndarray:

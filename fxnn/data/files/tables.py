@@ -55,9 +55,10 @@ def read_table(
         if classifies and not (labels or has_labels):
             _check_for_labels(cells, features, max(output_shapes[0][-1], 2))
     x = np.split(_numbers(cells, features), np.cumsum(sizes)[:-1], axis=1)
+    names = tuple(cells.header[column] for column in features) if cells.header else ()
     if len(output_shapes) > 1 and len(labels) == len(output_shapes):
-        return Loaded(x, [labels_in(cells, [column]) for column in labels])
-    return Loaded(x, [labels_in(cells, labels)] if labels else None)
+        return Loaded(x, [labels_in(cells, [column]) for column in labels], feature_names=names)
+    return Loaded(x, [labels_in(cells, labels)] if labels else None, feature_names=names)
 
 
 def _check_for_row_numbers(cells: Cells, features: list[int]) -> None:

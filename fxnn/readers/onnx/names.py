@@ -31,7 +31,9 @@ def layer_names(nodes: Sequence[Any], producer: str) -> list[str]:
 def _module_of(node: Any) -> str:
     """The newer exporter lists the modules around a node. The older one has them in its name: /block/block.0/Conv."""
     scopes = next((entry.value for entry in node.metadata_props if entry.key == "pkg.torch.onnx.name_scopes"), "")
-    if scopes:
+    if "batch_norm" in scopes and node.op_type in _WITH_WEIGHTS and node.input[1].endswith(".weight"):
+        path = node.input[1].removesuffix(".weight")  # The node has the place of the normalization merged into it.
+    elif scopes:
         path = ["", *re.findall(r"'([^']*)'", scopes)[:-1]][-1]
     else:
         parts = node.name.split("/")[1:-1] if node.name.startswith("/") else []
