@@ -111,7 +111,7 @@ def test_scale_and_offset_are_kept_used_and_stated(files, tmp_path):
         stated = json.loads((tmp_path / command / "manifest.json").read_text())["preprocessing"]
         assert stated == {"scale": 1 / 16, "offset": -2}
     assert "--scale 0.0625 --offset -2.0" in (tmp_path / "generate/README.md").read_text()
-    assert "Using --scale 0.0625" in cli("verify", "generate", "--data", "moved.npz", "--samples", 2).stderr
+    assert "Using --scale 1/16" in cli("verify", "generate", "--data", "moved.npz", "--samples", 2).stderr
 
 
 @pytest.mark.parametrize("data", ["named.npz", "shifted.npz"])

@@ -87,8 +87,3 @@ def test_a_file_whose_parts_do_not_fit_together_is_refused(tmp_path):
     storage.save(dataclasses.replace(network, model=other), tmp_path / "net.fxnn")
     with pytest.raises(fxnn.FxnnError, match="do not fit together"):
         fxnn.load(tmp_path / "net.fxnn")
-
-
-def test_a_saved_scale_is_echoed_as_it_was_typed(tmp_path):
-    cli("quantize", *DEMO, "-o", tmp_path / "net.fxnn")
-    assert "Using --scale 1/16 --offset 0," in cli("eval", tmp_path / "net.fxnn", *DEMO[1:3]).stderr
