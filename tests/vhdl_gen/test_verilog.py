@@ -48,6 +48,7 @@ def test_verify_and_synth_take_the_folder_and_the_template_compiles(tmp_path):
     assert cli_json("verify", tmp_path, "--simulator", "verilator")["mismatches"] == 0
     figures = cli_json("synth", tmp_path)
     assert figures["latches"] == 0 and figures["bram"] > 0 and figures["dsp"] > 0
+    assert isinstance(figures["bram"], float)
     assert "Use icarus or verilator" in cli("verify", tmp_path, "--simulator", "ghdl", code=2).stderr
     (tmp_path / "mine.v").write_text('module mine;\n`include "digits_top.veo"\nendmodule\n')
     assert not run_tool(tmp_path, "iverilog", "-Wall", "-tnull", "mine.v", *source_names(tmp_path))

@@ -145,7 +145,7 @@ def mapped(scratch: Path, hardware: dict[str, Any], target: Target, in_harness: 
     counts = Counter(cell["type"] for cell in cells.values())
     lut, ff, dsp, bram = (_total(counts, _CELLS[name]) for name in ("lut", "ff", "dsp", "bram"))
     latches = int((scratch / "latches.txt").read_text(encoding="utf-8").split()[0])
-    return Synthesis(target.family.name, int(lut), int(ff), int(dsp), bram, latches)
+    return Synthesis(target.family.name, int(lut), int(ff), int(dsp), float(bram), latches)
 
 
 def _clock_of(verilog: str) -> str:
