@@ -28,7 +28,7 @@ struct Machine {
 void run_machine(Path path, const Machine& machine, const double* x, const double* targets, size_t samples,
                  double* scores, uint32_t& noise);
 
-// Comparisons and uses are indices into the lists in fxnn/learning/rules/reference.py.
+// Comparisons and uses are numbered as in fxnn/learning/rules/reference.py.
 struct Test {
   int comparison;
   int32_t scalar;

@@ -55,7 +55,7 @@ class Job:
         self._options = options
         self.seed: int = options.get("seed", 0)
         self.threads: int | None = options.get("threads")
-        self._settings = {key: options[key] for key in _SETTINGS if options.get(key) not in (None, False)}
+        self._settings = {key: options[key] for key in _SETTINGS if options.get(key) is not None}
         self._calibrations: dict[Hashable, Calibration] = {}
 
     @classmethod

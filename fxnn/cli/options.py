@@ -92,7 +92,7 @@ settings = together(
         "--scaling", metavar="channel|tensor|multiplier", help="A shift for each channel or layer, or a multiplier too."
     ),
     click.option("--output", metavar="scores|logits|class", help="logits drops the softmax; class gives the winner."),
-    click.option("--raw-input", is_flag=True, help="Take the data file's own integers as input codes."),
+    click.option("--raw-input", is_flag=True, default=None, help="Take the data file's own integers as input codes."),
 )
 _WIDTH = click.IntRange(1, 32)
 widths = together(

@@ -38,7 +38,7 @@ def estimate_blocks(blocks: list[Block], target: Target, placements: dict[Memory
 def _shell(design: Design) -> Block:
     """The registers and any wrapper, as a block that belongs to no layer."""
     shell = design.shell
-    ports = len(design.graph.inputs) + len(design.graph.outputs)
+    ports = len(design.graph.ports)
     logic = shell.logic
     if shell.has_registers:
         logic += Logic(adders=40 * ports, gates=200, flops=130 + 48 * ports)

@@ -51,7 +51,7 @@ class Stream:
 
     def _continued(self, codes: list[np.ndarray]) -> list[np.ndarray]:
         network = self._network
-        shapes = tuple(self._network.input_shapes)
+        shapes = tuple(network.input_shapes)
         signals = [np.concatenate(parts) for parts in zip(self._waiting, codes)]
         count, rest = divmod(len(signals[0]), shapes[0][0])
         self._waiting = [signal[len(signal) - rest :].copy() for signal in signals]

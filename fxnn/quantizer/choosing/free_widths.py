@@ -23,7 +23,7 @@ def with_free_widths(model: Model, settings: dict[str, Settings]) -> dict[str, S
     settings = dict(settings)
     for name in free_layers(model):
         own = settings[name]
-        request = settings[name].activations
+        request = own.activations
         if request.width < FREE_BITS and not (request.complete or "activations" in own.specific):
             settings[name] = replace(own, activations=replace(request, width=FREE_BITS))
     return settings

@@ -50,7 +50,7 @@ def first_quantized(model: Model, layer: Layer) -> Layer | None:
     """The layer that quantizes an input, if its values are only moved on the way there. That layer may scale them."""
     while len(readers := model.consumers[layer.name]) == 1 and layer.name not in model.outputs:
         (layer,) = readers
-        operation = readers[0].operation
+        operation = layer.operation
         moves = isinstance(operation, ops.Identity | ops.Reshape | ops.Rearrange)
         scales = isinstance(operation, ops.Scale) and operation.kernel.all()
         if layer.quantizer and (moves or scales) and limits_of(layer.activation):

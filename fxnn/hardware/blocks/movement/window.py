@@ -28,7 +28,7 @@ def _timing(plane: Plane) -> Timing:
 
 def whole_windows(layer: str, source: Stream, plane: Plane) -> Block:
     window = plane.window
-    taps = math.prod(plane.window.size)
+    taps = math.prod(window.size)
     generics = plane.generics | {"PAD_AFTER": tuple(pad for _, pad in window.padding), "WIDTH": source.bits}
     positions = math.prod(window.positions(plane.spatial))
     result = replace(source, size=positions * taps * source.lanes, lanes=taps * source.lanes)

@@ -34,7 +34,7 @@ def with_inner_bits(model: Model, settings: dict[str, Settings], calibration: Ca
     settings = dict(settings)
     for layer in rounded_parts(model):
         own = settings[layer.name]
-        request = settings[layer.name].activations
+        request = own.activations
         if not (request.complete or "activations" in own.own):
             width = min(request.width + _extra_bits(model, calibration, layer), MAX_OPERAND_WIDTH)
             settings[layer.name] = replace(own, activations=replace(request, width=width, signed=None))

@@ -20,7 +20,7 @@ def without_data(model: Model, settings: dict[str, Settings]) -> tuple[Calibrati
     ranges = {}
     for layer in model.inputs:
         chosen = settings[layer.name]
-        request = settings[layer.name].input_request
+        request = chosen.input_request
         whole_format = None
         if request.complete:
             format = replace(request.resolve(), overflow="saturate")

@@ -95,7 +95,7 @@ def plain_scales(stage: Stage, matrix: np.ndarray, request: FormatRequest) -> Sc
 def scales_to_try(stage: Stage, matrix: np.ndarray, request: FormatRequest) -> Scales:
     """Finer scales clip the largest weights."""
     gains = stage.gains
-    may_nudge = stage.gains is not None and stage.may_adjust_gains
+    may_nudge = gains is not None and stage.may_adjust_gains
     if stage.weights_frac_bits is not None:
         nudges = 2.0 ** (_OCTAVES_TO_REFIT if may_nudge else np.zeros(1))[:, None]
         frac_bits = np.tile(stage.weights_frac_bits, nudges.shape)
