@@ -92,6 +92,7 @@ architecture rtl of fxnn_adder_graph is
   function with_level (known : values; level : natural) return values is
     variable value : values := known;
   begin
+    value(FIRST_ADDER + STARTS(level) to value'high) := (others => (others => '0'));  -- See fxnn_pkg on GHDL.
     for n in STARTS(level) to STARTS(level + 1) - 1 loop
       value(FIRST_ADDER + n) := sum(
         left       => known(ADDERS(5 * n)),

@@ -207,9 +207,12 @@ begin
     variable operation : operation_type;
   begin
     if rising_edge(clk) then
-      commands <= coming & commands(0 to commands'high - 1);
-      words    <= unsigned(host_data(number'range)) & words(0 to 0);
-      owed     <= owed + choose(sends(coming), 1, 0) - choose(is_valid = '1' and out_ready = '1', 1, 0);
+      commands(0) <= coming;
+      for step in 1 to commands'high loop
+        commands(step) <= commands(step - 1);
+      end loop;
+      words <= unsigned(host_data(number'range)) & words(0 to 0);
+      owed  <= owed + choose(sends(coming), 1, 0) - choose(is_valid = '1' and out_ready = '1', 1, 0);
 
       operation := commands(1).operation;
       if operation = take_error and commands(1).is_output then

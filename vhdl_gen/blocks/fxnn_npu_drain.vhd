@@ -65,7 +65,10 @@ begin
     variable lanes : natural range 0 to CORE.lanes - 1;
   begin
     if rising_edge(clk) then
-      results <= NO_STEP & results(1 to LEAD);
+      results(1) <= NO_STEP;
+      for stage in 1 to LEAD loop
+        results(stage + 1) <= results(stage);
+      end loop;
       if pause /= 0 then
         pause <= pause - 1;
       end if;

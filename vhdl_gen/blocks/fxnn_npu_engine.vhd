@@ -68,7 +68,10 @@ begin
       if is_instruction = '1' then
         bits <= beat & bits(bits'high downto beat'length);
       end if;
-      steps   <= step & steps(1 to steps'high - 1);
+      steps(1) <= step;
+      for stage in 2 to steps'high loop
+        steps(stage) <= steps(stage - 1);
+      end loop;
       is_done <= (is_done and not start) or (has_result and to_logic(then_comes = THE_END));
       if rst = '1' then
         is_done <= '1';

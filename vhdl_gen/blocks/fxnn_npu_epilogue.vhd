@@ -98,8 +98,10 @@ begin
         tag <= present.then_comes & channel_record(record_bits(CORE) - 1 downto SUM_BITS + MULTIPLIER_BITS);
       end if;
 
-      rounding(1)      <= (has_product, '0', '0', product_tag(product_tag'high downto SHIFT_BITS));
-      rounding(2 to 4) <= rounding(1 to 3);
+      rounding(1) <= (has_product, '0', '0', product_tag(product_tag'high downto SHIFT_BITS));
+      for stage in 2 to rounding'high loop
+        rounding(stage) <= rounding(stage - 1);
+      end loop;
       if rst = '1' then
         present.valid <= '0';
         has_operands  <= '0';

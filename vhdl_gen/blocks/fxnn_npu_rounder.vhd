@@ -31,24 +31,26 @@ architecture rtl of fxnn_npu_rounder is
 
   -- The steps go from large to small, so that each can drop the top bits that no later one could bring down.
   function shifted (given : shifted_type; places : unsigned) return shifted_type is
-    variable value : shifted_type := given;
-    variable step  : positive;
-    variable width : positive;
+    variable bits     : unsigned(given.bits'range) := given.bits;
+    variable inexact  : std_logic                  := given.inexact;
+    variable too_wide : std_logic                  := given.too_wide;
+    variable step     : positive;
+    variable width    : positive;
   begin
     for power in places'high downto places'low loop
       step  := 2 ** power;
-      width := smaller(KEPT + step - 1, value.bits'length);
+      width := smaller(KEPT + step - 1, bits'length);
       if places(power) = '1' then
-        value.inexact := value.inexact or any(value.bits(step - 1 downto 0));
-        value.bits    := unsigned(resize(signed(value.bits(value.bits'high downto step)), value.bits'length));
+        inexact := inexact or any(bits(step - 1 downto 0));
+        bits    := unsigned(resize(signed(bits(bits'high downto step)), bits'length));
       else
-        for index in width - 1 to smaller(width + step, value.bits'length) - 1 loop
-          value.too_wide := value.too_wide or (value.bits(index) xor value.negative);
+        for index in width - 1 to smaller(width + step, bits'length) - 1 loop
+          too_wide := too_wide or (bits(index) xor given.negative);
         end loop;
       end if;
-      value.bits(value.bits'high downto width - 1) := (value.bits'high downto width - 1 => value.negative);
+      bits(bits'high downto width - 1) := (bits'high downto width - 1 => given.negative);
     end loop;
-    return value;
+    return (bits, given.negative, inexact, too_wide);
   end function shifted;
 
   function rounds_up (value : shifted_type; code : unsigned) return std_logic is
@@ -79,14 +81,16 @@ architecture rtl of fxnn_npu_rounder is
   signal too_wide, is_negative : std_logic := '0';
 begin
   compute : process (clk)
-    variable value : shifted_type;
-    variable whole : signed(KEPT - 1 downto 0);
+    variable floored : unsigned(exact_value'range);
+    variable value   : shifted_type;
+    variable whole   : signed(KEPT - 1 downto 0);
   begin
     if rising_edge(clk) then
-      value := (unsigned(exact_value) & '0', exact_value(exact_value'high), '0', '0');
+      floored := unsigned(exact_value);
       for index in 0 to 30 loop
-        value.bits(index + 1) := value.bits(index + 1) and to_logic(instruction.floor_bits <= index);
+        floored(index) := floored(index) and to_logic(instruction.floor_bits <= index);
       end loop;
+      value      := (floored & '0', exact_value(exact_value'high), '0', '0');
       coarse     <= shifted(value, shift(ceil_log(exact_value'length) - 1 downto 3));
       fine_shift <= shift(fine_shift'range);
 

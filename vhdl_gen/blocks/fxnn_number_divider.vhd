@@ -37,23 +37,24 @@ architecture rtl of fxnn_number_divider is
 
   -- Long division, for this stage's share of the bits.
   function continued (before : division; stage : natural) return division is
-    variable work_so_far : division := before;
-    variable subtrahend  : unsigned(DIGITS + 1 downto 0);
-    variable difference  : unsigned(DIGITS + 1 downto 0);
+    variable remainder  : unsigned(DIGITS downto 0)   := before.remainder;
+    variable quotient   : unsigned(BITS - 1 downto 0) := before.quotient;
+    variable subtrahend : unsigned(DIGITS - 1 downto 0);
+    variable difference : unsigned(DIGITS + 1 downto 0);
   begin
-    subtrahend := "00" & before.divisor(DIGITS - 1 downto 0);
+    subtrahend := before.divisor(DIGITS - 1 downto 0);
     if IS_FLOAT then
       subtrahend(DIGITS - 1) := '1';
     end if;
-    for place in BITS - 1 - stage * BITS / STAGES downto BITS - (stage + 1) * BITS / STAGES loop
-      difference                  := ('0' & work_so_far.remainder) - subtrahend;
-      work_so_far.quotient(place) := not difference(difference'high);
+    for place in stage * BITS / STAGES to (stage + 1) * BITS / STAGES - 1 loop
+      difference := ('0' & remainder) - subtrahend;
+      quotient   := quotient(BITS - 2 downto 0) & not difference(difference'high);
       if difference(difference'high) = '0' then
-        work_so_far.remainder := difference(DIGITS downto 0);
+        remainder := difference(DIGITS downto 0);
       end if;
-      work_so_far.remainder := shift_left(work_so_far.remainder, 1);
+      remainder := shift_left(remainder, 1);
     end loop;
-    return work_so_far;
+    return (before.divisor, remainder, quotient);
   end function continued;
 
   signal divisions : division_array(0 to STAGES) := (others => BEGINNING);

@@ -51,22 +51,25 @@ begin
 
   compute : process (clk)
     variable unknown, holds, trains : boolean;
+    variable flags                  : std_logic_vector(0 to 2);
   begin
     if rising_edge(clk) then
       if advance(1) = '1' then
-        out_keep <= in_keep;
-        out_last <= in_last;
-        out_data <= (others => '0');
+        out_keep  <= in_keep;
+        out_last  <= in_last;
         out_extra <= in_extra;
         for lane in 0 to LANES - 1 loop
           unknown := flag(in_data, LANES, 3, lane);
           holds   := not unknown and passes(element(in_data, LANES, 4, lane), setting);
           trains  := use_of(setting) = 0;
 
-          out_data(32 * lane) <= to_logic(flag(in_data, LANES, 0, lane) and holds and use_of(setting) < 2);
-          out_data(32 * (LANES + lane)) <= to_logic(flag(in_data, LANES, 1, lane) and holds and trains);
-          out_data(32 * (2 * LANES + lane)) <=
-            to_logic(flag(in_data, LANES, 2, lane) and (unknown or holds) and trains);
+          flags(0) := to_logic(flag(in_data, LANES, 0, lane) and holds and use_of(setting) < 2);
+          flags(1) := to_logic(flag(in_data, LANES, 1, lane) and holds and trains);
+          flags(2) := to_logic(flag(in_data, LANES, 2, lane) and (unknown or holds) and trains);
+          for column in flags'range loop
+            out_data(32 * (column * LANES + lane) + 31 downto 32 * (column * LANES + lane)) <=
+              (31 downto 1 => '0') & flags(column);
+          end loop;
         end loop;
       end if;
     end if;

@@ -47,21 +47,21 @@ begin
     end if;
   end process count;
 
-  clear : process (in_data, beat)
-    variable data : std_logic_vector(in_data'range);
-    variable bits : natural;
-  begin
-    data := in_data;
-    for index in 0 to BEATS - 1 loop
-      for lane in 0 to LANES - 1 loop
+  each_lane : for lane in 0 to LANES - 1 generate
+    clear : process (in_data, beat)
+      variable value : std_logic_vector(WIDTH - 1 downto 0);
+      variable bits  : natural;
+    begin
+      value := in_data((lane + 1) * WIDTH - 1 downto lane * WIDTH);
+      for index in 0 to BEATS - 1 loop
         bits := DROPPED(DROPPED'low + (index * LANES + lane) mod DROPPED'length);
         if bits > 0 then
           if BEATS = 1 or beat = index then
-            data(lane * WIDTH + bits - 1 downto lane * WIDTH) := (others => '0');
+            value(bits - 1 downto 0) := (others => '0');
           end if;
         end if;
       end loop;
-    end loop;
-    out_data <= data;
-  end process clear;
+      out_data((lane + 1) * WIDTH - 1 downto lane * WIDTH) <= value;
+    end process clear;
+  end generate each_lane;
 end architecture rtl;
