@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 
 from fxnn._support.diagnostics import Option, note
 from fxnn._support.errors import CheckError, FxnnError, warn
+from fxnn.hardware.demands import Demand
 from fxnn.hardware.figures import Estimate
-from fxnn.hardware.fitting import misfit_needs, remedy_for_misfit, stop_at_misfit
+from fxnn.hardware.fitting import misfit_needs, remedy_for_misfit, stop_at_misfit, stop_at_shortfall
 from fxnn.hardware.targets.target import Target
 from fxnn.vhdl_gen.backends.interface import Request
 from fxnn.vhdl_gen.backends.registry import FIRST_CHOICE, LAST_RESORT, find_backend
 from fxnn.vhdl_gen.boards.board import known_boards
+
+_NAMES = {FIRST_CHOICE: "a dataflow design", LAST_RESORT: "an NPU"}
 
 
 class Planned(NamedTuple):
@@ -22,6 +25,8 @@ class Planned(NamedTuple):
 
 def planned(request: Request, architecture: str | None, force: bool) -> Planned:
     """With no `architecture`, it is the first choice if any such design fits, and else the last resort."""
+    if request.demand:
+        return _for_demand(request, request.demand, architecture, force)
     try:
         first = _planned(request, architecture or FIRST_CHOICE)
     except CheckError as error:
@@ -49,6 +54,28 @@ def planned(request: Request, architecture: str | None, force: bool) -> Planned:
     return first
 
 
+def _for_demand(request: Request, demand: Demand, architecture: str | None, force: bool) -> Planned:
+    """The smallest design that meets it, of any architecture that can serve the request."""
+    found, refusals = [], []
+    for each in [architecture] if architecture else [FIRST_CHOICE, LAST_RESORT]:
+        try:
+            found.append(_planned(request, each))
+        except FxnnError as error:
+            refusals.append(error)
+    if not found:
+        raise refusals[0]
+    best, part = min(found, key=lambda each: demand.rank(each.figures)), request.target.part
+    if not best.figures.fits:
+        stop_at_misfit(best.figures, part, remedy_for_misfit(best.figures) + _board_advice(request), force)
+    elif not demand.is_met_by(best.figures):
+        stop_at_shortfall(best.figures, demand, part, _NAMES.get(best.architecture, "a design"), force)
+    if best.architecture == LAST_RESORT and not architecture:
+        cause = "This is an NPU, since no dataflow design on this part serves as well"
+        cause += "." if request.has_serial_link else ". It needs a memory on AXI4."
+        warn(note("npu-chosen", cause, "To choose, give {}.", Option("architecture")))
+    return best
+
+
 def _planned(request: Request, architecture: str) -> Planned:
     backend = find_backend(architecture)
     plan = backend.plan(request)
@@ -64,7 +91,7 @@ def _first_choice_advice(request: Request) -> str:
 
 def _board_advice(request: Request) -> str:
     """The smallest known board on which the network has just been compiled."""
-    plain = replace(request, multipliers=None, reloadable=False, substitutes=(), weights_in_files=False)
+    plain = replace(request, multipliers=None, reloadable=False, substitutes=(), weights_in_files=False, demand=None)
     for board in sorted(known_boards(), key=lambda board: board.part.lut) if not request.network.is_stream else ():
         target = Target.of(board.part.code, board.clock_mhz)
         try:

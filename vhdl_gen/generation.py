@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from fxnn._support.diagnostics import Option, note, ruin
 from fxnn._support.errors import CheckError, FxnnError, check_choice, warn
 from fxnn._support.files import PathLike
 from fxnn.hardware.blocks.movement.ports import STREAM_WIDTHS
+from fxnn.hardware.demands import Demand
 from fxnn.hardware.design import Shell
 from fxnn.hardware.figures import Estimate
 from fxnn.hardware.targets.target import Target
@@ -22,7 +24,7 @@ from fxnn.vhdl_gen.backends.interface import Draft, Request
 from fxnn.vhdl_gen.backends.registry import FIRST_CHOICE, find_backend
 from fxnn.vhdl_gen.boards import wrapping
 from fxnn.vhdl_gen.boards.board import Board, find_board
-from fxnn.vhdl_gen.boards.rates import rate_text, with_link_counted
+from fxnn.vhdl_gen.boards.rates import link_cycles, rate_text, with_link_counted
 from fxnn.vhdl_gen.emit.contract import contract_sections, contract_values, worked_example
 from fxnn.vhdl_gen.emit.rendering import SCRIPTS, memory_shapes, publish_design
 from fxnn.vhdl_gen.manifest.ownership import model_digest
@@ -41,6 +43,8 @@ def generate(
     *,
     architecture: str | None = None,
     multipliers: int | str | Mapping[str, int | str] | None = None,
+    rate: float | None = None,
+    latency: str | None = None,
     memory: str = "package",
     reloadable: bool = False,
     part: str | None = None,
@@ -60,10 +64,14 @@ def generate(
     `architecture` names the back end: "dataflow" gives each layer blocks of its own, and "npu" has one core that runs
     a program from memory. By default it is the first if that fits the part, and else the second.
     `multipliers` is a budget for the whole design, "full", a dict with either for some layers, or "fit" for the
-    fastest design that the `part` holds. `clock_mhz` sets the depth of the pipeline. Weights come from the
-    `memory` "package" or from "mem" files, and if `reloadable` can be rewritten over AXI4-Lite. VHDL has such files
-    only for Vivado. The testbench gets random samples, and some of `x`. While adders are shared in a fully parallel
-    layer, `progress` is called with its name and the share of it that is done.
+    fastest design that the `part` holds. In its place, a `rate` in samples a second, a `latency` such as "2ms", or
+    both, give the smallest design of either architecture that meets them. If none does, a CheckError says how near
+    the part can come.
+
+    `clock_mhz` sets the depth of the pipeline. Weights come from the `memory` "package" or from "mem" files, and if
+    `reloadable` can be rewritten over AXI4-Lite. VHDL has such files only for Vivado. The testbench gets random
+    samples, and some of `x`. While adders are shared in a fully parallel layer, `progress` is called with its name and
+    the share of it that is done.
 
     `board` is a board's name or file. It implies the part, a clock and "fit", and adds all that the board needs.
     `stream_width` gives every port so many bits, as AXI DMA wants. The `language` "verilog" needs GHDL.
@@ -79,6 +87,9 @@ def generate(
     architecture, language = architecture and str(architecture).lower(), str(language).lower()
     find_backend(architecture or FIRST_CHOICE)
     _check(integer, memory, language, stream_width)
+    demand = Demand.of(rate, latency, multipliers)
+    if demand and blocks:
+        raise FxnnError("the cycles of your own blocks are unknown. Leave out --blocks, or --rate and --latency.")
     x = None if x is None else integer.data(x)
     if stream:
         if reloadable or board or blocks:
@@ -107,8 +118,9 @@ def generate(
         shell = (
             wrapping.board_shell(on_board, integer, stream_width, reloadable) if on_board else Shell(stream_width or 0)
         )
-        if on_board and multipliers is None and not integer.multipliers:
+        if on_board and multipliers is None and not (integer.multipliers or demand):
             multipliers = "fit"
+            shell = replace(shell, link_cycles=link_cycles(integer, on_board, target))
         request = Request(
             network=integer,
             target=target,
@@ -122,7 +134,9 @@ def generate(
             has_serial_link=bool(on_board and not on_board.zynq_preset),
             memory=on_board.memory if on_board else None,
         )
-        draft = _emitted(request, architecture, on_board, force)
+        if demand and on_board:
+            demand = replace(demand, with_link=partial(with_link_counted, request=request, board=on_board))
+        draft = _emitted(replace(request, demand=demand), architecture, on_board, force)
         own_files = binding.memory_files if binding else {}
         draft = replace(draft, files=own_files | draft.files)
         draft = _finished(with_testbench(draft, x), on_board, language)

@@ -76,7 +76,7 @@ def evaluate(as_json: bool, **shared: Any) -> None:
 @click.option("--per-layer", is_flag=True, help="Narrow one layer at a time, with the others at 16 bits.")
 @click.option("--arithmetic", default="fixed", metavar="fixed|shift-add|both", help="shift-add has lv weights.")
 @options.together(options.hardware, _max_loss, _scheduler)
-@options.destination("DIR", "Write sweep.csv, sweep.png and report.html here; an interrupted sweep resumes.")
+@options.destination("DIR", "Write a CSV file, two plots and a report here; an interrupted sweep resumes.")
 @options.together(options.force, options.strict, options.as_json)
 def sweep(
     widths: list[int],
@@ -97,6 +97,7 @@ def sweep(
     Examples:
       fxnn sweep model.keras --data test.npz --scale 1/255 --bits 2..16 -o sweep
       fxnn sweep model.keras --data test.npz --weight-bits 2..6 --activation-bits 4,8
+      fxnn sweep model.keras --data test.npz --bits 2..8 --part lfe5u-25f -o sweep
     """
     from fxnn.analysis.exploring import sweeping
     from fxnn.analysis.exploring.runner import dask_client
@@ -119,6 +120,8 @@ def sweep(
             per_layer=per_layer,
             arithmetic=arithmetic,
             multipliers=shared["multipliers"],
+            rate=shared["rate"],
+            latency=shared["latency"],
             part=shared["part"],
             clock_mhz=shared["clock_mhz"],
             executor=client,
@@ -135,9 +138,9 @@ def sweep(
         print_json({"points": [point.to_dict() for point in result], "narrowest": narrowest and narrowest.to_dict()})
         return
     print_table(*wording.sweep_table(result.points))
-    say(f"\n{wording.float_line(result[0])}\n{wording.WIDTH_RULES}\n{wording.hardware_line(result[0].hardware)}\n")
+    say(f"\n{wording.float_line(result[0])}\n{wording.WIDTH_RULES}\n{sweeping.hardware_line(result)}\n")
     say("\n".join(sweeping.verdicts(result, max_loss)))
-    say(f"Wrote {', '.join(SWEEP_FILES)} to {out}." if out else "Add -o DIR for a CSV file, a plot and a report.")
+    say(f"Wrote {', '.join(SWEEP_FILES)} to {out}." if out else "Add -o DIR for a CSV file, plots and a report.")
 
 
 @click.command()

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from fxnn.vhdl_gen.tools.gates.netlist import Gates
 
 _DESIGN_OPTIONS = (
-    "architecture", "multipliers", "memory", "reloadable", "part", "clock_mhz", "board", "stream_width", "stream",
-    "language", "force",
+    "architecture", "multipliers", "rate", "latency", "memory", "reloadable", "part", "clock_mhz", "board",
+    "stream_width", "stream", "language", "force",
 )  # fmt: skip
 
 
@@ -46,11 +46,13 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
       fxnn generate model.keras --data test.npz --scale 1/255 --multipliers 32 -o rtl
       fxnn generate model.keras --data test.npz --scale 1/255 --board icebreaker -o rtl
       fxnn generate net.fxnn --part lfe5u-25f --clock-mhz 100 --multipliers fit -o rtl
+      fxnn generate net.fxnn --part xc7a35t --rate 5000 --latency 1ms -o rtl
       fxnn generate net.fxnn --multipliers full --output logits -o rtl
       fxnn generate rules.json --data table.csv -o classifier
     """
     from fxnn.analysis.measuring.remarks import encoding_lines, raw_input_hint, wide_tensor_lines
     from fxnn.cli.job import Job
+    from fxnn.hardware.demands import Demand
     from fxnn.hardware.figures import hardware_table, use_line
     from fxnn.hardware.targets.target import Target
     from fxnn.network.network import Network
@@ -60,7 +62,9 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
     from fxnn.vhdl_gen.manifest.reading import read_design
 
     chosen = {key: shared.pop(key) for key in _DESIGN_OPTIONS}
-    Target.of(chosen["part"], chosen["clock_mhz"])  # It refuses an unknown part before any long work.
+    # These refuse a wrong option before any long work.
+    Target.of(chosen["part"], chosen["clock_mhz"])
+    demand = Demand.of(chosen["rate"], chosen["latency"], chosen["multipliers"])
     job = Job(shared | {"stream": chosen["stream"]})
     if job.quantizes:
         find_backend((chosen["architecture"] or FIRST_CHOICE).lower()).check_weights(job.model.weight_count)
@@ -85,11 +89,13 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
         f"{figures.interval_cycles:,} (the initiation interval)."
     )
     say(rate_text(figures, chosen["stream"], chosen["board"] is not None))
+    if demand and demand.is_met_by(figures):
+        say(f"You asked for {demand.text()}, and this is the smallest design found. It has {demand.text(figures)}.")
     say(use_line(figures))
     if npu := hardware.npu:
         taken = f"{npu.memory_bytes:,} bytes of the {npu.memory.title}"
         say(f"It is an NPU with {npu.core.lanes} x {npu.core.terms} multipliers, and takes {taken}.")
-    elif chosen["board"] and not chosen["architecture"]:
+    elif chosen["board"] and not (chosen["architecture"] or demand):
         say("It is a dataflow design, with blocks for each layer, since that fits.")
     for line in (*wide_tensor_lines(network), *encoding_lines(network), *raw_input_hint(network, job.data)):
         say(line)

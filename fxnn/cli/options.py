@@ -126,6 +126,8 @@ target = together(
 )
 hardware = together(
     click.option("--multipliers", metavar="N|full|fit", help="A budget for all layers.  [default: modest, at most 16]"),
+    click.option("--rate", type=Number(), metavar="PER_SECOND", help="The smallest design that gives so many samples."),
+    click.option("--latency", metavar="TIME", help="The smallest design that answers within 2ms, 50us or 300ns, say."),
     target,
 )
 placement_seed = click.option(

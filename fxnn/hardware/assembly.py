@@ -18,8 +18,9 @@ from fxnn.hardware.blocks.products.adder_graph import Effort, Wired, adder_graph
 from fxnn.hardware.blocks.products.parallel_dot import window_buffers
 from fxnn.hardware.blocks.registry import entity_for, foldings_of
 from fxnn.hardware.blocks.sequences.state import admit, state
-from fxnn.hardware.design import Block, Shell, Stream, Substitute, Timing
+from fxnn.hardware.design import Block, Shell, Stream, Substitute, Timing, Trait
 from fxnn.hardware.loops import FoldedLoop, folded, idle_cycles
+from fxnn.hardware.taps import Tap, is_strided, on_tap, tap_of
 from fxnn.hardware.targets.target import Target
 
 
@@ -37,9 +38,11 @@ class Assembly:
     target: Target
     shell: Shell
     effort: Effort
+    taps: dict[p.Primitive, Tap] = field(default_factory=dict)
     blocks: list[Block] = field(default_factory=list)
     streams: dict[Tensor, Stream] = field(default_factory=dict)
     loops: list[FoldedLoop] = field(default_factory=list)
+    first_blocks: dict[p.Primitive, Block] = field(default_factory=dict)  # A convolution's is its window buffer.
 
     def add(self, node: p.Primitive) -> None:
         tensor = node.result
@@ -54,6 +57,11 @@ class Assembly:
             self._add_input(node.layer, tensor)
             return
         sources = [self.streams[source] for source in node.sources]
+        # An adder graph is found for the graph's own node, and so cannot do without its strides.
+        tap = None if folding.parallel and is_strided(node) else self.taps.get(node)
+        if tap and (tapped := self._tapped(node, tap)):
+            sources = [tapped if x is tap.dot.sources[0] else stream for x, stream in zip(node.sources, sources)]
+            node = on_tap(node)
         if isinstance(node, p.Reshape) or (isinstance(node, p.Concatenate) and len(sources) == 1):
             self.streams[tensor] = sources[0]
             return
@@ -69,7 +77,9 @@ class Assembly:
         if is_wired and has_adder_graph(node):
             self._add_adder_graph(node, sources[0])
             return
-        self.blocks += entity.blocks(node, folding, self.target, *sources)
+        blocks = entity.blocks(node, folding, self.target, *sources)
+        self.blocks += blocks
+        self.first_blocks[node] = blocks[0]
         self.streams[tensor] = self.blocks[-1].output
 
     def add_substitute(self, substitute: Substitute) -> None:
@@ -92,6 +102,18 @@ class Assembly:
             sample_bytes = self.blocks[-1].output.size
             stream = self._with_lanes(layer, self.blocks[-1].output, bus_bytes, sample_bytes)
         self.blocks.append(output_port(layer, stream, sample_bytes))
+
+    def _tapped(self, reader: p.Primitive, tap: Tap) -> Stream | None:
+        """Returns a stream of that tap, if the convolution's window buffer sends its values in order."""
+        self.add(tap.dot)
+        windows = self.first_blocks.get(tap.dot)
+        if not (windows and windows.has(Trait.SENDS_TAPS)):
+            return None
+        self.blocks.append(tap_of(reader.layer, windows, tap.number))
+        if isinstance(reader, p.WeightedSum):
+            return self.blocks[-1].output
+        # Other blocks take as many lanes as come, and a window buffer has more than they need.
+        return self._with_lanes(reader.layer, self.blocks[-1].output, self.streams[tap.dot.sources[0]].lanes)
 
     def _add_loop(self, loop: Loop) -> None:
         graph, tensors = one_step(loop)
@@ -130,6 +152,8 @@ class Assembly:
     def _add_adder_graph(self, dot: Wired, source: Stream) -> None:
         buffers = window_buffers(dot, source, self.target) if isinstance(dot, p.Dot) else []
         windows = buffers[-1].output if buffers else source
+        if buffers:
+            self.first_blocks[dot] = buffers[0]
         self.blocks += buffers + adder_graph(self.graph, dot, windows, self.target, self.effort)
         last = folded_requantize(self.graph, dot, self.target) or dot
         self.streams[last.result] = self.blocks[-1].output

@@ -120,9 +120,10 @@ class Multipliers(NamedTuple):
     number: int
     left_bits: int
     right_bits: int
-    in_logic: bool = False  # Made of shifts and additions, so that no DSP block is used.
+    in_logic: bool = False  # Their block has counted their logic, and they take no DSP blocks but the `dsps`.
     around: Logic = Logic()  # The registers that a DSP block has inside,
     after: Logic = Logic()  # and the accumulators that it may have.
+    dsps: float = 0
 
 
 class Word(str):
@@ -157,6 +158,10 @@ class Trait(Flag):
     SHARES_SKID = auto()  # Its beats are wide, so a row of such blocks has one skid.
     JOINS_STAGE = auto()  # Its logic belongs to the last stage of the block before it, so no skid parts them.
     CLOSES_LOOP = auto()  # It reads a block that comes after it.
+    SENDS_TAPS = (
+        auto()
+    )  # It sends windows in which each tap's values come in order, so a branch can take its values from it,
+    TAKES_TAP = auto()  # as this one does.
     READS_FILES = auto()  # Each of its constants can come from a file, which the generic <NAME>_FILE names.
 
 
@@ -201,6 +206,7 @@ class Shell:
 
     stream_width: int = 0  # In bits. With zero, each port is as wide as its layer needs.
     has_registers: bool = False  # On AXI4-Lite.
+    link_cycles: float = 0  # That a sample spends on a serial line to the host, and back.
     is_endless: bool = False  # Its samples are the blocks of one signal.
     logic: Logic = field(default_factory=Logic)  # Of a wrapper, for which the part must have room too.
     memories: tuple[Memory, ...] = ()

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from fxnn.hardware.design import Block, Design, Logic, Memory, Multipliers, Placement, Timing, pieces
+from fxnn.hardware.design import Block, Design, Logic, Memory, Multipliers, Placement, Timing
 from fxnn.hardware.figures import Estimate
 from fxnn.hardware.memories import cost_in_logic
 from fxnn.hardware.targets.families import Family
@@ -62,7 +62,6 @@ def _total(blocks: list[Block], target: Target, placements: dict[Memory, Placeme
     family = target.family
     logic = Logic()
     luts = 0.0
-    dsp = 0
     bram = 0
     for block in blocks:
         logic += block.logic
@@ -78,7 +77,6 @@ def _total(blocks: list[Block], target: Target, placements: dict[Memory, Placeme
                 logic += Logic(flops=max(len(banks), 1) * memory.width)
         if multipliers := block.multipliers:
             each = _dsp_each(multipliers, family)
-            dsp += each * multipliers.number
             if not (each or multipliers.in_logic):
                 luts += family.costs.product * multipliers.number * multipliers.left_bits * multipliers.right_bits
             if not each:
@@ -90,18 +88,23 @@ def _total(blocks: list[Block], target: Target, placements: dict[Memory, Placeme
     return Estimate(
         interval_cycles=max(block.timing.steps for block in blocks),
         multipliers=sum(block.multipliers.number for block in blocks if block.multipliers),
-        dsp=dsp,
+        dsp=math.ceil(dsps_of(blocks, family)),
         memory_bits=sum(memory.depth * memory.width for block in blocks for memory in block.memories),
         bram=float(bram * family.block_share),
-        lut=math.ceil(luts + logic.luts + family.costs.adder * logic.adders + family.costs.gate * logic.gates),
+        lut=math.ceil(luts + luts_of(logic, family)),
         ff=math.ceil(logic.flops),
         adders=sum(block.adders for block in blocks),
     )
 
 
-def _dsp_each(multipliers: Multipliers, family: Family) -> int:
-    narrow, wide = sorted((multipliers.left_bits, multipliers.right_bits))
-    if multipliers.in_logic or not family.dsp_bits or narrow < 2 or narrow + wide < family.least_dsp_product:
-        return 0
-    most_wide, most_narrow = family.dsp_bits
-    return (1 + math.ceil(max(wide - most_wide, 0) / (most_narrow - 1))) * pieces(narrow, most_narrow)
+def luts_of(logic: Logic, family: Family) -> float:
+    return logic.luts + family.costs.adder * logic.adders + family.costs.gate * logic.gates
+
+
+def dsps_of(blocks: list[Block], family: Family) -> float:
+    all_multipliers = (block.multipliers for block in blocks if block.multipliers)
+    return sum(each.dsps + each.number * _dsp_each(each, family) for each in all_multipliers)
+
+
+def _dsp_each(multipliers: Multipliers, family: Family) -> float:
+    return 0 if multipliers.in_logic else family.dsps_for(multipliers.left_bits, multipliers.right_bits)

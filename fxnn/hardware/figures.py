@@ -76,6 +76,11 @@ def hardware_table(total: Estimate) -> Table:
     return Table.of([*total.layers, total], columns, 1)
 
 
+def rounded(figure: float) -> str:
+    """To three digits, or to whole numbers if it has more."""
+    return f"{figure:,.0f}" if figure >= 100 else f"{figure:.3g}"
+
+
 def use_line(figures: Estimate) -> str:
     assert figures.use
     shares = ", ".join(f"{share:.0%} of the {RESOURCES[key]}" for key, share in figures.use.items() if share)

@@ -4,32 +4,38 @@ from collections.abc import Callable
 
 from fxnn._support.diagnostics import Option, doubt, ruin
 from fxnn._support.errors import CheckError, warn
+from fxnn.hardware.demands import Demand
 from fxnn.hardware.design import Design
 from fxnn.hardware.estimates import estimate, overuse
 from fxnn.hardware.figures import Estimate
 from fxnn.hardware.targets.parts import RESOURCES, Part, known_parts
 
-_LEAST_LUTS_A_MULTIPLIER = 16
+_LEAST_LUTS_A_MULTIPLIER, _MOST_PRODUCTS_A_DSP = 16, 6
 _STEP_FOR_MEMORY = 0.85  # Block RAM does not fall steadily with the budget, so the budgets below are tried in turn.
 _HOPELESS = 1.5  # If the design with the fewest multipliers overfills the part so far, no other is tried.
 
 
 def most_multipliers(part: Part) -> int:
-    """Narrow products need no DSP block."""
-    return part.dsp + part.lut // _LEAST_LUTS_A_MULTIPLIER
+    return part.dsp * _MOST_PRODUCTS_A_DSP + part.lut // _LEAST_LUTS_A_MULTIPLIER
 
 
-def fastest_that_fits(build: Callable[[int], Design], budget: int) -> Design:
-    """Within a budget of multipliers. If no design fits, it is the one that comes nearest."""
+def fastest_that_fits(build: Callable[[int], Design], budget: int, most_luts: float = 1) -> Design:
+    """Within a budget of multipliers, and a share of the LUTs. If no design fits, it is the one that comes nearest."""
+
+    def overuse_of(design: Design) -> dict[str, float]:
+        figures = estimate(design)
+        assert figures.use
+        over = overuse(figures)
+        return over | {"lut": max(over["lut"], figures.use["lut"] / most_luts)}
+
     misfits: list[tuple[float, Design]] = []
     too_many = budget + 1
     while True:
         design = build(budget)
-        figures = estimate(design)
-        if figures.fits is not False:
+        figures, over = estimate(design), overuse_of(design)
+        if max(over.values()) <= 1:
             break
-        over = overuse(figures)
-        if not misfits and budget > 1 and max(overuse(estimate(smallest := build(1))).values()) > _HOPELESS:
+        if not misfits and budget > 1 and max(overuse_of(smallest := build(1)).values()) > _HOPELESS:
             return smallest
         misfits.append((round(max(over.values()), 1), design))
         if budget == 1 or figures.multipliers > budget:
@@ -41,7 +47,7 @@ def fastest_that_fits(build: Callable[[int], Design], budget: int) -> Design:
     while too_many - budget > 1:
         middle = (budget + too_many) // 2
         between = build(middle)
-        if estimate(between).fits:
+        if max(overuse_of(between).values()) <= 1:
             budget, design = middle, between
         else:
             too_many = middle
@@ -69,6 +75,20 @@ def stop_at_misfit(figures: Estimate, part: Part, remedy: str, force: bool) -> N
     if not force:
         raise CheckError(ruin("does-not-fit", cause, f"{remedy} To write it all the same, use {{}}.", Option("force")))
     warn(doubt("does-not-fit", cause, remedy))
+
+
+def stop_at_shortfall(figures: Estimate, demand: Demand, part: Part, kind: str, force: bool) -> None:
+    """Likewise for a design that is too slow, and is the nearest that the part holds."""
+    cause = (
+        f"No design on the {part.name} at {figures.clock_mhz:g} MHz gives {demand.text()}. "
+        f"The nearest is {kind} with {demand.text(figures)}."
+    )
+    remedy = "Ask for less, or use fewer --bits, a faster clock or a larger part."
+    if demand.rate and demand.with_link and demand.with_link(figures).limited_by == "link":
+        remedy = "The board's link to the host limits the rate. Ask for less, or give --part in place of --board."
+    if not force:
+        raise CheckError(ruin("too-slow", cause, f"{remedy} To write the nearest, use {{}}.", Option("force")))
+    warn(doubt("too-slow", cause, remedy))
 
 
 def misfit_needs(figures: Estimate, part: Part) -> str:

@@ -31,8 +31,14 @@ def options_of(
             allowed = parallel or [item for item in foldings if own == FULL or item.multipliers <= int(own)]
             options[node] = [min(allowed, key=lambda folding: folding.cycles)]
     for node, loop in graph.loops.items():
-        options[node] = [in_loop(node, folding, loop) for folding in options[node]]
+        # A step passes through its nodes one after another, so none may take its time.
+        options[node] = [in_loop(node, folding, loop) for folding in options[node] if not folding.digit_width]
     return options
+
+
+def by_area(options: Options) -> Options:
+    """Where logic is what runs out, the cheapest folding is the smallest, and not the one with fewest multipliers."""
+    return {node: sorted(foldings, key=lambda folding: folding.area) for node, foldings in options.items()}
 
 
 def choose_foldings(options: Options, budget: int | None, least: int = 1) -> tuple[Choice, int]:
@@ -45,7 +51,7 @@ def choose_foldings(options: Options, budget: int | None, least: int = 1) -> tup
     # Multipliers that are left over buy plain foldings.
     for node, foldings in plain.items():
         simpler = choice | {node: next((item for item in foldings if item.cycles <= interval), choice[node])}
-        if budget is None or _multipliers(simpler) <= budget:
+        if budget is None or multipliers_of(simpler) <= budget:
             choice = simpler
     return choice, interval
 
@@ -56,10 +62,10 @@ def _fastest(options: Options, budget: int | None, least: int) -> tuple[Choice, 
 
     shortest = max(least, *(min(folding.cycles for folding in foldings) for foldings in options.values()))
     intervals = sorted({max(folding.cycles, shortest) for foldings in options.values() for folding in foldings})
-    limit = math.inf if budget is None else max(budget, _multipliers(cheapest(intervals[-1])))
-    index = bisect.bisect_left(intervals, True, key=lambda interval: _multipliers(cheapest(interval)) <= limit)
+    limit = math.inf if budget is None else max(budget, multipliers_of(cheapest(intervals[-1])))
+    index = bisect.bisect_left(intervals, True, key=lambda interval: multipliers_of(cheapest(interval)) <= limit)
     return cheapest(intervals[index]), intervals[index]
 
 
-def _multipliers(choice: Choice) -> int:
+def multipliers_of(choice: Choice) -> int:
     return sum(folding.multipliers for folding in choice.values())

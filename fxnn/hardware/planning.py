@@ -1,6 +1,7 @@
 """From a quantized network to a design."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,29 +11,27 @@ from fxnn._support.errors import FxnnError, check_choice, located
 from fxnn.config.settings import parse_setting
 from fxnn.graph.graph import Graph
 from fxnn.graph.primitives import MatMul, Multiply, Rescale
-from fxnn.hardware.assembly import Assembly, bus_beats
+from fxnn.hardware.assembly import bus_beats
 from fxnn.hardware.blocks.entity import Folding
-from fxnn.hardware.blocks.movement.skid import with_skids
 from fxnn.hardware.blocks.products.adder_graph import Effort
 from fxnn.hardware.blocks.registry import foldings_of
-from fxnn.hardware.design import Design, Shell, Substitute, Trait
+from fxnn.hardware.builder import Builder
+from fxnn.hardware.demands import Demand
+from fxnn.hardware.design import Design, Shell, Substitute
 from fxnn.hardware.estimates import estimate
 from fxnn.hardware.fitting import fastest_that_fits, most_multipliers
-from fxnn.hardware.loops import real_streams, unfolded
-from fxnn.hardware.memories import place
-from fxnn.hardware.parallelism import FULL, choose_foldings, options_of
+from fxnn.hardware.meeting import designs_that_meet
+from fxnn.hardware.parallelism import FULL, Options, by_area, choose_foldings, options_of
 from fxnn.hardware.reloading import with_reloadable_dots
-from fxnn.hardware.schedule import add_buffers
 from fxnn.hardware.targets.parts import Part
 from fxnn.hardware.targets.target import Target
 from fxnn.model.model import Model
 from fxnn.network.integer import IntegerNetwork
 
-Builder = Callable[[int | None], Design]  # From a budget of multipliers.
-
 FIT = "fit"
 # By default a design has a multiplier for so many products of a sample, up to 16 or two for each layer with weights.
 _PRODUCTS_A_MULTIPLIER, _MOST_BY_DEFAULT = 256, 16
+_SHARE_OF_LINK = 0.1
 MAX_WEIGHTS = 1 << 25  # More than the largest FPGAs hold in block RAM at 8 bits.
 
 
@@ -56,7 +55,9 @@ def plan(
     target: Target | None = None,
     shell: Shell | None = None,
     effort: Effort | None = None,
+    demand: Demand | None = None,
 ) -> Design:
+    """For a `demand` that no design on the part meets, it is the nearest."""
     graph = network.graph
     target = target or Target.of()
     shell = shell or Shell()
@@ -66,61 +67,68 @@ def plan(
     if reloadable:
         graph = with_reloadable_dots(graph, network.weighted_layers)
         shell = replace(shell, has_registers=True)
-    settled = {node: Folding(0, item.in_lanes, item.cycles) for item in substitutes for node in item.nodes}
-    # Multipliers that outrun the ports would be wasted.
-    least = max(bus_beats(tensor, shell.stream_width // 8) for tensor in graph.ports) if shell.stream_width else 1
-
-    usual = effort or Effort()
-
-    def builder(by_layer: dict[str, int | str], effort: Effort = usual) -> Builder:
-        options = options_of(graph, target, by_layer, settled)
-        return lambda budget: _design(
-            Assembly(graph, *choose_foldings(options, budget, least), target, shell, effort), substitutes
-        )
-
-    if str(multipliers).strip().lower() == FIT:
-        return _fitted(network, builder, target)
+    fills_part = bool(demand) or str(multipliers).strip().lower() == FIT
+    builder = Builder(graph, target, shell, substitutes, effort or Effort(), spills=fills_part or target.is_named)
+    if fills_part:
+        options = _options(builder, _budget(network, 1)[1])
+        return _for_demand(network, builder, options, demand) if demand else _fitted(network, builder, options)
     budget, by_layer = _budget(network, multipliers)
+    options = _options(builder, by_layer)
     if budget and multipliers is None and target.is_named:
-        return fastest_that_fits(builder(by_layer), budget)
-    return builder(by_layer)(budget)
+        return fastest_that_fits(lambda most: _within(builder, options, most), budget)
+    return _within(builder, options, budget)
 
 
-def _fitted(network: IntegerNetwork, builder: Callable[..., Builder], target: Target) -> Design:
-    """The faster of the best design on shared multipliers, and the one with every weight wired in."""
-    designs = [fastest_that_fits(builder(_budget(network, 1)[1]), most_multipliers(target.part))]
-    all_wired = _budget(network, FULL)[1]
-    if _may_be_wired(network.graph, target.part) and estimate(builder(all_wired, Effort(is_rough=True))(None)).fits:
-        wired = builder(all_wired)(None)
-        if estimate(wired).fits:
-            designs.append(wired)
-    return min(designs, key=lambda design: (not estimate(design).fits, design.interval))
+def _options(builder: Builder, by_layer: Mapping[str, int | str]) -> Options:
+    own = {node: Folding(0, item.in_lanes, item.cycles) for item in builder.substitutes for node in item.nodes}
+    return options_of(builder.graph, builder.target, by_layer, own)
+
+
+def _least_interval(builder: Builder) -> int:
+    """Multipliers that outrun the ports would be wasted."""
+    bus_bytes = builder.shell.stream_width // 8
+    return max(bus_beats(tensor, bus_bytes) for tensor in builder.graph.ports) if bus_bytes else 1
+
+
+def _within(builder: Builder, options: Options, budget: int | None, least: int = 1) -> Design:
+    return builder.design(*choose_foldings(options, budget, max(least, _least_interval(builder))))
+
+
+def _fitted(network: IntegerNetwork, builder: Builder, options: Options) -> Design:
+    """The fastest of the designs on DSP blocks, with products in logic beside them, and with every weight wired in."""
+    smallest_first, most = by_area(options), most_multipliers(builder.target.part)
+    in_dsps = replace(builder, spills=False)
+    # Behind a serial line, products in logic are worth their long build only until the line is far the slower.
+    enough = math.ceil(_SHARE_OF_LINK * builder.shell.link_cycles)
+    share = builder.target.family.dense_share
+    designs = [
+        fastest_that_fits(lambda budget: _within(in_dsps, smallest_first, budget), most),
+        fastest_that_fits(lambda budget: _within(builder, smallest_first, budget, enough), most, share),
+    ]
+    return min(designs + _wired(network, builder), key=lambda design: (not estimate(design).fits, design.interval))
+
+
+def _for_demand(network: IntegerNetwork, builder: Builder, options: Options, demand: Demand) -> Design:
+    designs = designs_that_meet(demand, builder, options, _least_interval(builder))
+    if not any(estimate(design).fits for design in designs):
+        designs = [_fitted(network, builder, options)]
+    return min(designs, key=lambda design: demand.rank(estimate(design)))
+
+
+def _wired(network: IntegerNetwork, builder: Builder) -> list[Design]:
+    """The design with every weight wired in, if it fits."""
+    if not _may_be_wired(builder.graph, builder.target.part):
+        return []
+    options = _options(builder, _budget(network, FULL)[1])
+    if not estimate(_within(replace(builder, effort=Effort(is_rough=True)), options, None)).fits:
+        return []
+    design = _within(builder, options, None)
+    return [design] if estimate(design).fits else []
 
 
 def _may_be_wired(graph: Graph, part: Part) -> bool:
     """Each weight takes several LUTs."""
     return 2 * sum(int(np.count_nonzero(dot.matrix)) for dot in graph.weighted_sums) < part.lut
-
-
-def _design(assembly: Assembly, substitutes: Sequence[Substitute]) -> Design:
-    graph, target, shell = assembly.graph, assembly.target, assembly.shell
-    by_last_node = {item.nodes[-1]: item for item in substitutes}
-    for node in graph.nodes:
-        if node in by_last_node:
-            assembly.add_substitute(by_last_node[node])
-        elif not any(node in item.nodes for item in substitutes):
-            assembly.add(node)
-    for tensor in graph.outputs:
-        assembly.add_output(tensor)
-    blocks, ends, interval = add_buffers(assembly.blocks, target)
-    blocks, ends = unfolded(blocks, ends, assembly.loops)
-    streams = {name: assembly.streams.get(tensor) for name, tensor in graph.layer_results.items()}
-    real = real_streams(assembly.loops)
-    layer_outputs = {name: real.get(stream, stream) for name, stream in streams.items() if stream}
-    latency = max(ends[block.output] for block in blocks if block.has(Trait.IS_SINK))
-    latencies = {block.layer: ends[block.output] for block in blocks if block.output in ends}
-    placements = place([*(memory for block in blocks for memory in block.memories), *shell.memories], target)
-    return Design(graph, with_skids(blocks), layer_outputs, latencies, latency, interval, target, placements, shell)
 
 
 def _budget(network: IntegerNetwork, multipliers: Any) -> tuple[int | None, dict[str, int | str]]:
@@ -154,5 +162,5 @@ def _default_budget(network: IntegerNetwork, weighted_layers: int) -> int:
     # These cannot do without a multiplier, so theirs come on top.
     for node in network.graph.nodes:
         if isinstance(node, Rescale | MatMul) or (isinstance(node, Multiply) and node.layer in network.inner_layers):
-            budget += foldings_of(node, Target.of())[0].multipliers
+            budget += any(folding.multipliers for folding in foldings_of(node, Target.of()))
     return budget

@@ -32,6 +32,7 @@ class Core:
     beat_bytes: int  # Of the memory port.
     pace: int  # The cycles that the rescaler takes for each result.
     pairs: int  # So many SB_MAC16s make two products each.
+    packed: int  # The products of a shared term that one DSP block makes.
     has_spram: bool
     limits: tuple[int, int]  # The widest operands of one multiplier.
 

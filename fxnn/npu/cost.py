@@ -81,7 +81,10 @@ class Machine:
         if not self.target.family.dsp_bits:
             return 0
         rescaler = _pieces(core, core.sum_bits, MULTIPLIER_BITS) if core.pace == 1 else 1
-        return rescaler + (core.pairs or core.multipliers * _pieces(core, 8 * core.input_bytes, core.weight_bits))
+        if core.pairs:
+            return rescaler + core.pairs
+        each = self.target.family.dsps_for(8 * core.input_bytes, core.weight_bits)
+        return rescaler + math.ceil(each * (core.lanes + (core.terms - 1) * math.ceil(core.lanes / core.packed)))
 
     def _logic(self) -> tuple[float, float]:
         """Counted from the VHDL. `benchmarks/npu.py` compares them with what the tools make."""
@@ -89,7 +92,7 @@ class Machine:
         address, port, sums = ceil_log(core.scratchpad_bytes), 8 * core.port_bytes, core.sum_bits
         product = min(8 * core.input_bytes + core.weight_bits, sums)
         split = _pieces(core, 8 * core.input_bytes, core.weight_bits)
-        adders = (
+        adders: float = (
             core.multipliers * split * (product + 1) + core.lanes * sums + 9 * sums + 7 * address + 6 * core.count_bits
         )
         gates = 2 * core.lanes * (sums + 4 * core.input_bytes + core.weight_bits // 2) + 26 * sums + 20 * address
@@ -98,6 +101,9 @@ class Machine:
         flops += (
             core.multipliers * split * product * (2 - bool(core.pairs) - family.dsp_holds_product * (not core.pairs))
         )
+        if core.packed > 1:  # Each product is taken out of its DSP block's result.
+            adders += (core.terms - 1) * core.lanes * product * 0.4
+            flops += core.multipliers * product
         in_logic = core.multipliers - 2 * core.pairs if core.pairs else 0
         luts = family.costs.adder * (adders + 90 * in_logic) + gates * (1 if family.lut_inputs == 4 else 0.6)
         if not family.dsp_bits:

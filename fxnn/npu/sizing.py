@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from fxnn.hardware.blocks.products.packing import Factors, packing_for
 from fxnn.hardware.design import ceil_log
 from fxnn.hardware.targets.target import Target
 from fxnn.npu.core import Core
@@ -26,6 +27,7 @@ _SHAPES = (
     *((4, terms) for terms in (4, 3, 2)),
     (2, 2), (2, 1), (1, 1),
 )  # fmt: skip
+SIZES = sorted({lanes * terms for lanes, terms in _SHAPES})
 _SPRAM_BYTES, _SPRAM_PORT_BYTES = 1 << 17, 4
 _LARGEST_SCRATCHPAD, _LARGEST_BLOCK_RAM = 1 << 19, 1 << 21
 
@@ -55,6 +57,8 @@ def _machines(
     if is_small and widths.sum_bits > 32:
         return
     has_pairs = has_spram and widths == WIDTHS[0] and terms % 2 == 0
+    factors = Factors(8 * widths.input_bytes, True, widths.weight_bits)
+    packing = packing_for(factors, lanes, family)
     core = Core(
         lanes,
         terms,
@@ -67,6 +71,7 @@ def _machines(
         beat_bytes=memory.beat_bytes,
         pace=4 if is_small else 1,
         pairs=min(lanes * terms // 2, part.dsp - 1) if has_pairs else 0,  # One block is the rescaler's.
+        packed=packing.products if terms > 1 and packing.spacing == factors.product_width else 1,
         has_spram=has_spram,
         limits=family.dsp_bits or (16, 9),
     )

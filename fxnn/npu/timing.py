@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
+from fxnn.hardware.blocks.products.packing import STAGES_IN_DSP
 from fxnn.hardware.design import ceil_log, pieces
 from fxnn.npu.core import MULTIPLIER_BITS, Core
 from fxnn.npu.instructions import TRANSFER_BYTES, Compute, Operation, compute_bytes
@@ -97,7 +98,8 @@ class Timing:
 
     def _pipeline(self, uses_array: bool) -> int:
         core = self.core
-        summing = self._product_stages(8 * core.input_bytes, core.weight_bits) + max(ceil_log(core.terms), 1)
+        summing = STAGES_IN_DSP if core.packed > 1 else self._product_stages(8 * core.input_bytes, core.weight_bits)
+        summing += max(ceil_log(core.terms), 1)
         multiplying = self._product_stages(core.sum_bits, MULTIPLIER_BITS) + 1 if core.pace == 1 else 2
         return _READ_LATENCY + summing * uses_array + multiplying + 11
 

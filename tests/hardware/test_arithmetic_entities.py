@@ -193,6 +193,15 @@ def test_fxnn_scale(bench, multipliers, target):
     bench.check_primitive(node, target, model=lambda codes: (codes * multipliers + addends) >> 2)
 
 
+@pytest.mark.parametrize(("digit_width", "target"), [(2, SHALLOW), (4, DEEP), (8, SHALLOW), (18, DEEP)])
+def test_fxnn_slow_scale(bench, digit_width, target):
+    multipliers, addends = np.array([2**31 - 1, -(2**30) - 5, 77]), np.array([7, 0, -9])
+    node = p.Rescale("", (tensor(3, width=20),), multipliers, addends, 2, np.zeros(3, int), Fixed(8, 0), 0, -128, 127)
+    ((block, _),) = bench.builds(node, target, lambda folding: folding.digit_width == digit_width)
+    (codes,) = codes_for(*node.sources, samples=8)
+    bench.check_block(block, [codes], (codes * multipliers + addends) >> 2, target)
+
+
 def test_fxnn_offset(bench):
     bench.check_primitive(p.Offset("", (tensor(2, signed=False),), -20, Fixed(7, 0)))
     ones = np.ones(1, int)

@@ -22,7 +22,7 @@ from fxnn.hardware.schedule import add_buffers
 from fxnn.vhdl_gen.emit.rendering import BLOCKS
 
 # Parts of testbenches, the backpropagation machine, which is tested with learning, and the NPU, in tests/npu.
-_WITHOUT_BENCH = ("fxnn_tb_", "fxnn_backprop", "fxnn_number_", "fxnn_npu", "fxnn_product_pair", "fxnn_logic_product")
+_WITHOUT_BENCH = ("fxnn_tb_", "fxnn_backprop", "fxnn_number_", "fxnn_npu", "fxnn_product_pair")
 _WITHOUT_BENCH += ("fxnn_spram", "fxnn_flash", "fxnn_sdram", "fxnn_axi_master", "fxnn_block_ram_port")
 
 

@@ -5,31 +5,11 @@ import itertools
 import numpy as np
 import pytest
 from block_bench import codes_for, tensor
-from entity_bench import beats, pack
+from entity_bench import beats, check_stages, pack
 
 from fxnn.formats import shift_add_reference
 from fxnn.hardware.design import Word
 from fxnn.learning.rules import reference
-
-
-def check_stages(simulation, stages, inputs, expected):
-    """Drives `advance` as a pipeline that stalls at random does. Each result must stand after the last stage."""
-    held, waiting, checked = [None] * stages, list(range(len(inputs))), 0
-    in_stalls, out_stalls = simulation.stalls(), simulation.stalls()
-    while checked < len(inputs):
-        number = waiting[0] if waiting and not next(in_stalls) else None
-        last, advance = held[-1], 0
-        if last is not None and not next(out_stalls):
-            held[-1], checked = None, checked + 1
-        for stage in reversed(range(1, stages)):
-            if held[stage] is None and held[stage - 1] is not None:
-                held[stage], held[stage - 1] = held[stage - 1], None
-                advance |= 1 << stages - 1 - stage
-        if held[0] is None and number is not None:
-            held[0] = waiting.pop(0)
-            advance |= 1 << stages - 1
-        outputs = simulation.tick(advance=advance, **inputs[checked % len(inputs) if number is None else number])
-        assert last is None or outputs == expected[last]
 
 
 @pytest.mark.parametrize(("terms", "radix", "stages"), [(1, 2, 1), (5, 2, 3), (7, 4, 2), (4, 3, 3)])
@@ -78,9 +58,9 @@ def test_fxnn_shift_add(bench, operation, low, high):
         held = held if waits else pack(result, 13)
 
 
-@pytest.mark.parametrize("stages", [1, 3])
-def test_fxnn_pipeline(bench, stages):
-    simulation, held = bench.start(STAGES=stages), [None] * stages
+@pytest.mark.parametrize(("stages", "looks_ahead"), [(1, False), (3, False), (3, True)])
+def test_fxnn_pipeline(bench, stages, looks_ahead):
+    simulation, held = bench.start(STAGES=stages, LOOKS_AHEAD=looks_ahead), [None] * stages
 
     def with_registers(outputs):
         """They load as `advance` says, and the first numbers the beats."""

@@ -41,14 +41,23 @@ def test_fxnn_window(bench, window):
 
 
 @pytest.mark.parametrize(
-    ("window", "lanes", "groups", "repeats", "pad_least", "target"),
-    [(WINDOWS[0], 2, 1, 2, False, SHALLOW), (WINDOWS[1], 1, 2, 1, True, DEEP), (WINDOWS[2], 1, 1, 1, False, SHALLOW)],
+    ("window", "lanes", "groups", "repeats", "pad_least", "target", "pixels"),
+    [
+        (WINDOWS[0], 2, 1, 2, False, SHALLOW, 1),
+        (WINDOWS[1], 1, 2, 1, True, DEEP, 1),
+        (WINDOWS[2], 1, 1, 1, False, SHALLOW, 1),
+        (WINDOWS[0], 2, 1, 1, False, SHALLOW, 3),
+        (WINDOWS[1], 1, 1, 1, False, DEEP, 2),
+        (WINDOWS[2], 2, 1, 1, False, DEEP, 2),
+    ],
 )
-def test_fxnn_line_buffer(bench, window, lanes, groups, repeats, pad_least, target):
-    (codes,) = codes_for(IMAGE)
-    block = line_buffer("", stream_of(IMAGE, lanes), Plane(window, IMAGE.shape[:2]), target, groups, repeats, pad_least)
+def test_fxnn_line_buffer(bench, window, lanes, groups, repeats, pad_least, target, pixels):
+    (codes,), plane = codes_for(IMAGE), Plane(window, IMAGE.shape[:2])
+    block = line_buffer("", stream_of(IMAGE, lanes), plane, target, groups, repeats, pad_least, pixels)
     parts = np.split(taps_of(window, codes, IMAGE.low * pad_least), groups, axis=-1)
-    bench.check_block(block, [codes], np.stack([part for part in parts for _ in range(repeats)], axis=3), target)
+    sent = np.stack([part for part in parts for _ in range(repeats)], axis=3)
+    side_by_side = sent.reshape(*sent.shape[:2], -1, pixels, sent[0, 0, 0].size // lanes, lanes).swapaxes(3, 4)
+    bench.check_block(block, [codes], side_by_side, target)
 
 
 @pytest.mark.parametrize(

@@ -113,7 +113,7 @@ def test_a_design_that_does_not_fit_says_what_to_change(tmp_path):
     assert cli_json(*generate, "--multipliers", "fit", "--strict")["fits"] is True
     before = contents(tmp_path)
     error = cli(*generate, "--multipliers", 300, code=1).stderr
-    assert re.search(r"does not fit the xc7s6: it needs .*DSP blocks, of 10\. --multipliers fit.*--force", error)
+    assert re.search(r"does not fit the xc7s6: it needs about \d+% of its LUTs.*\. --multipliers fit.*--force", error)
     assert contents(tmp_path) == before
     forced = cli(*generate, "--multipliers", 300, "--force", "--json")
     assert "does not fit" in forced.stderr and json.loads(forced.stdout)["fits"] is False

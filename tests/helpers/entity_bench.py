@@ -232,6 +232,26 @@ class Simulation:
         return calm
 
 
+def check_stages(simulation, stages, inputs, expected):
+    """Drives `advance` as a pipeline that stalls at random does. Each result must stand after the last stage."""
+    held, waiting, checked = [None] * stages, list(range(len(inputs))), 0
+    in_stalls, out_stalls = simulation.stalls(), simulation.stalls()
+    while checked < len(inputs):
+        number = waiting[0] if waiting and not next(in_stalls) else None
+        last, advance = held[-1], 0
+        if last is not None and not next(out_stalls):
+            held[-1], checked = None, checked + 1
+        for stage in reversed(range(1, stages)):
+            if held[stage] is None and held[stage - 1] is not None:
+                held[stage], held[stage - 1] = held[stage - 1], None
+                advance |= 1 << stages - 1 - stage
+        if held[0] is None and number is not None:
+            held[0] = waiting.pop(0)
+            advance |= 1 << stages - 1
+        outputs = simulation.tick(advance=advance, **inputs[checked % len(inputs) if number is None else number])
+        assert last is None or outputs == expected[last]
+
+
 class Bench:
     """Starts simulations of one entity, and ends them."""
 

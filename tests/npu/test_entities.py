@@ -55,10 +55,13 @@ def extremes_and_others(random, width, count):
 def test_products_of_bytes(tmp_path):
     a, b = (extremes_and_others(np.random.default_rng(seed), 8, 400) for seed in (0, 1))
     inputs = {"a": numbers(a, 8, "std_logic_vector"), "b": numbers(b, 8, "std_logic_vector")}
-    found = run(tmp_path, "fxnn_logic_product", {}, inputs, {"product": "std_logic_vector(15 downto 0)"})["product"]
+    found = run(tmp_path, "fxnn_npu_byte_product", {}, inputs, {"product": "std_logic_vector(15 downto 0)"})["product"]
     assert found[1:] == (a * b % 2**16).tolist()[:-1]
     pairs = {name: numbers(x[::2] % 256 + (x[1::2] << 8), 16, "std_logic_vector") for name, x in (("a", a), ("b", b))}
-    found = run(tmp_path, "fxnn_product_pair", {}, pairs, {"products": "std_logic_vector(31 downto 0)"})["products"]
+    enabled = {"enable": levels([1] * 200)}
+    found = run(tmp_path, "fxnn_product_pair", {}, pairs | enabled, {"products": "std_logic_vector(31 downto 0)"})[
+        "products"
+    ]
     assert found[1:] == (a * b).astype("<i2").view("<u4").tolist()[:-1]
 
 

@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 from fxnn._support.identifiers import comment_text, distinct_identifiers, identifier
 from fxnn.hardware.blocks.movement.ports import slot_bytes
+from fxnn.hardware.demands import Demand
 from fxnn.hardware.design import Memory, Placement, Shell, Substitute
 from fxnn.hardware.figures import Estimate
 from fxnn.hardware.targets.target import Target
@@ -39,6 +40,7 @@ class Request:
     progress: Callable[[str, float], None] | None
     has_serial_link: bool = False
     memory: ExternalMemory | None = None  # The board's, if it has any.
+    demand: Demand | None = None  # For the smallest design that meets it or, if none does, the nearest.
 
     @property
     def name(self) -> str:

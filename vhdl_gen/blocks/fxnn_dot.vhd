@@ -2,6 +2,8 @@
 --
 -- In each pass, STEPS beats of IN_LANES inputs make AT_ONCE sums. All NEURONS take several passes, for which the
 -- block in front sends the inputs again. With GROUPS > 1, each share of the sums reads its own share of the lanes.
+-- With PIXELS > 1, a beat holds the inputs of so many pixels, which one pass completes. Those past the end of a row of
+-- COLUMNS are dropped.
 -- The weights come from a memory outside, a word for each pass and step, whose stages load on weights_enable.
 -- If RELOADABLE, the biases come from outside too.
 
@@ -17,6 +19,8 @@ entity fxnn_dot is
     AT_ONCE      : positive;
     STEPS        : positive;
     GROUPS       : positive := 1;
+    PIXELS       : positive := 1;
+    COLUMNS      : positive := 1;
     IN_LANES     : positive;
     IN_WIDTH     : positive;
     IN_SIGNED    : boolean;
@@ -30,6 +34,9 @@ entity fxnn_dot is
     BIAS_STYLE   : string;
     RELOADABLE   : boolean := false;
     LIMITS       : operand_limits := NO_LIMITS;
+    DSPS         : natural := 0;  -- These three are as in fxnn_product_array.
+    PACKED       : natural := 0;
+    SPACING      : natural := 0;
     DEEP         : boolean := false;
     LATENCY      : integer := ANY_LATENCY
   );
@@ -44,7 +51,7 @@ entity fxnn_dot is
     out_data        : out std_logic_vector(OUT_LANES * OUT_WIDTH - 1 downto 0);
     weights_enable  : out std_logic_vector(1 to choose(DEEP, 2, 1));
     weights_address : out natural range 0 to STEPS * ((NEURONS + AT_ONCE - 1) / AT_ONCE) - 1;
-    weights_data    : in  std_logic_vector(AT_ONCE * IN_LANES / GROUPS * WEIGHT_WIDTH - 1 downto 0);
+    weights_data    : in  std_logic_vector(AT_ONCE * IN_LANES / (GROUPS * PIXELS) * WEIGHT_WIDTH - 1 downto 0);
     bias_enable     : out std_logic_vector(1 to 1);
     bias_address    : out natural range 0 to NEURONS / OUT_LANES - 1;
     bias_data       : in  std_logic_vector(OUT_LANES * BIAS_WIDTH - 1 downto 0) := (others => '0')
@@ -52,28 +59,38 @@ entity fxnn_dot is
 end entity fxnn_dot;
 
 architecture rtl of fxnn_dot is
-  constant TERMS         : positive := IN_LANES / GROUPS;
-  constant WORDS         : positive := STEPS * ((NEURONS + AT_ONCE - 1) / AT_ONCE);
-  constant OUT_BEATS     : positive := NEURONS / OUT_LANES;
-  constant SIGNED_WIDTH  : positive := width_with_sign(IN_WIDTH, IN_SIGNED);
-  constant INPUT_WIDTH   : positive := operand_width(SIGNED_WIDTH, SHIFT_ADD);
-  constant PRODUCT_WIDTH : positive := width_of_product(SIGNED_WIDTH, WEIGHT_WIDTH, SHIFT_ADD);
-  constant RADIX         : positive := choose(DEEP, 2, 4);
+  constant TERMS        : positive := IN_LANES / (GROUPS * PIXELS);
+  constant SUMS         : positive := AT_ONCE * PIXELS;
+  constant WORDS        : positive := STEPS * ((NEURONS + AT_ONCE - 1) / AT_ONCE);
+  constant OUT_BEATS    : positive := NEURONS / OUT_LANES;
+  constant SIGNED_WIDTH : positive := width_with_sign(IN_WIDTH, IN_SIGNED);
+  constant RADIX        : positive := choose(DEEP, 2, 4);
+
+  constant PRODUCT_WIDTH : positive :=
+    choose(PACKED > 0, IN_WIDTH + WEIGHT_WIDTH, width_of_product(SIGNED_WIDTH, WEIGHT_WIDTH, SHIFT_ADD));
+
+  function multiplying_stages return positive is
+  begin
+    if PACKED = 0 then
+      return 1 + product_stages(operand_width(SIGNED_WIDTH, SHIFT_ADD), WEIGHT_WIDTH, LIMITS);
+    elsif DSPS / IN_LANES * PACKED < AT_ONCE / GROUPS then
+      return logic_product_stages(WEIGHT_WIDTH);
+    end if;
+    return 3;
+  end function multiplying_stages;
 
   -- The stage after which each part is done.
   constant FETCHED    : positive := weights_enable'length;
-  constant PREPARED   : positive := FETCHED + 1;
-  constant MULTIPLIED : positive := PREPARED + product_stages(INPUT_WIDTH, WEIGHT_WIDTH, LIMITS);
+  constant MULTIPLIED : positive := FETCHED + multiplying_stages;
   constant ADDED      : positive := MULTIPLIED + ceil_log(TERMS, RADIX);
 
   signal advance                      : std_logic_vector(1 to ADDED);
   signal word                         : natural range 0 to WORDS - 1 := 0;
   signal early_inputs, waiting_inputs : std_logic_vector(in_data'range);
-  signal inputs                       : std_logic_vector(IN_LANES * INPUT_WIDTH - 1 downto 0);
-  signal factors                      : std_logic_vector(weights_data'range);
+  signal products                     : std_logic_vector(SUMS * TERMS * PRODUCT_WIDTH - 1 downto 0);
   signal step_valid, step_ready       : std_logic;
   signal sums_valid, sums_ready       : std_logic;
-  signal step_data, sums_data         : std_logic_vector(AT_ONCE * OUT_WIDTH - 1 downto 0);
+  signal step_data, sums_data         : std_logic_vector(SUMS * OUT_WIDTH - 1 downto 0);
   signal serial_valid, serial_ready   : std_logic;
   signal serial_data                  : std_logic_vector(out_data'range);
   signal plain_valid, plain_ready     : std_logic;
@@ -95,7 +112,8 @@ begin
 
   control : entity work.fxnn_pipeline
     generic map (
-      STAGES => advance'length
+      STAGES      => advance'length,
+      LOOKS_AHEAD => DEEP and PACKED > 0
     )
     port map (
       clk       => clk,
@@ -120,45 +138,45 @@ begin
           waiting_inputs <= early_inputs;
         end if;
       end if;
-      if advance(PREPARED) = '1' then
-        for lane in 0 to IN_LANES - 1 loop
-          inputs((lane + 1) * INPUT_WIDTH - 1 downto lane * INPUT_WIDTH) <=
-            std_logic_vector(operand(lane_of(waiting_inputs, lane, IN_WIDTH, IN_SIGNED), SHIFT_ADD));
-        end loop;
-        factors <= weights_data;
-      end if;
       if rst = '1' then
         word <= 0;
       end if;
     end if;
   end process fetch;
 
-  each_sum : for neuron in 0 to AT_ONCE - 1 generate
-    constant FIRST_LANE : natural := neuron / (AT_ONCE / GROUPS) * TERMS;
+  multipliers : entity work.fxnn_product_array
+    generic map (
+      SUMS          => SUMS,
+      SHARERS       => AT_ONCE / GROUPS,
+      NEURONS       => AT_ONCE,
+      TERMS         => TERMS,
+      IN_WIDTH      => IN_WIDTH,
+      IN_SIGNED     => IN_SIGNED,
+      WEIGHT_WIDTH  => WEIGHT_WIDTH,
+      PRODUCT_WIDTH => PRODUCT_WIDTH,
+      SHIFT_ADD     => SHIFT_ADD,
+      LIMITS        => LIMITS,
+      DSPS          => DSPS,
+      PACKED        => PACKED,
+      SPACING       => SPACING,
+      STAGES        => MULTIPLIED - FETCHED
+    )
+    port map (
+      clk      => clk,
+      advance  => advance(FETCHED + 1 to MULTIPLIED),
+      inputs   => waiting_inputs,
+      weights  => weights_data,
+      products => products
+    );
 
-    signal products : std_logic_vector(TERMS * PRODUCT_WIDTH - 1 downto 0);
-    signal total    : signed(OUT_WIDTH - 1 downto 0);
+  each_sum : for sum in 0 to SUMS - 1 generate
+    signal addends : std_logic_vector(TERMS * PRODUCT_WIDTH - 1 downto 0);
+    signal total   : signed(OUT_WIDTH - 1 downto 0);
   begin
-    multipliers : entity work.fxnn_products
-      generic map (
-        LANES     => TERMS,
-        A_WIDTH   => INPUT_WIDTH,
-        B_WIDTH   => WEIGHT_WIDTH,
-        OUT_WIDTH => PRODUCT_WIDTH,
-        SHIFT_ADD => SHIFT_ADD,
-        LIMITS    => LIMITS,
-        STAGES    => MULTIPLIED - PREPARED
-      )
-      port map (
-        clk      => clk,
-        advance  => advance(PREPARED + 1 to MULTIPLIED),
-        a        => inputs((FIRST_LANE + TERMS) * INPUT_WIDTH - 1 downto FIRST_LANE * INPUT_WIDTH),
-        b        => factors((neuron + 1) * TERMS * WEIGHT_WIDTH - 1 downto neuron * TERMS * WEIGHT_WIDTH),
-        products => products
-      );
+    addends <= products((sum + 1) * addends'length - 1 downto sum * addends'length);
 
     one_term : if TERMS = 1 generate
-      total <= wrapped(signed(products), OUT_WIDTH);
+      total <= wrapped(signed(addends), OUT_WIDTH);
     end generate one_term;
 
     several_terms : if TERMS > 1 generate
@@ -173,12 +191,12 @@ begin
         port map (
           clk     => clk,
           advance => advance(MULTIPLIED + 1 to ADDED),
-          addends => products,
+          addends => addends,
           sum     => total
         );
     end generate several_terms;
 
-    step_data((neuron + 1) * OUT_WIDTH - 1 downto neuron * OUT_WIDTH) <= std_logic_vector(total);
+    step_data((sum + 1) * OUT_WIDTH - 1 downto sum * OUT_WIDTH) <= std_logic_vector(total);
   end generate each_sum;
 
   accumulators : entity work.fxnn_reduce
@@ -186,7 +204,7 @@ begin
       MAXIMUM   => false,
       TAPS      => STEPS,
       WORDS     => 1,
-      LANES     => AT_ONCE,
+      LANES     => SUMS,
       IN_WIDTH  => OUT_WIDTH,
       IN_SIGNED => true,
       OUT_WIDTH => OUT_WIDTH,
@@ -205,8 +223,8 @@ begin
 
   serializer : entity work.fxnn_serializer
     generic map (
-      PARTS   => AT_ONCE / OUT_LANES,
-      TOTAL   => OUT_BEATS,
+      PARTS   => SUMS / OUT_LANES,
+      TOTAL   => COLUMNS * OUT_BEATS,
       WIDTH   => OUT_LANES * OUT_WIDTH,
       LATENCY => 1
     )

@@ -2,6 +2,7 @@
 --
 -- A pixel takes WORDS beats. For each window position, and each of the GROUPS of its channels, the taps are sent
 -- REPEATS times. Taps outside the image give zero, or with PAD_LEAST the least signed value.
+-- With PIXELS > 1, so many neighbouring windows of a row are sent side by side. The last may pass the row's end.
 
 library ieee;
 use ieee.std_logic_1164.all;
@@ -23,6 +24,7 @@ entity fxnn_line_buffer is
     WORDS       : positive;
     GROUPS      : positive := 1;
     REPEATS     : positive := 1;
+    PIXELS      : positive := 1;
     LANES       : positive;
     WIDTH       : positive;
     DEPTH       : positive;  -- A power of two
@@ -38,41 +40,47 @@ entity fxnn_line_buffer is
     in_data   : in  std_logic_vector(LANES * WIDTH - 1 downto 0);
     out_valid : out std_logic;
     out_ready : in  std_logic;
-    out_data  : out std_logic_vector(LANES * WIDTH - 1 downto 0)
+    out_data  : out std_logic_vector(PIXELS * LANES * WIDTH - 1 downto 0)
   );
 end entity fxnn_line_buffer;
 
 architecture rtl of fxnn_line_buffer is
   constant ROW_WORDS : positive := COLUMNS * WORDS;
   constant SIZE      : positive := ROWS * ROW_WORDS;
+  constant SPACING   : positive := STRIDE(1) * WORDS;  -- From one window to the next
+  constant SPREAD    : natural  := (PIXELS - 1) * SPACING;
+  constant MOVES     : positive := (OUT_COLUMNS + PIXELS - 1) / PIXELS;  -- In a row
+
+  constant WINDOWS : integer_array(0 to 1) := (1, PIXELS);
 
   -- The nested loops, innermost first: word, tap column, tap row, repeat, group, window column, window row.
   subtype per_loop is integer_array(0 to 6);
-  constant COUNTS : per_loop := (WORDS / GROUPS, KERNEL(1), KERNEL(0), REPEATS, GROUPS, OUT_COLUMNS, OUT_ROWS);
+  constant COUNTS : per_loop := (WORDS / GROUPS, KERNEL(1), KERNEL(0), REPEATS, GROUPS, MOVES, OUT_ROWS);
 
   -- Without padding, no tap lies outside, and nothing has to follow the rows or the columns.
   constant IMAGE : integer_array(0 to 1) := (ROWS, COLUMNS);
   constant REACH : integer_array(0 to 1) := ((OUT_ROWS - 1) * STRIDE(0) + (KERNEL(0) - 1) * DILATION(0) + 1,
-                                             (OUT_COLUMNS - 1) * STRIDE(1) + (KERNEL(1) - 1) * DILATION(1) + 1);
+                                             (MOVES * PIXELS - 1) * STRIDE(1) + (KERNEL(1) - 1) * DILATION(1) + 1);
 
   function strides_along (axis : natural) return per_loop is
     variable strides : per_loop := (others => 0);
   begin
     strides(2 - axis) := DILATION(axis);
-    strides(6 - axis) := STRIDE(axis);
+    strides(6 - axis) := STRIDE(axis) * WINDOWS(axis);
     return strides;
   end function strides_along;
 
   signal at_end                       : std_logic_vector(per_loop'range);
   signal advance                      : std_logic_vector(1 to 1);
-  signal address                      : unsigned(ceil_log(SIZE + 1) - 1 downto 0);
-  signal outside                      : std_logic_vector(0 to 1);
+  signal address                      : unsigned(ceil_log(SIZE + SPREAD + 1) - 1 downto 0);
+  signal outside                      : std_logic_vector(0 to PIXELS);  -- The row, and then each window's column
+  signal blanks                       : std_logic_vector(0 to PIXELS - 1);
   signal starts_window                : boolean := true;
   signal request_valid, request_ready : std_logic;
-  signal request_address              : natural range 0 to SIZE - 1;
+  signal request_address              : natural range 0 to SIZE - 1 + SPREAD;
   signal request_keep                 : natural range 0 to SIZE := 0;
   signal request_last                 : boolean := false;
-  signal request_blank                : boolean;
+  signal request_blank                : std_logic_vector(blanks'range);
   signal padding                      : std_logic_vector(LANES * WIDTH - 1 downto 0);
 
   constant IS_ON_TIME : boolean := has_latency("fxnn_line_buffer", LATENCY, ring_latency(DEEP));
@@ -94,7 +102,7 @@ begin
     generic map (
       COUNTS  => COUNTS,
       STRIDES => (1, DILATION(1) * WORDS, DILATION(0) * ROW_WORDS, 0, WORDS / GROUPS,
-                  STRIDE(1) * WORDS, STRIDE(0) * ROW_WORDS),
+                  PIXELS * SPACING, STRIDE(0) * ROW_WORDS),
       START   => -PAD_BEFORE(0) * ROW_WORDS - PAD_BEFORE(1) * WORDS,
       WIDTH   => address'length
     )
@@ -112,7 +120,9 @@ begin
     -- Before the image it has wrapped round, so one comparison finds both edges.
     signal place : unsigned(ceil_log(larger(REACH(axis), PAD_BEFORE(axis) + IMAGE(axis)) + 1) - 1 downto 0);
   begin
-    outside(axis) <= to_logic(PADDED and place >= IMAGE(axis));
+    each_window : for window in 0 to WINDOWS(axis) - 1 generate
+      outside(axis + window) <= to_logic(PADDED and place + window * STRIDE(axis) >= IMAGE(axis));
+    end generate each_window;
 
     follow : if PADDED generate
       track_place : entity work.fxnn_tracker
@@ -132,6 +142,8 @@ begin
     end generate follow;
   end generate each_axis;
 
+  blanks <= outside(1 to PIXELS) or (blanks'range => outside(0));
+
   control : entity work.fxnn_pipeline
     generic map (
       STAGES => 1
@@ -150,12 +162,12 @@ begin
   begin
     if rising_edge(clk) then
       if advance(1) = '1' then
-        request_blank   <= outside /= "00";
-        request_address <= choose(outside = "00", to_integer(address), 0);
+        request_blank   <= blanks;
+        request_address <= choose(blanks = (blanks'range => '1'), 0, to_integer(address + SPREAD));
         request_last    <= at_end = (at_end'range => '1');
         starts_window   <= at_end(0 to 4) = "11111";
         -- No later window needs a word before this one's first tap, if that lies in the image.
-        if starts_window and outside = "00" then
+        if starts_window and blanks(0) = '0' then
           request_keep <= to_integer(address);
         elsif request_last then
           request_keep <= 0;
@@ -174,11 +186,13 @@ begin
 
   ring : entity work.fxnn_ring
     generic map (
-      SIZE  => SIZE,
-      DEPTH => DEPTH,
-      WIDTH => LANES * WIDTH,
-      STYLE => STYLE,
-      DEEP  => DEEP
+      SIZE    => SIZE,
+      DEPTH   => DEPTH,
+      WIDTH   => LANES * WIDTH,
+      STYLE   => STYLE,
+      DEEP    => DEEP,
+      READERS => PIXELS,
+      SPACING => SPACING
     )
     port map (
       clk             => clk,

@@ -42,12 +42,14 @@ architecture rtl of fxnn_npu_array is
   subtype input_type is signed(INPUT_BITS - 1 downto 0);
   type input_array is array (natural range <>) of input_type;
   type row_array is array (0 to CORE.terms - 1) of unsigned(loaded'range);
+  type product_array is array (0 to CORE.terms - 1) of std_logic_vector(CORE.lanes * PRODUCT_BITS - 1 downto 0);
 
   signal word_at             : unsigned(load_at'range) := (others => '0');
   signal reading_at, writing : natural range 0 to CORE.weight_words - 1;
   signal fetched, held, rows : row_array := (others => (others => '0'));
   signal firsts              : input_array(0 to CORE.lanes - 1) := (others => (others => '0'));
   signal shared_terms        : input_array(0 to CORE.terms - 1) := (others => (others => '0'));
+  signal shared_products     : product_array;
 begin
   feed : process (clk)
   begin
@@ -98,6 +100,34 @@ begin
       );
   end generate each_term;
 
+  -- All lanes take the same element in every term but the first, so those can share their DSP blocks.
+  each_shared_term : for term in 1 to choose(CORE.packed > 1, CORE.terms - 1, 0) generate
+    signal x       : std_logic_vector(input_type'range);
+    signal weights : std_logic_vector(loaded'range);
+  begin
+    x       <= std_logic_vector(shared_terms(term));
+    weights <= std_logic_vector(rows(term));
+
+    multipliers : entity work.fxnn_shared_products
+      generic map (
+        COUNT        => CORE.lanes,
+        X_WIDTH      => INPUT_BITS,
+        X_SIGNED     => true,
+        WEIGHT_WIDTH => CORE.weight_bits,
+        DSPS         => (CORE.lanes + CORE.packed - 1) / CORE.packed,
+        PACKED       => CORE.packed,
+        SPACING      => PRODUCT_BITS,
+        STAGES       => 3
+      )
+      port map (
+        clk      => clk,
+        advance  => ALWAYS(1 to 3),
+        x        => x,
+        weights  => weights,
+        products => shared_products(term)
+      );
+  end generate each_shared_term;
+
   each_lane : for lane in 0 to CORE.lanes - 1 generate
     signal lane_inputs   : std_logic_vector(CORE.terms * INPUT_BITS - 1 downto 0);
     signal lane_weights  : std_logic_vector(CORE.terms * CORE.weight_bits - 1 downto 0);
@@ -112,7 +142,7 @@ begin
         std_logic_vector(rows(term)((lane + 1) * CORE.weight_bits - 1 downto lane * CORE.weight_bits));
     end generate operands;
 
-    one_by_one : if CORE.pairs = 0 generate
+    one_by_one : if CORE.pairs = 0 and CORE.packed = 1 generate
       multipliers : entity work.fxnn_products
         generic map (
           LANES     => CORE.terms,
@@ -131,6 +161,29 @@ begin
         );
     end generate one_by_one;
 
+    packed_lane : if CORE.packed > 1 generate
+      first_term : entity work.fxnn_packed_products
+        generic map (
+          COUNT        => 1,
+          SPACING      => PRODUCT_BITS,
+          X_WIDTH      => INPUT_BITS,
+          X_SIGNED     => true,
+          WEIGHT_WIDTH => CORE.weight_bits
+        )
+        port map (
+          clk      => clk,
+          advance  => ALWAYS(1 to 3),
+          x        => lane_inputs(INPUT_BITS - 1 downto 0),
+          weights  => lane_weights(CORE.weight_bits - 1 downto 0),
+          products => lane_products(PRODUCT_BITS - 1 downto 0)
+        );
+
+      other_terms : for term in 1 to CORE.terms - 1 generate
+        lane_products((term + 1) * PRODUCT_BITS - 1 downto term * PRODUCT_BITS) <=
+          shared_products(term)((lane + 1) * PRODUCT_BITS - 1 downto lane * PRODUCT_BITS);
+      end generate other_terms;
+    end generate packed_lane;
+
     two_by_two : for pair in 0 to choose(CORE.pairs = 0, 0, CORE.terms / 2) - 1 generate
       constant HAS_DSP : boolean := lane * CORE.terms / 2 + pair < CORE.pairs;
     begin
@@ -138,6 +191,7 @@ begin
         multipliers : entity work.fxnn_product_pair
           port map (
             clk      => clk,
+            enable   => '1',
             a        => lane_inputs(16 * pair + 15 downto 16 * pair),
             b        => lane_weights(16 * pair + 15 downto 16 * pair),
             products => lane_products(32 * pair + 31 downto 32 * pair)
@@ -145,7 +199,7 @@ begin
       end generate in_dsp;
 
       in_logic : for term in 2 * pair to 2 * pair + choose(HAS_DSP, -1, 1) generate
-        multiplier : entity work.fxnn_logic_product
+        multiplier : entity work.fxnn_npu_byte_product
           port map (
             clk     => clk,
             a       => lane_weights(8 * term + 7 downto 8 * term),

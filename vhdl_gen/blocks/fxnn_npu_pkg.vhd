@@ -21,6 +21,7 @@ package fxnn_npu_pkg is
     beat_bytes       : positive;  -- Of the memory port
     pace             : positive;  -- The cycles that the rescaler takes for each result: 1 or 4
     pairs            : natural;   -- So many SB_MAC16s make two products each, and logic makes the rest.
+    packed           : positive;  -- The products of a shared term that one DSP block makes
     has_spram        : boolean;   -- The scratchpad is an iCE40 UltraPlus's SPRAM, which has a single port.
     limits           : operand_limits;
   end record core_type;
@@ -62,9 +63,12 @@ package fxnn_npu_pkg is
     floor_bits                             : unsigned(4 downto 0);
     last_lane                              : field;
     limits                                 : field_array(0 to LOOPS - 1);
-    source_at, other_at, result_at         : field;
+    source_at                              : field;
     source_jumps                           : field_array(0 to LOOPS - 1);
-    other_jumps, result_jumps              : field_array(0 to 2);
+    other_at                               : field;
+    other_jumps                            : field_array(0 to 2);
+    result_at                              : field;
+    result_jumps                           : field_array(0 to 2);
     weights_at, channels_at                : field;
     addend, zero_point, low, high          : wide_value;
   end record instruction_type;
@@ -127,15 +131,15 @@ package body fxnn_npu_pkg is
     end procedure take;
   begin
     take(operation, 2);
-    result.takes_maximum := operation = 1;
     result.uses_array    := operation >= 2;
+    result.takes_maximum := operation = 1;
     result.is_depthwise  := operation = 3;
     take(role, 3);
     result.has_other           := role /= 0;
+    result.is_lookup           := role >= 4;
     result.other_is_bias       := role = 1;
     result.other_is_multiplier := role = 2;
     result.other_is_addend     := role >= 3;
-    result.is_lookup           := role >= 4;
     take(flag, 1);
     result.is_per_channel := flag = 1;
     take(result.source_size, 2);
@@ -172,7 +176,7 @@ package body fxnn_npu_pkg is
 
   function product_latency (core : core_type) return positive is
   begin
-    return product_stages(8 * core.input_bytes, core.weight_bits, core.limits);
+    return choose(core.packed > 1, 3, product_stages(8 * core.input_bytes, core.weight_bits, core.limits));
   end function product_latency;
 
   function tree_latency (core : core_type) return positive is

@@ -5,6 +5,8 @@
 -- A block with the generic DEEP has more registers when that is true, for a faster clock.
 -- A block's generic LATENCY is the cycles that the design around it counts on. Elaboration fails if it takes others.
 -- State machines use if and elsif, since GHDL 2 translates a `case` wrongly.
+-- No process assigns a vector and then a slice that touches neither of its ends. GHDL's synthesis loses such a second
+-- assignment now and then, whenever one of its tables happens to grow at that moment.
 
 library ieee;
 use ieee.std_logic_1164.all;
@@ -33,6 +35,9 @@ package fxnn_pkg is
   -- The widest signed operands of one multiplier. A wider product is made in pieces, which further stages add up.
   subtype operand_limits is integer_array(0 to 1);
   constant NO_LIMITS : operand_limits := (128, 128);
+
+  -- In place of the spacing of packed weights: two products come from the halves of an SB_MAC16.
+  constant IN_HALVES : natural := 0;
 
   constant ANY_LATENCY : integer := -1;  -- It is not checked.
 
@@ -80,6 +85,7 @@ package fxnn_pkg is
   -- Into how many pieces a signed operand is cut. Each holds limit - 1 of its bits below the sign.
   function pieces (width, limit : positive) return positive;
   function product_stages (a_width, b_width : positive; limits : operand_limits) return positive;
+  function logic_product_stages (weight_width : positive) return positive;
 
   -- What all products by x share, and take in its place: x itself; 3x beside x; or its sign and LOG(2 * |x|),
   -- which is zero only for zero.
@@ -199,6 +205,11 @@ package body fxnn_pkg is
   begin
     return 1 + ceil_log(pieces(a_width, limits(0)) * pieces(b_width, limits(1)));
   end function product_stages;
+
+  function logic_product_stages (weight_width : positive) return positive is
+  begin
+    return 1 + ceil_log(larger(weight_width, 4));
+  end function logic_product_stages;
 
   function operand_width (width : positive; rule : product_rule) return positive is
   begin

@@ -55,7 +55,8 @@ architecture rtl of fxnn_rearrange is
   signal request_valid, request_ready : std_logic;
   signal request_address              : natural range 0 to SIZE - 1;
   signal request_keep                 : natural range 0 to SIZE;
-  signal request_last, request_blank  : boolean;
+  signal request_last                 : boolean;
+  signal request_blank                : std_logic_vector(0 to 0);
 
   constant IS_ON_TIME : boolean := has_latency("fxnn_rearrange", LATENCY, ring_latency(DEEP));
 begin
@@ -120,7 +121,7 @@ begin
           address := address + current(level);
           blank   := blank or current(level) < 0;
         end loop;
-        request_blank   <= blank;
+        request_blank   <= (0 => to_logic(blank));
         request_address <= choose(blank, 0, address);
         request_keep    <= keep_now;
         request_last    <= at_end = (at_end'range => '1');

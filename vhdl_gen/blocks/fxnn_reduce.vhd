@@ -15,6 +15,7 @@ entity fxnn_reduce is
     IN_WIDTH  : positive;
     IN_SIGNED : boolean;
     OUT_WIDTH : positive;
+    SHIFT     : natural := 0;  -- A sum so far is shifted left by so many bits before each addition.
     STYLE     : string := "auto";
     LATENCY   : integer := ANY_LATENCY
   );
@@ -52,7 +53,7 @@ architecture rtl of fxnn_reduce is
         if starts or TAPS = 1 then
           before := (others => '0');
         end if;
-        value := before + value;
+        value := signed(shift_left(unsigned(before), SHIFT)) + value;
       elsif not starts and lane_of(earlier, lane, OUT_WIDTH, IN_SIGNED) > lane_of(data, lane, IN_WIDTH, IN_SIGNED) then
         value := before;
       end if;

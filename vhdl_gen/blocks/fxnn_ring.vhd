@@ -3,6 +3,8 @@
 -- Addresses count from the start of a frame of SIZE words. A request waits until its word is there, and the last
 -- of a frame until all are. Words below request_keep may be overwritten once the request is served.
 -- With WHOLE, every request waits until all are. Within a frame, request_keep never falls.
+-- With several READERS, the last reads the word requested, and each other one SPACING words before the next.
+-- Each has a copy of the memory. The last one's word may lie past the end of the frame, if it is blank.
 
 library ieee;
 use ieee.std_logic_1164.all;
@@ -12,12 +14,14 @@ use work.fxnn_pkg.all;
 
 entity fxnn_ring is
   generic (
-    SIZE  : positive;
-    DEPTH : positive range 2 to positive'high;  -- A power of two
-    WIDTH : positive;
-    STYLE : string;
-    DEEP  : boolean;
-    WHOLE : boolean := false
+    SIZE    : positive;
+    DEPTH   : positive range 2 to positive'high;  -- A power of two
+    WIDTH   : positive;
+    STYLE   : string;
+    DEEP    : boolean;
+    WHOLE   : boolean := false;
+    READERS : positive := 1;
+    SPACING : natural := 0
   );
   port (
     clk             : in  std_logic;
@@ -27,20 +31,20 @@ entity fxnn_ring is
     in_data         : in  std_logic_vector(WIDTH - 1 downto 0);
     request_valid   : in  std_logic;
     request_ready   : out std_logic;
-    request_address : in  natural range 0 to SIZE - 1;
+    request_address : in  natural range 0 to SIZE - 1 + (READERS - 1) * SPACING;
     request_keep    : in  natural range 0 to SIZE;
     request_last    : in  boolean;
-    request_blank   : in  boolean := false;  -- Gives the padding in place of the word
+    request_blank   : in  std_logic_vector(0 to READERS - 1) := (others => '0');  -- Gives the padding instead
     padding         : in  std_logic_vector(WIDTH - 1 downto 0) := (others => '0');
     out_valid       : out std_logic;
     out_ready       : in  std_logic;
-    out_data        : out std_logic_vector(WIDTH - 1 downto 0)
+    out_data        : out std_logic_vector(READERS * WIDTH - 1 downto 0)
   );
 end entity fxnn_ring;
 
 architecture rtl of fxnn_ring is
   -- Words are numbered on from frame to frame, and the low bits of a number are its place in the memory.
-  subtype number_type is unsigned(ceil_log(SIZE + DEPTH + 1) - 1 downto 0);
+  subtype number_type is unsigned(ceil_log(SIZE + (READERS - 1) * SPACING + DEPTH + 1) - 1 downto 0);
   type memory_type is array (0 to DEPTH - 1) of std_logic_vector(WIDTH - 1 downto 0);
 
   function place_of (number : number_type) return natural is
@@ -49,10 +53,6 @@ architecture rtl of fxnn_ring is
   end function place_of;
 
   constant FIRST_LIMIT : number_type := to_unsigned(DEPTH, number_type'length);
-
-  signal ram : memory_type;
-  attribute ram_style of ram    : signal is STYLE;
-  attribute syn_ramstyle of ram : signal is STYLE;
 
   signal next_free         : number_type := (others => '0');
   signal limit             : number_type := FIRST_LIMIT;  -- The first word for which there is no room
@@ -63,15 +63,12 @@ architecture rtl of fxnn_ring is
   signal is_there, offered : std_logic;
   signal can_read          : std_logic;
   signal advance           : std_logic_vector(1 to ring_latency(DEEP) - 1);
-  signal word, padded      : std_logic_vector(WIDTH - 1 downto 0);
-  signal held              : std_logic_vector(WIDTH - 1 downto 0);
-  signal blank             : boolean;
+  signal padded, held      : std_logic_vector(out_data'range);
 begin
   is_there      <= to_logic(whole_frames /= 0 or (written > request_address and not (request_last or WHOLE)));
   offered       <= request_valid and is_there;
   request_ready <= can_read and is_there;
   in_ready      <= has_room;
-  padded        <= padding when blank else word;
   out_data      <= held when DEEP else padded;
 
   control : entity work.fxnn_pipeline
@@ -88,6 +85,30 @@ begin
       advance   => advance
     );
 
+  each_reader : for reader in 0 to READERS - 1 generate
+    signal ram   : memory_type;
+    signal word  : std_logic_vector(WIDTH - 1 downto 0);
+    signal blank : std_logic;
+
+    attribute ram_style of ram    : signal is STYLE;
+    attribute syn_ramstyle of ram : signal is STYLE;
+  begin
+    padded((reader + 1) * WIDTH - 1 downto reader * WIDTH) <= padding when blank = '1' else word;
+
+    store : process (clk)
+    begin
+      if rising_edge(clk) then
+        if in_valid = '1' and has_room = '1' then
+          ram(place_of(next_free)) <= in_data;
+        end if;
+        if advance(1) = '1' then
+          word  <= ram(place_of(frame_limit - (READERS - 1 - reader) * SPACING + request_address));
+          blank <= request_blank(reader);
+        end if;
+      end if;
+    end process store;
+  end generate each_reader;
+
   move : process (clk)
     variable free, new_limit : number_type;
     variable fills, finishes : boolean;
@@ -97,17 +118,14 @@ begin
       fills    := false;
       finishes := advance(1) = '1' and request_last;
       if in_valid = '1' and has_room = '1' then
-        ram(place_of(next_free)) <= in_data;
-        free                     := free + 1;
-        fills                    := written = SIZE - 1;
-        written                  <= next_count(written, SIZE);
+        free    := free + 1;
+        fills   := written = SIZE - 1;
+        written <= next_count(written, SIZE);
       end if;
       next_free <= free;
       has_room  <= to_logic(free /= limit);
       new_limit := frame_limit + choose(request_last, SIZE, request_keep);
       if advance(1) = '1' then
-        word  <= ram(place_of(frame_limit + request_address));
-        blank <= request_blank;
         limit <= new_limit;
       end if;
       if advance(advance'high) = '1' then

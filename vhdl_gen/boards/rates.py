@@ -3,8 +3,9 @@
 import math
 from dataclasses import replace
 
-from fxnn.hardware.figures import Estimate
+from fxnn.hardware.figures import Estimate, rounded
 from fxnn.hardware.targets.target import Target
+from fxnn.network.integer import IntegerNetwork
 from fxnn.vhdl_gen.backends.interface import Request
 from fxnn.vhdl_gen.boards.board import Board
 from fxnn.vhdl_gen.boards.link import BITS_A_BYTE, Link
@@ -19,6 +20,15 @@ def baud_for(board: Board, clock_mhz: float) -> int:
     """The board's own, unless the clock is too slow for that."""
     bauds = (board.baud, *(baud for baud in _SLOWER_BAUDS if baud < board.baud))
     return next((baud for baud in bauds if _LEAST_CYCLES_A_BIT * baud <= clock_mhz * 1e6), bauds[-1])
+
+
+def link_cycles(network: IntegerNetwork, board: Board, target: Target) -> float:
+    """The cycles that a sample and its answer spend on the board's serial line, if it has one."""
+    if board.zynq_preset:
+        return 0
+    link = Link.of(network)
+    bits = BITS_A_BYTE * (sum(link.input_bytes) + sum(link.output_bytes))
+    return bits / baud_for(board, target.clock_mhz) * target.reachable_mhz * 1e6
 
 
 def with_link_counted(figures: Estimate, request: Request, board: Board) -> Estimate:
@@ -51,15 +61,11 @@ def rate_text(figures: Estimate, is_stream: bool, is_on_board: bool) -> str:
     if target.reachable_mhz < target.clock_mhz:
         clock += ", the most that this family reaches"
     assert figures.samples_per_second
-    rate = f"{_rounded(figures.samples_per_second)} {'steps' if is_stream else 'samples'} a second"
+    rate = f"{rounded(figures.samples_per_second)} {'steps' if is_stream else 'samples'} a second"
     if not is_on_board:
         return f"The core gives {rate} at {clock}."
-    alone = _rounded(target.reachable_mhz * 1e6 / figures.interval_cycles)
+    alone = rounded(target.reachable_mhz * 1e6 / figures.interval_cycles)
     return (
         f"With the link to the host, it gives about {rate}, and the {figures.limited_by} limits that.\n"
         f"The core alone could give {alone} at {clock}."
     )
-
-
-def _rounded(rate: float) -> str:
-    return f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"

@@ -16,7 +16,7 @@ _VENDORS_STYLE = re.compile(r'syn_r[ao]mstyle = "\w+", ')  # Yosys refuses some 
 _LITERAL_BITS = 4096  # Verilog tools refuse very long literals.
 _ULTRAPLUS_CELLS = {
     frozenset(("clk", "address", "writes", "written", "word")): "SB_SPRAM256KA",  # fxnn_spram
-    frozenset(("clk", "a", "b", "products")): "SB_MAC16",  # fxnn_product_pair
+    frozenset(("clk", "enable", "a", "b", "products")): "SB_MAC16",  # fxnn_product_pair
 }
 
 
@@ -28,12 +28,12 @@ def write_netlist(folder: Path, hardware: Hardware) -> None:
 
 def write_styled_netlist(folder: Path, hardware: Hardware) -> None:
     text = with_styles(_one_text(folder, hardware), hardware)
-    text = _with_ultraplus_cells(text) if hardware.npu else text
+    text = _with_ultraplus_cells(text) if hardware.target.family.name == "ice40up" else text
     (folder / NETLIST).write_text(_VENDORS_STYLE.sub("", text), encoding="utf-8")
 
 
 def _with_ultraplus_cells(verilog: str) -> str:
-    """Two entities of an NPU stand for cells that Yosys cannot infer. Each is known by its ports, whatever its name."""
+    """Two entities stand for cells that Yosys cannot infer. Each is known by its ports, whatever its name."""
     modules = re.split(r"(?m)^(?=module )", verilog)
     for index, module in enumerate(modules):
         header = module.partition(");")[0]

@@ -17,6 +17,7 @@ from fxnn.analysis.results import Evaluation, with_diagnostics
 from fxnn.config.scopes import Config
 from fxnn.data.dataset import Dataset
 from fxnn.hardware.blocks.products.adder_graph import Effort
+from fxnn.hardware.demands import Demand
 from fxnn.hardware.estimates import estimate
 from fxnn.hardware.planning import fits_on_chip, plan
 from fxnn.hardware.targets.target import Target
@@ -36,6 +37,7 @@ class Experiment:
     threads: int | None
     target: Target | None = None  # With one, each result has an estimate of its hardware.
     multipliers: Any = None
+    demand: Demand | None = None
     earlier: ChosenLayers | None = None  # With these, the layers before the first change are not chosen again.
     diagnostics: tuple[Diagnostic, ...] = ()  # Of the samples.
 
@@ -53,6 +55,7 @@ class Experiment:
     def digest(self) -> str:
         """Changes whenever a result might: with the model, the samples, the labels, the seed or the release."""
         parts: list[Any] = [self.calibration.fingerprints, self.evaluator.fingerprints, self.multipliers, self.target]
+        parts.append(self.demand)
         parts += [(task.targets, task.classes, task.names) for task in self.evaluator.tasks]
         parts += [(seen.before.sample, seen.after.sample) for seen in self.calibration.layers.values()]
         digest = hashlib.sha256(VERSION.encode())
@@ -74,7 +77,9 @@ class Experiment:
         network = self.network(config)
         result = with_diagnostics(self.evaluator.measure(network, self.threads), *network.diagnostics)
         if self.target and fits_on_chip(network.model):
-            design = plan(network, self.multipliers, target=self.target, effort=Effort(is_rough=True))
+            design = plan(
+                network, self.multipliers, target=self.target, effort=Effort(is_rough=True), demand=self.demand
+            )
             return replace(result, hardware=estimate(design))
         return result
 

@@ -17,10 +17,12 @@ from fxnn.analysis.exploring.runner import Runner
 from fxnn.analysis.exploring.trials import Trial, with_levels
 from fxnn.analysis.quantizing.samples import samples_of
 from fxnn.analysis.reports import wording
-from fxnn.analysis.reports.sweep_files import save_sweep
+from fxnn.analysis.reports.sweep_files import Swept, save_sweep
 from fxnn.analysis.results import Evaluation, SweepPoint, doubts_of, with_diagnostics
 from fxnn.config.arguments import check_width, with_arguments
 from fxnn.config.scopes import Config
+from fxnn.hardware.demands import Demand
+from fxnn.hardware.planning import FIT
 from fxnn.hardware.targets.target import Target
 from fxnn.model.model import Model
 from fxnn.model.operations import Embed, Linear
@@ -47,12 +49,16 @@ class Sweep:
 
     def _repr_html_(self) -> str:
         doubts = dict.fromkeys(doubt for point in self for doubt in point.doubts)
-        notes = wording.float_line(self[0]), wording.hardware_line(self[0].hardware)
+        notes = wording.float_line(self[0]), hardware_line(self)
         return as_html([wording.sweep_table(self.points), *notes, *doubts, *verdicts(self, DEFAULT_MAX_LOSS)])
 
     @property
     def _name(self) -> str:
         return self._experiment.evaluator.model.name
+
+    @property
+    def _fills_part(self) -> bool:
+        return str(self._experiment.multipliers).strip().lower() == FIT
 
     def __iter__(self) -> Iterator[SweepPoint]:
         return iter(self.points)
@@ -94,9 +100,22 @@ class Sweep:
         axes = axes or plots.axes_to_show()
         return plots.accuracy_against_bits(axes, self._name, self.points, self.narrowest(max_loss))
 
-    def save(self, folder: PathLike, max_loss: float = DEFAULT_MAX_LOSS, force: bool = False) -> None:
-        """Writes sweep.csv, sweep.png and report.html, which details the narrowest network within `max_loss`.
+    def plot_hardware(self, axes: Any = None, max_loss: float = DEFAULT_MAX_LOSS) -> Any:
+        """Draws accuracy against what each width buys, and returns the axes.
 
+        That is samples a second if each design fills the part, and otherwise the LUTs that it takes.
+        """
+        from fxnn.analysis.reports import plots
+
+        axes = axes or plots.axes_to_show()
+        return plots.accuracy_against_hardware(
+            axes, self._name, self.points, self.narrowest(max_loss), self._fills_part
+        )
+
+    def save(self, folder: PathLike, max_loss: float = DEFAULT_MAX_LOSS, force: bool = False) -> None:
+        """Writes sweep.csv, the plots sweep.png and hardware.png, and report.html.
+
+        The report details the narrowest network within `max_loss`.
         Unless forced, it replaces only the files of an earlier sweep that nobody edited.
         """
         chosen = self.narrowest(max_loss)
@@ -104,7 +123,16 @@ class Sweep:
         which = f"the narrowest that loses at most {max_loss:g} points" if chosen else "the last point of the sweep"
         widths = wording.widths_text(shown.weight_bits, shown.levels, shown.activation_bits)
         summary = f"{widths} in {shown.layer}: {which}." if shown.layer else f"{widths}: {which}."
-        save_sweep(Path(folder), self._experiment.subject(self._network(shown)), summary, self.points, chosen, force)
+        subject = self._experiment.subject(self._network(shown))
+        swept = Swept(self.points, chosen, self._fills_part, hardware_line(self))
+        save_sweep(Path(folder), subject, summary, swept, force)
+
+
+def hardware_line(result: Sweep) -> str:
+    """Which designs the hardware figures are those of."""
+    demand = result._experiment.demand
+    which = f"the smallest dataflow design with {demand.text()}, or the nearest," if demand else "fxnn generate"
+    return wording.hardware_line(result[0].hardware, which + " --multipliers fit" * result._fills_part)
 
 
 def verdicts(result: Sweep, max_loss: float) -> list[str]:
@@ -127,6 +155,8 @@ def sweep(
     per_layer: bool = False,
     arithmetic: str = "fixed",
     multipliers: Any = None,
+    rate: float | None = None,
+    latency: str | None = None,
     part: str | None = None,
     clock_mhz: float | None = None,
     calibration: Any = None,
@@ -151,7 +181,8 @@ def sweep(
     narrows one layer at a time, with the others at 16 bits. `executor` is any `concurrent.futures` executor or
     a Dask client. Finished points are kept in the file `checkpoint`, and passed to `progress`.
     `arithmetic` is "fixed", "shift-add" (lv weights of each width) or "both".
-    `multipliers`, `part` and `clock_mhz` are as for `generate`, and shape each point's `hardware` estimate.
+    `multipliers`, `rate`, `latency`, `part` and `clock_mhz` are as for `generate`, and shape each point's `hardware`
+    estimate, which is that of a dataflow design. A `part` alone implies "fit", so that each width shows its speed.
     """
     base = with_arguments(config, raw_input=raw_input, method=method, scaling=scaling, output=output)
     request = request_to_explore(model, base, x, y, calibration, classes, seed, threads)
@@ -160,8 +191,12 @@ def sweep(
     configs = [trial.config(base) for trial in trials]
     target = Target.of(part, clock_mhz)
     target.warn_of_doubts()
+    demand = Demand.of(rate, latency, multipliers)
+    scopes = (base.model, *base.types.values(), *base.layers.values())
+    if target.is_named and multipliers is None and not (demand or any("multipliers" in scope for scope in scopes)):
+        multipliers = FIT
     experiment = Experiment.of(request, samples_of(request))
-    experiment = replace(experiment, target=target, multipliers=multipliers)
+    experiment = replace(experiment, target=target, multipliers=multipliers, demand=demand)
     kept = Checkpoint(Path(checkpoint), experiment) if checkpoint else None
     points: dict[int, SweepPoint] = {}
     pins = [each for each in pins_of(model, base) if each.pinned]

@@ -1,7 +1,7 @@
 """One self-contained HTML page about a quantized network."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -32,7 +32,10 @@ class Subject(NamedTuple):
     calibration: Calibration
 
 
-def render(subject: Subject, summary: str, points: Sequence[SweepPoint], curve: bytes, front: bytes) -> str:
+def render(
+    subject: Subject, summary: str, points: Sequence[SweepPoint], plots: Mapping[str, bytes], hardware_line: str
+) -> str:
+    """`plots` are pictures, by what each sets accuracy against."""
     network, result, calibration = subject
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("fxnn.analysis.reports", "."),
@@ -50,8 +53,8 @@ def render(subject: Subject, summary: str, points: Sequence[SweepPoint], curve: 
         result=result,
         figures=[*figure_lines(result), memory_summary(network)],
         notes=[*dict.fromkeys(replace(each, file=None).text(as_flag) for each in said), *result.findings],
-        rules=f"{wording.WIDTH_RULES}\n{wording.hardware_line(points[0].hardware)}",
-        plots=[base64.b64encode(image).decode() for image in (curve, front)],
+        rules=f"{wording.WIDTH_RULES}\n{hardware_line}",
+        plots={name: base64.b64encode(image).decode() for name, image in plots.items()},
         sweep_table=wording.sweep_table(points),
         layer_table=layer_table(result.layers),
         steps_table=steps_table(result.layers),

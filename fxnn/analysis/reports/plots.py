@@ -1,7 +1,8 @@
 """Plots of sweeps and searches."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from matplotlib import ticker
 from matplotlib.axes import Axes
@@ -13,6 +14,7 @@ from fxnn.analysis.results import Evaluation, SweepPoint, Tries, cost_of
 _LABELS = {"accuracy": "accuracy (%)", "agreement": "agreement with float (%)", "snr_db": "signal to noise (dB)"}
 _MARKERS = "osD^v"
 _INCHES = 7, 4
+_Point = TypeVar("_Point", bound=Evaluation)
 
 
 def _metric(point: Evaluation) -> str:
@@ -91,15 +93,55 @@ def size_against_accuracy(axes: Axes, name: str, tries: Tries) -> Axes:
 
     _label(axes, name, COSTS[objective], points[0])
     axes.plot(list(map(size, points)), list(map(_score, points)), ".", color="0.6", label="tried")
-    front: list[Evaluation] = []
-    for point in sorted(points, key=lambda point: (size(point), -_score(point))):
-        if not front or _score(point) > _score(front[-1]):
-            front.append(point)
+    front = _front(points, size)
     sizes = list(map(size, front))
     axes.step(sizes, list(map(_score, front)), "o-", where="post", markersize=4, label="best for its size")
     axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
     _finish(axes, points, chosen, size(chosen) if chosen else 0)
     return axes
+
+
+def accuracy_against_hardware(
+    axes: Axes, name: str, points: Sequence[SweepPoint], chosen: SweepPoint | None, fills_part: bool
+) -> Axes:
+    """Designs that fill the part differ in their speed, and others in their size."""
+
+    def bought(point: Evaluation) -> float:
+        assert point.hardware and point.hardware.samples_per_second
+        return point.hardware.samples_per_second if fills_part else point.hardware.lut
+
+    part = f" on the {points[0].hardware.part}" if points[0].hardware else ", whose weights no FPGA holds"
+    _label(axes, name[:40] + part, "samples a second" if fills_part else "LUTs", points[0])
+    fitting = [point for point in points if point.hardware and point.hardware.fits]
+    too_large = [point for point in points if point.hardware and not point.hardware.fits]
+    for group, marker, label in ((fitting, ".", "fits"), (too_large, "x", "does not fit")):
+        if group:
+            axes.plot(list(map(bought, group)), list(map(_score, group)), marker, color="0.6", label=label)
+    front = _front(fitting, lambda point: -bought(point) if fills_part else bought(point))
+    label = "best for its speed" if fills_part else "best for its size"
+    axes.step(list(map(bought, front)), list(map(_score, front)), "o-", where="post", markersize=4, label=label)
+    for point in front:
+        place = bought(point), _score(point)
+        axes.annotate(_short_name(point), place, (4, 5), textcoords="offset points", fontsize=8, parse_math=False)
+    axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
+    chosen = chosen if chosen and chosen.hardware else None
+    _finish(axes, points, chosen, bought(chosen) if chosen else 0)
+    return axes
+
+
+def _short_name(point: SweepPoint) -> str:
+    weights = point.levels or str(point.weight_bits)
+    is_uniform = point.weight_bits == point.activation_bits and not point.levels
+    return f"{weights} bits" if is_uniform else f"{weights}/{point.activation_bits}"
+
+
+def _front(points: Sequence[_Point], cost: Callable[[_Point], float]) -> list[_Point]:
+    """The points that are more accurate than all that cost less, from the cheapest up."""
+    front: list[_Point] = []
+    for point in sorted(points, key=lambda point: (cost(point), -_score(point))):
+        if not front or _score(point) > _score(front[-1]):
+            front.append(point)
+    return front
 
 
 def png(axes: Axes) -> bytes:

@@ -7,23 +7,32 @@ import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fxnn._support.diagnostics import Option, note
 from fxnn._support.errors import FxnnError, reading
 from fxnn._support.files import staged, staged_file
 from fxnn._support.publishing import digest
+from fxnn.analysis.reports import wording
 from fxnn.analysis.reports.page import Subject, render
 from fxnn.analysis.results import SweepPoint, Tries
 
-SWEEP_FILES = CSV, PLOT, REPORT = "sweep.csv", "sweep.png", "report.html"
+SWEEP_FILES = *_SEALED, REPORT = "sweep.csv", "sweep.png", "hardware.png", "report.html"
 _SEAL, _END_OF_SEAL = b"\n<!-- SHA-256: ", b" -->\n"
 _COLUMNS = (
     "bits", "weight_bits", "activation_bits", "layer", "arithmetic",
     "accuracy", "float_accuracy", "loss", "loss_low", "loss_high", "agreement", "rmse", "float_rmse", "snr_db",
     "parameter_bits", "bit_operations", "samples",
     "latency_cycles", "interval_cycles", "multipliers", "dsp", "memory_bits", "bram", "lut", "ff", "fits", "levels",
+    "samples_per_second",
 )  # fmt: skip
+
+
+class Swept(NamedTuple):
+    points: Sequence[SweepPoint]
+    chosen: SweepPoint | None
+    fills_part: bool  # Each point's design is the fastest that fits.
+    hardware_line: str
 
 
 def check_replaceable(path: Path) -> None:
@@ -35,7 +44,7 @@ def check_replaceable(path: Path) -> None:
 def check_sweep_folder(folder: Path) -> None:
     check_replaceable(folder / REPORT)
     digests = _digests_in(folder / REPORT) or []
-    for path in (folder / CSV, folder / PLOT):
+    for path in (folder / name for name in _SEALED):
         if os.path.lexists(path) and digest(path) not in digests:
             raise _not_ours(path)
 
@@ -69,16 +78,14 @@ def _digest(content: bytes) -> bytes:
     return hashlib.sha256(content).hexdigest().encode()
 
 
-def save_sweep(
-    folder: Path, subject: Subject, summary: str, points: Sequence[SweepPoint], chosen: SweepPoint | None, force: bool
-) -> None:
-    curve, front = _plots(subject, points, chosen, Tries(points, chosen))
-    page = render(subject, summary, points, curve, front)
-    table = _csv(points)
+def save_sweep(folder: Path, subject: Subject, summary: str, swept: Swept, force: bool) -> None:
+    pictures = _plots(subject, swept, Tries(swept.points, swept.chosen), with_hardware=True)
+    page = render(subject, summary, swept.points, pictures, swept.hardware_line)
+    others = _csv(swept.points), pictures["bits"], pictures["hardware"]
     with staged(folder, is_exclusive=True) as staging:
         if not force:
             check_sweep_folder(folder)
-        for name, content in zip(SWEEP_FILES, (table, curve, _sealed(page, table, curve))):
+        for name, content in zip(SWEEP_FILES, (*others, _sealed(page, *others))):
             (staging / name).write_bytes(content)
 
 
@@ -102,19 +109,23 @@ def _row(point: SweepPoint) -> dict[str, Any]:
 def save_search_report(
     path: Path, subject: Subject, summary: str, uniform: Sequence[SweepPoint], tries: Tries, force: bool
 ) -> None:
-    page = render(subject, summary, uniform, *_plots(subject, uniform, None, tries))
+    swept = Swept(uniform, None, False, wording.hardware_line(uniform[0].hardware))
+    page = render(subject, summary, uniform, _plots(subject, swept, tries, with_hardware=False), swept.hardware_line)
     with staged_file(path) as temporary:
         if not force:
             check_replaceable(path)
         temporary.write_bytes(_sealed(page))
 
 
-def _plots(
-    subject: Subject, points: Sequence[SweepPoint], narrowest: SweepPoint | None, tries: Tries
-) -> tuple[bytes, bytes]:
+def _plots(subject: Subject, swept: Swept, tries: Tries, with_hardware: bool) -> dict[str, bytes]:
     from fxnn.analysis.reports import plots  # Importing matplotlib takes longer than a small sweep.
 
-    name = subject.network.model.name
+    name, (points, chosen, fills_part, _) = subject.network.model.name, swept
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # A font may lack a name's letters.
-        curve = plots.png(plots.accuracy_against_bits(plots.axes_to_save(), name, points, narrowest))
-        return curve, plots.png(plots.size_against_accuracy(plots.axes_to_save(), name, tries))
+        drawn = {
+            "bits": plots.accuracy_against_bits(plots.axes_to_save(), name, points, chosen),
+            "size": plots.size_against_accuracy(plots.axes_to_save(), name, tries),
+        }
+        if with_hardware:
+            drawn["hardware"] = plots.accuracy_against_hardware(plots.axes_to_save(), name, points, chosen, fills_part)
+        return {against: plots.png(axes) for against, axes in drawn.items()}

@@ -5,7 +5,7 @@ from typing import Any
 
 from fxnn._support.tables import Table, shown
 from fxnn.analysis.results import Evaluation, SweepPoint, loss_range
-from fxnn.hardware.figures import Estimate
+from fxnn.hardware.figures import Estimate, rounded
 
 COSTS = {"parameter_bits": "parameter bits", "bit_operations": "bit operations", "luts": "LUTs"}
 WIDTH_RULES = (
@@ -44,7 +44,7 @@ def sweep_table(points: Sequence[SweepPoint]) -> Table:
         "block RAM": lambda point: point.hardware and f"{point.hardware.bram:g}",
         "part filled": lambda point: point.hardware and _greatest_use(point.hardware),
         "latency, cycles": lambda point: point.hardware and f"{point.hardware.latency_cycles:,}",
-        "initiation interval": lambda point: point.hardware and f"{point.hardware.interval_cycles:,}",
+        "samples a second": lambda point: point.hardware and rounded(point.hardware.samples_per_second or 0),
     }
     return Table.of(points, columns, 2)
 
@@ -56,14 +56,13 @@ def _greatest_use(figures: Estimate) -> str:
     return share if figures.fits else f"{share}, too much"
 
 
-def hardware_line(figures: Estimate | None) -> str:
+def hardware_line(figures: Estimate | None, which: str = "fxnn generate") -> str:
     if not figures:
         return ""
-    filling = " Its fullest resource says how far it is filled." if figures.use else ""
     return (
-        f"Hardware figures are estimates for fxnn generate on the {figures.part}.{filling}\n"
-        "Latency runs from a sample's first value to its answer, and the initiation interval from one sample\n"
-        "to the next."
+        f"Hardware figures are estimates for {which}\non the {figures.part} at {figures.clock_mhz:g} MHz. "
+        "The part's fullest resource says how far it is filled.\n"
+        "Latency runs from a sample's first value to its answer."
     )
 
 

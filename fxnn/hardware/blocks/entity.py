@@ -27,10 +27,21 @@ class Folding(NamedTuple):
     out_lanes: int = 1
     terms: int = 0  # Inputs that each sum takes at a time, if they are regrouped to a number that divides nothing.
     whole_windows: bool = False  # They are cut from a whole window, since one pixel has too few.
+    pixels: int = 1  # That a dot works on together.
+    given_up: int = 0  # Multipliers in DSP blocks whose products a dot makes in logic instead.
+    digit_width: int = 0  # The bits of its factor that a slow rescaler takes in a step.
+    area: float = 0  # Of a dot, roughly, in LUTs, as if it had no DSP blocks. It serves to compare its foldings.
 
     @property
-    def cost(self) -> tuple[int, ...]:
-        return self.multipliers, bool(self.terms), self.whole_windows, *self[1:]
+    def cost(self) -> tuple[float, ...]:
+        return (
+            self.multipliers,
+            bool(self.terms),
+            self.whole_windows,
+            self.pixels,
+            self.digit_width or math.inf,
+            *self[1:],
+        )
 
 
 class Entity(NamedTuple):

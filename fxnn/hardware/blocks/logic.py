@@ -32,12 +32,13 @@ def adder_tree(terms: int, width: int, sum_width: int, radix: int) -> Logic:
 
 
 class Products(NamedTuple):
-    """An instance of fxnn_products."""
+    """An instance of fxnn_products, or of fxnn_shared_products."""
 
-    stages: int
+    stages: int  # After the operands' registers.
     generics: dict[str, Any]
     multipliers: Multipliers
-    logic: Logic  # That adds up the pieces.
+    logic: Logic  # That adds up the pieces,
+    adders: int = 0  # and its carry chains.
 
 
 def products(count: int, a_bits: int, b_bits: int, target: Target, around: Logic | None = None) -> Products:
@@ -49,6 +50,16 @@ def products(count: int, a_bits: int, b_bits: int, target: Target, around: Logic
     multipliers = Multipliers(count, a_bits, b_bits, around=registers)
     generics = {"LIMITS": limits} if limits else {}
     return Products(1 + ceil_log(parts), generics, multipliers, 0.7 * count * adder_tree(parts, width, width, 2))
+
+
+def counted_by_dsps(made: Products, target: Target) -> Products:
+    """Returns the products with each DSP block that they take as a multiplier of its own."""
+    whole, family = made.multipliers, target.family
+    dsps = math.ceil(family.dsps_for(whole.left_bits, whole.right_bits))
+    if dsps <= 1 or not family.dsp_bits:
+        return made
+    wide, narrow = family.dsp_bits
+    return made._replace(multipliers=whole._replace(number=whole.number * dsps, left_bits=wide, right_bits=narrow))
 
 
 def are_powers(factors: np.ndarray) -> bool:

@@ -1,5 +1,6 @@
 """What the parts of one family have in common."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -60,6 +61,21 @@ class Family:
     block_share: float = 1  # Of the block that data sheets count.
     lone_flops: float = 0  # The share of flip-flops that take up a LUT's cell without using the LUT.
     chain_ends: float = 0  # The cells that placing takes to enter and leave an adder's carry chain.
+    # The share of the LUTs up to which `fit` adds products in logic. A fuller part may route, but below its clock.
+    dense_share: float = 0.9
+    dsp_pairs_bytes: bool = False  # A block can make two products of bytes, in a mode that no tool infers.
+    half_dsp_bits: int = 0  # The tools give a product of operands up to this width half of a block.
+
+    def dsps_for(self, a_bits: int, b_bits: int) -> float:
+        """The DSP blocks that the tools give a product of signed operands."""
+        narrow, wide = sorted((a_bits, b_bits))
+        if not self.dsp_bits or narrow < 2 or narrow + wide < self.least_dsp_product:
+            return 0
+        if wide <= self.half_dsp_bits:
+            return 0.5
+        most_wide, most_narrow = self.dsp_bits
+        along = 1 + math.ceil(max(wide - most_wide, 0) / (most_narrow - 1))
+        return along * math.ceil((narrow - 1) / (most_narrow - 1))
 
 
 def _shapes(least_depth: int, *widths: int) -> tuple[tuple[int, int], ...]:
@@ -117,6 +133,7 @@ ECP5 = Family(
     usual_mhz=100,
     top_mhz=220,
     chain_ends=6,
+    dense_share=0.7,
 )
 ICE40 = Family(
     name="ice40",
@@ -146,6 +163,7 @@ ICE40_UP = replace(
     delays=Delays(9.5, 6.5, 0.3),
     dsp_bits=(16, 16),
     least_dsp_product=11,
+    dsp_pairs_bytes=True,
     shallow_mhz=16,
     usual_mhz=24,
     top_mhz=50,
@@ -185,6 +203,7 @@ GOWIN = replace(
     title="Gowin GW1N-9 and GW2A",
     tool="gowin",
     styles=Styles("block_ram", "block_rom", "distributed_ram", "distributed_rom"),
+    half_dsp_bits=9,
     shallow_mhz=40,
     usual_mhz=50,
 )

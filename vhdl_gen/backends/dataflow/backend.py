@@ -22,9 +22,8 @@ __all__ = ["check_weights", "emit", "estimate", "plan"]
 def plan(request: Request) -> Design:
     network, effort = request.network, Effort(progress=request.progress)
     check_weights(sum(node.weights.codes.size for node in network.graph.nodes if isinstance(node, WeightedSum | Embed)))
-    return planning.plan(
-        network, request.multipliers, request.reloadable, request.substitutes, request.target, request.shell, effort
-    )
+    options = request.multipliers, request.reloadable, request.substitutes, request.target, request.shell
+    return planning.plan(network, *options, effort, request.demand)
 
 
 def emit(request: Request, plan: Design, figures: Estimate) -> Draft:

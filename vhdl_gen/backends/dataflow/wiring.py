@@ -16,7 +16,7 @@ from fxnn.vhdl_gen.manifest.regions import Region
 _CLOCK = {"clk": "aclk", "rst": "rst"}
 _MEMORY_PORTS = ("enable", "address", "data")
 _MOST_INLINE_VALUES = 4
-_ONE_BY_DEFAULT = ("GROUPS", "REPEATS")
+_ONE_BY_DEFAULT = ("GROUPS", "REPEATS", "PIXELS")
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Plans, estimates and emits an NPU."""
 
+from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from fxnn.npu.compiler import Program, compiled
 from fxnn.npu.core import INSTRUCTION_SET, TooLarge, TooWide
 from fxnn.npu.cost import Machine
 from fxnn.npu.memories import AXI
-from fxnn.npu.sizing import WIDTHS, machine_for
+from fxnn.npu.sizing import SIZES, WIDTHS, machine_for
 from fxnn.npu.timing import Timing
 from fxnn.vhdl_gen.backends.interface import Draft, Request
 from fxnn.vhdl_gen.emit.constants import aggregate
@@ -35,8 +36,24 @@ def check_weights(count: int) -> None:
 
 
 def plan(request: Request) -> Plan:
-    """With the narrowest core that can run the network."""
-    network, target, most = request.network, request.target, _most_multipliers(request)
+    largest = _within(request, _most_multipliers(request))
+    if not (demand := request.demand):
+        return largest
+    products = sum(dot.result.size * len(dot.matrix) for dot in request.network.graph.weighted_sums)
+    fewest = products / demand.most_cycles(request.target, largest.steps)
+    plans = [largest]
+    # On a small network a small core may be the faster, so they are tried in turn.
+    for size in (size for size in SIZES if fewest <= size < largest.machine.core.multipliers):
+        with suppress(CheckError):  # So small a core may not run the network at all.
+            plans.append(_within(request, size))
+            if demand.is_met_by(estimate(plans[-1])):
+                return plans[-1]
+    return min(plans, key=lambda each: demand.shortfall(estimate(each)))
+
+
+def _within(request: Request, most: int | None) -> Plan:
+    """With the narrowest core that can run the network, and up to so many multipliers."""
+    network, target = request.network, request.target
     refusal = f"the {target.part.name} is too small for an NPU. Use a larger part."
     for widths in WIDTHS:
         if not (machine := machine_for(widths, target, request.memory, request.has_serial_link, most)):

@@ -29,6 +29,7 @@ def with_depth(block: Block, depth: int, target: Target) -> Block:
         adders=2 * number + ceil_log(depth) + ceil_log(frame), gates=2 * number, flops=3 * number
     )
     logic += counters(frame, depth // frame + 2) + pipeline(3)
-    logic += Logic(flops=source.bits * target.is_deep)
-    memories = [*block.memories, Memory(depth, source.bits, True)]
+    readers = block.generics.get("PIXELS", 1)
+    logic += Logic(flops=readers * source.bits * target.is_deep)
+    memories = [*block.memories, *[Memory(depth, source.bits, True)] * readers]
     return replace(block, generics={**block.generics, "DEPTH": depth}, memories=memories, logic=logic)

@@ -8,7 +8,7 @@ import numpy as np
 from fxnn._support.geometry import shape_text
 from fxnn.hardware.blocks.logic import counters, pipeline
 from fxnn.hardware.blocks.movement.plane import Plane
-from fxnn.hardware.design import Block, Logic, Memory, Stream, Timing
+from fxnn.hardware.design import Block, Logic, Memory, Stream, Timing, Trait
 
 
 def can_be_walked(plane: Plane) -> bool:
@@ -37,4 +37,6 @@ def whole_windows(layer: str, source: Stream, plane: Plane) -> Block:
     logic = Logic(gates=source.bits, flops=(math.prod(window.spans) + 1) * source.bits) + pipeline(5)
     logic += 2 * counters(*padded)
     about = f"a whole {shape_text(window.size)} window in each beat"
-    return Block("window", layer, about, generics, [source], result, _timing(plane), lines, logic=logic)
+    return Block(
+        "window", layer, about, generics, [source], result, _timing(plane), lines, logic=logic, traits=Trait.SENDS_TAPS
+    )

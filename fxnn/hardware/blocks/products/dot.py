@@ -14,6 +14,7 @@ from fxnn.hardware.blocks.movement.regroup import regroup, serializer_logic
 from fxnn.hardware.blocks.movement.window import whole_windows
 from fxnn.hardware.blocks.products.dot_foldings import foldings, gathered_lanes
 from fxnn.hardware.blocks.products.operands import Operands, multiplier_words, stored_operands
+from fxnn.hardware.blocks.products.packing import Factors, SharedProducts
 from fxnn.hardware.blocks.products.reloadable import Reloadable
 from fxnn.hardware.design import Block, Constant, Logic, Memory, Stream, Timing, Trait, ceil_log
 from fxnn.hardware.targets.target import Target
@@ -34,7 +35,7 @@ def _blocks(dot: p.WeightedSum, folding: Folding, target: Target, source: Stream
             first, *others = feeders
             feeders = [first.with_trait(Trait.STARTS_LATE), *(each.with_trait(Trait.MAY_RUN_LATE) for each in others)]
     elif plane:
-        feeders = [line_buffer(dot.layer, source, plane, target, groups, passes)]
+        feeders = [line_buffer(dot.layer, source, plane, target, groups, passes, pixels=folding.pixels)]
     elif passes > 1:
         feeders = [fifo(dot.layer, source, target, shape[-1] // groups // source.lanes, passes)]
     return [*feeders, _dot(dot, feeders[-1].output if feeders else source, folding, target)]
@@ -61,7 +62,7 @@ def _dot(dot: p.WeightedSum, source: Stream, folding: Folding, target: Target) -
     operands = stored_operands(dot)
     result = result_stream(dot, folding.out_lanes)
     (inputs, neurons), at_once, out_lanes = dot.matrix.shape, folding.at_once, folding.out_lanes
-    terms = source.lanes // folding.groups
+    terms = source.lanes // folding.groups // folding.pixels
     passes = math.ceil(neurons / at_once)
     steps = math.ceil(inputs / terms)
     reloadable = isinstance(dot, Reloadable)
@@ -69,8 +70,10 @@ def _dot(dot: p.WeightedSum, source: Stream, folding: Folding, target: Target) -
     words = multiplier_words(operands.weights, terms, at_once)
     order = f"{passes} x {steps} words (pass, step) of {at_once} x {terms} weights (neuron, input)"
 
-    made, logic = _arithmetic(operands, source, result, folding, steps, target)
+    made, logic = _arithmetic(dot, operands, source, result, folding, target)
     generics = {"NEURONS": neurons, "AT_ONCE": at_once, "STEPS": steps, "GROUPS": folding.groups}
+    if folding.pixels > 1:
+        generics |= {"PIXELS": folding.pixels, "COLUMNS": _columns(dot)}
     generics |= {"IN_LANES": source.lanes, "OUT_LANES": out_lanes} | operands.generics(source, result, out_lanes)
     if reloadable:
         generics["RELOADABLE"] = True
@@ -80,16 +83,19 @@ def _dot(dot: p.WeightedSum, source: Stream, folding: Folding, target: Target) -
     # The weights and the bias are each fetched. Operands, accumulator, serializer and the bias's sum take a stage each.
     stages = 2 * (1 + target.is_deep) + made.stages + ceil_log(terms, target.radix) + 4
     position, neuron = np.divmod(np.arange(0, result.size, out_lanes), neurons)
-    gives = (position * passes + neuron // at_once + 1) * steps - 1
-    timing = Timing(source.beats, stages + neuron % at_once // out_lanes, gives)
+    row, column = np.divmod(position, _columns(dot))
+    move, pixel = np.divmod(column, folding.pixels)
+    move += row * math.ceil(_columns(dot) / folding.pixels)
+    gives = (move * passes + neuron // at_once + 1) * steps - 1
+    timing = Timing(source.beats, stages + (pixel * at_once + neuron % at_once) // out_lanes, gives)
     memories = [
-        Memory(len(words), folding.multipliers * operands.weight_width, reloadable, None),
+        Memory(len(words), terms * at_once * operands.weight_width, reloadable, None),
         Memory(neurons // out_lanes, out_lanes * operands.bias_width, reloadable, "BIAS_STYLE"),
     ]
     stored_bits = sum(memory.width for memory in memories)
     logic += pipeline(stages) + counters(len(words), steps, neurons // out_lanes)
     logic += reloadable * Logic(gates=80 + stored_bits, flops=24 + 2 * stored_bits)
-    about = f"{inputs} products for each of {neurons} neurons, {folding.multipliers} at a time"
+    about = f"{inputs} products for each of {neurons} neurons, {folding.multipliers} at a time" + _placing(made)
     weights = Constant(words, operands.weight_width, order)
     return Block(
         "dot",
@@ -105,23 +111,52 @@ def _dot(dot: p.WeightedSum, source: Stream, folding: Folding, target: Target) -
         weights=weights,
         biases=biases,
         traits=Trait.READS_FILES,
-        adders=folding.multipliers,
+        adders=folding.multipliers + made.adders,
     )
 
 
+def _columns(dot: p.WeightedSum) -> int:
+    """The pixels in a row of its results."""
+    plane = Plane.needed(dot.window, dot.sources[0].shape)
+    return plane.window.positions(plane.spatial)[1] if plane else 1
+
+
+def _placing(made: Products) -> str:
+    dsps, packed = made.generics.get("DSPS"), made.generics.get("PACKED", 1)
+    if not dsps:
+        return "" if dsps is None else ", in logic"
+    rest = ", and the others in logic" if dsps * packed < made.multipliers.number else ""
+    return f": up to {packed} in each of {dsps} multipliers{rest}"
+
+
+def shared_products_of(dot: p.WeightedSum, folding: Folding, target: Target) -> SharedProducts | None:
+    """None if its products are no multiplications, or if each takes several DSP blocks."""
+    operands, source = stored_operands(dot), dot.sources[0]
+    factors = Factors(source.width, source.signed, operands.weight_width)
+    if not operands.need_multipliers or target.family.dsps_for(source.signed_width, operands.weight_width) > 1:
+        return None
+    sharers = folding.at_once // folding.groups
+    return SharedProducts(factors, folding.multipliers // sharers, sharers, target.family)
+
+
 def _arithmetic(
-    operands: Operands, source: Stream, result: Stream, folding: Folding, steps: int, target: Target
+    dot: p.WeightedSum, operands: Operands, source: Stream, result: Stream, folding: Folding, target: Target
 ) -> tuple[Products, Logic]:
-    terms = source.lanes // folding.groups
-    sums = folding.at_once * result.width
+    count = folding.at_once * folding.pixels
+    terms = folding.multipliers // count
+    sums = count * result.width
     fetching = 1 + target.is_deep
-    accumulators = Logic(adders=sums * (steps > 1), gates=sums * (steps > 1), flops=sums)
-    around = Logic(flops=source.bits + folding.multipliers * operands.weight_width)
-    made = operands.products(folding.multipliers, source, target, around)
+    accumulators = Logic(flops=sums) + (terms < len(dot.matrix)) * Logic(adders=sums, gates=sums)
+    shared = shared_products_of(dot, folding, target)
+    if shared and (shared.packing.products > 1 or shared.in_logic(folding.given_up)):
+        made = shared.products(folding.given_up)
+    else:
+        around = Logic(flops=source.bits + terms * folding.at_once * operands.weight_width)
+        made = operands.products(folding.multipliers, source, target, around)
     made = made._replace(multipliers=made.multipliers._replace(after=(terms == 1) * accumulators))
     tree = adder_tree(terms, source.width + operands.weight_width, result.width, target.radix)
-    logic = made.logic + folding.at_once * tree + (terms > 1) * accumulators + Logic(flops=fetching * source.bits)
-    logic += serializer_logic(sums, folding.at_once // result.lanes)
+    logic = made.logic + count * tree + (terms > 1) * accumulators + Logic(flops=fetching * source.bits)
+    logic += serializer_logic(sums, count // result.lanes)
     held_biases = target.is_deep * result.lanes * operands.bias_width
     return made, logic + Logic(adders=result.bits, gates=result.bits, flops=(fetching + 2) * result.bits + held_biases)
 

@@ -1,4 +1,4 @@
-"""The ways to share fxnn_dot's multipliers out: over the inputs of a sum, and over sums."""
+"""The ways to share fxnn_dot's multipliers out: over the inputs of a sum, over sums, and over pixels."""
 
 import math
 from collections.abc import Iterator
@@ -7,12 +7,37 @@ from fxnn.graph import primitives as p
 from fxnn.hardware.blocks.entity import Folding, divisors
 from fxnn.hardware.blocks.movement.plane import Plane
 from fxnn.hardware.blocks.movement.window import can_be_walked
+from fxnn.hardware.blocks.products.packing import Factors, product_in_logic
 from fxnn.hardware.targets.target import Target
 
 _MOST_REGROUPED = 64  # Values in the widest beat on the way to an uneven number of terms.
+_MOST_PIXELS = 16  # Each has a copy of the line buffer's memory.
+_REGROUPING_LUTS = 150  # The control of the blocks that it adds.
 
 
 def foldings(dot: p.WeightedSum, target: Target) -> Iterator[Folding]:
+    each = product_area(dot, target)
+    for folding in (*_of_one_pixel(dot), *_of_several_pixels(dot)):
+        yield folding._replace(area=folding.multipliers * each + _area_around(dot, folding))
+
+
+def product_area(dot: p.WeightedSum, target: Target) -> float:
+    """With the adder that it takes in a tree."""
+    factors = Factors(dot.sources[0].width, dot.sources[0].signed, dot.weights.signed_width)
+    logic = product_in_logic(factors, target.family)
+    return logic.luts + logic.adders + factors.product_width + factors.digits * target.family.chain_ends
+
+
+def _area_around(dot: p.WeightedSum, folding: Folding) -> float:
+    """Accumulators, what each lane of the results passes through, and the buffers of the inputs."""
+    sums = 2 * folding.at_once * folding.pixels + 6 * folding.out_lanes
+    inputs = 4 * folding.lanes * folding.pixels
+    if folding.terms:
+        inputs += 3 * gathered_lanes(folding.lanes, folding.terms, len(dot.matrix)) + 5 * folding.terms
+    return sums * dot.result.width + inputs * dot.sources[0].width + _REGROUPING_LUTS * bool(folding.terms)
+
+
+def _of_one_pixel(dot: p.WeightedSum) -> Iterator[Folding]:
     source = dot.sources[0]
     inputs, neurons = dot.matrix.shape
     group_channels = source.shape[-1] // dot.groups
@@ -29,6 +54,24 @@ def foldings(dot: p.WeightedSum, target: Target) -> Iterator[Folding]:
             uneven = [terms for terms in uneven if inputs % terms == 0]
         plane = Plane.needed(dot.window, source.shape)
         yield from filter(None, (_regrouped(dot, plane, terms, at_once) for terms in uneven for at_once in widths))
+
+
+def _of_several_pixels(dot: p.WeightedSum) -> Iterator[Folding]:
+    """They have more multipliers than all the channels of one tap can feed, and complete their pixels in one pass."""
+    source = dot.sources[0]
+    if not (plane := Plane.needed(dot.window, source.shape)):
+        return
+    inputs, neurons = dot.matrix.shape
+    group_channels = source.shape[-1] // dot.groups
+    rows, columns = plane.window.positions(plane.spatial)
+    for terms in divisors(group_channels) if dot.groups == 1 else [group_channels]:
+        steps, lanes = inputs // terms, terms * dot.groups
+        for pixels in _even_shares(columns):
+            if group_channels < terms * pixels and pixels <= min(steps, _MOST_PIXELS):
+                out_lanes = next(n for n in divisors(neurons) if pixels * neurons <= steps * n)
+                cycles = max(rows * math.ceil(columns / pixels) * steps, source.size // lanes)
+                shape = {"at_once": neurons, "groups": dot.groups, "out_lanes": out_lanes, "pixels": pixels}
+                yield Folding(terms * neurons * pixels, lanes, cycles, False, **shape)
 
 
 def _even_shares(count: int) -> list[int]:

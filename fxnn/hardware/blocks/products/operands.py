@@ -26,6 +26,10 @@ class Operands(NamedTuple):
     are_power_codes: bool = False
     are_odd_codes: bool = False
 
+    @property
+    def need_multipliers(self) -> bool:
+        return not (self.rule or self.are_power_codes or self.are_odd_codes)
+
     def generics(self, source: Stream, result: Stream, bias_lanes: int) -> dict[str, Any]:
         bias = Constant(self.bias.reshape(-1, bias_lanes), self.bias_width, "at the binary point of each neuron's sum")
         formats = {"IN_WIDTH": source.width, "IN_SIGNED": source.signed, "OUT_WIDTH": result.width}

@@ -11,6 +11,7 @@ from fxnn.hardware.blocks.movement.line_buffer import line_buffer
 from fxnn.hardware.blocks.movement.plane import Plane
 from fxnn.hardware.blocks.movement.regroup import regroup
 from fxnn.hardware.blocks.movement.window import can_be_walked, whole_windows
+from fxnn.hardware.blocks.products.dot_foldings import product_area
 from fxnn.hardware.blocks.products.operands import Operands, operands_of
 from fxnn.hardware.blocks.products.reloadable import Reloadable
 from fxnn.hardware.design import Block, Constant, Logic, Stream, Timing, ceil_log
@@ -28,7 +29,8 @@ def _foldings(dot: p.WeightedSum, target: Target) -> list[Folding]:
         cycles = math.prod(plane.window.padded(plane.spatial))
     elif plane:
         cycles = max(cycles * math.prod(plane.window.size), source.size // channels)
-    return [Folding(int(np.count_nonzero(dot.matrix)), channels, cycles, parallel=True)]
+    count = int(np.count_nonzero(dot.matrix))
+    return [Folding(count, channels, cycles, parallel=True, area=count * product_area(dot, target))]
 
 
 def _blocks(dot: p.WeightedSum, folding: Folding, target: Target, source: Stream) -> list[Block]:

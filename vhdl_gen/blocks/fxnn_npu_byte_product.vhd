@@ -1,20 +1,20 @@
--- The product of two signed bytes, written as additions so that no tool gives it a DSP block.
+-- The product of two signed bytes in one stage, for the smallest core, which has no room for fxnn_logic_products.
 -- Each row adds or passes on, which takes one LUT a bit. Two chains of four rows are faster than one of eight.
 
 library ieee;
 use ieee.std_logic_1164.all;
 use ieee.numeric_std.all;
 
-entity fxnn_logic_product is
+entity fxnn_npu_byte_product is
   port (
     clk     : in  std_logic;
     a       : in  std_logic_vector(7 downto 0);
     b       : in  std_logic_vector(7 downto 0);
     product : out std_logic_vector(15 downto 0)
   );
-end entity fxnn_logic_product;
+end entity fxnn_npu_byte_product;
 
-architecture rtl of fxnn_logic_product is
+architecture rtl of fxnn_npu_byte_product is
   function times_nibble (x : signed(7 downto 0); nibble : std_logic_vector(3 downto 0); is_signed : boolean)
     return signed is
     variable total : signed(11 downto 0) := (others => '0');
