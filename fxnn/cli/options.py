@@ -125,7 +125,11 @@ target = together(
     ),
 )
 hardware = together(
-    click.option("--multipliers", metavar="N|full|fit", help="A budget for all layers.  [default: modest, at most 16]"),
+    click.option(
+        "--multipliers",
+        metavar="N|full|fit",
+        help="The products a cycle, for all layers.  [default: modest, at most 16]",
+    ),
     click.option("--rate", type=Number(), metavar="PER_SECOND", help="The smallest design that gives so many samples."),
     click.option("--latency", metavar="TIME", help="The smallest design that answers within 2ms, 50us or 300ns, say."),
     target,

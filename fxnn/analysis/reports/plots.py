@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from matplotlib import ticker
 from matplotlib.axes import Axes
@@ -14,6 +14,7 @@ from fxnn.analysis.results import Evaluation, SweepPoint, Tries, cost_of
 _LABELS = {"accuracy": "accuracy (%)", "agreement": "agreement with float (%)", "snr_db": "signal to noise (dB)"}
 _MARKERS = "osD^v"
 _INCHES = 7, 4
+_MOST_NAMED = 12
 _Point = TypeVar("_Point", bound=Evaluation)
 
 
@@ -46,14 +47,16 @@ def _label(axes: Axes, title: str, x_label: str, first: Evaluation) -> None:
         axes.axhline(100 * first.float_accuracy, color="0.35", linestyle="--", linewidth=1, label="float")
 
 
-def _finish(axes: Axes, points: Sequence[Evaluation], chosen: Evaluation | None, x: float) -> None:
+def _finish(
+    axes: Axes, points: Sequence[Evaluation], chosen: Evaluation | None, x: float, corner: Any = "lower right"
+) -> None:
     if chosen:
         axes.plot(x, _score(chosen), "o", markersize=13, fillstyle="none", color="crimson", label="chosen")
     scores = list(map(_score, points))
     # A collapsed point would flatten the part of the curve that matters.
     if _metric(points[0]) != "snr_db" and max(scores) - min(scores) > 15:
         axes.set_ylim(max(scores) - 15, max(scores) + 1)
-    for text in axes.legend(loc="lower right", fontsize=8, ncols=1 + len(axes.lines) // 12).get_texts():
+    for text in axes.legend(loc=corner, fontsize=8, ncols=1 + len(axes.lines) // 12).get_texts():
         text.set_parse_math(False)
 
 
@@ -120,12 +123,13 @@ def accuracy_against_hardware(
     front = _front(fitting, lambda point: -bought(point) if fills_part else bought(point))
     label = "best for its speed" if fills_part else "best for its size"
     axes.step(list(map(bought, front)), list(map(_score, front)), "o-", where="post", markersize=4, label=label)
-    for point in front:
+    for point in fitting if len(fitting) <= _MOST_NAMED else front:
         place = bought(point), _score(point)
         axes.annotate(_short_name(point), place, (4, 5), textcoords="offset points", fontsize=8, parse_math=False)
     axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
+    axes.margins(0.08)
     chosen = chosen if chosen and chosen.hardware else None
-    _finish(axes, points, chosen, bought(chosen) if chosen else 0)
+    _finish(axes, points, chosen, bought(chosen) if chosen else 0, "lower left" if fills_part else "lower right")
     return axes
 
 

@@ -39,6 +39,7 @@ class Products(NamedTuple):
     multipliers: Multipliers
     logic: Logic  # That adds up the pieces,
     adders: int = 0  # and its carry chains.
+    placing: str = ""  # Where the products are made, to end a comment with.
 
 
 def products(count: int, a_bits: int, b_bits: int, target: Target, around: Logic | None = None) -> Products:

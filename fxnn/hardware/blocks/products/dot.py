@@ -95,7 +95,7 @@ def _dot(dot: p.WeightedSum, source: Stream, folding: Folding, target: Target) -
     stored_bits = sum(memory.width for memory in memories)
     logic += pipeline(stages) + counters(len(words), steps, neurons // out_lanes)
     logic += reloadable * Logic(gates=80 + stored_bits, flops=24 + 2 * stored_bits)
-    about = f"{inputs} products for each of {neurons} neurons, {folding.multipliers} at a time" + _placing(made)
+    about = f"{inputs} products for each of {neurons} neurons, {folding.multipliers} at a time{made.placing}"
     weights = Constant(words, operands.weight_width, order)
     return Block(
         "dot",
@@ -119,14 +119,6 @@ def _columns(dot: p.WeightedSum) -> int:
     """The pixels in a row of its results."""
     plane = Plane.needed(dot.window, dot.sources[0].shape)
     return plane.window.positions(plane.spatial)[1] if plane else 1
-
-
-def _placing(made: Products) -> str:
-    dsps, packed = made.generics.get("DSPS"), made.generics.get("PACKED", 1)
-    if not dsps:
-        return "" if dsps is None else ", in logic"
-    rest = ", and the others in logic" if dsps * packed < made.multipliers.number else ""
-    return f": up to {packed} in each of {dsps} multipliers{rest}"
 
 
 def shared_products_of(dot: p.WeightedSum, folding: Folding, target: Target) -> SharedProducts | None:

@@ -124,7 +124,10 @@ class SharedProducts(NamedTuple):
         spacing = self.packing.spacing or Word("IN_HALVES")
         generics = {"DSPS": sum(each.number for each in shares), "PACKED": self.packing.products, "SPACING": spacing}
         multipliers = Multipliers(self.inputs * self.sharers, factors.x_width, factors.weight_width, True, dsps=dsps)
-        return Products(stages - 1, generics, multipliers, logic, adders)  # The first stage holds the operands.
+        placing = f", up to {self.packing.products} to a DSP block"
+        if in_logic:
+            placing = f", {in_logic} of them in logic" if dsps else ", in logic"
+        return Products(stages - 1, generics, multipliers, logic, adders, placing)
 
     def _around(self, packing: Packing) -> Logic:
         """What takes one multiplier's result apart."""
