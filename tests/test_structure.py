@@ -95,7 +95,7 @@ def test_no_pass_asks_the_kind_of_a_block():
 SHARED_HARDWARE = {
     *("Shell", "Logic", "Memory", "Placement", "Substitute", "Constant", "ceil_log"),
     *("slot_bytes", "STREAM_WIDTHS", "multiplier_words", "remedy_for_misfit", "stop_at_misfit", "misfit_needs"),
-    *("Demand", "stop_at_shortfall"),
+    *("Demand", "is_fit", "stop_at_shortfall"),
 }
 BACKENDS = "fxnn.vhdl_gen.backends"
 WITHIN_A_BACKEND = tuple(f"{BACKENDS}.{path.name}" for path in (ROOT / "vhdl_gen" / "backends").iterdir())

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 from fxnn._support.diagnostics import Option, note
 from fxnn._support.errors import CheckError, FxnnError, warn
-from fxnn.hardware.demands import Demand
+from fxnn.graph.graph import first_of
+from fxnn.graph.primitives import Softmax
+from fxnn.hardware.demands import Demand, is_fit
 from fxnn.hardware.figures import Estimate
 from fxnn.hardware.fitting import misfit_needs, remedy_for_misfit, stop_at_misfit, stop_at_shortfall
 from fxnn.hardware.targets.target import Target
@@ -34,7 +36,9 @@ def planned(request: Request, architecture: str | None, force: bool) -> Planned:
         raise CheckError(f"{error}{advice or _board_advice(request)}") from error
     if first.figures.fits or not request.target.is_named:
         return first
-    has_budget = request.multipliers not in (None, "fit") or bool(request.network.multipliers)
+    has_budget = (request.multipliers is not None and not is_fit(request.multipliers)) or bool(
+        request.network.multipliers
+    )
     nearest = _planned(replace(request, multipliers="fit"), first.architecture).figures if has_budget else first.figures
     remedy = remedy_for_misfit(nearest)
     if not (architecture or nearest.fits):
@@ -68,12 +72,27 @@ def _for_demand(request: Request, demand: Demand, architecture: str | None, forc
     if not best.figures.fits:
         stop_at_misfit(best.figures, part, remedy_for_misfit(best.figures) + _board_advice(request), force)
     elif not demand.is_met_by(best.figures):
-        stop_at_shortfall(best.figures, demand, part, _NAMES.get(best.architecture, "a design"), force)
+        remedy = _remedy_for_shortfall(request, demand, best.figures)
+        stop_at_shortfall(best.figures, demand, part, _NAMES.get(best.architecture, "a design"), remedy, force)
     if best.architecture == LAST_RESORT and not architecture:
         cause = "This is an NPU, since no dataflow design on this part serves as well"
         cause += "." if request.has_serial_link else ". It needs a memory on AXI4."
         warn(note("npu-chosen", cause, "To choose, give {}.", Option("architecture")))
     return best
+
+
+def _remedy_for_shortfall(request: Request, demand: Demand, figures: Estimate) -> str:
+    if demand.is_held_back_by_link(figures):
+        return "The board's link to the host limits the rate. Ask for less, or give --part in place of --board."
+    network = request.network
+    limited = {name for name, _, is_specific in network.multipliers if is_specific}
+    slowest = {each.layer for each in figures.layers if each.interval_cycles == figures.interval_cycles}
+    for name, nodes in network.graph.layers.items():
+        if name in slowest and name in limited:
+            return f"Layer {name!r} is the slowest, and the configuration limits its multipliers. Raise that limit."
+        if name in slowest and first_of(nodes, Softmax):
+            return f"The softmax {name!r} is the slowest layer. Leave it out with --output logits or --output class."
+    return "Ask for less, or use fewer --bits, a faster clock or a larger part."
 
 
 def _planned(request: Request, architecture: str) -> Planned:

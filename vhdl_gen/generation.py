@@ -87,7 +87,7 @@ def generate(
     architecture, language = architecture and str(architecture).lower(), str(language).lower()
     find_backend(architecture or FIRST_CHOICE)
     _check(integer, memory, language, stream_width)
-    demand = Demand.of(rate, latency, multipliers)
+    demand = Demand.of(rate, latency, multipliers, stream)
     if demand and blocks:
         raise FxnnError("the cycles of your own blocks are unknown. Leave out --blocks, or --rate and --latency.")
     x = None if x is None else integer.data(x)

@@ -36,7 +36,9 @@ _DESIGN_OPTIONS = (
 @options.stream
 @click.option("--language", default="vhdl", metavar="vhdl|verilog", help="verilog needs GHDL.  [default: vhdl]")
 @click.option("--blocks", metavar="DIR", help="A library of your own entities; see fxnn blocks init.")
-@click.option("--force", is_flag=True, help="Replace other files or designs, and write one that does not fit its part.")
+@click.option(
+    "--force", is_flag=True, help="Replace other files or designs, and write one that is too large or too slow."
+)
 @options.together(options.accepted_loss, options.strict, options.as_json)
 def generate(out: str, as_json: bool, **shared: Any) -> None:
     """Write a complete accelerator in VHDL or Verilog, with its testbench.
@@ -64,7 +66,7 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
     chosen = {key: shared.pop(key) for key in _DESIGN_OPTIONS}
     # These refuse a wrong option before any long work.
     Target.of(chosen["part"], chosen["clock_mhz"])
-    demand = Demand.of(chosen["rate"], chosen["latency"], chosen["multipliers"])
+    demand = Demand.of(chosen["rate"], chosen["latency"], chosen["multipliers"], chosen["stream"])
     job = Job(shared | {"stream": chosen["stream"]})
     if job.quantizes:
         find_backend((chosen["architecture"] or FIRST_CHOICE).lower()).check_weights(job.model.weight_count)

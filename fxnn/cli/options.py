@@ -17,15 +17,15 @@ STRICT = "fxnn.strict"  # Where the context keeps --strict.
 class Number(click.ParamType):
     name = "number"
 
-    def __init__(self, least: float = -math.inf) -> None:
-        self._least = least
+    def __init__(self, least: float = -math.inf, example: str = "0.5 or 1/255") -> None:
+        self._least, self._example = least, example
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         try:
             top, _, bottom = str(value).partition("/")
             number = float(Fraction(float(top)) / Fraction(float(bottom or 1)))
         except (ValueError, ZeroDivisionError, OverflowError):
-            self.fail(f"{value!r} is not a number. Write it like 0.5 or 1/255.", param, ctx)
+            self.fail(f"{value!r} is not a number. Write it like {self._example}.", param, ctx)
         if number < self._least:
             self.fail(f"{value} is less than {self._least:g}.", param, ctx)
         return number
@@ -130,7 +130,12 @@ hardware = together(
         metavar="N|full|fit",
         help="The products a cycle, for all layers.  [default: modest, at most 16]",
     ),
-    click.option("--rate", type=Number(), metavar="PER_SECOND", help="The smallest design that gives so many samples."),
+    click.option(
+        "--rate",
+        type=Number(example="5000 or 5e3"),
+        metavar="PER_SECOND",
+        help="The smallest design that gives so many samples.",
+    ),
     click.option("--latency", metavar="TIME", help="The smallest design that answers within 2ms, 50us or 300ns, say."),
     target,
 )

@@ -67,4 +67,6 @@ class Builder:
         latency = max(ends[block.output] for block in blocks if block.has(Trait.IS_SINK))
         latencies = {block.layer: ends[block.output] for block in blocks if block.output in ends}
         placements = place([*(memory for block in blocks for memory in block.memories), *shell.memories], target)
-        return Design(graph, with_skids(blocks), layer_outputs, latencies, latency, interval, target, placements, shell)
+        has_spilled = any(folding.given_up for folding in assembly.foldings.values())
+        timing = latencies, latency, interval
+        return Design(graph, with_skids(blocks), layer_outputs, *timing, target, placements, shell, has_spilled)

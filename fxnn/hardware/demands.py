@@ -10,7 +10,12 @@ from fxnn._support.errors import FxnnError
 from fxnn.hardware.figures import Estimate, rounded
 from fxnn.hardware.targets.target import Target
 
+FIT = "fit"  # In place of a number of multipliers.
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+
+
+def is_fit(multipliers: Any) -> bool:
+    return str(multipliers).strip().lower() == FIT
 
 
 @dataclass(frozen=True)
@@ -18,9 +23,10 @@ class Demand:
     rate: float | None  # Samples a second.
     latency: float | None  # In seconds.
     with_link: Callable[[Estimate], Estimate] | None = None  # Counts a board's link to its host in the rate.
+    unit: str = "samples"  # What the rate counts.
 
     @classmethod
-    def of(cls, rate: Any, latency: Any, multipliers: Any) -> "Demand | None":
+    def of(cls, rate: Any, latency: Any, multipliers: Any, is_stream: bool = False) -> "Demand | None":
         """From a user's options."""
         if rate is None and latency is None:
             return None
@@ -30,7 +36,7 @@ class Demand:
             isinstance(rate, bool) or not isinstance(rate, int | float) or not 0 < rate < math.inf
         ):
             raise FxnnError(f"the rate is a positive number of samples a second, such as 500, and not {rate!r}.")
-        return cls(rate, None if latency is None else _seconds(latency))
+        return cls(rate, None if latency is None else _seconds(latency), unit="steps" if is_stream else "samples")
 
     def most_cycles(self, target: Target, steps: int) -> float:
         """That a sample of so many steps may take, in a design that works on one at a time."""
@@ -45,6 +51,11 @@ class Demand:
     def is_met_by(self, figures: Estimate) -> bool:
         return round(self.shortfall(figures), 9) <= 1
 
+    def is_held_back_by_link(self, figures: Estimate) -> bool:
+        """Whether the rate is missed, and a board's link takes more of the time than the core."""
+        counted = self.with_link(figures) if self.with_link else figures
+        return counted.limited_by == "link" and (counted.samples_per_second or 0) < (self.rate or 0)
+
     def rank(self, figures: Estimate) -> tuple[bool, float, float]:
         """Sorts designs: those that fit come first, then the nearest to the demand, then the smallest."""
         size = sum(share for key, share in (figures.use or {}).items() if key != "ff")
@@ -53,7 +64,7 @@ class Demand:
     def text(self, figures: Estimate | None = None) -> str:
         """What is demanded or, given a design's figures, what it reaches of that."""
         rate, latency = self._reached(figures) if figures else (self.rate or 0, self.latency or 0)
-        parts = [f"{rounded(rate)} samples a second"] * bool(self.rate)
+        parts = [f"{rounded(rate)} {self.unit} a second"] * bool(self.rate)
         return " and ".join(parts + [f"a latency of {time_text(latency)}"] * bool(self.latency))
 
     def _reached(self, figures: Estimate) -> tuple[float, float]:
@@ -69,7 +80,9 @@ def time_text(seconds: float) -> str:
 
 
 def _seconds(latency: Any) -> float:
-    found = re.fullmatch(r"(\d+\.?\d*|\.\d+) *([mun]?s)", str(latency).strip().casefold().replace("μ", "u"))
+    found = re.fullmatch(
+        r"((?:\d+\.?\d*|\.\d+)(?:e-?\d+)?) *([mun]?s)", str(latency).strip().casefold().replace("μ", "u")
+    )
     if not found or not 0 < float(found[1]) < math.inf:
         raise FxnnError(
             f"the latency is a positive time with its unit, such as 2ms, 50us or 300ns, and not {latency!r}."

@@ -158,9 +158,7 @@ class Trait(Flag):
     SHARES_SKID = auto()  # Its beats are wide, so a row of such blocks has one skid.
     JOINS_STAGE = auto()  # Its logic belongs to the last stage of the block before it, so no skid parts them.
     CLOSES_LOOP = auto()  # It reads a block that comes after it.
-    SENDS_TAPS = (
-        auto()
-    )  # It sends windows in which each tap's values come in order, so a branch can take its values from it,
+    SENDS_TAPS = auto()  # In its windows each tap's values come in order, so a branch can take them,
     TAKES_TAP = auto()  # as this one does.
     READS_FILES = auto()  # Each of its constants can come from a file, which the generic <NAME>_FILE names.
 
@@ -223,6 +221,7 @@ class Design:
     target: Target
     placements: dict[Memory, Placement]
     shell: Shell
+    has_spilled: bool = False  # Logic makes products for which the part has no DSP blocks left.
 
     def style_of(self, memory: Memory) -> str:
         return memory.style(self.placements[memory], self.target)

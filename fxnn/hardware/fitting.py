@@ -19,15 +19,21 @@ def most_multipliers(part: Part) -> int:
     return part.dsp * _MOST_PRODUCTS_A_DSP + part.lut // _LEAST_LUTS_A_MULTIPLIER
 
 
-def fastest_that_fits(build: Callable[[int], Design], budget: int, most_luts: float = 1) -> Design:
-    """Within a budget of multipliers, and a share of the LUTs. If no design fits, it is the one that comes nearest."""
+def overuse_of(design: Design) -> dict[str, float]:
+    """As `overuse`, for a design whose size fxnn chooses. Products in logic must leave it room to meet its clock."""
+    figures = estimate(design)
+    over = overuse(figures)
+    if design.has_spilled and figures.use:
+        over["lut"] = max(over["lut"], figures.use["lut"] / design.target.family.dense_share)
+    return over
 
-    def overuse_of(design: Design) -> dict[str, float]:
-        figures = estimate(design)
-        assert figures.use
-        over = overuse(figures)
-        return over | {"lut": max(over["lut"], figures.use["lut"] / most_luts)}
 
+def has_room(design: Design) -> bool:
+    return max(overuse_of(design).values()) <= 1
+
+
+def fastest_that_fits(build: Callable[[int], Design], budget: int) -> Design:
+    """Within a budget of multipliers. If no design fits, it is the one that comes nearest."""
     misfits: list[tuple[float, Design]] = []
     too_many = budget + 1
     while True:
@@ -47,7 +53,7 @@ def fastest_that_fits(build: Callable[[int], Design], budget: int, most_luts: fl
     while too_many - budget > 1:
         middle = (budget + too_many) // 2
         between = build(middle)
-        if max(overuse_of(between).values()) <= 1:
+        if has_room(between):
             budget, design = middle, between
         else:
             too_many = middle
@@ -77,15 +83,12 @@ def stop_at_misfit(figures: Estimate, part: Part, remedy: str, force: bool) -> N
     warn(doubt("does-not-fit", cause, remedy))
 
 
-def stop_at_shortfall(figures: Estimate, demand: Demand, part: Part, kind: str, force: bool) -> None:
+def stop_at_shortfall(figures: Estimate, demand: Demand, part: Part, kind: str, remedy: str, force: bool) -> None:
     """Likewise for a design that is too slow, and is the nearest that the part holds."""
     cause = (
-        f"No design on the {part.name} at {figures.clock_mhz:g} MHz gives {demand.text()}. "
+        f"No design was found that gives {demand.text()} on the {part.name} at {figures.clock_mhz:g} MHz. "
         f"The nearest is {kind} with {demand.text(figures)}."
     )
-    remedy = "Ask for less, or use fewer --bits, a faster clock or a larger part."
-    if demand.rate and demand.with_link and demand.with_link(figures).limited_by == "link":
-        remedy = "The board's link to the host limits the rate. Ask for less, or give --part in place of --board."
     if not force:
         raise CheckError(ruin("too-slow", cause, f"{remedy} To write the nearest, use {{}}.", Option("force")))
     warn(doubt("too-slow", cause, remedy))

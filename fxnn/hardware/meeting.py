@@ -2,6 +2,8 @@
 
 import bisect
 import math
+from dataclasses import dataclass
+from functools import cached_property
 
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph
@@ -15,32 +17,54 @@ from fxnn.hardware.parallelism import Choice, Options, by_area, multipliers_of
 Shares = dict[p.Primitive, float]  # Of the initiation interval, that each node may take.
 
 
-def designs_that_meet(demand: Demand, builder: Builder, options: Options, least: int) -> list[Design]:
-    """The slowest that will do, for each way to choose foldings. They may not fit the part."""
+@dataclass(frozen=True)
+class Ladder:
+    """Ever faster designs, in which each node takes the first of its options that is within its share."""
+
+    builder: Builder
+    options: Options
+    shares: Shares
+    least: int  # Of the initiation interval.
+
+    def slowest_that_meets(self, demand: Demand) -> Design | None:
+        rungs = self._rungs(most_multipliers(self.builder.target.part))
+        index = bisect.bisect_left(rungs, True, key=lambda interval: demand.is_met_by(estimate(self._design(interval))))
+        return self._design(rungs[index]) if index < len(rungs) else None
+
+    def fastest_within(self, budget: int) -> Design:
+        return self._design(self._rungs(budget)[-1])
+
+    @cached_property
+    def _fewest_cycles(self) -> dict[p.Primitive, int]:
+        return {node: min(folding.cycles for folding in foldings) for node, foldings in self.options.items()}
+
+    @cached_property
+    def _intervals(self) -> list[int]:
+        """Those at which some node may change its folding, from the longest down."""
+        shortest = max(self.least, *self._fewest_cycles.values())
+        changes = (math.ceil(item.cycles / self.shares[node]) for node, items in self.options.items() for item in items)
+        return sorted({max(interval, shortest) for interval in changes}, reverse=True)
+
+    def _rungs(self, budget: int) -> list[int]:
+        """The intervals that so many multipliers can reach, and at least the longest."""
+        reached = bisect.bisect(self._intervals, budget, key=lambda interval: multipliers_of(self._choice(interval)))
+        return self._intervals[: max(reached, 1)]
+
+    def _choice(self, interval: int) -> Choice:
+        choice = {}
+        for node, foldings in self.options.items():
+            limit = max(self.shares[node] * interval, self._fewest_cycles[node])
+            choice[node] = next(folding for folding in foldings if folding.cycles <= limit)
+        return choice
+
+    def _design(self, interval: int) -> Design:
+        choice = self._choice(interval)
+        return self.builder.design(choice, max(self.least, *(folding.cycles for folding in choice.values())))
+
+
+def ladders_for(demand: Demand, builder: Builder, options: Options, least: int) -> list[Ladder]:
     all_shares = [dict.fromkeys(options, 1.0), *([_shares_for_latency(builder.graph)] if demand.latency else [])]
-    orders = (by_area(options), options)
-    found = (_slowest(demand, builder, order, shares, least) for order in orders for shares in all_shares)
-    return [design for design in found if design]
-
-
-def _slowest(demand: Demand, builder: Builder, options: Options, shares: Shares, least: int) -> Design | None:
-    fastest = {node: min(folding.cycles for folding in foldings) for node, foldings in options.items()}
-    shortest = max(least, *fastest.values())
-
-    def cheapest(interval: int) -> Choice:
-        limits = {node: max(shares[node] * interval, fastest[node]) for node in options}
-        return {node: next(item for item in items if item.cycles <= limits[node]) for node, items in options.items()}
-
-    def design(interval: int) -> Design:
-        choice = cheapest(interval)
-        return builder.design(choice, max(least, *(folding.cycles for folding in choice.values())))
-
-    most = most_multipliers(builder.target.part)
-    steps = (math.ceil(folding.cycles / shares[node]) for node, foldings in options.items() for folding in foldings)
-    intervals = sorted({max(step, shortest) for step in steps}, reverse=True)
-    del intervals[1 + bisect.bisect(intervals[1:], most, key=lambda each: multipliers_of(cheapest(each))) :]
-    index = bisect.bisect_left(intervals, True, key=lambda each: demand.is_met_by(estimate(design(each))))
-    return design(intervals[index]) if index < len(intervals) else None
+    return [Ladder(builder, order, shares, least) for order in (by_area(options), options) for shares in all_shares]
 
 
 def _shares_for_latency(graph: Graph) -> Shares:

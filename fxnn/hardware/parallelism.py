@@ -21,15 +21,23 @@ Choice = dict[p.Primitive, Folding]
 
 
 def options_of(
-    graph: Graph, target: Target, by_layer: Mapping[str, int | str], settled: Mapping[p.Primitive, Folding]
+    graph: Graph,
+    target: Target,
+    by_layer: Mapping[str, int | str],
+    settled: Mapping[p.Primitive, Folding],
+    are_limits: bool = False,
 ) -> Options:
-    """Each node's foldings, from the cheapest up. The dots of the layers in `by_layer` are as fast as it allows."""
+    """Each node's foldings, from the cheapest up.
+
+    The dots of the layers in `by_layer` are as fast as it allows or, if its numbers `are_limits`, no faster.
+    """
     options = {node: [settled[node]] if node in settled else foldings_of(node, target) for node in graph.nodes}
     for node, foldings in options.items():
         if isinstance(node, p.WeightedSum) and node not in settled and (own := by_layer.get(node.layer)):
             parallel = [folding for folding in foldings if folding.parallel and own == FULL]
             allowed = parallel or [item for item in foldings if own == FULL or item.multipliers <= int(own)]
-            options[node] = [min(allowed, key=lambda folding: folding.cycles)]
+            is_free = are_limits and own != FULL
+            options[node] = allowed if is_free else [min(allowed, key=lambda folding: folding.cycles)]
     for node, loop in graph.loops.items():
         # A step passes through its nodes one after another, so none may take its time.
         options[node] = [in_loop(node, folding, loop) for folding in options[node] if not folding.digit_width]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,11 @@ from fxnn.hardware.blocks.entity import Folding
 from fxnn.hardware.blocks.products.adder_graph import Effort
 from fxnn.hardware.blocks.registry import foldings_of
 from fxnn.hardware.builder import Builder
-from fxnn.hardware.demands import Demand
+from fxnn.hardware.demands import Demand, is_fit
 from fxnn.hardware.design import Design, Shell, Substitute
 from fxnn.hardware.estimates import estimate
-from fxnn.hardware.fitting import fastest_that_fits, most_multipliers
-from fxnn.hardware.meeting import designs_that_meet
+from fxnn.hardware.fitting import fastest_that_fits, has_room, most_multipliers
+from fxnn.hardware.meeting import ladders_for
 from fxnn.hardware.parallelism import FULL, Options, by_area, choose_foldings, options_of
 from fxnn.hardware.reloading import with_reloadable_dots
 from fxnn.hardware.targets.parts import Part
@@ -28,7 +29,6 @@ from fxnn.hardware.targets.target import Target
 from fxnn.model.model import Model
 from fxnn.network.integer import IntegerNetwork
 
-FIT = "fit"
 # By default a design has a multiplier for so many products of a sample, up to 16 or two for each layer with weights.
 _PRODUCTS_A_MULTIPLIER, _MOST_BY_DEFAULT = 256, 16
 _SHARE_OF_LINK = 0.1
@@ -67,11 +67,13 @@ def plan(
     if reloadable:
         graph = with_reloadable_dots(graph, network.weighted_layers)
         shell = replace(shell, has_registers=True)
-    fills_part = bool(demand) or str(multipliers).strip().lower() == FIT
-    builder = Builder(graph, target, shell, substitutes, effort or Effort(), spills=fills_part or target.is_named)
-    if fills_part:
-        options = _options(builder, _budget(network, 1)[1])
-        return _for_demand(network, builder, options, demand) if demand else _fitted(network, builder, options)
+    spills = target.is_named or is_fit(multipliers) or demand is not None
+    builder = Builder(graph, target, shell, substitutes, effort or Effort(), spills)
+    if demand:
+        return _for_demand(network, builder, _options(builder, _budget(network, 1)[1], are_limits=True), demand)
+    if is_fit(multipliers):
+        designs = _fastest_designs(network, builder, _options(builder, _budget(network, 1)[1]))
+        return min(designs, key=lambda design: (not estimate(design).fits, design.interval))
     budget, by_layer = _budget(network, multipliers)
     options = _options(builder, by_layer)
     if budget and multipliers is None and target.is_named:
@@ -79,9 +81,9 @@ def plan(
     return _within(builder, options, budget)
 
 
-def _options(builder: Builder, by_layer: Mapping[str, int | str]) -> Options:
+def _options(builder: Builder, by_layer: Mapping[str, int | str], are_limits: bool = False) -> Options:
     own = {node: Folding(0, item.in_lanes, item.cycles) for item in builder.substitutes for node in item.nodes}
-    return options_of(builder.graph, builder.target, by_layer, own)
+    return options_of(builder.graph, builder.target, by_layer, own, are_limits)
 
 
 def _least_interval(builder: Builder) -> int:
@@ -94,24 +96,24 @@ def _within(builder: Builder, options: Options, budget: int | None, least: int =
     return builder.design(*choose_foldings(options, budget, max(least, _least_interval(builder))))
 
 
-def _fitted(network: IntegerNetwork, builder: Builder, options: Options) -> Design:
-    """The fastest of the designs on DSP blocks, with products in logic beside them, and with every weight wired in."""
-    smallest_first, most = by_area(options), most_multipliers(builder.target.part)
-    in_dsps = replace(builder, spills=False)
+def _fastest_designs(network: IntegerNetwork, builder: Builder, options: Options) -> list[Design]:
+    """The fastest that fits of each kind: on shared multipliers, by their area or their number, and all wired in."""
     # Behind a serial line, products in logic are worth their long build only until the line is far the slower.
     enough = math.ceil(_SHARE_OF_LINK * builder.shell.link_cycles)
-    share = builder.target.family.dense_share
-    designs = [
-        fastest_that_fits(lambda budget: _within(in_dsps, smallest_first, budget), most),
-        fastest_that_fits(lambda budget: _within(builder, smallest_first, budget, enough), most, share),
-    ]
-    return min(designs + _wired(network, builder), key=lambda design: (not estimate(design).fits, design.interval))
+    builds = [partial(_within, builder, order, least=enough) for order in (by_area(options), options)]
+    if enough:
+        builds.append(partial(_within, replace(builder, spills=False), options))
+    most = most_multipliers(builder.target.part)
+    return [*(fastest_that_fits(build, most) for build in builds), *_wired(network, builder)]
 
 
 def _for_demand(network: IntegerNetwork, builder: Builder, options: Options, demand: Demand) -> Design:
-    designs = designs_that_meet(demand, builder, options, _least_interval(builder))
-    if not any(estimate(design).fits for design in designs):
-        designs = [_fitted(network, builder, options)]
+    ladders = ladders_for(demand, builder, options, _least_interval(builder))
+    designs = [design for ladder in ladders if (design := ladder.slowest_that_meets(demand)) and has_room(design)]
+    if not designs:
+        most = most_multipliers(builder.target.part)
+        designs = _fastest_designs(network, builder, options)
+        designs += [fastest_that_fits(ladder.fastest_within, most) for ladder in ladders]
     return min(designs, key=lambda design: demand.rank(estimate(design)))
 
 

@@ -45,7 +45,7 @@ def test_both_are_met_in_simulation(network, tmp_path):
     assert figures.samples_per_second >= 50_000 and figures.latency_cycles <= 1500
 
 
-@pytest.mark.parametrize("text", ["0.002s", "2ms", "2 MS", "2000us", "2000µs", "2000000ns", " 2.0ms "])
+@pytest.mark.parametrize("text", ["0.002s", "2ms", "2 MS", "2000us", "2000µs", "2e6ns", " 2.0ms "])
 def test_the_units_of_a_latency(text):
     assert Demand.of(None, text, None).latency == pytest.approx(0.002)
 
@@ -69,13 +69,40 @@ def test_too_much_says_how_near_the_part_comes(network, tmp_path):
     with pytest.raises(CheckError, match=f"nearest is a dataflow design with {fastest:,.0f} samples a second"):
         fxnn.generate(network, tmp_path / "rtl", part="xc7s6", rate=1e8)
     assert not (tmp_path / "rtl").exists()
-    with pytest.warns(fxnn.FxnnWarning, match="No design on the xc7s6"):
+    with pytest.warns(fxnn.FxnnWarning, match="No design was found"):
         assert (
             fxnn.generate(network, tmp_path / "rtl", part="xc7s6", rate=1e8, force=True).samples_per_second == fastest
         )
 
 
+@pytest.mark.parametrize(("part", "bits"), [("lfe5u-12f", 6), ("xc7s6", 4)])
+def test_nothing_nearer_than_the_nearest_is_found(tmp_path, part, bits):
+    options = {"part": part, "architecture": "dataflow"}
+    network = quantize(*demo()[:2], bits)
+    with pytest.warns(fxnn.FxnnWarning, match="No design was found"):
+        nearest = fxnn.generate(network, tmp_path, latency="1ns", force=True, **options)
+    with pytest.raises(CheckError):
+        fxnn.generate(network, tmp_path, latency=f"{9.7 * nearest.latency_cycles}ns", **options)
+
+
+def test_the_remedy_names_what_holds_the_design_back(tmp_path):
+    model, x, _ = demo()
+    with pytest.raises(CheckError, match="--output logits"):
+        fxnn.generate(quantize(model, x, 4), tmp_path, part="ice40hx8k", rate=300_000)
+    limited = quantize(model, x, 6, config={"layers": {"hidden": {"multipliers": 8}}})
+    with pytest.raises(CheckError, match="'hidden' is the slowest, and the configuration limits"):
+        fxnn.generate(limited, tmp_path, rate=1e6)
+    assert fxnn.generate(limited, tmp_path, rate=100).multipliers < 8
+
+
+def test_a_sweep_says_which_rows_are_too_slow():
+    printed = cli("sweep", *DEMO, "--bits", "4,8", "--part", "ice40hx8k", "--latency", "9us").stdout
+    assert "nearest design: 4 bits; 8 bits." in printed and "Its design is too slow" in printed
+
+
 def test_a_boards_link_counts(network, tmp_path):
+    with pytest.raises(CheckError, match="The softmax"):
+        fxnn.generate(network, tmp_path, board="icebreaker", rate=100, latency="1us")
     with pytest.raises(CheckError, match="link to the host limits the rate"):
         fxnn.generate(network, tmp_path, board="ulx3s-25f", rate=100_000)
     figures = fxnn.generate(network, tmp_path, board="ulx3s-25f", rate=500)

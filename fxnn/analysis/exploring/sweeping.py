@@ -21,8 +21,7 @@ from fxnn.analysis.reports.sweep_files import Swept, save_sweep
 from fxnn.analysis.results import Evaluation, SweepPoint, doubts_of, with_diagnostics
 from fxnn.config.arguments import check_width, with_arguments
 from fxnn.config.scopes import Config
-from fxnn.hardware.demands import Demand
-from fxnn.hardware.planning import FIT
+from fxnn.hardware.demands import FIT, Demand, is_fit
 from fxnn.hardware.targets.target import Target
 from fxnn.model.model import Model
 from fxnn.model.operations import Embed, Linear
@@ -58,7 +57,7 @@ class Sweep:
 
     @property
     def _fills_part(self) -> bool:
-        return str(self._experiment.multipliers).strip().lower() == FIT
+        return is_fit(self._experiment.multipliers)
 
     def __iter__(self) -> Iterator[SweepPoint]:
         return iter(self.points)
@@ -129,10 +128,7 @@ class Sweep:
 
 
 def hardware_line(result: Sweep) -> str:
-    """Which designs the hardware figures are those of."""
-    demand = result._experiment.demand
-    which = f"the smallest dataflow design with {demand.text()}, or the nearest," if demand else "fxnn generate"
-    return wording.hardware_line(result[0].hardware, which + " --multipliers fit" * result._fills_part)
+    return wording.hardware_line(result.points, result._fills_part, result._experiment.demand)
 
 
 def verdicts(result: Sweep, max_loss: float) -> list[str]:
@@ -141,7 +137,11 @@ def verdicts(result: Sweep, max_loss: float) -> list[str]:
         return ["No width is named, since these figures cannot support a choice. The warning above says why."]
     layers = dict.fromkeys(point.layer for point in result)
     classifies = result[0].agreement is not None
-    return [wording.verdict(result.narrowest(max_loss, layer), layer, max_loss, classifies) for layer in layers]
+    lines = [wording.verdict(result.narrowest(max_loss, layer), layer, max_loss, classifies) for layer in layers]
+    chosen, experiment = result.narrowest(max_loss), result._experiment
+    if chosen and chosen.hardware and experiment.target and (experiment.target.is_named or experiment.demand):
+        lines += wording.hardware_caveats(chosen.hardware, experiment.demand)
+    return lines
 
 
 def sweep(

@@ -123,7 +123,7 @@ def accuracy_against_hardware(
     front = _front(fitting, lambda point: -bought(point) if fills_part else bought(point))
     label = "best for its speed" if fills_part else "best for its size"
     axes.step(list(map(bought, front)), list(map(_score, front)), "o-", where="post", markersize=4, label=label)
-    for point in fitting if len(fitting) <= _MOST_NAMED else front:
+    for point in fitting + too_large if len(points) <= _MOST_NAMED else front:
         place = bought(point), _score(point)
         axes.annotate(_short_name(point), place, (4, 5), textcoords="offset points", fontsize=8, parse_math=False)
     axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))

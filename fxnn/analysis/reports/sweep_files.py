@@ -109,7 +109,7 @@ def _row(point: SweepPoint) -> dict[str, Any]:
 def save_search_report(
     path: Path, subject: Subject, summary: str, uniform: Sequence[SweepPoint], tries: Tries, force: bool
 ) -> None:
-    swept = Swept(uniform, None, False, wording.hardware_line(uniform[0].hardware))
+    swept = Swept(uniform, None, False, wording.hardware_line(uniform))
     page = render(subject, summary, uniform, _plots(subject, swept, tries, with_hardware=False), swept.hardware_line)
     with staged_file(path) as temporary:
         if not force:

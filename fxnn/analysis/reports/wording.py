@@ -5,6 +5,7 @@ from typing import Any
 
 from fxnn._support.tables import Table, shown
 from fxnn.analysis.results import Evaluation, SweepPoint, loss_range
+from fxnn.hardware.demands import Demand
 from fxnn.hardware.figures import Estimate, rounded
 
 COSTS = {"parameter_bits": "parameter bits", "bit_operations": "bit operations", "luts": "LUTs"}
@@ -56,14 +57,30 @@ def _greatest_use(figures: Estimate) -> str:
     return share if figures.fits else f"{share}, too much"
 
 
-def hardware_line(figures: Estimate | None, which: str = "fxnn generate") -> str:
-    if not figures:
+def hardware_line(points: Sequence[SweepPoint], fills_part: bool = False, demand: Demand | None = None) -> str:
+    """Which designs the hardware figures are those of."""
+    if not (figures := points[0].hardware):
         return ""
-    return (
-        f"Hardware figures are estimates for {which}\non the {figures.part} at {figures.clock_mhz:g} MHz. "
+    which = "fxnn generate --multipliers fit" if fills_part else "fxnn generate"
+    if demand:
+        which = f"the smallest dataflow design with {demand.text()}"
+    text = (
+        f"Hardware figures are estimates for {which},\non the {figures.part} at {figures.clock_mhz:g} MHz. "
         "The part's fullest resource says how far it is filled.\n"
         "Latency runs from a sample's first value to its answer."
     )
+    if slow := [point for point in points if demand and point.hardware and not demand.is_met_by(point.hardware)]:
+        text += f"\nThese rows are too slow, and show the nearest design: {'; '.join(map(point_name, slow))}."
+    return text
+
+
+def hardware_caveats(figures: Estimate, demand: Demand | None) -> list[str]:
+    """What speaks against the design of the width that a sweep names."""
+    if not figures.fits:
+        return [f"No dataflow design of that width fits the {figures.part}. Take a larger part, or an NPU."]
+    if demand and not demand.is_met_by(figures):
+        return [f"Its design is too slow, however, with {demand.text(figures)}."]
+    return []
 
 
 def float_line(result: Evaluation) -> str:

@@ -62,7 +62,7 @@ class Family:
     lone_flops: float = 0  # The share of flip-flops that take up a LUT's cell without using the LUT.
     chain_ends: float = 0  # The cells that placing takes to enter and leave an adder's carry chain.
     # The share of the LUTs up to which `fit` adds products in logic. A fuller part may route, but below its clock.
-    dense_share: float = 0.9
+    dense_share: float = 0.85
     dsp_pairs_bytes: bool = False  # A block can make two products of bytes, in a mode that no tool infers.
     half_dsp_bits: int = 0  # The tools give a product of operands up to this width half of a block.
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from fxnn._support.errors import CheckError, FxnnError, located
 from fxnn.config.settings import parse_setting
+from fxnn.hardware.demands import is_fit
 from fxnn.hardware.design import Memory, Placement
 from fxnn.hardware.figures import Estimate
 from fxnn.npu.compiler import Program, compiled
@@ -75,7 +76,7 @@ def _most_multipliers(request: Request) -> int | None:
         raise FxnnError("an NPU loads all its weights from an image. Leave out --blocks, --reloadable and --memory.")
     if request.shell.stream_width > 8 and not request.shell.has_registers:
         raise FxnnError("an NPU's streams carry one byte at a time. Leave out --stream-width.")
-    if request.multipliers is None or str(request.multipliers).strip().lower() == "fit":
+    if request.multipliers is None or is_fit(request.multipliers):
         return None
     with located("multipliers"):
         most = None if isinstance(request.multipliers, dict) else parse_setting("multipliers", request.multipliers)
