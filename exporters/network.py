@@ -10,6 +10,7 @@ import numpy as np
 from fxnn._support.diagnostics import note
 from fxnn._support.errors import FxnnError, check_choice, check_count, warn
 from fxnn._support.files import PathLike
+from fxnn._support.progress import reporting
 from fxnn._support.publishing import publish
 from fxnn.data.dataset import Dataset, for_user
 from fxnn.exporters.contents import gather
@@ -24,6 +25,7 @@ from fxnn.network.quantized import as_quantized
 MAX_VECTOR_VALUES = 1 << 27
 
 
+@reporting("Exporting")
 def export(
     network: Network,
     folder: PathLike,

@@ -26,6 +26,7 @@ from .hardware.figures import Estimate as Estimate
 from .model.model import Model as Model
 from .network.network import Network as Network
 from .network.network import load as load
+from .network.scaled_weights import ScaledWeights as ScaledWeights
 from .network.stream import Stream as Stream
 from .readers.keras.custom import CustomLayer as CustomLayer
 from .readers.keras.custom import register_layer as register_layer

@@ -5,6 +5,7 @@ from typing import Any
 
 from fxnn._support.errors import FxnnError, check_count, located
 from fxnn._support.files import PathLike, staged_file
+from fxnn._support.progress import reporting
 from fxnn.network import storage
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import Network, unwrapped
@@ -17,6 +18,7 @@ from fxnn.vhdl_gen.tools import synthesis, verification
 from fxnn.vhdl_gen.tools.synthesis import Synthesis
 
 
+@reporting("Simulating")
 def verify(
     folder: PathLike,
     x: Any = None,
@@ -44,6 +46,7 @@ def verify(
     return (verify_gates if gates else verification.verify)(Path(folder), samples, data, simulator, seed, new)
 
 
+@reporting("Synthesizing")
 def synthesize(folder: PathLike, *, family: str | None = None, route: bool = False, seed: int = 1) -> Synthesis:
     """Counts a generated design's cells with GHDL and Yosys, for its own part or for another `family`.
 

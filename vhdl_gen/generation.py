@@ -10,6 +10,7 @@ from typing import Any
 from fxnn._support.diagnostics import Option, note, ruin
 from fxnn._support.errors import CheckError, FxnnError, check_choice, warn
 from fxnn._support.files import PathLike
+from fxnn._support.progress import reporting
 from fxnn.hardware.blocks.movement.ports import STREAM_WIDTHS
 from fxnn.hardware.demands import Demand
 from fxnn.hardware.design import Shell
@@ -37,6 +38,7 @@ from fxnn.vhdl_gen.tools.verification import verify
 from fxnn.vhdl_gen.verilog.translation import in_verilog
 
 
+@reporting("Generating")
 def generate(
     network: Network,
     folder: PathLike,

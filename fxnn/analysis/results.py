@@ -1,10 +1,11 @@
 """What measuring gives: plain values, and the sentences that state them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 from fxnn._support.diagnostics import NOTE, Diagnostic, as_flag
+from fxnn._support.extras import require
 from fxnn._support.tables import as_html
 from fxnn.analysis.layer_reports import LayerReport, layer_table, steps_table
 from fxnn.hardware.figures import Estimate
@@ -56,6 +57,8 @@ class Evaluation:
 
     `loss` is in percentage points: of accuracy, or without labels of agreement with the float model's class.
     For regression it is the rise in RMSE, in percent. `loss_interval` is its 95% confidence interval.
+    With a `metric`, whose own confidence interval is `metric_interval`, the `loss` is its drop from `float_metric`, in
+    the `loss_unit`. `seed` and `calibration_indices` are those of the network.
     `snr_db` sets the outputs against the float model's, and
     `rmse` against the targets. `calibration_samples` counts the samples that were also used to calibrate.
     `evaluate` adds a report on each of the `layers` and, if accuracy dropped, `findings` on the cause.
@@ -77,6 +80,13 @@ class Evaluation:
     rmse: float | None = None
     float_rmse: float | None = None
     snr_db: float | None = None
+    metric_name: str | None = None
+    metric: float | None = None
+    float_metric: float | None = None
+    metric_interval: tuple[float, float] | None = None
+    loss_unit: str | None = None
+    seed: int | None = None
+    calibration_indices: tuple[int, ...] = ()
     parameter_bits: int = 0
     bit_operations: int = 0
     weak_classes: tuple[WeakClass, ...] = ()
@@ -94,8 +104,13 @@ class Evaluation:
         return f"<fxnn.{type(self).__name__}: {', '.join(self._headlines())}>"
 
     def _headlines(self) -> list[str]:
-        loss = "error {:z.2f}%" if self.agreement is None else "drop {:z.2f}"
-        figures = {"accuracy {:.2%}": self.accuracy, "RMSE {:.4g}": self.rmse, loss: self.loss}
+        loss = "error {:z.2f}%" if self.agreement is None and self.metric is None else "drop {:z.2f}"
+        figures = {
+            f"{self.metric_name} {{:.4g}}": self.metric,
+            "accuracy {:.2%}": self.accuracy,
+            "RMSE {:.4g}": self.rmse,
+            loss: self.loss,
+        }
         known = [text.format(value) for text, value in figures.items() if value is not None]
         return [*known, f"{self.parameter_bits:,} parameter bits", f"{self.samples:,} samples"]
 
@@ -119,6 +134,10 @@ class Evaluation:
             classes = (each for output in (self, *self.other_outputs) for each in output.weak_classes)
             losses += [each.loss for each in classes if each.is_lost]
         return max(losses)
+
+    def to_dataframe(self) -> Any:
+        """Returns a pandas DataFrame with a row for each output."""
+        return dataframe_of([row_of(each) | {"seed": self.seed} for each in (self, *self.other_outputs)])
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, as `--json` prints them."""
@@ -149,11 +168,40 @@ class SweepPoint(Evaluation):
         widths = f"weights {self.levels or self.weight_bits}", f"activations {self.activation_bits}"
         return [*widths, *([f"layer {self.layer!r}"] if self.layer else []), *super()._headlines()]
 
+    def to_dict(self) -> dict[str, Any]:
+        """Without the `calibration_indices`, which are the same at every width."""
+        return {key: value for key, value in super().to_dict().items() if key != "calibration_indices"}
+
 
 class Tries(NamedTuple):
     results: Sequence[Evaluation]  # All that a sweep or a search measured.
     chosen: Evaluation | None
     objective: str = "parameter_bits"
+
+
+def by_width(points: Iterable[SweepPoint]) -> list[list[SweepPoint]]:
+    """Groups the points that differ only in their seed."""
+    runs: dict[tuple[Any, ...], list[SweepPoint]] = {}
+    for point in points:
+        key = point.weight_bits, point.activation_bits, point.layer, point.arithmetic, point.levels
+        runs.setdefault(key, []).append(point)
+    return list(runs.values())
+
+
+def row_of(result: Evaluation) -> dict[str, Any]:
+    """Its plain figures and those of its hardware, with each interval as two."""
+    row = {key: value for key, value in vars(result.hardware).items() if key != "layer"} if result.hardware else {}
+    row = vars(result) | row
+    for name in ("loss", "metric"):
+        row[f"{name}_low"], row[f"{name}_high"] = row[f"{name}_interval"] or (None, None)
+    return {key: value for key, value in row.items() if isinstance(value, int | float | str | None)}
+
+
+def dataframe_of(rows: Sequence[dict[str, Any]]) -> Any:
+    """It leaves out the columns that apply to no row."""
+    frame = require("pandas", "pandas", "A data frame").DataFrame(rows)
+    first = [name for name in ("bits", "seed", "metric") if name in frame]
+    return frame[first].join(frame.drop(columns=first).dropna(axis="columns", how="all"))
 
 
 def with_diagnostics(result: Evaluation, *diagnostics: Diagnostic) -> Evaluation:
@@ -175,11 +223,21 @@ def loss_range(result: Evaluation) -> str:
     return "{:z.2f} to {:z.2f}".format(*result.loss_interval) if result.loss_interval else ""
 
 
+def _metric_line(result: Evaluation) -> str:
+    line = f"{result.metric_name} {result.metric:.4g}, float {result.float_metric:.4g}: "
+    line += f"{result.loss:z.2f} {result.loss_unit} lost"
+    return f"{line} (95% confidence interval {loss_range(result)})." if result.loss_interval else f"{line}."
+
+
 def figure_lines(result: Evaluation) -> list[str]:
     lines = []
     for number, output in enumerate((result, *result.other_outputs), start=1):
         parts = []
-        if output.accuracy is not None and output.float_accuracy is None:  # Rules have no float model.
+        if output.metric is not None:
+            parts.append(_metric_line(output))
+            if output.accuracy is not None:
+                parts.append(f"Accuracy {output.accuracy:.2%}, float {output.float_accuracy:.2%}.")
+        elif output.accuracy is not None and output.float_accuracy is None:  # Rules have no float model.
             parts.append(f"Accuracy {output.accuracy:.2%}. Rows that the rules were learnt from would flatter it.")
         elif output.accuracy is not None:
             parts.append(

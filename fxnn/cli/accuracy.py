@@ -135,7 +135,8 @@ def sweep(
     warn(*(each for point in result for each in point.diagnostics))
     if as_json:
         narrowest = result.narrowest(max_loss)
-        print_json({"points": [point.to_dict() for point in result], "narrowest": narrowest and narrowest.to_dict()})
+        points = {"points": [point.to_dict() for point in result], "narrowest": narrowest and narrowest.to_dict()}
+        print_json(points | {"calibration_indices": result[0].calibration_indices})
         return
     print_table(*wording.sweep_table(result.points))
     say(f"\n{wording.float_line(result[0])}\n{wording.WIDTH_RULES}\n{sweeping.hardware_line(result)}\n")

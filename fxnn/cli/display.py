@@ -4,12 +4,12 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
-_QUICK_SECONDS = 2
+from fxnn._support.progress import QUICK_SECONDS, note_step, reporting
 
 
 def printable(text: str) -> str:
@@ -47,7 +47,8 @@ def counting(label: str, total: int) -> Iterator[Callable[[int], None]]:
     from rich.progress import MofNCompleteColumn, Progress
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+    with bar, reporting(label, is_shown=False):
         task = bar.add_task(label, total=total)
         yield lambda count: bar.advance(task, count)
 
@@ -62,7 +63,7 @@ def progress(label: str, total: int | None) -> Iterator[Callable[[str], None]]:
     from rich.markup import escape
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True) as bar:
+    with Progress(console=Console(stderr=True), transient=True) as bar, reporting(label, is_shown=False):
         task = bar.add_task(label, total=total)
         yield lambda step: bar.update(task, advance=1, description=escape(printable(f"{label}: {step}")))
 
@@ -71,13 +72,11 @@ def progress(label: str, total: int | None) -> Iterator[Callable[[str], None]]:
 def shares(label: str) -> Iterator[Callable[[str, float], None]]:
     """Yields a function that is told a job's name and the share of it that is done. Quick work prints nothing."""
     start = time.monotonic()
-    with ExitStack() as stack:
-        steps: list[Callable[[str], None]] = []
 
-        def tell(name: str, share: float) -> None:
-            if not steps and time.monotonic() - start > _QUICK_SECONDS:
-                steps.append(stack.enter_context(progress(label, None)))
-            for step in steps:
-                step(f"{name}, {share:.0%}")
+    def tell(name: str, share: float) -> None:
+        if sys.stderr.isatty():
+            note_step(printable(f"{label}: {name}, {share:.0%}"))
+        elif time.monotonic() - start > QUICK_SECONDS:
+            click.echo(printable(f"{label}: {name}, {share:.0%}"), err=True)
 
-        yield tell
+    yield tell

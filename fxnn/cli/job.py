@@ -11,6 +11,7 @@ import click
 from fxnn._support.diagnostics import RUIN, as_flag, doubt
 from fxnn._support.errors import CheckError, FxnnError, warn
 from fxnn.analysis.measuring.evaluation import Evaluator
+from fxnn.analysis.measuring.metrics import metric_of
 from fxnn.analysis.measuring.rules import measure_rules
 from fxnn.analysis.quantizing.checking import checked
 from fxnn.analysis.quantizing.pipeline import Pipeline
@@ -50,6 +51,7 @@ class Job:
         self._options = options
         self.seed: int = options.get("seed", 0)
         self.threads: int | None = options.get("threads")
+        self._metric = metric_of(options.get("metric"))
         self._settings = {key: options[key] for key in _SETTINGS if options.get(key) is not None}
 
     @classmethod
@@ -125,12 +127,14 @@ class Job:
 
     def experiment_arguments(self) -> dict[str, Any]:
         """What a sweep or a search takes from the shared options."""
-        arguments = {"model": self.model, "config": self.config, "x": self.required_data()}
+        arguments = {"model": self.model, "config": self.config, "x": self.required_data(), "metric": self._metric}
         return arguments | {"calibration": self.calibration_file, "seed": self.seed, "threads": self.threads}
 
     @cached_property
     def _request(self) -> Request:
         options = self._options
+        if self._metric and self.data is None:
+            raise FxnnError("--metric needs samples to measure on. Give some with --data.")
         has_samples = self.data is not None or self.calibration_file is not None
         if self.quantizes and not self.like and not has_samples and self._stated.scaling != (1, 0):
             raise FxnnError("--scale and --offset apply to samples. Give some with --data, or use --input-range.")
@@ -145,6 +149,7 @@ class Job:
             max_loss=options.get("max_loss"),
             seed=self.seed,
             threads=self.threads,
+            metric=self._metric,
         )
 
     @property
@@ -187,7 +192,8 @@ class Job:
     def evaluation(self) -> Evaluation:
         """Of the network, on the samples that did not calibrate it."""
         data, network = self.required_data(), self.network
-        return Evaluator(network.model, self._test_data or data, network.output).examine(network, self.threads)
+        evaluator = Evaluator(network.model, self._test_data or data, network.output, metric=self._metric)
+        return evaluator.examine(network, self.threads)
 
     def checked(self) -> tuple[IntegerNetwork, Evaluation | None]:
         """For a command that writes the network. It stops here if the network is ruined."""

@@ -81,6 +81,11 @@ classes = click.option("--classes", metavar="A,B,C|FILE", help="The names of the
 data = together(
     data_file,
     classes,
+    click.option(
+        "--metric",
+        metavar="NAME",
+        help="Judge by top5, auc, f1, mae, psnr or anomaly-auc.  [default: accuracy or RMSE]",
+    ),
     click.option("--calibration", metavar="FILE", help="Samples to calibrate on.  [default: part of the data]"),
     seed,
     click.option("--threads", type=click.IntRange(1, 1024), metavar="N", help="Emulate on N threads.  [default: all]"),

@@ -4,17 +4,19 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from fxnn._support.errors import FxnnError, located
 from fxnn._support.geometry import Shape, shape_text
+from fxnn.data.batches import Ports, as_array, gathered, holds_batches
 from fxnn.data.contract import InputContract
 from fxnn.data.encoding import Encoding, FloatBits
 from fxnn.data.files.classes import are_numbers, class_names
 from fxnn.data.frames import column_names, reordered
 from fxnn.data.names import all_places, column_order
+from fxnn.data.spool import SpooledRows
 
 CALIBRATION_SAMPLES = 1000
 
@@ -46,12 +48,12 @@ class Dataset:
                 raise FxnnError("these samples came from fxnn.load_data, which takes their labels too. Leave out y.")
             return x
         contract = InputContract(columns=column_names(x), label_columns=column_names(y))
-        if _is_stream(x, len(shapes), shapes[0]):
-            x, paired = _gathered(x, len(shapes), outputs)
+        if holds_batches(x, shapes):
+            x, paired = gathered(x, Ports(["x"] * len(shapes), ["y"] * outputs, shapes))
             y = paired if y is None else y
         inputs = tuple(_fitted(array, shape) for array, shape in zip(each_of(x, len(shapes), "input"), shapes))
         if isinstance(y, Iterator):
-            y = _gathered(y, outputs, 0)[0]
+            y = gathered(y, Ports(["y"] * outputs, []))[0]
         labels = None if y is None else tuple(map(_as_labels, each_of(y, outputs, "output")))
         counts = [len(array) for array in inputs + (labels or ())]
         if len(set(counts)) > 1:
@@ -223,53 +225,11 @@ def each_of(value: Any, count: int, what: str) -> Sequence[Any]:
     return value
 
 
-def _is_stream(x: Any, inputs: int, shape: Shape) -> bool:
-    if not isinstance(x, list | tuple):
-        return not hasattr(x, "__array__") and not isinstance(x, str | bytes | dict) and _is_iterable(x)
-    if not x:
-        return False
-    if isinstance(x[0], list | tuple):
-        return any(np.ndim(part) > 1 for part in x[0][:1] if hasattr(part, "__array__") and _holds_batch(part, shape))
-    return inputs == 1 and hasattr(x[0], "__array__") and _holds_batch(x[0], shape)
-
-
-def _is_iterable(x: Any) -> bool:
-    return isinstance(x, Iterable) or (hasattr(x, "__getitem__") and hasattr(x, "__len__"))
-
-
-def _holds_batch(array: Any, shape: Shape) -> bool:
-    """Whether an item of a list is a batch, rather than one sample."""
-    return np.ndim(array) > 1 and math.prod(np.shape(array)[1:]) == math.prod(shape)
-
-
-def _gathered(stream: Any, inputs: int, outputs: int) -> tuple[Any, Any]:
-    """Joins batches of x, or of (x, y). Calibration and sweeps need more than one pass."""
-    if not isinstance(stream, Iterable):  # A Keras Sequence may never raise IndexError.
-        stream = map(stream.__getitem__, range(len(stream)))
-    xs, ys = [], []
-    for batch in stream:
-        first_is_x = isinstance(batch, list | tuple) and len(batch) == 2 and outputs
-        if first_is_x and (hasattr(batch[0], "__array__") if inputs == 1 else isinstance(batch[0], list | tuple)):
-            batch, y = batch
-            ys.append([_as_array(part) for part in each_of(y, outputs, "output")])
-        xs.append([_as_array(part) for part in each_of(batch, inputs, "input")])
-    if not xs:
-        raise FxnnError("the iterable gave no batches. A generator can be read only once: make it anew.")
-    try:
-        x, y = ([np.concatenate(parts) for parts in zip(*batches)] for batches in (xs, ys))
-    except ValueError as error:
-        raise FxnnError(f"the batches differ in shape ({error}).") from None
-    return x[0] if inputs == 1 else x, (y[0] if outputs == 1 else y) if ys else None
-
-
 def _as_array(value: Any) -> np.ndarray:
-    try:
-        array = np.asarray(value)
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise FxnnError(f"the data does not form an array ({error}).") from None
+    array: Any = value if isinstance(value, SpooledRows) else as_array(value)
     if array.ndim == 0:
         raise FxnnError(f"expected an array with one row for each sample, not {value!r:.60}.")
-    return array
+    return cast(np.ndarray, array)
 
 
 def _as_labels(value: Any) -> np.ndarray:

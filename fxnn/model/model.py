@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from fxnn._support.geometry import Shape, shape_text
+from fxnn._support.progress import reporting
 from fxnn._support.tables import Table, as_html
+from fxnn.data.batches import Ports, gathered, holds_batches, is_loader
 from fxnn.data.contract import InputContract
 from fxnn.data.dataset import Dataset, for_user, joined
 from fxnn.data.frames import by_name, column_names
@@ -125,6 +127,12 @@ class Model:
         """One sample's shape for each output."""
         return [self.by_name[name].shape for name in self.outputs]
 
+    @property
+    def ports(self) -> Ports:
+        """By the names that a batch may call its parts."""
+        outputs = [self.by_name[name].owner for name in self.outputs]
+        return Ports([layer.name for layer in self.inputs], outputs, self.input_shapes)
+
     @cached_property
     def size(self) -> int:
         """The values that one sample gives in all layers, as a measure of the work."""
@@ -199,9 +207,10 @@ class Model:
         spans = (slice(start, start + self.batch_size) for start in range(0, max(count, 1), self.batch_size))
         return joined((self.run([x[span] for x in inputs]) for span in spans), count)
 
+    @reporting("Predicting")
     def predict(self, x: Any) -> Any:
         """The float32 result: an array, or a list of them if the model has several outputs."""
-        x = by_name(x, [layer.name for layer in self.inputs], "input")
+        x = gathered(x, self.ports)[0] if is_loader(x) else by_name(x, self.ports.inputs, "input")
         model = settled_for(self, x)
         data = Dataset.of(x, model.input_shapes)
         results = (model.run(batch) for batch in data.batches(model.batch_size))
@@ -218,9 +227,12 @@ def settled_for(model: Model, x: Any) -> Model:
     return replace(model.reread(length) if length else model, reread=None)
 
 
-def with_samples(model: Model, x: Any, y: Any = None) -> tuple[Model, Dataset]:
-    """As `settled_for`, but x may also be one long recording."""
-    x, y = by_name(x, [layer.name for layer in model.inputs], "input"), by_name(y, model.outputs, "output")
+def with_samples(model: Model, x: Any, y: Any = None, most: int | None = None) -> tuple[Model, Dataset]:
+    """As `settled_for`, but x may also be one long recording. Of a loader, about the `most` samples are read."""
+    if holds_batches(x, model.input_shapes):
+        x, paired = gathered(x, model.ports, most if is_loader(x) else None)
+        y = paired if y is None else y
+    x, y = by_name(x, model.ports.inputs, "input"), by_name(y, model.outputs, "output")
     named = InputContract(columns=column_names(x))
     shapes = model.input_shapes
     open_axis = (*model.open_axes, None)[0]

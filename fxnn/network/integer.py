@@ -1,5 +1,6 @@
 """An integer graph with its input contract. It is all that the emulator and the back ends need."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from functools import cached_property
@@ -9,6 +10,8 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError, check_choice, located
 from fxnn._support.geometry import Shape
+from fxnn._support.progress import reporting, tracked
+from fxnn.data.batches import Ports, gathered, is_loader
 from fxnn.data.columns import Columns
 from fxnn.data.contract import InputContract
 from fxnn.data.dataset import Dataset, for_user, joined, only_rows
@@ -105,6 +108,8 @@ class IntegerNetwork:
 
     def samples(self, x: Any) -> Dataset:
         """Real inputs, each of which is one sample."""
+        if is_loader(x):
+            x = gathered(x, Ports([node.layer for node in self.graph.inputs], ["y"], self.input_shapes))[0]
         return Dataset.of(self._by_name(x), self.input_shapes).under(self.contract)
 
     def data(self, x: Any, y: Any = None) -> Dataset:
@@ -143,11 +148,13 @@ class IntegerNetwork:
             (tensor,) = self.graph.outputs
             (codes,) = self._program.run([x], 1)
             return decoded(codes, tensor)
-        data = self.samples(x)
-        outputs = self.graph.outputs
-        batches = self.results(data, outputs, engine, threads)
-        return for_user(joined((list(map(decoded, batch, outputs)) for batch in batches), len(data)))
+        with reporting("Predicting"):
+            data = self.samples(x)
+            outputs = self.graph.outputs
+            batches = self.results(data, outputs, engine, threads)
+            return for_user(joined((list(map(decoded, batch, outputs)) for batch in batches), len(data)))
 
+    @reporting("Running")
     def run(self, codes: Any, engine: str = "native", threads: int | None = None) -> Any:
         data = Dataset.of(codes, self.input_shapes)
         return for_user(joined(self.results(data, self.graph.outputs, engine, threads, are_codes=True), len(data)))
@@ -157,6 +164,7 @@ class IntegerNetwork:
         batches = data.batches(self._numpy_batch_size, finite=True)
         return for_user(joined((list(map(Fixed.encode, self.input_formats, batch)) for batch in batches), len(data)))
 
+    @reporting("Tracing")
     def trace(self, x: Any, engine: str = "native", threads: int | None = None) -> dict[str, np.ndarray]:
         data = self.samples(x)
         batches = self.results(data, tuple(self.graph.layer_results.values()), engine, threads)
@@ -207,7 +215,8 @@ class IntegerNetwork:
         kept = {} if kept is None and self.is_stream else kept
         memory = kept.setdefault(engine, program.kept_at_first()) if program and kept is not None else None
         data = data if are_codes else self.encoded(data)
-        for span in data.spans(batch_size or size):
+        size = batch_size or size
+        for span in tracked(data.spans(size), "batch", math.ceil(len(data) / size)):
             inputs = data.batch(span)
             try:
                 if are_codes:

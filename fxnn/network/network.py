@@ -9,13 +9,16 @@ from fxnn._support.diagnostics import Diagnostic
 from fxnn._support.errors import FxnnError
 from fxnn._support.files import PathLike
 from fxnn._support.tables import Table, as_html
+from fxnn.config.scopes import Config
 from fxnn.formats.fixed import Fixed
 from fxnn.graph.graph import layer_constants
 from fxnn.model.model import Model
 from fxnn.network import storage
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.layer_formats import FORMAT_COLUMNS, format_key, layer_formats, memory_summary
+from fxnn.network.origin import Origin
 from fxnn.network.quantized import QuantizedNetwork, as_quantized
+from fxnn.network.scaled_weights import ScaledWeights, scaled_weights
 from fxnn.network.stream import Stream, has_other_length, whole_signals
 
 
@@ -50,6 +53,33 @@ class Network:
         return tuple(map(str, self.diagnostics))
 
     @property
+    def settings(self) -> Config | None:
+        """The configuration that it was made with, arguments included.
+
+        This and the next three are None for a network that an earlier release saved.
+        """
+        return self._origin.config if self._origin else None
+
+    @property
+    def seed(self) -> int | None:
+        """The seed that picked its calibration samples."""
+        return self._origin.seed if self._origin else None
+
+    @property
+    def version(self) -> str | None:
+        """The version of fxnn that made it."""
+        return self._origin.version if self._origin else None
+
+    @property
+    def calibration_indices(self) -> np.ndarray | None:
+        """Where its calibration samples stand in the data. For a loader, they count its samples as it gave them."""
+        return self._origin.calibration_indices.copy() if self._origin else None
+
+    @property
+    def _origin(self) -> Origin | None:
+        return self._integer.origin if isinstance(self._integer, QuantizedNetwork) else None
+
+    @property
     def input_formats(self) -> list[Fixed]:
         """The format of each input's codes."""
         return self._integer.input_formats
@@ -75,6 +105,10 @@ class Network:
             for layer, constants in layers.items()
             if "weights" in constants
         }
+
+    def scaled_weights(self) -> dict[str, ScaledWeights]:
+        """For each layer with weights, their codes, and the scales that turn those back into the model's own."""
+        return scaled_weights(as_quantized(self._integer).plan)
 
     def predict(self, x: Any, engine: str = "native", threads: int | None = None) -> Any:
         """Encodes real inputs, runs the network, and decodes its outputs to float64.

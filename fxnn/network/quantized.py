@@ -14,6 +14,7 @@ from fxnn.model.model import Model, with_samples
 from fxnn.model.operations import Linear
 from fxnn.model.quantizers import Grid
 from fxnn.network.integer import IntegerNetwork
+from fxnn.network.origin import Origin
 from fxnn.network.verdict import Verdict
 from fxnn.plan import heads
 from fxnn.plan.plan import Plan
@@ -31,6 +32,7 @@ class QuantizedNetwork(IntegerNetwork):
     fingerprints: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))  # Of its calibration samples.
     verdict: Verdict = field(default_factory=Verdict)
     carries_states: bool = False  # It was calibrated as a stream, whose states go on from one frame to the next.
+    origin: Origin | None = None  # The files of earlier releases have none.
 
     def __post_init__(self) -> None:
         vars(self).update(name=self.model.name, graph=self.plan.graph, output=self.plan.output)

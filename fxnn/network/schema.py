@@ -26,6 +26,7 @@ from fxnn.model.layer import Layer
 from fxnn.model.model import Model, SourceLayer
 from fxnn.model.quantizers import ElementFormats, Grid, Staircase
 from fxnn.network.integer import IntegerNetwork
+from fxnn.network.origin import Origin
 from fxnn.network.quantized import QuantizedNetwork
 from fxnn.network.verdict import Verdict
 from fxnn.plan.layer_plan import LayerPlan, Products, SoftmaxTable
@@ -54,7 +55,10 @@ _RENAMED = {ChannelMultiply: ("integer.Magnify", {}), Threshold: ("integer.Thres
 
 # A file can name no other class.
 RECORDS = {
-    "Network": _record(QuantizedNetwork, "plan contract multipliers diagnostics fingerprints verdict carries_states"),
+    "Network": _record(
+        QuantizedNetwork, "plan contract multipliers diagnostics fingerprints verdict carries_states origin"
+    ),
+    "Origin": _record(Origin, "settings seed version calibration_indices"),
     "IntegerNetwork": _record(IntegerNetwork, "name graph output contract multipliers"),
     "Diagnostic": _record(Diagnostic, "code severity cause remedy options layer"),  # A file's path is private.
     "Verdict": _record(Verdict, "findings loss max_loss"),

@@ -8,35 +8,43 @@ from typing import Any
 from fxnn._support import hdf5
 from fxnn._support.errors import FxnnError, reading
 from fxnn._support.files import MAX_MODEL_BYTES, PathLike, first_bytes
+from fxnn._support.progress import reporting
 from fxnn.model.model import Model
 from fxnn.network.network import Network
 from fxnn.readers.keras import containers
 from fxnn.readers.keras.graph import read_keras
 from fxnn.readers.keras.lowerings import LOWERINGS
+from fxnn.readers.pytorch import is_module, read_module
 from fxnn.readers.report import Reading
 
 LAYER_TYPES = (*LOWERINGS, "TimeDistributed")  # Those that a configuration may name, whatever its model.
 
 
-def load_model(source: Any, weights: PathLike | None = None, *, outputs: str | Sequence[str] = ()) -> Model:
+@reporting("Reading the model")
+def load_model(
+    source: Any, weights: PathLike | None = None, *, outputs: str | Sequence[str] = (), example: Any = None
+) -> Model:
     """Reads a trained model: a Keras file of any version, a SavedModel, an ONNX or TFLite file, or a live model.
 
-    A live model is Keras's, or an `onnx.ModelProto`. A `.json` architecture takes its HDF5 file as `weights`: by
+    A live model is Keras's, a `torch.nn.Module` or an `onnx.ModelProto`. A module is left as it was, and needs an
+    `example`: a batch of inputs, or a loader. A `.json` architecture takes its HDF5 file as `weights`: by
     default, the one beside it that fits. `outputs` names the layers to end at, instead of the model's own outputs.
     """
     if isinstance(source, Model) and outputs:
         raise FxnnError("`outputs` cuts a model while it is read. Give its file, or the live model.")
     if isinstance(source, Model):
         return source
-    return read_model(source, weights, outputs).supported_model()
+    return read_model(source, weights, outputs, example).supported_model()
 
 
-def float_model_of(source: Any) -> Model:
+def float_model_of(source: Any, example: Any = None) -> Model:
     """Like load_model, but it takes a quantized network too."""
-    return source.model if isinstance(source, Network) else load_model(source)
+    return source.model if isinstance(source, Network) else load_model(source, example=example)
 
 
-def read_model(source: Any, weights: PathLike | None = None, outputs: str | Sequence[str] = ()) -> Reading:
+def read_model(
+    source: Any, weights: PathLike | None = None, outputs: str | Sequence[str] = (), example: Any = None
+) -> Reading:
     """Like load_model, but layers that fxnn cannot run are listed rather than refused."""
     if isinstance(source, str | os.PathLike):
         with reading(Path(source), "a model", "If it is cut off or damaged, save or download it again."):
@@ -44,7 +52,7 @@ def read_model(source: Any, weights: PathLike | None = None, outputs: str | Sequ
     else:
         name = getattr(source, "name", type(source).__name__)
         with reading(f"model {name!r}", "a model", "Save it and load the file."):
-            found = _read_live(source)
+            found = read_module(source, example) if is_module(source) else _read_live(source)
     if not outputs:
         return found
     return found.cut([name.strip() for name in outputs.split(",")] if isinstance(outputs, str) else outputs)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fxnn._support.errors import FxnnError
 from fxnn._support.files import PathLike
+from fxnn._support.progress import reporting
 from fxnn.data import loading
 from fxnn.data.columns import Columns
 from fxnn.data.contract import InputContract
@@ -23,6 +24,7 @@ from fxnn.readers.labels import check_label_column, with_inferred_classes, with_
 from fxnn.readers.loading import float_model_of
 
 
+@reporting("Reading the data")
 def load_data(
     path: PathLike,
     model: Model | Network | PathLike,

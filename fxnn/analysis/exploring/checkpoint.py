@@ -1,6 +1,7 @@
 """The finished points of a sweep, kept so that an interrupted one resumes."""
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -19,9 +20,9 @@ _SIGNATURE = "fxnn_sweep_checkpoint"
 class Checkpoint:
     """A cache: points from another model, data set, seed or release are ignored."""
 
-    def __init__(self, path: Path, experiment: Experiment) -> None:
+    def __init__(self, path: Path, experiments: Iterable[Experiment]) -> None:
         self._path = path
-        self._digest = experiment.digest()
+        self._digest = " ".join(each.digest() for each in experiments)
         self._points: dict[str, Evaluation] = {}
         if not path.exists():
             return
@@ -33,11 +34,11 @@ class Checkpoint:
             if document[_SIGNATURE] == self._digest:
                 self._points = msgspec.convert(document["points"], dict[str, Evaluation])
 
-    def get(self, config: Config) -> Evaluation | None:
-        return self._points.get(repr(config))
+    def get(self, seed: int, config: Config) -> Evaluation | None:
+        return self._points.get(repr((seed, config)))
 
-    def add(self, config: Config, result: Evaluation) -> None:
-        self._points[repr(config)] = result
+    def add(self, seed: int, config: Config, result: Evaluation) -> None:
+        self._points[repr((seed, config))] = result
         points = {key: asdict(point) for key, point in self._points.items()}
         with staged_file(self._path) as temporary:
             temporary.write_text(json.dumps({_SIGNATURE: self._digest, "points": points}), encoding="utf-8")

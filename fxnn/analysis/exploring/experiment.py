@@ -1,14 +1,17 @@
 """One model, its data and its calibration, on which many configurations are tried."""
 
 import hashlib
+import itertools
 import pickle
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from fxnn._support.diagnostics import Diagnostic
-from fxnn._support.errors import FxnnError, warn
+from fxnn._support.errors import FxnnError, check_count, warn
 from fxnn._support.version import VERSION
 from fxnn.analysis.measuring.evaluation import Evaluator
+from fxnn.analysis.measuring.metrics import metric_of
 from fxnn.analysis.quantizing.quantize import request_for
 from fxnn.analysis.quantizing.request import Request
 from fxnn.analysis.quantizing.samples import Samples
@@ -22,11 +25,14 @@ from fxnn.hardware.estimates import estimate
 from fxnn.hardware.planning import fits_on_chip, plan
 from fxnn.hardware.targets.target import Target
 from fxnn.model.model import Model
+from fxnn.network.origin import Origin
 from fxnn.network.quantized import QuantizedNetwork
 from fxnn.quantizer.calibrating.input_encoding import encoded_calibration
 from fxnn.quantizer.calibrating.reuse import ChosenLayers
 from fxnn.quantizer.calibrating.statistics.samples import Calibration
 from fxnn.quantizer.quantize import build_network, calibrate_for, for_requantizing, output_kind
+
+_MOST_SEEDS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,17 +51,19 @@ class Experiment:
     def of(cls, request: Request, samples: Samples, expects: bool = False) -> "Experiment":
         model, config = request.model, request.config
         assert samples.calibrating is not None and samples.testing is not None
-        evaluator = Evaluator(model, samples.testing, output_kind(model, config), expects)
+        evaluator = Evaluator(model, samples.testing, output_kind(model, config), expects, request.metric)
         calibration = calibrate_for(model, config, samples.calibrating, request.seed)
         return cls(model, calibration, evaluator, request.threads, diagnostics=samples.diagnostics)
 
     def tested_on(self, testing: Dataset) -> "Experiment":
-        return replace(self, evaluator=Evaluator(self.model, testing, self.evaluator.output))
+        return replace(self, evaluator=self.evaluator.on(testing))
 
     def digest(self) -> str:
         """Changes whenever a result might: with the model, the samples, the labels, the seed or the release."""
         parts: list[Any] = [self.calibration.fingerprints, self.evaluator.fingerprints, self.multipliers, self.target]
-        parts.append(self.demand)
+        scorer = self.evaluator.scorer
+        # A function is known by its name, and by what it makes of the float model.
+        parts += [self.demand, scorer and (scorer.bootstrap.metric.name, scorer.bootstrap.float_score)]
         parts += [(task.targets, task.classes, task.names) for task in self.evaluator.tasks]
         parts += [(seen.before.sample, seen.after.sample) for seen in self.calibration.layers.values()]
         digest = hashlib.sha256(VERSION.encode())
@@ -67,7 +75,8 @@ class Experiment:
     def network(self, config: Config) -> QuantizedNetwork:
         network = build_network(self.model, config, self.calibration, self.earlier)
         diagnostics = self.diagnostics + network.diagnostics
-        return replace(network, diagnostics=diagnostics, contract=self.evaluator.data.contract)
+        origin = Origin.of(config, self.calibration.seed, self.calibration.data)
+        return replace(network, diagnostics=diagnostics, contract=self.evaluator.data.contract, origin=origin)
 
     def subject(self, network: QuantizedNetwork) -> Subject:
         calibration = encoded_calibration(self.evaluator.float_model, network.encodings, self.calibration)
@@ -84,12 +93,22 @@ class Experiment:
         return result
 
 
+def seeds_of(seed: Any) -> list[int]:
+    """One seed, or several."""
+    seeds = list(itertools.islice(seed, _MOST_SEEDS + 1)) if isinstance(seed, Iterable) else [seed]
+    if not 1 <= len(seeds) <= _MOST_SEEDS:
+        raise FxnnError(f"give from 1 to {_MOST_SEEDS} seeds.")
+    for each in seeds:
+        check_count("a seed", each, 0, 2**63 - 2)
+    return list(dict.fromkeys(map(int, seeds)))
+
+
 def request_to_explore(
-    source: Any, config: Config, x: Any, y: Any, calibration: Any, classes: Any, seed: int, threads: int | None
+    source: Any, config: Config, x: Any, y: Any, calibration: Any, classes: Any, metric: Any, threads: int | None
 ) -> Request:
     if x is None:
         raise FxnnError("there are no samples to measure on. Give some as x.")
-    request = request_for(source, config, x, y, calibration, seed=seed, threads=threads)
+    request = request_for(source, config, x, y, calibration, metric=metric_of(metric), threads=threads)
     assert request.data is not None
     model, notes = for_requantizing(request.model, "other widths are to be tried")
     warn(*notes)

@@ -1,15 +1,17 @@
 """Finds the cheapest configuration that stays within an accuracy budget."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from fxnn._support.diagnostics import Option, doubt
 from fxnn._support.errors import FxnnError, check_choice
 from fxnn._support.files import PathLike
+from fxnn._support.progress import reporting, tracked
 from fxnn._support.tables import as_html
-from fxnn.analysis.exploring.experiment import Experiment, request_to_explore
+from fxnn.analysis.exploring.experiment import Experiment, request_to_explore, seeds_of
 from fxnn.analysis.exploring.pins import pins_of
 from fxnn.analysis.exploring.runner import Runner
 from fxnn.analysis.exploring.search.prices import cheapest_price
@@ -19,11 +21,11 @@ from fxnn.analysis.exploring.search.uniform import Uniform, best_uniform
 from fxnn.analysis.exploring.search.widths import cheapest_widths, weight_choices
 from fxnn.analysis.exploring.sweeping import DEFAULT_MAX_LOSS
 from fxnn.analysis.exploring.trials import allows_levels
-from fxnn.analysis.quantizing.request import check_max_loss
+from fxnn.analysis.quantizing.request import Request, check_max_loss
 from fxnn.analysis.quantizing.samples import samples_of
 from fxnn.analysis.reports import wording
 from fxnn.analysis.reports.sweep_files import save_search_report
-from fxnn.analysis.results import Evaluation, SweepPoint, Tries, cost_of, with_diagnostics
+from fxnn.analysis.results import Evaluation, SweepPoint, Tries, cost_of, dataframe_of, row_of, with_diagnostics
 from fxnn.config.arguments import with_arguments
 from fxnn.config.scopes import Config
 from fxnn.config.settings import DEFAULT_BITS
@@ -61,6 +63,16 @@ class Search(Evaluation):
     _experiment: Experiment = field(repr=False, compare=False)
     _uniform: tuple[SweepPoint, ...] = field(repr=False, compare=False)
     _tries: Tries = field(repr=False, compare=False)
+    _others: tuple["Search", ...] = field(default=(), repr=False, compare=False)
+
+    @property
+    def runs(self) -> tuple["Search", ...]:
+        """This search, and those of any further seeds."""
+        return replace(self, _others=()), *self._others
+
+    def to_dataframe(self) -> Any:
+        """Returns a pandas DataFrame with a row for each seed."""
+        return dataframe_of(list(map(row_of, self.runs)))
 
     @property
     def _saving(self) -> str:
@@ -97,6 +109,7 @@ class Search(Evaluation):
         save_search_report(Path(path), subject, summary, self._uniform, self._tries, force)
 
 
+@reporting("Searching")
 def search(
     model: Any,
     x: Any,
@@ -113,7 +126,8 @@ def search(
     raw_input: bool = False,
     part: str | None = None,
     clock_mhz: float | None = None,
-    seed: int = 0,
+    metric: Any = None,
+    seed: int | Iterable[int] = 0,
     threads: int | None = None,
     executor: Any = None,
     progress: Callable[[Evaluation], None] | None = None,
@@ -122,38 +136,49 @@ def search(
 
     `luts` are those of a fully parallel design for the `part` and `clock_mhz`, which are as for `generate`.
     What `config` sets for a type or a layer stays as it is. The other arguments are those of `sweep`.
+    With a list as `seed`, it searches once for each. The result is that of the first, and its `runs` are all of them.
     """
     check_choice("objective", objective, OBJECTIVES)
     check_max_loss(max_loss)
     base = with_arguments(config, raw_input=raw_input, method=method, scaling=scaling, output=output)
-    request = request_to_explore(model, base, x, y, calibration, classes, seed, threads)
+    seeds = seeds_of(seed)
+    request = request_to_explore(model, base, x, y, calibration, classes, metric, threads)
     model = request.model
     target = _target(objective, part, clock_mhz)
     if target:
         base = with_arguments(base, multipliers=FULL, lut_price=0)
         check_priceable(model, settings_of(base, model), "a search for LUTs")
-    samples = samples_of(request)
+    searcher_of = partial(Searcher, base=base, objective=objective, max_loss=max_loss, progress=progress)
+    first, *others = (
+        _searched(replace(request, seed=each), searcher_of, target, executor) for each in tracked(seeds, "seed")
+    )
+    return replace(first, _others=tuple(others))
+
+
+def _searched(
+    request: Request, searcher_of: Callable[[Runner], Searcher], target: Target | None, executor: Any
+) -> Search:
+    model, samples = request.model, samples_of(request)
     assert samples.testing is not None
-    steering, held_out = samples.testing.split(len(samples.testing) // 2, seed + 1)
+    steering, held_out = samples.testing.split(len(samples.testing) // 2, request.seed + 1)
     experiment = replace(Experiment.of(request, samples._replace(testing=steering), expects=True), target=target)
     doubts = list(filter(None, experiment.evaluator.doubts))
-    if doubts and steering.labels is not None:
+    if doubts and steering.labels is not None and not request.metric:
         cause = "the labels are left out, so the search goes by agreement with the float model."
         doubts.append(doubt("labels-left-out", cause))
         steering, held_out = (replace(part, labels=None) for part in (steering, held_out))
         experiment = experiment.tested_on(steering)
-    doubts += [each.doubt() for each in pins_of(model, base) if each.is_total]
-    runner = Runner(replace(experiment, earlier=ChosenLayers()), executor)
-    searcher = Searcher(runner, base, objective, max_loss, progress)
+    searcher = searcher_of(Runner(replace(experiment, earlier=ChosenLayers()), executor))
+    doubts += [each.doubt() for each in pins_of(model, searcher.base) if each.is_total]
     found, uniform = _cheapest(searcher, model)
     baseline = uniform.best
 
     final = experiment.tested_on(held_out)
     network = final.network(found)
-    result = final.evaluator.measure(network, threads)
+    result = final.evaluator.measure(network, request.threads)
     result = replace(result, hardware=estimate(plan(network, target=target))) if target else result
     doubts += network.diagnostics
-    if result.worst_loss > max_loss:
+    if result.worst_loss > (max_loss := searcher.max_loss):
         cause = (
             f"on held-out samples the network loses {result.worst_loss:.2f} points, over the budget of {max_loss:g}, "
             "though the search expected to meet it."
@@ -172,7 +197,7 @@ def search(
         uniform_activation_bits=baseline.activation_bits,
         _experiment=final,
         _uniform=tuple(uniform.points),
-        _tries=Tries(tuple(searcher.tried.values()), searcher.measure([found])[0], objective),
+        _tries=Tries(tuple(searcher.tried.values()), searcher.measure([found])[0], searcher.objective),
     )
 
 

@@ -8,17 +8,18 @@ from typing import Any
 
 from fxnn._support.errors import FxnnError, check_choice, warn
 from fxnn._support.files import PathLike
+from fxnn._support.progress import reporting, tracked
 from fxnn._support.tables import as_html
 from fxnn._support.widths import parse_widths
 from fxnn.analysis.exploring.checkpoint import Checkpoint
-from fxnn.analysis.exploring.experiment import Experiment, request_to_explore
+from fxnn.analysis.exploring.experiment import Experiment, request_to_explore, seeds_of
 from fxnn.analysis.exploring.pins import pins_of
 from fxnn.analysis.exploring.runner import Runner
 from fxnn.analysis.exploring.trials import Trial, with_levels
 from fxnn.analysis.quantizing.samples import samples_of
 from fxnn.analysis.reports import wording
 from fxnn.analysis.reports.sweep_files import Swept, save_sweep
-from fxnn.analysis.results import Evaluation, SweepPoint, doubts_of, with_diagnostics
+from fxnn.analysis.results import Evaluation, SweepPoint, by_width, dataframe_of, doubts_of, row_of, with_diagnostics
 from fxnn.config.arguments import check_width, with_arguments
 from fxnn.config.scopes import Config
 from fxnn.hardware.demands import FIT, Demand, is_fit
@@ -38,7 +39,7 @@ class Sweep:
     """The `points` of a sweep, which can also be iterated over directly."""
 
     points: tuple[SweepPoint, ...]
-    _experiment: Experiment = field(repr=False, compare=False)
+    _experiments: dict[int, Experiment] = field(repr=False, compare=False)  # By their seeds.
     _config: Config = field(repr=False, compare=False)
 
     def __repr__(self) -> str:
@@ -50,6 +51,10 @@ class Sweep:
         doubts = dict.fromkeys(doubt for point in self for doubt in point.doubts)
         notes = wording.float_line(self[0]), hardware_line(self)
         return as_html([wording.sweep_table(self.points), *notes, *doubts, *verdicts(self, DEFAULT_MAX_LOSS)])
+
+    @property
+    def _experiment(self) -> Experiment:
+        return next(iter(self._experiments.values()))
 
     @property
     def _name(self) -> str:
@@ -76,13 +81,21 @@ class Sweep:
     def narrowest(self, max_loss: float = DEFAULT_MAX_LOSS, layer: str | None = None) -> SweepPoint | None:
         """The point with the narrowest weights, and then activations, that loses at most so many points.
 
-        Of points that are equally narrow, it is the one that loses least.
+        Of points that are equally narrow, it is the one that loses least. With several seeds, a width must pass with
+        each of them, and the point is that of the first.
         None if there is no such point, or if the sweep is not reliable; its points' `doubts` say why.
         """
         if not self.is_reliable:
             return None
-        within = (point for point in self if point.layer == layer and point.worst_loss <= max_loss)
-        return min(within, key=lambda point: (point.weight_bits, point.activation_bits, point.worst_loss), default=None)
+        runs = by_width(point for point in self if point.layer == layer)
+        losses = [(max(point.worst_loss for point in run), run[0]) for run in runs]
+        within = (pair for pair in losses if pair[0] <= max_loss)
+        chosen = min(within, key=lambda pair: (pair[1].weight_bits, pair[1].activation_bits, pair[0]), default=None)
+        return chosen[1] if chosen else None
+
+    def to_dataframe(self) -> Any:
+        """Returns a pandas DataFrame with a row for each point. Its first columns are `bits`, `seed` and `metric`."""
+        return dataframe_of(list(map(row_of, self)))
 
     def network(self, point: SweepPoint) -> Network:
         """The very network that a point measured."""
@@ -90,10 +103,16 @@ class Sweep:
 
     def _network(self, point: SweepPoint) -> QuantizedNetwork:
         trial = Trial(point.weight_bits, point.activation_bits, point.layer, point.arithmetic, point.levels)
-        return self._experiment.network(trial.config(self._config))
+        return self._experiment_of(point).network(trial.config(self._config))
+
+    def _experiment_of(self, point: SweepPoint) -> Experiment:
+        return self._experiment if point.seed is None else self._experiments[point.seed]
 
     def plot(self, axes: Any = None, max_loss: float = DEFAULT_MAX_LOSS) -> Any:
-        """Draws accuracy against bit width on matplotlib's `axes`, or on new ones, and returns them."""
+        """Draws accuracy, or the metric, against bit width on matplotlib's `axes` or on new ones, and returns them.
+
+        With several seeds, the line is their median and the band their range. `axes.figure.savefig` writes PDF or SVG.
+        """
         from fxnn.analysis.reports import plots
 
         axes = axes or plots.axes_to_show()
@@ -122,7 +141,7 @@ class Sweep:
         which = f"the narrowest that loses at most {max_loss:g} points" if chosen else "the last point of the sweep"
         widths = wording.widths_text(shown.weight_bits, shown.levels, shown.activation_bits)
         summary = f"{widths} in {shown.layer}: {which}." if shown.layer else f"{widths}: {which}."
-        subject = self._experiment.subject(self._network(shown))
+        subject = self._experiment_of(shown).subject(self._network(shown))
         swept = Swept(self.points, chosen, self._fills_part, hardware_line(self))
         save_sweep(Path(folder), subject, summary, swept, force)
 
@@ -136,14 +155,15 @@ def verdicts(result: Sweep, max_loss: float) -> list[str]:
     if not result.is_reliable:
         return ["No width is named, since these figures cannot support a choice. The warning above says why."]
     layers = dict.fromkeys(point.layer for point in result)
-    classifies = result[0].agreement is not None
-    lines = [wording.verdict(result.narrowest(max_loss, layer), layer, max_loss, classifies) for layer in layers]
+    unit = wording.unit_of(result[0])
+    lines = [wording.verdict(result.narrowest(max_loss, layer), layer, max_loss, unit) for layer in layers]
     chosen, experiment = result.narrowest(max_loss), result._experiment
     if chosen and chosen.hardware and experiment.target and (experiment.target.is_named or experiment.demand):
         lines += wording.hardware_caveats(chosen.hardware, experiment.demand)
     return lines
 
 
+@reporting("Sweeping")
 def sweep(
     model: Any,
     x: Any,
@@ -166,7 +186,8 @@ def sweep(
     scaling: str | None = None,
     output: str | None = None,
     raw_input: bool = False,
-    seed: int = 0,
+    metric: Any = None,
+    seed: int | Iterable[int] = 0,
     threads: int | None = None,
     executor: Any = None,
     checkpoint: PathLike | None = None,
@@ -176,7 +197,9 @@ def sweep(
 
     Widths are numbers, or text such as "2..4,8". Weights of 1 bit are binary. Those of 2 bits give three points:
     two's complement, ternary and odd2.
-    `classes` is as for `evaluate`, and `config`, `method`, `scaling`, `output` and `raw_input` are as for `quantize`.
+    With a list as `seed`, each width is measured once for each seed, which picks the samples that calibrate.
+    `classes` and `metric` are as for `evaluate`, and `config`, `method`, `scaling`, `output` and `raw_input` are
+    as for `quantize`.
     `weight_bits` or `activation_bits` make a grid, in which `bits` stands for the one not given. `per_layer`
     narrows one layer at a time, with the others at 16 bits. `executor` is any `concurrent.futures` executor or
     a Dask client. Finished points are kept in the file `checkpoint`, and passed to `progress`.
@@ -185,7 +208,8 @@ def sweep(
     estimate, which is that of a dataflow design. A `part` alone implies "fit", so that each width shows its speed.
     """
     base = with_arguments(config, raw_input=raw_input, method=method, scaling=scaling, output=output)
-    request = request_to_explore(model, base, x, y, calibration, classes, seed, threads)
+    seeds = seeds_of(seed)
+    request = request_to_explore(model, base, x, y, calibration, classes, metric, threads)
     model = request.model
     trials = plan_trials(model, bits, weight_bits, activation_bits, per_layer, arithmetic, base)
     configs = [trial.config(base) for trial in trials]
@@ -195,31 +219,42 @@ def sweep(
     scopes = (base.model, *base.types.values(), *base.layers.values())
     if target.is_named and multipliers is None and not (demand or any("multipliers" in scope for scope in scopes)):
         multipliers = FIT
-    experiment = Experiment.of(request, samples_of(request))
-    experiment = replace(experiment, target=target, multipliers=multipliers, demand=demand)
-    kept = Checkpoint(Path(checkpoint), experiment) if checkpoint else None
-    points: dict[int, SweepPoint] = {}
+    experiments = {}
+    for each in seeds:
+        seeded = replace(request, seed=each)
+        experiment = Experiment.of(seeded, samples_of(seeded))
+        experiments[each] = replace(experiment, target=target, multipliers=multipliers, demand=demand)
+    kept = Checkpoint(Path(checkpoint), experiments.values()) if checkpoint else None
     pins = [each for each in pins_of(model, base) if each.pinned]
     widths = {"weights": {t.weight_bits for t in trials}, "activations": {t.activation_bits for t in trials}}
     is_pinned = not per_layer and any(each.is_total and len(widths[each.setting]) > 1 for each in pins)
-
-    def finish(index: int, result: Evaluation) -> None:
-        result = with_diagnostics(result, *(each.doubt(per_layer) for each in pins))
-        points[index] = trials[index].point(replace(result, is_reliable=False) if is_pinned else result)
-        if progress:
-            progress(points[index])
-
-    for index, chosen in enumerate(configs):
-        if kept and (earlier := kept.get(chosen)):
-            finish(index, earlier)
-    missing = [index for index in range(len(trials)) if index not in points]
-    runner = Runner(replace(experiment, earlier=ChosenLayers()) if per_layer else experiment, executor)
-    for position, result in runner.measure([configs[index] for index in missing]):
-        if kept:
-            kept.add(configs[missing[position]], result)
-        finish(missing[position], result)
+    points: dict[tuple[int, int], SweepPoint] = {}
+    for number, experiment in enumerate(experiments.values()):
+        experiment = replace(experiment, earlier=ChosenLayers()) if per_layer else experiment
+        measured = _measured(experiment, configs, executor, kept)
+        for index, result in tracked(measured, f"seed {seeds[number]}, point", len(trials)):
+            result = with_diagnostics(result, *(each.doubt(per_layer) for each in pins))
+            points[index, number] = trials[index].point(replace(result, is_reliable=False) if is_pinned else result)
+            if progress:
+                progress(points[index, number])
     warn(*dict.fromkeys(doubt for point in points.values() for doubt in doubts_of(point)))
-    return Sweep(tuple(points[index] for index in range(len(trials))), experiment, base)
+    return Sweep(tuple(points[key] for key in sorted(points)), experiments, base)
+
+
+def _measured(
+    experiment: Experiment, configs: list[Config], executor: Any, kept: Checkpoint | None
+) -> Iterator[tuple[int, Evaluation]]:
+    """Each configuration's index and result. Those that were kept come first."""
+    seed, missing = experiment.calibration.seed, []
+    for index, config in enumerate(configs):
+        if kept and (earlier := kept.get(seed, config)):
+            yield index, earlier
+        else:
+            missing.append(index)
+    for position, result in Runner(experiment, executor).measure([configs[index] for index in missing]):
+        if kept:
+            kept.add(seed, configs[missing[position]], result)
+        yield missing[position], result
 
 
 def plan_trials(

@@ -11,14 +11,17 @@ import scipy  # It loads each of its slow submodules only when that is first use
 
 from fxnn._support.diagnostics import NOTE, RUIN, Diagnostic, doubt, note
 from fxnn._support.errors import FxnnError
+from fxnn._support.progress import reporting, tracked
 from fxnn.analysis.measuring.blame import find_faults
 from fxnn.analysis.measuring.classes import class_counts, weak_classes
 from fxnn.analysis.measuring.diagnosis import decibels, diagnose
 from fxnn.analysis.measuring.expectation import Chances
 from fxnn.analysis.measuring.judgement import explained, shortfall, with_hidden_errors
+from fxnn.analysis.measuring.metrics import Metric, metric_of
 from fxnn.analysis.measuring.outliers import find_outliers, outlier_words
 from fxnn.analysis.measuring.overflows import overflow_doubts
 from fxnn.analysis.measuring.reliability import Baseline
+from fxnn.analysis.measuring.scoring import Scorer
 from fxnn.analysis.measuring.streams import as_it_runs
 from fxnn.analysis.measuring.tasks import Task, task_of, winners
 from fxnn.analysis.results import Evaluation, doubts_of, with_diagnostics
@@ -36,29 +39,42 @@ _NO_ERROR = 1e-10  # As a share of the outputs' power. It is about float32's own
 _LOSS_WORTH_EXPLAINING = 0.5
 
 
+@reporting("Evaluating")
 def evaluate(
-    network: Network, x: Any, y: Any = None, *, classes: Sequence[str] | None = None, threads: int | None = None
+    network: Network,
+    x: Any,
+    y: Any = None,
+    *,
+    metric: Any = None,
+    classes: Sequence[str] | None = None,
+    threads: int | None = None,
 ) -> Evaluation:
     """Measures a network on all of `x`. Labels `y` are class numbers, one-hot rows or regression targets.
 
     Labels may be names too; `classes` then lists those in the model's order.
     A recording is measured as a stream, unless the model takes windows of one fixed length.
+
+    `metric` is a function `f(y_true, y_pred)` of the labels and the first output, for which higher is better. It may
+    also be a name: "top5", "auc", "f1", "mae", "psnr" or "anomaly-auc". The `loss` is then the drop in that metric.
     """
+    chosen = metric_of(metric)
     integer = as_quantized(unwrapped(network, "evaluate"))
     model = integer.model
     data = integer.data(x, y).with_classes(classes)
     data = as_it_runs(model, data, integer.carries_states and data.is_recording)
-    return Evaluator(model, data, integer.output).examine(integer, threads)
+    return Evaluator(model, data, integer.output, metric=chosen).examine(integer, threads)
 
 
 class Evaluator:
     """Holds what is the same for every quantization of one model on one set of samples."""
 
-    def __init__(self, model: Model, data: Dataset, output: str, expects: bool = False) -> None:
+    def __init__(
+        self, model: Model, data: Dataset, output: str, expects: bool = False, metric: Metric | None = None
+    ) -> None:
         """If it `expects`, results on class labels have an expected accuracy drop too."""
         if not len(data):
             raise FxnnError(f"{data.source} has no samples to evaluate on.")
-        self.model, self.data, self.output = model, data, output
+        self.model, self.data, self.output, self.metric = model, data, output, metric
         self.float_model = for_output(model, output)
         has_head = any(head_of(model, name) for name in model.outputs)
         self._lacks_scores = output == "class" or (output == "logits" and has_head)
@@ -75,8 +91,10 @@ class Evaluator:
         self._chances = {
             task: self._fitted_chances(index)
             for index, task in enumerate(self.tasks)
-            if expects and task.classes and task.targets is not None
+            if expects and task.classes and task.targets is not None and not (metric and index == 0)
         }
+        first_outputs = ((span, floats[0]) for span, floats in self._float_batches())
+        self.scorer = Scorer(metric, model, data, self.tasks[0], output, first_outputs) if metric else None
 
     def _fitted_chances(self, index: int) -> Chances:
         targets = self.tasks[index].targets
@@ -88,12 +106,9 @@ class Evaluator:
         baselines = [Baseline(task) for task in self.tasks]
         for span, floats in self._float_batches():
             for task, baseline, outputs in zip(self.tasks, baselines, floats):
-                decisions = winners(outputs, self._threshold(task)) if task.classes else None
+                decisions = winners(outputs, task.threshold(self.output)) if task.classes else None
                 baseline.add(outputs, decisions, self._targets(task, span))
         return baselines
-
-    def _threshold(self, task: Task) -> float:
-        return 0.5 if self.output == "scores" and not task.gives_logit else 0.0
 
     def _targets(self, task: Task, span: slice | np.ndarray) -> np.ndarray | None:
         if not task.classes and self._lacks_scores:
@@ -107,12 +122,17 @@ class Evaluator:
         return zip(self.data.spans(self._batch_size), self._kept or self._float_outputs())
 
     def _float_outputs(self) -> Iterator[list[np.ndarray]]:
-        for batch in self.data.batches(self._batch_size):
+        count = math.ceil(len(self.data) / self._batch_size)
+        for batch in tracked(self.data.batches(self._batch_size), "float batch", count):
             outputs = self.float_model.run_many(batch)
             if not all(np.isfinite(output).all() for output in outputs):
                 raise FxnnError(f"the float model overflows on {self.data.source}. Check the data's scale.")
             yield outputs
 
+    def on(self, data: Dataset) -> "Evaluator":
+        return Evaluator(self.model, data, self.output, metric=self.metric)
+
+    @reporting("Evaluating")
     def examine(
         self, network: QuantizedNetwork, threads: int | None = None, answers: Sequence[np.ndarray] = ()
     ) -> Evaluation:
@@ -135,9 +155,7 @@ class Evaluator:
         self, result: Evaluation, is_outlier: np.ndarray, network: QuantizedNetwork, threads: int | None
     ) -> Evaluation:
         """The figures stand, but the blame is that of the other samples."""
-        usual = Evaluator(self.model, self.data.take(np.flatnonzero(~is_outlier)), self.output).examine(
-            network, threads
-        )
+        usual = self.on(self.data.take(np.flatnonzero(~is_outlier))).examine(network, threads)
         cause = f"{outlier_words(self.data, is_outlier)}, and spoil these figures."
         spoilt = doubt("outliers-measured", cause, file=self.data.source)
         notes = (each for each in result.diagnostics if each.severity == NOTE)
@@ -164,12 +182,15 @@ class Evaluator:
             results = network.results(self.data, tensors, threads=threads, batch_size=self._batch_size)
         totals: list[Counter[str]] = [Counter() for _ in tensors]
         errors = [Moments() for _ in tensors]
+        scored = []
         for (span, floats), codes in zip(self._float_batches(), results):
             for index, (task, expected) in enumerate(zip(self.tasks, floats)):
                 actual = tensors[index].values(codes[index])
                 totals[index].update(self._sums(index, expected.astype(np.float64), actual, self._targets(task, span)))
                 if not task.classes:
                     errors[index].add(actual - expected)
+                if self.scorer and index == 0:
+                    scored.append(self.scorer.kept(span, actual))
         seen = int(np.isin(self.fingerprints, network.fingerprints).sum())
         outputs = (
             Evaluation(
@@ -184,6 +205,11 @@ class Evaluator:
             for task, total, doubt in zip(self.tasks, totals, self.doubts)
         )
         first, *others = outputs if network.is_tflites_own else map(with_hidden_errors, outputs, self._moments, errors)
+        if self.scorer:
+            first = replace(first, **self.scorer.bootstrap.figures(np.concatenate(scored)))
+        if network.origin:
+            indices = tuple(network.origin.calibration_indices.tolist())
+            first = replace(first, seed=network.origin.seed, calibration_indices=indices)
         result = replace(first, other_outputs=tuple(others), diagnostics=tuple(self._notes(network, first)))
         own = (each for output in (first, *others) for each in output.diagnostics)
         return with_diagnostics(result, *own, *filter(None, self.doubts))
@@ -194,7 +220,7 @@ class Evaluator:
         if self.output != "class":
             sums |= {"signal": np.sum(expected**2), "noise": np.sum((actual - expected) ** 2)}
         if task.classes:
-            threshold = self._threshold(task)
+            threshold = task.threshold(self.output)
             theirs = winners(expected, threshold)
             ours = actual[..., 0] if self.output == "class" else winners(actual, threshold)
             sums |= {"decisions": ours.size, "agreed": np.sum(ours == theirs)}

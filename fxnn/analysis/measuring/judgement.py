@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fxnn._support.diagnostics import DOUBT, RUIN, Diagnostic, Option, doubt, ruin
+from fxnn.analysis.measuring.metrics import DECIBELS, PERCENT, POINTS
 from fxnn.analysis.results import RUINOUS_LOSS, Evaluation, with_diagnostics
 from fxnn.data.dataset import Dataset
 from fxnn.data.moments import Moments
@@ -16,6 +17,8 @@ from fxnn.quantizer.importing.inputs import first_quantized
 # Drops that are poor: in points of accuracy or of agreement, and in percent of the float model's RMSE or deviation.
 _ACCURACY, _AGREEMENT, _RMSE, POOR_ERROR = 2, 5, 5, 10
 RUINOUS_ERROR = 25
+# The poor and the ruinous drop of a metric. Those in decibels are the same rises of the RMSE.
+_BY_UNIT = {POINTS: (_ACCURACY, RUINOUS_LOSS), PERCENT: (_RMSE, RUINOUS_LOSS), DECIBELS: (0.42, 0.83)}
 _MISMATCH = 8  # Between the range of a format and that of its values.
 _UNLIKE_FEATURES = 16
 _FEW_BITS = 4
@@ -42,7 +45,11 @@ def shortfall(result: Evaluation, varying_share: float, subject: str) -> Diagnos
 
 
 def _pooled_shortfall(result: Evaluation, varying_share: float, subject: str) -> Diagnostic | None:
-    if result.accuracy is not None and result.is_reliable:
+    if result.metric is not None and result.loss_unit and result.is_reliable:
+        loss, (poor, ruinous) = result.loss or 0, _BY_UNIT[result.loss_unit]
+        is_poor, is_ruined = loss > poor and (result.loss_interval or (loss, 0))[0] > poor / 4, loss > ruinous
+        words = f"has {result.metric_name} {result.metric:.4g}, against {result.float_metric:.4g} in float"
+    elif result.accuracy is not None and result.is_reliable:
         loss = result.loss or 0
         is_poor = loss > _ACCURACY and (result.loss_interval or (0, 0))[0] > _ACCURACY / 4
         is_ruined = loss > RUINOUS_LOSS

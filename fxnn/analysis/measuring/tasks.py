@@ -26,6 +26,10 @@ class Task:
     gives_logit: bool = False  # One number, whose sign is the class.
     names: tuple[str, ...] = ()  # What the labels call each class, if not by its number.
 
+    def threshold(self, output: str) -> float:
+        """Above which a single number means the class 1."""
+        return 0.5 if output == "scores" and not self.gives_logit else 0.0
+
 
 def task_of(model: Model, data: Dataset, index: int, output: str) -> Task:
     task = _task_of(model, data, index, output)

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from fxnn._support.diagnostics import DOUBT, RUIN, Diagnostic, Option, note
 from fxnn._support.errors import FxnnError, warn
+from fxnn._support.progress import reporting
 from fxnn.analysis.measuring.evaluation import Evaluator
 from fxnn.analysis.measuring.judgement import POOR_ERROR, RUINOUS_ERROR
+from fxnn.analysis.measuring.metrics import Metric
 from fxnn.analysis.measuring.reliability import FLOAT_FAILS
 from fxnn.analysis.quantizing.request import Request
 from fxnn.analysis.quantizing.scaling import wrong_scale
@@ -22,11 +24,12 @@ class Checked(NamedTuple):
     check: Evaluation | None = None
 
 
+@reporting("Checking")
 def checked(network: QuantizedNetwork, data: Dataset | None, request: Request, may_overflow: bool = True) -> Checked:
     """Without data, the verdict that the network has stands. Looking inside takes time, so it needs a reason."""
     verdict, result = network.verdict, None
     if data:
-        evaluator = _evaluator(network, data)
+        evaluator = _evaluator(network, data, request.metric)
         result = None if may_overflow else evaluator.measure(network, request.threads)
         if not result or doubts_of(result) or evaluator.shortfall(result):
             result = evaluator.examine(network, request.threads)
@@ -34,8 +37,10 @@ def checked(network: QuantizedNetwork, data: Dataset | None, request: Request, m
     return Checked(replace(network, verdict=verdict.given(request.max_loss, network.verdict.max_loss)), result)
 
 
-def _evaluator(network: QuantizedNetwork, data: Dataset) -> Evaluator:
+def _evaluator(network: QuantizedNetwork, data: Dataset, metric: Metric | None) -> Evaluator:
     """Labels that cannot be used leave the float model to compare with."""
+    if metric:
+        return Evaluator(network.model, data, network.output, metric=metric)
     if data.labels or data.contract.classes:
         try:
             return Evaluator(network.model, data, network.output)

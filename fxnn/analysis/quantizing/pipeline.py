@@ -8,6 +8,7 @@ import numpy as np
 
 from fxnn._support.diagnostics import Diagnostic, Option, doubt, note
 from fxnn._support.errors import FxnnError
+from fxnn._support.progress import reporting
 from fxnn.analysis.quantizing.checking import Checked, checked, synthetic_verdict
 from fxnn.analysis.quantizing.request import Request
 from fxnn.analysis.quantizing.samples import Samples, samples_of
@@ -15,6 +16,7 @@ from fxnn.analysis.quantizing.widening import needed_widths, widening_note
 from fxnn.config.settings import Settings
 from fxnn.data.dataset import Dataset
 from fxnn.model.heads import for_output
+from fxnn.network.origin import Origin
 from fxnn.network.quantized import QuantizedNetwork
 from fxnn.quantizer.calibrating.reuse import ChosenLayers
 from fxnn.quantizer.calibrating.statistics.probes import likely_inputs, probes
@@ -53,11 +55,13 @@ class Pipeline:
         return samples_of(self.request, self.calibrates)
 
     @cached_property
+    @reporting("Quantizing")
     def network(self) -> QuantizedNetwork:
         """Before its check."""
         network, more = self._like(self.request.like) if self.request.like else self._chosen()
         diagnostics = (*self._as_read, *self.samples.diagnostics, *network.diagnostics, *more)
-        return replace(network, diagnostics=diagnostics, contract=self.samples.contract)
+        origin = Origin.of(self.request.config, self.request.seed, self.samples.calibrating)
+        return replace(network, diagnostics=diagnostics, contract=self.samples.contract, origin=origin)
 
     @cached_property
     def result(self) -> Checked:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from fxnn._support.errors import FxnnError
+from fxnn.analysis.measuring.metrics import Metric
 from fxnn.config.scopes import Config
 from fxnn.data.contract import InputContract
 from fxnn.data.dataset import Dataset
@@ -24,6 +25,7 @@ class Request:
     max_loss: float | None = None
     seed: int = 0
     threads: int | None = None
+    metric: Metric | None = None
 
     def __post_init__(self) -> None:
         settings_of(self.config, self.model)  # It refuses wrong names before any long work.

@@ -4,14 +4,16 @@ import io
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fxnn.analysis.reports.wording import COSTS
-from fxnn.analysis.results import Evaluation, SweepPoint, Tries, cost_of
+from fxnn.analysis.results import Evaluation, SweepPoint, Tries, by_width, cost_of
 
 _LABELS = {"accuracy": "accuracy (%)", "agreement": "agreement with float (%)", "snr_db": "signal to noise (dB)"}
+_SHARES = ("accuracy", "agreement")
 _MARKERS = "osD^v"
 _INCHES = 7, 4
 _MOST_NAMED = 12
@@ -19,12 +21,25 @@ _Point = TypeVar("_Point", bound=Evaluation)
 
 
 def _metric(point: Evaluation) -> str:
-    return next(name for name in _LABELS if getattr(point, name) is not None)
+    return next(name for name in ("metric", *_LABELS) if getattr(point, name) is not None)
 
 
 def _score(point: Evaluation) -> float:
     name = _metric(point)
-    return float(getattr(point, name)) * (1 if name == "snr_db" else 100)
+    return float(getattr(point, name)) * (100 if name in _SHARES else 1)
+
+
+def _merit(point: Evaluation) -> float:
+    """Higher is better, also where the metric is an error."""
+    return _score(point) if point.metric is None else -(point.loss or 0)
+
+
+def _interval(point: Evaluation) -> tuple[float, float] | None:
+    """Of its score."""
+    if point.metric is not None or not point.loss_interval:
+        return point.metric_interval
+    top = 100 * (point.float_accuracy or 1)
+    return top - point.loss_interval[1], top - point.loss_interval[0]
 
 
 def axes_to_show() -> Axes:
@@ -40,11 +55,12 @@ def axes_to_save() -> Axes:
 
 def _label(axes: Axes, title: str, x_label: str, first: Evaluation) -> None:
     axes.set_title("".join(filter(str.isprintable, title))[:80], loc="left", parse_math=False)
-    axes.set(xlabel=x_label, ylabel=_LABELS[_metric(first)])
+    axes.set(xlabel=x_label, ylabel=first.metric_name or _LABELS[_metric(first)])
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
-    if first.float_accuracy is not None:
-        axes.axhline(100 * first.float_accuracy, color="0.35", linestyle="--", linewidth=1, label="float")
+    level = first.float_metric if first.metric is not None else first.float_accuracy and 100 * first.float_accuracy
+    if level is not None:
+        axes.axhline(level, color="0.35", linestyle="--", linewidth=1, label="float")
 
 
 def _finish(
@@ -54,7 +70,7 @@ def _finish(
         axes.plot(x, _score(chosen), "o", markersize=13, fillstyle="none", color="crimson", label="chosen")
     scores = list(map(_score, points))
     # A collapsed point would flatten the part of the curve that matters.
-    if _metric(points[0]) != "snr_db" and max(scores) - min(scores) > 15:
+    if _metric(points[0]) in _SHARES and max(scores) - min(scores) > 15:
         axes.set_ylim(max(scores) - 15, max(scores) + 1)
     for text in axes.legend(loc=corner, fontsize=8, ncols=1 + len(axes.lines) // 12).get_texts():
         text.set_parse_math(False)
@@ -74,15 +90,23 @@ def accuracy_against_bits(axes: Axes, name: str, points: Sequence[SweepPoint], c
             is_grid and f"{getattr(point, other)}-bit {other.removesuffix('_bits')}s",
         ]
         series.setdefault(", ".join(part[:40] for part in parts if part) or "fixed point", []).append(point)
-    curves = [line for line in series.values() if len(line) > 1]
+    curves = sum(len(by_width(line)) > 1 for line in series.values())
     for index, (label, line) in enumerate(series.items()):
-        widths = [getattr(point, axis) for point in line]
-        marker = _MARKERS[index // 10 % len(_MARKERS)]
-        axes.plot(widths, list(map(_score, line)), marker=marker, markersize=4, label=f" {label}".replace("\n", " "))
-        if len(curves) == 1 and len(line) > 1 and line[0].loss_interval:
-            top = 100 * (line[0].float_accuracy or 1)
-            low, high = ([top - point.loss_interval[end] for point in line if point.loss_interval] for end in (1, 0))
-            axes.fill_between(widths, low, high, alpha=0.2, linewidth=0, label="95% confidence interval")
+        runs = by_width(line)
+        widths, scores = [getattr(run[0], axis) for run in runs], np.array([list(map(_score, run)) for run in runs])
+        style: dict[str, Any] = {
+            "marker": _MARKERS[index // 10 % len(_MARKERS)],
+            "markersize": 4,
+            "label": f" {label}".replace("\n", " "),
+        }
+        (drawn,) = axes.plot(widths, np.median(scores, axis=1), **style)
+        band: dict[str, Any] = {"color": drawn.get_color(), "alpha": 0.2, "linewidth": 0}
+        intervals = [interval for run in runs if (interval := _interval(run[0]))]
+        if scores.shape[1] > 1:
+            about = f"range of {scores.shape[1]} seeds" if index == 0 else None
+            axes.fill_between(widths, scores.min(axis=1), scores.max(axis=1), **band, label=about)
+        elif curves == 1 and 1 < len(runs) == len(intervals):
+            axes.fill_between(widths, *np.transpose(intervals), **band, label="95% confidence interval")
     axes.xaxis.set_major_locator(ticker.MaxNLocator(16, integer=True))
     _finish(axes, points, chosen, getattr(chosen, axis, 0))
     return axes
@@ -113,6 +137,7 @@ def accuracy_against_hardware(
         assert point.hardware and point.hardware.samples_per_second
         return point.hardware.samples_per_second if fills_part else point.hardware.lut
 
+    points = [run[0] for run in by_width(points)]
     part = f" on the {points[0].hardware.part}" if points[0].hardware else ", whose weights no FPGA holds"
     _label(axes, name[:40] + part, "samples a second" if fills_part else "LUTs", points[0])
     fitting = [point for point in points if point.hardware and point.hardware.fits]
@@ -142,8 +167,8 @@ def _short_name(point: SweepPoint) -> str:
 def _front(points: Sequence[_Point], cost: Callable[[_Point], float]) -> list[_Point]:
     """The points that are more accurate than all that cost less, from the cheapest up."""
     front: list[_Point] = []
-    for point in sorted(points, key=lambda point: (cost(point), -_score(point))):
-        if not front or _score(point) > _score(front[-1]):
+    for point in sorted(points, key=lambda point: (cost(point), -_merit(point))):
+        if not front or _merit(point) > _merit(front[-1]):
             front.append(point)
     return front
 

@@ -15,7 +15,7 @@ from fxnn._support.files import staged, staged_file
 from fxnn._support.publishing import digest
 from fxnn.analysis.reports import wording
 from fxnn.analysis.reports.page import Subject, render
-from fxnn.analysis.results import SweepPoint, Tries
+from fxnn.analysis.results import SweepPoint, Tries, row_of
 
 SWEEP_FILES = *_SEALED, REPORT = "sweep.csv", "sweep.png", "hardware.png", "report.html"
 _SEAL, _END_OF_SEAL = b"\n<!-- SHA-256: ", b" -->\n"
@@ -24,7 +24,7 @@ _COLUMNS = (
     "accuracy", "float_accuracy", "loss", "loss_low", "loss_high", "agreement", "rmse", "float_rmse", "snr_db",
     "parameter_bits", "bit_operations", "samples",
     "latency_cycles", "interval_cycles", "multipliers", "dsp", "memory_bits", "bram", "lut", "ff", "fits", "levels",
-    "samples_per_second",
+    "samples_per_second", "seed", "metric", "float_metric", "metric_low", "metric_high",
 )  # fmt: skip
 
 
@@ -98,11 +98,9 @@ def _csv(points: Sequence[SweepPoint]) -> bytes:
 
 
 def _row(point: SweepPoint) -> dict[str, Any]:
-    low, high = point.loss_interval or (None, None)
     # A spreadsheet would run a name that starts like a formula.
     layer = point.layer and ("" if point.layer[0].isalnum() else "'") + "".join(filter(str.isprintable, point.layer))
-    hardware = vars(point.hardware) if point.hardware else {}
-    row = hardware | vars(point) | {"loss_low": low, "loss_high": high, "layer": layer}
+    row = row_of(point) | {"layer": layer}
     return {key: float(f"{value:.7g}") if isinstance(value, float) else value for key, value in row.items()}
 
 

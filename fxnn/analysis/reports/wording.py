@@ -24,16 +24,18 @@ def widths_text(weight_bits: int, levels: str | None, activation_bits: int) -> s
 def sweep_table(points: Sequence[SweepPoint]) -> Table:
     is_grid = any(point.weight_bits != point.activation_bits for point in points)
     has_shift_add = any(point.arithmetic != "fixed" for point in points)
-    classifies = points[0].agreement is not None
+    has_seeds = any(point.seed != points[0].seed for point in points)
     columns: dict[str, Callable[[SweepPoint], Any]] = {
         "layer": lambda point: point.layer,
         "arithmetic": lambda point: has_shift_add and point.arithmetic,
         "weight bits" if is_grid else "bits": lambda point: str(point.bits),
         "levels": lambda point: point.levels,
         "activation bits": lambda point: is_grid and str(point.activation_bits),
+        "seed": lambda point: has_seeds and str(point.seed),
         "accuracy": lambda point: shown(point.accuracy, ".2%"),
         "RMSE": lambda point: shown(point.rmse, ".4g"),
-        "drop" if classifies else "error, %": lambda point: shown(point.loss, "z.2f"),
+        points[0].metric_name or "metric": lambda point: shown(point.metric, ".4g"),
+        _drop_title(points[0]): lambda point: shown(point.loss, "z.2f"),
         "95% interval": loss_range,
         "worst output": lambda point: point.other_outputs and f"{point.worst_loss:z.2f}",
         "agreement": lambda point: shown(point.agreement, ".2%"),
@@ -48,6 +50,18 @@ def sweep_table(points: Sequence[SweepPoint]) -> Table:
         "samples a second": lambda point: point.hardware and rounded(point.hardware.samples_per_second or 0),
     }
     return Table.of(points, columns, 2)
+
+
+def _drop_title(result: Evaluation) -> str:
+    if result.metric is None:
+        return "error, %" if result.agreement is None else "drop"
+    return f"drop, {unit_of(result).strip()}"
+
+
+def unit_of(result: Evaluation) -> str:
+    """Of its drop, to follow a number."""
+    is_percent = result.loss_unit == "percent" if result.loss_unit else result.agreement is None
+    return "%" if is_percent else f" {result.loss_unit or 'points'}"
 
 
 def _greatest_use(figures: Estimate) -> str:
@@ -87,6 +101,8 @@ def float_line(result: Evaluation) -> str:
     """What a sweep's figures are measured against."""
     on = f"on {result.samples:,} {'' if result.calibration_samples else 'held-out '}samples"
     luck = "\nOther samples would give another drop; the 95% confidence interval says how far off it may be."
+    if result.float_metric is not None:
+        return f"Float {result.metric_name} {result.float_metric:.4g} {on}. Its drop is in {result.loss_unit}.{luck}"
     if result.float_accuracy is not None:
         return f"Float accuracy {result.float_accuracy:.2%} {on}. The accuracy drop is in percentage points.{luck}"
     if result.float_rmse is not None:
@@ -107,9 +123,8 @@ def point_name(point: SweepPoint) -> str:
     return name
 
 
-def verdict(point: SweepPoint | None, layer: str | None, max_loss: float, classifies: bool) -> str:
+def verdict(point: SweepPoint | None, layer: str | None, max_loss: float, unit: str) -> str:
     """What to do about a sweep's narrowest point, for the whole model or for one layer."""
-    unit = " points" if classifies else "%"
     if point is None:
         return (
             f"Every width{f' of {layer}' if layer else ''} loses more than {max_loss:g}{unit}. Sweep more bits, "

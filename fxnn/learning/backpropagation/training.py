@@ -13,6 +13,7 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError, check_count
 from fxnn._support.files import PathLike, check_suffix, staged_file
+from fxnn._support.progress import reporting
 from fxnn.data.examples import Examples
 from fxnn.hardware.figures import Estimate
 from fxnn.learning.backpropagation.machine import Machine
@@ -94,6 +95,7 @@ class Training:
         return content.getvalue()
 
 
+@reporting("Training")
 def backprop(
     x: Any,
     y: Any = None,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fxnn._support.errors import check_count
+from fxnn._support.progress import reporting
 from fxnn.data.examples import Examples
 from fxnn.learning.rules.passes import Condition, Passes
 from fxnn.learning.rules.reference import (
@@ -26,6 +27,7 @@ _THRESHOLDS, _TRIED_PER_ATTRIBUTE = 64, 10
 _MOST_CONDITIONS, _MOST_RULES = 10, 40  # In a rule, and for one class in one bag.
 
 
+@reporting("Learning rules")
 def learn_rules(
     x: Any, y: Any = None, *, bags: int = 40, seed: int = 0, progress: Callable[[int], None] | None = None
 ) -> RuleSet:

@@ -8,6 +8,7 @@ from typing import Any
 
 from fxnn._support.diagnostics import Diagnostic
 from fxnn._support.errors import located
+from fxnn._support.progress import tracked
 from fxnn.config.settings import Settings
 from fxnn.data.encoding import Encoding
 from fxnn.formats.fixed import Fixed
@@ -61,7 +62,7 @@ def calibrated_plan(
     settings = _with_widths(with_inner_bits(model, settings, calibration), widths or {})
 
     sequence = _Sequence(model, settings, calibration, before_softmax, encodings)
-    for layer in model.layers:
+    for layer in tracked(model.layers, "layer"):
         sequence.add(layer, earlier)
     layers = {name: replace(chosen.plan, encoding=encodings.get(name)) for name, chosen in sequence.done.items()}
     diagnostics = tuple(each for chosen in sequence.done.values() for each in chosen.diagnostics)

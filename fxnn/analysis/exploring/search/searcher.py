@@ -4,6 +4,7 @@ import bisect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from fxnn._support.progress import tracked
 from fxnn.analysis.exploring.runner import Runner
 from fxnn.analysis.results import Evaluation, cost_of
 from fxnn.config.scopes import Config
@@ -22,7 +23,9 @@ class Searcher:
         wanted = [(repr(config), config) for config in configs]
         new = [entry for entry in dict(wanted).items() if entry[0] not in self.tried]
         results = {}
-        for index, result in self.runner.measure([config for _, config in new]):
+        for index, result in tracked(
+            self.runner.measure([config for _, config in new]), f"{len(self.tried)} tried, and", len(new)
+        ):
             results[index] = result
             if self.progress:
                 self.progress(result)

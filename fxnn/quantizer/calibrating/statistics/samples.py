@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from fxnn._support.progress import tracked
 from fxnn.data.dataset import CALIBRATION_SAMPLES, Dataset, fingerprints
 from fxnn.model.carrying import with_states
 from fxnn.model.heads import for_output
@@ -63,7 +64,8 @@ def observe(model: Model, data: Dataset, seed: int, probes: Dataset | None) -> C
     rows = {layer.name: _choose_rows(layer, len(data), random) for layer in model.layers}
     parts: dict[tuple[str, bool], list[Spread]] = defaultdict(list)
     hashes, done = [], 0
-    for batch in data.batches(model.batch_size, finite=True):
+    batches = data.batches(model.batch_size, finite=True)
+    for batch in tracked(batches, "calibration batch", math.ceil(len(data) / model.batch_size)):
         for layer, before, after in model.walk(batch):
             positions = math.prod(layer.shape[:-1])
             chosen = rows[layer.name]

@@ -1,0 +1,155 @@
+"""Loaders of any kind, and live PyTorch modules."""
+
+import itertools
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+from support import demo, dense, model_of, quantize, shared_model
+
+import fxnn
+from fxnn.data import spool
+
+FORMS = {
+    "tuples": lambda x, y: (x, y),
+    "lists with weights": lambda x, y: [x, y, np.ones(len(x))],
+    "dictionaries": lambda x, y: {"image": x, "label": y, "index": np.arange(len(x))},
+    "a dictionary and labels": lambda x, y: ({"image": x}, y),
+}
+
+
+def batches_of(x, y, form=FORMS["tuples"], size=64):
+    return (form(x[start : start + size], y[start : start + size]) for start in range(0, len(x), size))
+
+
+@pytest.fixture(scope="module")
+def network():
+    return quantize(*demo()[:2], 4)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_batches_of_any_form_give_the_figures_of_arrays(network, form):
+    _, x, y = demo()
+    assert fxnn.evaluate(network, batches_of(x, y, FORMS[form])) == fxnn.evaluate(network, x, y)
+    assert np.array_equal(network.predict(batches_of(x, y, FORMS[form])), network.predict(x))
+
+
+@pytest.mark.parametrize("form", [lambda x, y: x, lambda x, y: [x], lambda x, y: {"image": x}])
+def test_batches_with_no_labels(network, form):
+    _, x, y = demo()
+    assert fxnn.evaluate(network, batches_of(x, y, form)) == fxnn.evaluate(network, x)
+
+
+def test_a_data_set_that_was_never_batched(network):
+    _, x, y = demo()
+    assert fxnn.evaluate(network, zip(x, y)) == fxnn.evaluate(network, x, y)
+
+
+def test_several_inputs_go_by_name_or_by_order():
+    model, (wide, deep), y = shared_model("housing_concat_k3_h5")
+    network, y = quantize(model, [wide, deep]), y[: len(wide)]
+    expected = fxnn.evaluate(network, [wide, deep], y)
+    named = {"deep_input": deep, "wide_input": wide}
+    for batch in ((wide, deep, y), ((wide, deep), y), (named, y), named | {"target": y}):
+        assert fxnn.evaluate(network, iter([batch])) == expected
+    with pytest.raises(fxnn.FxnnError, match="Call them wide_input, deep_input"):
+        fxnn.evaluate(network, iter([{"a": wide, "b": deep}]))
+
+
+def test_a_loader_that_fills_one_buffer_again_and_again(network):
+    _, x, _ = demo()
+
+    def refilled(buffer):
+        for start in range(0, 800, 100):
+            buffer[:] = x[start : start + 100]
+            yield buffer
+
+    assert np.array_equal(network.predict(refilled(x[:100].copy())), network.predict(x[:800]))
+
+
+def test_calibration_reads_only_what_it_needs_unless_the_classes_come_in_turn():
+    model, x, y = demo()
+    endless = itertools.cycle(batches_of(x, y, size=100))
+    counted = itertools.count()
+    quantize(model, (batch for batch, _ in zip(endless, counted)))
+    assert next(counted) == 10
+    order = np.argsort(y).repeat(3)
+    network = quantize(model, batches_of(x[order], y[order]))
+    assert set(y[order][network.calibration_indices]) == set(range(10))
+
+
+@pytest.mark.long
+def test_a_large_loader_is_not_held_in_memory(tmp_path, monkeypatch):
+    kernel = np.random.default_rng(0).normal(size=(2048, 3))
+    model = model_of(tmp_path, (2048,), dense(kernel, activation="softmax"))
+
+    def loader(batches):
+        for seed in range(batches):
+            x = np.random.default_rng(seed).random((256, 2048), np.float32) - 0.5
+            yield x, (x @ kernel).argmax(axis=1)
+
+    network = quantize(model, loader(2))
+    in_memory = fxnn.evaluate(network, loader(100))
+    monkeypatch.setattr(spool, "MOST_BYTES_IN_MEMORY", 1 << 22)
+    tracemalloc.start()
+    spooled = fxnn.evaluate(network, loader(100))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert spooled == in_memory and spooled.samples == 25_600 and peak < 0.4 * 25_600 * 2048 * 4
+
+
+def test_spooled_rows_reach_another_process_whole(monkeypatch):
+    monkeypatch.setattr(spool, "MOST_BYTES_IN_MEMORY", 0)
+    rows, collected = np.arange(24).reshape(6, 4), spool.Spool()
+    for batch in np.split(rows, 3):
+        collected.add(batch)
+    assert np.array_equal(pickle.loads(pickle.dumps(collected.rows())), rows)
+
+
+@pytest.mark.long
+def test_a_tf_data_set(network):
+    tf = pytest.importorskip("tensorflow")
+    _, x, y = demo()
+    data = tf.data.Dataset.from_tensor_slices({"image": x, "label": y}).batch(100).filter(lambda batch: True)
+    assert fxnn.evaluate(network, data) == fxnn.evaluate(network, x, y)
+
+
+@pytest.mark.long
+def test_a_live_module_and_its_loader_and_both_are_left_as_they_were():
+    torch = pytest.importorskip("torch")
+    nn = torch.nn
+    torch.manual_seed(0)
+    module = nn.Sequential(
+        nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.Dropout(), nn.Flatten(), nn.Linear(64, 3)
+    )
+    module[3].eval()
+    x, y = torch.randn(120, 2, 6, 6), torch.arange(120) % 3
+    before = {name: value.clone() for name, value in module.state_dict().items()}
+    loader = torch.utils.data.DataLoader(torch.utils.data.TensorDataset(x, y), batch_size=32)
+    network = quantize(module, iter(loader), 12)
+    assert [part.training for part in module] == [True, True, True, False, True, True] and module.training
+    assert all(torch.equal(value, before[name]) for name, value in module.state_dict().items())
+    assert len(network.calibration_indices) == 120
+    assert network.predict(x.requires_grad_()) == pytest.approx(module.eval()(x).detach().numpy(), abs=0.01)
+
+
+@pytest.mark.long
+def test_a_module_with_two_inputs_and_what_cannot_be_read():
+    torch = pytest.importorskip("torch")
+
+    class Pair(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.words, self.last = torch.nn.Embedding(9, 2), torch.nn.Linear(9, 2)
+
+        def forward(self, tokens, features):
+            return self.last(torch.cat([self.words(tokens).flatten(1), features], dim=1))
+
+    module, batch = Pair(), {"features": torch.randn(5, 3), "tokens": torch.randint(9, (5, 3))}
+    model = fxnn.load_model(module, example=batch)
+    assert model.predict(batch) == pytest.approx(module(**batch).detach().numpy(), abs=1e-5)
+    with pytest.raises(fxnn.FxnnError, match="Give some samples"):
+        fxnn.load_model(module)
+    with pytest.raises(fxnn.FxnnError, match=r"cannot run on a batch of shape \(1, 3\), \(1, 2\)"):
+        fxnn.load_model(module, example=(batch["tokens"], torch.zeros(5, 2)))
