@@ -1,12 +1,15 @@
 """Loaders of any kind, and live PyTorch modules."""
 
+import importlib.util
 import itertools
 import pickle
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
 import pytest
-from support import demo, dense, model_of, quantize, shared_model
+from support import ROOT, demo, dense, model_of, quantize, shared_model
 
 import fxnn
 from fxnn.data import spool
@@ -115,41 +118,11 @@ def test_a_tf_data_set(network):
     assert fxnn.evaluate(network, data) == fxnn.evaluate(network, x, y)
 
 
+@pytest.mark.parametrize("case", ["a_module_and_its_loader", "two_inputs_and_refusals"])
 @pytest.mark.long
-def test_a_live_module_and_its_loader_and_both_are_left_as_they_were():
-    torch = pytest.importorskip("torch")
-    nn = torch.nn
-    torch.manual_seed(0)
-    module = nn.Sequential(
-        nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.Dropout(), nn.Flatten(), nn.Linear(64, 3)
-    )
-    module[3].eval()
-    x, y = torch.randn(120, 2, 6, 6), torch.arange(120) % 3
-    before = {name: value.clone() for name, value in module.state_dict().items()}
-    loader = torch.utils.data.DataLoader(torch.utils.data.TensorDataset(x, y), batch_size=32)
-    network = quantize(module, iter(loader), 12)
-    assert [part.training for part in module] == [True, True, True, False, True, True] and module.training
-    assert all(torch.equal(value, before[name]) for name, value in module.state_dict().items())
-    assert len(network.calibration_indices) == 120
-    assert network.predict(x.requires_grad_()) == pytest.approx(module.eval()(x).detach().numpy(), abs=0.01)
-
-
-@pytest.mark.long
-def test_a_module_with_two_inputs_and_what_cannot_be_read():
-    torch = pytest.importorskip("torch")
-
-    class Pair(torch.nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.words, self.last = torch.nn.Embedding(9, 2), torch.nn.Linear(9, 2)
-
-        def forward(self, tokens, features):
-            return self.last(torch.cat([self.words(tokens).flatten(1), features], dim=1))
-
-    module, batch = Pair(), {"features": torch.randn(5, 3), "tokens": torch.randint(9, (5, 3))}
-    model = fxnn.load_model(module, example=batch)
-    assert model.predict(batch) == pytest.approx(module(**batch).detach().numpy(), abs=1e-5)
-    with pytest.raises(fxnn.FxnnError, match="Give some samples"):
-        fxnn.load_model(module)
-    with pytest.raises(fxnn.FxnnError, match=r"cannot run on a batch of shape \(1, 3\), \(1, 2\)"):
-        fxnn.load_model(module, example=(batch["tokens"], torch.zeros(5, 2)))
+def test_live_pytorch_modules(case):
+    """PyTorch does not share a process with TensorFlow well."""
+    if not all(map(importlib.util.find_spec, ("torch", "onnxscript"))):
+        pytest.skip("needs PyTorch and onnxscript")
+    run = subprocess.run([sys.executable, ROOT / "tests/helpers/torch_cases.py", case], capture_output=True, text=True)
+    assert (run.returncode, run.stdout) == (0, ""), run.stderr
