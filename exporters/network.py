@@ -15,7 +15,7 @@ from fxnn._support.publishing import publish
 from fxnn.data.dataset import Dataset, for_user
 from fxnn.exporters.contents import gather
 from fxnn.exporters.options import Options
-from fxnn.exporters.writers import FORMATS
+from fxnn.exporters.writers import FORMATS, MODEL_FORMATS
 from fxnn.graph.graph import first_of
 from fxnn.graph.primitives import Input, Rescale, Threshold, Vote
 from fxnn.network.integer import IntegerNetwork
@@ -67,9 +67,13 @@ def export(
     holders = {
         part["memory"]: constant for constant in contents.manifest["constants"].values() for part in constant["parts"]
     }
-    files = {}
+    files: dict[str, Iterable[bytes]] = {}
     entries: dict[str, dict[str, Any]] = {}
-    for name, package in itertools.product(names, packages):
+    for name in (name for name in names if name in MODEL_FORMATS):
+        file = contents.package.name.removesuffix("_params") + MODEL_FORMATS[name].extension
+        files[file] = [network.to_onnx(MODEL_FORMATS[name].form).SerializeToString()]
+        entries[file] = {"format": name, "memories": []}
+    for name, package in itertools.product((name for name in names if name in FORMATS), packages):
         format = FORMATS[name]
         if format.is_package:
             file = package.name + format.extension
@@ -90,7 +94,7 @@ def format_names(formats: Iterable[str] | str) -> list[str]:
     words = formats.split(",") if isinstance(formats, str) else formats
     names = list(dict.fromkeys(filter(None, (str(word).strip().lower().lstrip(".") for word in words))))
     for name in names or [""]:
-        check_choice("file format", name, FORMATS)
+        check_choice("file format", name, [*FORMATS, *MODEL_FORMATS])
     return names
 
 

@@ -14,6 +14,18 @@ class FileFormat(NamedTuple):
     usage: str
 
 
+class ModelFormat(NamedTuple):
+    """Of the whole network, as `Network.to_onnx` gives it."""
+
+    extension: str
+    form: str
+    usage: str
+
+
+MODEL_FORMATS = {
+    "onnx": ModelFormat(".onnx", "qdq", "run with onnxruntime, or any other runtime for ONNX"),
+    "qonnx": ModelFormat(".qonnx.onnx", "qonnx", "give to hls4ml or FINN"),
+}
 FORMATS = {
     "vhdl": FileFormat("_pkg.vhd", vhdl.write, True, "add it to your sources, and `use work.{package}_pkg.all;`"),
     "mem": FileFormat(

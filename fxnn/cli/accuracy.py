@@ -19,13 +19,14 @@ _max_loss = click.option(
     metavar="POINTS",
     help="The accuracy drop that is acceptable.",
 )
+_weights_only = click.option("--weights-only", is_flag=True, help="Measure with the activations left in float.")
 _scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler.")
 
 
 @click.command("eval")
 @options.network
-@options.together(options.stream, options.strict, options.as_json)
-def evaluate(as_json: bool, **shared: Any) -> None:
+@options.together(_weights_only, options.stream, options.strict, options.as_json)
+def evaluate(weights_only: bool, as_json: bool, **shared: Any) -> None:
     """Measure the accuracy lost, and show where it is lost.
 
     \b
@@ -40,10 +41,13 @@ def evaluate(as_json: bool, **shared: Any) -> None:
     from fxnn.network.layer_formats import format_key, memory_summary
 
     job = Job(shared)
-    result = job.evaluation()
+    result = job.evaluation(weights_only)
     warn(*result.diagnostics)
     if as_json:
         print_json(result.to_dict())
+        return
+    if weights_only:
+        say("\n".join(["With the activations in float:", *figure_lines(result)]))
         return
     print_table(*layer_table(result.layers))
     if by_step := steps_table(result.layers):
@@ -75,7 +79,7 @@ def evaluate(as_json: bool, **shared: Any) -> None:
 @click.option("--activation-bits", "activation_widths", type=options.Widths(), help="And these activation widths.")
 @click.option("--per-layer", is_flag=True, help="Narrow one layer at a time, with the others at 16 bits.")
 @click.option("--arithmetic", default="fixed", metavar="fixed|shift-add|both", help="shift-add has lv weights.")
-@options.together(options.hardware, _max_loss, _scheduler)
+@options.together(_weights_only, options.hardware, _max_loss, _scheduler)
 @options.destination("DIR", "Write a CSV file, two plots and a report here; an interrupted sweep resumes.")
 @options.together(options.force, options.strict, options.as_json)
 def sweep(
@@ -83,6 +87,7 @@ def sweep(
     weight_widths: list[int] | None,
     activation_widths: list[int] | None,
     per_layer: bool,
+    weights_only: bool,
     arithmetic: str,
     max_loss: float,
     scheduler: str | None,
@@ -110,13 +115,14 @@ def sweep(
         check_sweep_folder(Path(out))
     checkpoint = Path(out, _CHECKPOINT) if out else None
     axes = widths, weight_widths, activation_widths
-    count = len(sweeping.plan_trials(job.model, *axes, per_layer, arithmetic, job.config))
+    count = len(sweeping.plan_trials(job.model, *axes, per_layer, arithmetic, job.config, weights_only))
     experiment = job.experiment_arguments()
     with dask_client(scheduler) as client, progress("sweep", count) as advance:
         result = sweeping.sweep(
             bits=widths,
             weight_bits=weight_widths,
             activation_bits=activation_widths,
+            weights_only=weights_only,
             per_layer=per_layer,
             arithmetic=arithmetic,
             multipliers=shared["multipliers"],

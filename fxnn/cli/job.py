@@ -189,11 +189,13 @@ class Job:
     def _test_data(self) -> Dataset | None:
         return (self._pipeline.samples if self.quantizes else samples_of(self._request, calibrates=False)).testing
 
-    def evaluation(self) -> Evaluation:
+    def evaluation(self, weights_only: bool = False) -> Evaluation:
         """Of the network, on the samples that did not calibrate it."""
         data, network = self.required_data(), self.network
         evaluator = Evaluator(network.model, self._test_data or data, network.output, metric=self._metric)
-        return evaluator.examine(network, self.threads)
+        return (
+            evaluator.measure(network, weights_only=True) if weights_only else evaluator.examine(network, self.threads)
+        )
 
     def checked(self) -> tuple[IntegerNetwork, Evaluation | None]:
         """For a command that writes the network. It stops here if the network is ruined."""

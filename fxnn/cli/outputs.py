@@ -20,7 +20,7 @@ from fxnn.cli.models import check_entry, say_check
     default="vhdl,mem",
     show_default=True,
     metavar="LIST",
-    help="Any of vhdl, mem, coe, mif, hex, lattice, sv, c, json and npz.",
+    help="Any of vhdl, mem, coe, mif, hex, lattice, sv, c, json, npz, onnx and qonnx.",
 )
 @click.option(
     "--order",
@@ -63,7 +63,7 @@ def export(out: str, formats: str, banks: str, vectors: int, force: bool, as_jso
     from fxnn.cli.job import Job
     from fxnn.exporters.network import export, format_names
     from fxnn.exporters.options import Options
-    from fxnn.exporters.writers import FORMATS
+    from fxnn.exporters.writers import FORMATS, MODEL_FORMATS
     from fxnn.network.layer_formats import memory_summary
     from fxnn.network.network import Network
 
@@ -79,7 +79,7 @@ def export(out: str, formats: str, banks: str, vectors: int, force: bool, as_jso
         )
         return
     say(f"Wrote {len(paths)} files to {out}: {memory_summary(network)}\n")
-    print_table(("files", "use"), _usage(Path(out), FORMATS), text_columns=2)
+    print_table(("files", "use"), _usage(Path(out), FORMATS | MODEL_FORMATS), text_columns=2)
     for line in (*wide_tensor_lines(network), *encoding_lines(network)):
         say(line)
     say_check(check)

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from fxnn._support.errors import FxnnError
 from fxnn.model import operations as ops
 from fxnn.model.layer import Layer
@@ -74,3 +76,7 @@ def _without_heads(model: Model) -> Model:
         if part.name not in model.outputs and not any(part.name in each.inputs for each in layers.values()):
             del layers[part.name]
     return replace(model, layers=tuple(layers.values()))
+
+
+def winners(scores: np.ndarray, threshold: float) -> np.ndarray:
+    return scores.argmax(axis=-1) if scores.shape[-1] > 1 else (scores[..., 0] > threshold).astype(int)

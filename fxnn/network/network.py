@@ -10,6 +10,7 @@ from fxnn._support.errors import FxnnError
 from fxnn._support.files import PathLike
 from fxnn._support.tables import Table, as_html
 from fxnn.config.scopes import Config
+from fxnn.data.dataset import for_user, joined
 from fxnn.formats.fixed import Fixed
 from fxnn.graph.graph import layer_constants
 from fxnn.model.model import Model
@@ -110,11 +111,16 @@ class Network:
         """For each layer with weights, their codes, and the scales that turn those back into the model's own."""
         return scaled_weights(as_quantized(self._integer).plan)
 
-    def predict(self, x: Any, engine: str = "native", threads: int | None = None) -> Any:
+    def predict(self, x: Any, engine: str = "native", threads: int | None = None, weights_only: bool = False) -> Any:
         """Encodes real inputs, runs the network, and decodes its outputs to float64.
 
         `engine="numpy"` runs the reference, which gives the same result. `threads` defaults to all cores.
+        With `weights_only`, the float model runs with the quantized weights and biases, and nothing else is rounded.
         """
+        if weights_only:
+            integer = as_quantized(self._integer)
+            data = integer.samples(x)
+            return for_user(joined(integer.results_in_float(data, integer.model.batch_size), len(data)))
         if has_other_length(self._integer, x):
             return whole_signals(self._integer, x, engine, are_codes=False)
         return self._integer.predict(x, engine, threads)
@@ -140,6 +146,17 @@ class Network:
     def with_output(self, output: str) -> "Network":
         """The same integers, ending in the "logits" before a softmax or sigmoid, or in the winning "class"."""
         return self if output == self._integer.output else Network(as_quantized(self._integer).with_output(output))
+
+    def to_onnx(self, form: str = "qdq") -> Any:
+        """Returns an `onnx.ModelProto` that takes and gives what `predict` does, in float32.
+
+        The `form` "qdq" is standard ONNX, and "qonnx" is for hls4ml and FINN. If it cannot express a step exactly, a
+        warning and the model's `doc_string` say which, and by how much the result can differ.
+        """
+        from fxnn.to_onnx.model import onnx_model  # It needs the package onnx.
+
+        integer = as_quantized(self._integer)
+        return onnx_model(integer.graph, integer.name, form)
 
     def save(self, path: PathLike) -> None:
         """Writes a .fxnn file, which holds the float model too."""

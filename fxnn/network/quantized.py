@@ -1,5 +1,6 @@
 """A neural network that was quantized: its plan, the float model in that, and what is known of how it was made."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,11 +11,13 @@ from fxnn._support.diagnostics import Diagnostic
 from fxnn._support.errors import FxnnError
 from fxnn.data.dataset import Dataset
 from fxnn.graph.graph import Graph
+from fxnn.model.heads import winners
 from fxnn.model.model import Model, with_samples
 from fxnn.model.operations import Linear
 from fxnn.model.quantizers import Grid
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.origin import Origin
+from fxnn.network.scaled_weights import with_quantized_weights
 from fxnn.network.verdict import Verdict
 from fxnn.plan import heads
 from fxnn.plan.plan import Plan
@@ -75,6 +78,13 @@ class QuantizedNetwork(IntegerNetwork):
     def data(self, x: Any, y: Any = None) -> Dataset:
         """As `samples`, but x may also be a recording."""
         return with_samples(self.model, self._by_name(x), y)[1].under(self.contract)
+
+    def results_in_float(self, data: Dataset, batch_size: int) -> Iterator[list[np.ndarray]]:
+        """For each batch, the outputs that the quantized weights give if no activation is rounded."""
+        model = with_quantized_weights(self.plan)
+        for batch in self.for_decoding(data).batches(batch_size, finite=True):
+            outputs = model.run_many(batch)
+            yield [winners(each, 0)[..., None] for each in outputs] if self.output == "class" else outputs
 
     def with_output(self, output: str) -> "QuantizedNetwork":
         return self if output == self.output else replace(self, plan=heads.with_output(self.plan, output))

@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 import pytest
-from support import demo, quantize, shared_model, shared_path
+from support import DEMO, cli, cli_json, demo, quantize, shared_model, shared_path
 
 import fxnn
 from fxnn._support import progress
@@ -88,6 +88,24 @@ def test_the_scales_turn_the_codes_back_into_the_models_weights(name, options):
         assert np.linalg.norm(weights.values - weights.floats) < 0.02 * np.linalg.norm(weights.floats), layer
     by_input = (each.scales.reshape(-1, each.scales.shape[-1]) for each in found.values())
     assert any(np.ptp(scales, axis=0).any() for scales in by_input)
+
+
+@pytest.mark.parametrize("options", [{"scaling": "multiplier"}, {"config": {"model": {"encoding": "features"}}}])
+def test_weights_only_is_the_limit_of_ever_wider_activations(options):
+    model, x, y = demo()
+    wide, narrow = (
+        quantize(model, x, weight_bits=3, activation_bits=bits, output="logits", **options) for bits in (24, 2)
+    )
+    assert wide.predict(x, weights_only=True) == pytest.approx(wide.predict(x), abs=0.01)
+    outputs = narrow.predict(x, weights_only=True)
+    assert np.abs(outputs - narrow.predict(x)).max() > 1
+    assert fxnn.evaluate(narrow, x, y, weights_only=True).accuracy == np.mean(outputs.argmax(axis=1) == y)
+
+
+def test_a_sweep_of_the_weights_alone():
+    alone, both = (cli_json("sweep", *DEMO, "--bits", 2, *more)["points"][0] for more in (["--weights-only"], []))
+    assert alone["snr_db"] > both["snr_db"] + 1 and alone["weight_bits"] == 2 and alone["hardware"] is None
+    assert "activations in float" in cli("eval", *DEMO, "--weight-bits", 2, "--weights-only").stdout
 
 
 def test_an_imported_models_scales_are_its_files():

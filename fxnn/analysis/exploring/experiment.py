@@ -44,6 +44,7 @@ class Experiment:
     target: Target | None = None  # With one, each result has an estimate of its hardware.
     multipliers: Any = None
     demand: Demand | None = None
+    weights_only: bool = False
     earlier: ChosenLayers | None = None  # With these, the layers before the first change are not chosen again.
     diagnostics: tuple[Diagnostic, ...] = ()  # Of the samples.
 
@@ -63,7 +64,11 @@ class Experiment:
         parts: list[Any] = [self.calibration.fingerprints, self.evaluator.fingerprints, self.multipliers, self.target]
         scorer = self.evaluator.scorer
         # A function is known by its name, and by what it makes of the float model.
-        parts += [self.demand, scorer and (scorer.bootstrap.metric.name, scorer.bootstrap.float_score)]
+        parts += [
+            self.demand,
+            self.weights_only,
+            scorer and (scorer.bootstrap.metric.name, scorer.bootstrap.float_score),
+        ]
         parts += [(task.targets, task.classes, task.names) for task in self.evaluator.tasks]
         parts += [(seen.before.sample, seen.after.sample) for seen in self.calibration.layers.values()]
         digest = hashlib.sha256(VERSION.encode())
@@ -84,8 +89,10 @@ class Experiment:
 
     def measure(self, config: Config) -> Evaluation:
         network = self.network(config)
-        result = with_diagnostics(self.evaluator.measure(network, self.threads), *network.diagnostics)
-        if self.target and fits_on_chip(network.model):
+        result = with_diagnostics(
+            self.evaluator.measure(network, self.threads, weights_only=self.weights_only), *network.diagnostics
+        )
+        if self.target and not self.weights_only and fits_on_chip(network.model):
             design = plan(
                 network, self.multipliers, target=self.target, effort=Effort(is_rough=True), demand=self.demand
             )

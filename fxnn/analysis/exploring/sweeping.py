@@ -15,7 +15,7 @@ from fxnn.analysis.exploring.checkpoint import Checkpoint
 from fxnn.analysis.exploring.experiment import Experiment, request_to_explore, seeds_of
 from fxnn.analysis.exploring.pins import pins_of
 from fxnn.analysis.exploring.runner import Runner
-from fxnn.analysis.exploring.trials import Trial, with_levels
+from fxnn.analysis.exploring.trials import OTHER_LAYERS_BITS, Trial, with_levels
 from fxnn.analysis.quantizing.samples import samples_of
 from fxnn.analysis.reports import wording
 from fxnn.analysis.reports.sweep_files import Swept, save_sweep
@@ -147,6 +147,8 @@ class Sweep:
 
 
 def hardware_line(result: Sweep) -> str:
+    if result._experiment.weights_only:
+        return "The activations were measured in float. Their width is that which the weights were fitted beside."
     return wording.hardware_line(result.points, result._fills_part, result._experiment.demand)
 
 
@@ -172,6 +174,7 @@ def sweep(
     *,
     weight_bits: Iterable[int] | int | str | None = None,
     activation_bits: Iterable[int] | int | str | None = None,
+    weights_only: bool = False,
     per_layer: bool = False,
     arithmetic: str = "fixed",
     multipliers: Any = None,
@@ -204,6 +207,8 @@ def sweep(
     narrows one layer at a time, with the others at 16 bits. `executor` is any `concurrent.futures` executor or
     a Dask client. Finished points are kept in the file `checkpoint`, and passed to `progress`.
     `arithmetic` is "fixed", "shift-add" (lv weights of each width) or "both".
+    With `weights_only`, the widths are those of the weights. They are fitted beside 16-bit activations, and measured
+    with activations in float.
     `multipliers`, `rate`, `latency`, `part` and `clock_mhz` are as for `generate`, and shape each point's `hardware`
     estimate, which is that of a dataflow design. A `part` alone implies "fit", so that each width shows its speed.
     """
@@ -211,7 +216,7 @@ def sweep(
     seeds = seeds_of(seed)
     request = request_to_explore(model, base, x, y, calibration, classes, metric, threads)
     model = request.model
-    trials = plan_trials(model, bits, weight_bits, activation_bits, per_layer, arithmetic, base)
+    trials = plan_trials(model, bits, weight_bits, activation_bits, per_layer, arithmetic, base, weights_only)
     configs = [trial.config(base) for trial in trials]
     target = Target.of(part, clock_mhz)
     target.warn_of_doubts()
@@ -223,7 +228,9 @@ def sweep(
     for each in seeds:
         seeded = replace(request, seed=each)
         experiment = Experiment.of(seeded, samples_of(seeded))
-        experiments[each] = replace(experiment, target=target, multipliers=multipliers, demand=demand)
+        experiments[each] = replace(
+            experiment, target=target, multipliers=multipliers, demand=demand, weights_only=weights_only
+        )
     kept = Checkpoint(Path(checkpoint), experiments.values()) if checkpoint else None
     pins = [each for each in pins_of(model, base) if each.pinned]
     widths = {"weights": {t.weight_bits for t in trials}, "activations": {t.activation_bits for t in trials}}
@@ -258,10 +265,19 @@ def _measured(
 
 
 def plan_trials(
-    model: Model, bits: Any, weight_bits: Any, activation_bits: Any, per_layer: bool, arithmetic: str, base: Config
+    model: Model,
+    bits: Any,
+    weight_bits: Any,
+    activation_bits: Any,
+    per_layer: bool,
+    arithmetic: str,
+    base: Config,
+    weights_only: bool = False,
 ) -> list[Trial]:
     check_choice("arithmetic", arithmetic, (*ARITHMETICS, "both"))
-    shared = _widths(bits)
+    if weights_only and activation_bits is not None:
+        raise FxnnError("with the weights alone quantized, activations have no width. Leave out one or the other.")
+    shared, activation_bits = _widths(bits), OTHER_LAYERS_BITS if weights_only else activation_bits
     pairs = list(zip(shared, shared))
     if weight_bits is not None or activation_bits is not None:
         axes = (shared if given is None else _widths(given) for given in (weight_bits, activation_bits))

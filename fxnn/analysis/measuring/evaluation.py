@@ -23,11 +23,11 @@ from fxnn.analysis.measuring.overflows import overflow_doubts
 from fxnn.analysis.measuring.reliability import Baseline
 from fxnn.analysis.measuring.scoring import Scorer
 from fxnn.analysis.measuring.streams import as_it_runs
-from fxnn.analysis.measuring.tasks import Task, task_of, winners
+from fxnn.analysis.measuring.tasks import Task, task_of
 from fxnn.analysis.results import Evaluation, doubts_of, with_diagnostics
 from fxnn.data.dataset import Dataset, fingerprints
 from fxnn.data.moments import Moments
-from fxnn.model.heads import for_output, head_of
+from fxnn.model.heads import for_output, head_of, winners
 from fxnn.model.model import Model
 from fxnn.network.network import Network, unwrapped
 from fxnn.network.quantized import QuantizedNetwork, as_quantized
@@ -46,6 +46,7 @@ def evaluate(
     y: Any = None,
     *,
     metric: Any = None,
+    weights_only: bool = False,
     classes: Sequence[str] | None = None,
     threads: int | None = None,
 ) -> Evaluation:
@@ -56,13 +57,15 @@ def evaluate(
 
     `metric` is a function `f(y_true, y_pred)` of the labels and the first output, for which higher is better. It may
     also be a name: "top5", "auc", "f1", "mae", "psnr" or "anomaly-auc". The `loss` is then the drop in that metric.
+    With `weights_only`, the activations stay in float, as in papers on weight-only quantization.
     """
     chosen = metric_of(metric)
     integer = as_quantized(unwrapped(network, "evaluate"))
     model = integer.model
     data = integer.data(x, y).with_classes(classes)
     data = as_it_runs(model, data, integer.carries_states and data.is_recording)
-    return Evaluator(model, data, integer.output, metric=chosen).examine(integer, threads)
+    evaluator = Evaluator(model, data, integer.output, metric=chosen)
+    return evaluator.measure(integer, weights_only=True) if weights_only else evaluator.examine(integer, threads)
 
 
 class Evaluator:
@@ -172,12 +175,19 @@ class Evaluator:
         return max(filter(None, found), key=lambda each: each.severity == RUIN, default=None)
 
     def measure(
-        self, network: QuantizedNetwork, threads: int | None = None, answers: Sequence[np.ndarray] = ()
+        self,
+        network: QuantizedNetwork,
+        threads: int | None = None,
+        answers: Sequence[np.ndarray] = (),
+        weights_only: bool = False,
     ) -> Evaluation:
         """`answers` are each output's codes as hardware gave them, to take the emulator's place."""
         tensors = network.graph.outputs
-        if answers:
-            results: Iterator = ([codes[span] for codes in answers] for span in self.data.spans(self._batch_size))
+        results: Iterator
+        if weights_only:
+            results = network.results_in_float(self.data, self._batch_size)
+        elif answers:
+            results = ([codes[span] for codes in answers] for span in self.data.spans(self._batch_size))
         else:
             results = network.results(self.data, tensors, threads=threads, batch_size=self._batch_size)
         totals: list[Counter[str]] = [Counter() for _ in tensors]
@@ -185,7 +195,7 @@ class Evaluator:
         scored = []
         for (span, floats), codes in zip(self._float_batches(), results):
             for index, (task, expected) in enumerate(zip(self.tasks, floats)):
-                actual = tensors[index].values(codes[index])
+                actual = codes[index].astype(np.float64) if weights_only else tensors[index].values(codes[index])
                 totals[index].update(self._sums(index, expected.astype(np.float64), actual, self._targets(task, span)))
                 if not task.classes:
                     errors[index].add(actual - expected)

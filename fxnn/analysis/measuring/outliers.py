@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fxnn._support.errors import FxnnError, first_few
-from fxnn.analysis.measuring.tasks import task_of, winners
+from fxnn.analysis.measuring.tasks import task_of
 from fxnn.data.dataset import Dataset, joined
 from fxnn.model.decoding import readers_of
-from fxnn.model.heads import for_logits
+from fxnn.model.heads import for_logits, winners
 from fxnn.model.model import Model
 from fxnn.quantizer.calibrating.statistics.probes import InputRanges, Range
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError
 from fxnn.analysis.measuring.metrics import BINARY_F1, NAMED, Bootstrap, Metric
-from fxnn.analysis.measuring.tasks import Task, winners
+from fxnn.analysis.measuring.tasks import Task
 from fxnn.data.dataset import Dataset
+from fxnn.model.heads import winners
 from fxnn.model.model import Model
 
 Span = slice | np.ndarray

@@ -135,7 +135,3 @@ def _task_with_target_for_each_output(targets: np.ndarray, shape: Shape, head: s
     if head in SOFTMAXES or (zeros_and_ones and (targets.sum(axis=-1) == 1).all()):
         return Task(shape[-1], targets.argmax(axis=-1))
     return Task(0, targets)
-
-
-def winners(scores: np.ndarray, threshold: float) -> np.ndarray:
-    return scores.argmax(axis=-1) if scores.shape[-1] > 1 else (scores[..., 0] > threshold).astype(int)

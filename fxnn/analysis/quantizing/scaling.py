@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from fxnn._support.diagnostics import Diagnostic, Option, ruin
-from fxnn.analysis.measuring.tasks import Task, winners
+from fxnn.analysis.measuring.tasks import Task
 from fxnn.data.dataset import Dataset
+from fxnn.model.heads import winners
 from fxnn.model.model import Model
 
 # As the user would type a scale, its value, and the offset.

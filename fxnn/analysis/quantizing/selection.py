@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from fxnn.analysis.measuring.outliers import channel_ends
-from fxnn.analysis.measuring.tasks import Task, winners
+from fxnn.analysis.measuring.tasks import Task
 from fxnn.data.dataset import Dataset
-from fxnn.model.heads import for_logits
+from fxnn.model.heads import for_logits, winners
 from fxnn.model.model import Model
 
 _WORK = 1 << 27  # Values that the float model may compute in looking through the samples.
