@@ -26,16 +26,22 @@ def images(count: int) -> np.ndarray:
     return ((np.float32(pixels) / 255 - _MEAN) / _DEVIATION).transpose(0, 3, 1, 2)
 
 
+def exported(name: str) -> Path:
+    """The float model's ONNX file."""
+    path = _KEPT / f"{name}.onnx"
+    if not path.exists():
+        _KEPT.mkdir(parents=True, exist_ok=True)
+        x = images(8)
+        module = _resnet18() if name == "resnet18" else _mobilenet_v2(x)
+        torch.onnx.export(module.eval(), (torch.from_numpy(x[:1]),), path, external_data=False, verbose=False)
+    return path
+
+
 def network(name: str) -> fxnn.Network:
     path = _KEPT / f"{name}.fxnn"
     if not path.exists():
-        _KEPT.mkdir(parents=True, exist_ok=True)
-        x = images(32)
-        module = _resnet18() if name == "resnet18" else _mobilenet_v2(x[:8])
-        example = (torch.from_numpy(x[:1]),)
-        torch.onnx.export(module.eval(), example, path.with_suffix(".onnx"), external_data=False, verbose=False)
         with warnings.catch_warnings(action="ignore", category=fxnn.FxnnWarning):
-            fxnn.quantize(fxnn.load_model(path.with_suffix(".onnx")), x, bits=8, max_loss=100).save(path)
+            fxnn.quantize(fxnn.load_model(exported(name)), images(32), bits=8, max_loss=100).save(path)
     return fxnn.load(path)
 
 

@@ -152,12 +152,23 @@ def test_the_examples_for_a_board(users_files, no_person_or_board):
     assert all(map(run_examples, FOR_ONE_BOARD))
 
 
+def run_notebook(name):
+    cells = [cell for cell in json.loads((ROOT / "docs" / name).read_text())["cells"] if "outputs" in cell]
+    assert [cell["execution_count"] for cell in cells] == list(range(1, len(cells) + 1))
+    assert all(output["output_type"] != "error" for cell in cells for output in cell["outputs"])
+    run_python("\n".join("".join(cell["source"]) for cell in cells), {})
+
+
 @pytest.mark.long
 def test_the_notebook(tmp_path, monkeypatch, no_person_or_board):
     need("ghdl")
     monkeypatch.chdir(tmp_path)
-    cells = [cell for cell in json.loads((ROOT / "docs/notebook.ipynb").read_text())["cells"] if "outputs" in cell]
-    assert [cell["execution_count"] for cell in cells] == list(range(1, len(cells) + 1))
-    assert all(output["output_type"] != "error" for cell in cells for output in cell["outputs"])
-    run_python("\n".join("".join(cell["source"]) for cell in cells), {})
+    run_notebook("notebook.ipynb")
     assert (tmp_path / "rtl" / "manifest.json").exists()
+
+
+@pytest.mark.long
+def test_the_notebook_for_pytorch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_notebook("pytorch.ipynb")
+    assert (tmp_path / "f1.pdf").exists() and (tmp_path / "cnn.onnx").exists()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fxnn._support.diagnostics import Diagnostic
-from fxnn._support.errors import FxnnError
+from fxnn._support.errors import FxnnError, warn
 from fxnn._support.files import PathLike
 from fxnn._support.tables import Table, as_html
 from fxnn.config.scopes import Config
@@ -156,7 +156,9 @@ class Network:
         from fxnn.to_onnx.model import onnx_model  # It needs the package onnx.
 
         integer = as_quantized(self._integer)
-        return onnx_model(integer.graph, integer.name, form)
+        model, diagnostics = onnx_model(integer.graph, integer.name, form)
+        warn(*diagnostics)
+        return model
 
     def save(self, path: PathLike) -> None:
         """Writes a .fxnn file, which holds the float model too."""

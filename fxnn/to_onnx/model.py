@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from fxnn._support.diagnostics import note
-from fxnn._support.errors import check_choice, first_few, located, warn
+from fxnn._support.diagnostics import Diagnostic, note
+from fxnn._support.errors import check_choice, first_few, located
 from fxnn._support.progress import tracked
 from fxnn._support.version import VERSION
 from fxnn.graph.graph import Graph
@@ -15,7 +15,7 @@ from fxnn.to_onnx.writer import Value, Writer, onnx
 _IR_VERSION = 10  # That of the newest operators that are used, so that older runtimes open the file.
 
 
-def onnx_model(graph: Graph, title: str, form: str) -> Any:
+def onnx_model(graph: Graph, title: str, form: str) -> tuple[Any, list[Diagnostic]]:
     form = str(form).strip().lower()
     check_choice("form of ONNX", form, DIALECTS)
     dialect = DIALECTS[form]
@@ -40,11 +40,9 @@ def onnx_model(graph: Graph, title: str, form: str) -> Any:
     inputs = [_port(node.layer, node.result, dialect) for node in graph.inputs]
     outputs = [_port(name, tensor, dialect) for name, tensor in zip(output_names, graph.outputs)]
     body = onnx.helper.make_graph(writer.nodes, title, inputs, outputs, writer.constants)
-    remarks = [f"In {first_few(map(repr, layers))}, {how}." for how, layers in writer.inexact.items()]
-    model = _with_header(body, dialect, " ".join(remarks))
-    if remarks:
-        warn(note("onnx-inexact", f"{dialect.title} cannot express every step exactly. {' '.join(remarks)}"))
-    return model
+    remarks = " ".join(f"In {first_few(map(repr, layers))}, {how}." for how, layers in writer.inexact.items())
+    inexact = note("onnx-inexact", f"{dialect.title} cannot express every step exactly. {remarks}")
+    return _with_header(body, dialect, remarks), [inexact] if remarks else []
 
 
 def _output_names(graph: Graph, taken: list[str]) -> list[str]:
