@@ -70,6 +70,23 @@ architecture rtl of fxnn_line_buffer is
     return strides;
   end function strides_along;
 
+  -- Bit by bit, it takes a few LUTs. Written with `<`, it would take a carry chain, which is slower.
+  function is_below (value : unsigned; limit : integer) return std_logic is
+    variable below : std_logic := '0';
+  begin
+    if limit <= 0 or limit >= 2 ** value'length then
+      return to_logic(limit > 0);
+    end if;
+    for place in 0 to value'length - 1 loop
+      if limit / 2 ** place mod 2 = 1 then
+        below := below or not value(place);
+      else
+        below := below and not value(place);
+      end if;
+    end loop;
+    return below;
+  end function is_below;
+
   signal at_end                       : std_logic_vector(per_loop'range);
   signal advance                      : std_logic_vector(1 to 1);
   signal address                      : unsigned(ceil_log(SIZE + SPREAD + 1) - 1 downto 0);
@@ -117,11 +134,19 @@ begin
   each_axis : for axis in 0 to 1 generate
     constant PADDED : boolean := PAD_BEFORE(axis) > 0 or REACH(axis) > IMAGE(axis);
 
-    -- Before the image it has wrapped round, so one comparison finds both edges.
+    -- Of the first window's tap. Before the image it has wrapped round.
     signal place : unsigned(ceil_log(larger(REACH(axis), PAD_BEFORE(axis) + IMAGE(axis)) + 1) - 1 downto 0);
   begin
     each_window : for window in 0 to WINDOWS(axis) - 1 generate
-      outside(axis + window) <= to_logic(PADDED and place + window * STRIDE(axis) >= IMAGE(axis));
+      -- The places at which this window's tap enters the image, and leaves it.
+      constant FIRST : integer  := -window * STRIDE(axis);
+      constant STOP  : integer  := FIRST + IMAGE(axis);
+      constant LAP   : positive := 2 ** place'length;
+
+      signal is_inside : std_logic;
+    begin
+      is_inside <= is_below(place, STOP) or (is_below(place, LAP + STOP) and not is_below(place, LAP + FIRST));
+      outside(axis + window) <= to_logic(PADDED) and not is_inside;
     end generate each_window;
 
     follow : if PADDED generate

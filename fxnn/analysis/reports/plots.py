@@ -64,10 +64,10 @@ def _label(axes: Axes, title: str, x_label: str, first: Evaluation) -> None:
 
 
 def _finish(
-    axes: Axes, points: Sequence[Evaluation], chosen: Evaluation | None, x: float, corner: Any = "lower right"
+    axes: Axes, points: Sequence[Evaluation], chosen: tuple[float, float] | None, corner: Any = "lower right"
 ) -> None:
     if chosen:
-        axes.plot(x, _score(chosen), "o", markersize=13, fillstyle="none", color="crimson", label="chosen")
+        axes.plot(*chosen, "o", markersize=13, fillstyle="none", color="crimson", label="chosen")
     scores = list(map(_score, points))
     # A collapsed point would flatten the part of the curve that matters.
     if _metric(points[0]) in _SHARES and max(scores) - min(scores) > 15:
@@ -108,7 +108,11 @@ def accuracy_against_bits(axes: Axes, name: str, points: Sequence[SweepPoint], c
         elif curves == 1 and 1 < len(runs) == len(intervals):
             axes.fill_between(widths, *np.transpose(intervals), **band, label="95% confidence interval")
     axes.xaxis.set_major_locator(ticker.MaxNLocator(16, integer=True))
-    _finish(axes, points, chosen, getattr(chosen, axis, 0))
+    ring = None
+    if chosen:
+        seeds = by_width([chosen, *points])[0][1:] or [chosen]
+        ring = getattr(chosen, axis), float(np.median(list(map(_score, seeds))))
+    _finish(axes, points, ring)
     return axes
 
 
@@ -124,7 +128,7 @@ def size_against_accuracy(axes: Axes, name: str, tries: Tries) -> Axes:
     sizes = list(map(size, front))
     axes.step(sizes, list(map(_score, front)), "o-", where="post", markersize=4, label="best for its size")
     axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
-    _finish(axes, points, chosen, size(chosen) if chosen else 0)
+    _finish(axes, points, (size(chosen), _score(chosen)) if chosen else None)
     return axes
 
 
@@ -154,7 +158,12 @@ def accuracy_against_hardware(
     axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
     axes.margins(0.08)
     chosen = chosen if chosen and chosen.hardware else None
-    _finish(axes, points, chosen, bought(chosen) if chosen else 0, "lower left" if fills_part else "lower right")
+    _finish(
+        axes,
+        points,
+        (bought(chosen), _score(chosen)) if chosen else None,
+        "lower left" if fills_part else "lower right",
+    )
     return axes
 
 
