@@ -10,10 +10,10 @@ import numpy as np
 from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import Shape
 from fxnn._support.progress import tracked
-from fxnn.data.frames import by_name
+from fxnn.data.frames import by_name, column_names, named, with_columns
 from fxnn.data.spool import Spool
 
-_LABEL_KEYS = ("label", "labels", "y", "target", "targets", "class")
+LABEL_KEYS = ("label", "labels", "y", "target", "targets", "class")
 _MOST_SORTED = 100  # Times the samples that are wanted.
 
 
@@ -67,20 +67,32 @@ def gathered(loader: Any, ports: Ports, most: int | None = None) -> tuple[Any, A
     It stops at the `most` samples, unless they come sorted by their labels and so show only some of the classes.
     """
     xs, ys = [Spool() for _ in ports.inputs], [Spool() for _ in ports.outputs]
+    columns: dict[Spool, tuple[str, ...]] = {}  # Of the first batch, if it holds data frames.
     is_sorted, last = True, -math.inf
     total = len(loader) if most is None and isinstance(loader, Sized) and _knows_length(loader) else None
     for batch in tracked(_batches_of(loader), "reading batch", total):
         x, y = split(batch, ports)
         for spool, part in (*zip(xs, x), *zip(ys, y)):
-            spool.add(part)
+            spool.add(np.asarray(with_columns(part, columns.setdefault(spool, column_names(part)))))
         is_sorted = is_sorted and bool(y) and _rises_from(last, y[0])
         last = y[0].flat[-1] if is_sorted and y[0].size else last
         if most is not None and xs[0].count >= most * (_MOST_SORTED if is_sorted else 1):
             break
     if not xs[0].count:
         raise _no_batches()
-    x, y = [spool.rows() for spool in xs], [np.asarray(spool.rows()) for spool in ys if spool.count]
+    x = [named(spool.rows(), columns[spool]) for spool in xs]
+    y = [named(np.asarray(spool.rows()), columns[spool]) for spool in ys if spool.count]
     return x[0] if len(x) == 1 else x, y[0] if len(y) == 1 else y or None
+
+
+def gathered_with(loader: Any, y: Any, ports: Ports, most: int | None = None) -> tuple[Any, Any]:
+    """As `gathered`, where the user may have given labels beside the loader."""
+    x, own = gathered(loader, ports, most)
+    if y is not None and own is not None:
+        raise FxnnError("the batches have labels of their own. Leave out y.")
+    if y is not None and "Random" in type(getattr(loader, "sampler", None)).__name__:
+        raise FxnnError("the loader shuffles its samples, so y does not match them. Put the labels in its batches.")
+    return x, own if y is None else y
 
 
 def split(batch: Any, ports: Ports) -> tuple[list[np.ndarray], list[np.ndarray]]:
@@ -114,7 +126,7 @@ def _by_keys(batch: Mapping[Any, Any], ports: Ports) -> tuple[Any, Any]:
     parts = {str(key).lower(): value for key, value in batch.items()}
     x, y = ([parts.pop(name.lower()) for name in names if name.lower() in parts] for names in ports[:2])
     if not y and len(ports.outputs) == 1:
-        y = [parts.pop(key) for key in _LABEL_KEYS if key in parts][:1]
+        y = [parts.pop(key) for key in LABEL_KEYS if key in parts][:1]
     if not x and len(ports.inputs) == 1:
         x = list(parts.values())
         if len(x) > 1:
@@ -132,7 +144,8 @@ def _arrays(value: Any, names: Sequence[str], what: str) -> list[np.ndarray]:
         value = list(value.values()) if len(value) == len(names) == 1 else by_name(value, names, what)
     is_list = isinstance(value, list | tuple)
     if len(names) == 1:
-        return [as_array(value[0] if is_list and len(value) == 1 and _has_arrays(value[0]) else value)]
+        value = value[0] if is_list and len(value) == 1 and _has_arrays(value[0]) else value
+        return [named(as_array(value), column_names(value))]
     if not is_list or len(value) != len(names):
         raise FxnnError(
             f"the model has {len(names)} {what}s. Give each batch {len(names)} arrays, in the model's order."

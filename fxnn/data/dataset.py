@@ -10,7 +10,7 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError, located
 from fxnn._support.geometry import Shape, shape_text
-from fxnn.data.batches import Ports, as_array, gathered, holds_batches
+from fxnn.data.batches import Ports, as_array, gathered, gathered_with, holds_batches
 from fxnn.data.contract import InputContract
 from fxnn.data.encoding import Encoding, FloatBits
 from fxnn.data.files.classes import are_numbers, class_names
@@ -47,10 +47,9 @@ class Dataset:
             if y is not None:
                 raise FxnnError("these samples came from fxnn.load_data, which takes their labels too. Leave out y.")
             return x
-        contract = InputContract(columns=column_names(x), label_columns=column_names(y))
         if holds_batches(x, shapes):
-            x, paired = gathered(x, Ports(["x"] * len(shapes), ["y"] * outputs, shapes))
-            y = paired if y is None else y
+            x, y = gathered_with(x, y, Ports(["x"] * len(shapes), ["y"] * outputs, shapes))
+        contract = InputContract(columns=column_names(x), label_columns=column_names(y))
         inputs = tuple(_fitted(array, shape) for array, shape in zip(each_of(x, len(shapes), "input"), shapes))
         if isinstance(y, Iterator):
             y = gathered(y, Ports(["y"] * outputs, []))[0]

@@ -11,6 +11,19 @@ from fxnn._support.geometry import Shape
 from fxnn.data.names import column_order
 
 
+class _Table(np.ndarray):
+    columns: tuple[str, ...]
+
+
+def named(rows: Any, columns: tuple[str, ...]) -> Any:
+    """Rows that keep their columns' names, as a data frame does."""
+    if not columns:
+        return rows
+    table = rows.view(_Table) if isinstance(rows, np.ndarray) else rows
+    table.columns = columns
+    return table
+
+
 def column_names(value: Any) -> tuple[str, ...]:
     """Of a data frame. Anything else has none."""
     return tuple(map(str, value.columns)) if hasattr(value, "columns") and hasattr(value, "__array__") else ()

@@ -12,7 +12,7 @@ import numpy as np
 from fxnn._support.geometry import Shape, shape_text
 from fxnn._support.progress import reporting
 from fxnn._support.tables import Table, as_html
-from fxnn.data.batches import Ports, gathered, holds_batches, is_loader
+from fxnn.data.batches import Ports, gathered, gathered_with, holds_batches, is_loader
 from fxnn.data.contract import InputContract
 from fxnn.data.dataset import Dataset, for_user, joined
 from fxnn.data.frames import by_name, column_names
@@ -210,7 +210,8 @@ class Model:
     @reporting("Predicting")
     def predict(self, x: Any) -> Any:
         """The float32 result: an array, or a list of them if the model has several outputs."""
-        x = gathered(x, self.ports)[0] if is_loader(x) else by_name(x, self.ports.inputs, "input")
+        x = gathered(x, self.ports)[0] if holds_batches(x, self.input_shapes) else x
+        x = by_name(x, self.ports.inputs, "input")
         model = settled_for(self, x)
         data = Dataset.of(x, model.input_shapes)
         results = (model.run(batch) for batch in data.batches(model.batch_size))
@@ -230,8 +231,7 @@ def settled_for(model: Model, x: Any) -> Model:
 def with_samples(model: Model, x: Any, y: Any = None, most: int | None = None) -> tuple[Model, Dataset]:
     """As `settled_for`, but x may also be one long recording. Of a loader, about the `most` samples are read."""
     if holds_batches(x, model.input_shapes):
-        x, paired = gathered(x, model.ports, most if is_loader(x) else None)
-        y = paired if y is None else y
+        x, y = gathered_with(x, y, model.ports, most if is_loader(x) else None)
     x, y = by_name(x, model.ports.inputs, "input"), by_name(y, model.outputs, "output")
     named = InputContract(columns=column_names(x))
     shapes = model.input_shapes

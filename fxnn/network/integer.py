@@ -11,7 +11,7 @@ import numpy as np
 from fxnn._support.errors import FxnnError, check_choice, located
 from fxnn._support.geometry import Shape
 from fxnn._support.progress import reporting, tracked
-from fxnn.data.batches import Ports, gathered, is_loader
+from fxnn.data.batches import Ports, gathered, holds_batches
 from fxnn.data.columns import Columns
 from fxnn.data.contract import InputContract
 from fxnn.data.dataset import Dataset, for_user, joined, only_rows
@@ -108,7 +108,7 @@ class IntegerNetwork:
 
     def samples(self, x: Any) -> Dataset:
         """Real inputs, each of which is one sample."""
-        if is_loader(x):
+        if holds_batches(x, self.input_shapes):
             x = gathered(x, Ports([node.layer for node in self.graph.inputs], ["y"], self.input_shapes))[0]
         return Dataset.of(self._by_name(x), self.input_shapes).under(self.contract)
 

@@ -3,7 +3,7 @@
 import inspect
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError
 from fxnn._support.extras import require
-from fxnn.data.batches import Ports, first_batch, is_loader, split
+from fxnn.data.batches import LABEL_KEYS, Ports, first_batch, is_loader, split
 from fxnn.data.dataset import Dataset
 from fxnn.readers.report import Reading
 
@@ -30,37 +30,47 @@ def read_module(module: Any, example: Any) -> Reading:
     require("onnxscript", "torch", "PyTorch's exporter")
     if example is None:
         raise FxnnError("a module does not know the shape of its input. Give some samples, as `example` or as x.")
-    names = _input_names(module)
-    inputs = tuple(_like_weights(torch, module, rows[:1]) for rows in _inputs_in(example, names))
+    needed, optional = _argument_names(module)
+    batch = _batch_in(example, needed)
+    given = [name for name in optional if isinstance(batch, Mapping) and name in batch and name not in LABEL_KEYS]
+    names = [*needed, *given] or ["x"]
+    inputs = tuple(_like_weights(torch, module, rows[:1]) for rows in _inputs_in(batch, names))
+    by_place, by_name = inputs[: len(names) - len(given)], dict(zip(given, inputs[len(needed) :]))
     with _for_inference(torch, module):
         try:
-            module(*inputs)
+            module(*by_place, **by_name)
         except Exception as error:
             shapes = ", ".join(str(tuple(each.shape)) for each in inputs)
             raise FxnnError(f"it cannot run on a batch of shape {shapes} ({error}). Check the samples.") from error
         try:
-            program = torch.onnx.export(module, inputs, dynamo=True, verbose=False)
+            program = torch.onnx.export(module, by_place, kwargs=by_name, dynamo=True, verbose=False)
         except Exception as error:
             cause = str(error.__cause__ or error).strip().partition("\n")[0]
             raise FxnnError(f"PyTorch cannot export it ({cause}). Remove branches on tensors' values.") from error
     return read_proto(program.model_proto, Path(type(module).__name__))
 
 
-def _input_names(module: Any) -> list[str]:
-    """The arguments that `forward` needs."""
+def _argument_names(module: Any) -> tuple[list[str], list[str]]:
+    """Those that `forward` needs, and those that have a default."""
     arguments = inspect.signature(module.forward).parameters.values()
     needed = [each.name for each in arguments if each.default is each.empty and each.kind < each.VAR_POSITIONAL]
-    return needed or ["x"]
+    return needed, [each.name for each in arguments if each.default is not each.empty]
 
 
-def _inputs_in(example: Any, names: list[str]) -> list[np.ndarray]:
+def _batch_in(example: Any, needed: list[str]) -> Any:
     if isinstance(example, Dataset):
-        return next(example.batches(1))[: len(names)]
+        return example
     if is_loader(example):
-        example = first_batch(example)[0]
-    elif isinstance(example, list) and example and (len(names) == 1 or not hasattr(example[0], "__array__")):
-        example = example[0]  # Of a list of batches.
-    return split(example, Ports(names, ["y"]))[0]
+        return first_batch(example)[0]
+    if isinstance(example, list) and example and (len(needed) <= 1 or not hasattr(example[0], "__array__")):
+        return example[0]  # Of a list of batches.
+    return example
+
+
+def _inputs_in(batch: Any, names: list[str]) -> list[np.ndarray]:
+    if isinstance(batch, Dataset):
+        return next(batch.batches(1))[: len(names)]
+    return split(batch, Ports(names, ["y"]))[0]
 
 
 def _like_weights(torch: Any, module: Any, rows: np.ndarray) -> Any:

@@ -22,6 +22,9 @@ class Grid(NamedTuple):
     def width(self) -> int:
         return least_width(self.low, self.high, signed=self.low < 0)
 
+    def of_width(self, width: int) -> "Grid":
+        return Grid(self.step, *code_range(width, self.low < 0), self.zero_point)
+
 
 class Dialect(Protocol):
     title: str
@@ -35,12 +38,15 @@ class Dialect(Protocol):
     def matrix_product(self, writer: Writer, x: Value, codes: np.ndarray, steps: np.ndarray) -> Value:
         """With weights that have a step for each column."""
 
+    def holding(self, grid: Grid) -> Grid:
+        """With all the codes that its quantizer lets pass."""
+
     def quantized(self, writer: Writer, x: Value, grid: Grid, rounding: str) -> Value: ...
 
 
-def _limited(writer: Writer, x: Value, grid: Grid, held: tuple[int, int]) -> Value:
+def _limited(writer: Writer, x: Value, grid: Grid, held: Grid | None) -> Value:
     """To the grid's ends, where the quantizer that follows would let more codes pass."""
-    if (grid.low, grid.high) == held:
+    if grid == held:
         return x
     ends = ((code - grid.zero_point) * grid.step for code in (grid.low, grid.high))
     return writer.apply("Clip", x, *map(writer.constant, ends))
@@ -62,14 +68,17 @@ class Qdq:
     def matrix_product(self, writer: Writer, x: Value, codes: np.ndarray, steps: np.ndarray) -> Value:
         return writer.apply("MatMul", x, self.dequantized(writer, codes, steps, 1))
 
+    def holding(self, grid: Grid) -> Grid:
+        return grid.of_width(8 if grid.width <= 8 else max(grid.width, 16))
+
     def quantized(self, writer: Writer, x: Value, grid: Grid, rounding: str) -> Value:
         if grid.width > 16:  # QuantizeLinear has no wider type.
-            rounded = writer.apply("Round", writer.times(_limited(writer, x, grid, (0, 0)), 1 / grid.step))
+            rounded = writer.apply("Round", writer.times(_limited(writer, x, grid, None), 1 / grid.step))
             return writer.times(rounded, grid.step)
-        width, signed = 8 if grid.width <= 8 else 16, grid.low < 0
-        dtype = np.dtype(f"{'i' if signed else 'u'}{width // 8}")
+        held = self.holding(grid)
+        dtype = np.dtype(f"{'i' if held.low < 0 else 'u'}{held.width // 8}")
         scale = writer.constant(grid.step), writer.constant(grid.zero_point, dtype)
-        codes = writer.apply("QuantizeLinear", _limited(writer, x, grid, code_range(width, signed)), *scale)
+        codes = writer.apply("QuantizeLinear", _limited(writer, x, grid, held), *scale)
         return writer.apply("DequantizeLinear", codes, *scale)
 
 
@@ -82,6 +91,8 @@ class Qonnx:
     def dequantized(self, writer: Writer, codes: np.ndarray, steps: np.ndarray, axis: int) -> str:
         if codes.ndim == 1:  # hls4ml takes only one step for a bias.
             codes, steps = codes * (steps / steps.min()), steps.min(keepdims=True)
+            if least_width(*extremes(codes)) > 32:
+                return writer.constant(codes * steps)
         steps = steps.reshape(-1, *[1] * (codes.ndim - 1 - axis)) if np.ptp(steps) else steps.flat[0]
         values = writer.constant(codes * steps)
         if (np.abs(codes) == 1).all():
@@ -93,10 +104,12 @@ class Qonnx:
         shared = steps.max(keepdims=True)
         return writer.times(writer.apply("MatMul", x, self.dequantized(writer, codes, shared, 1)), steps / shared)
 
+    def holding(self, grid: Grid) -> Grid:
+        return grid.of_width(max(grid.width, 1 + (grid.low < 0)))  # With a sign, one bit would mean -1 and 1.
+
     def quantized(self, writer: Writer, x: Value, grid: Grid, rounding: str) -> Value:
-        signed = grid.low < 0
-        width = max(grid.width, 1 + signed)  # With a sign, one bit would mean -1 and 1.
-        limited = _limited(writer, x, grid, code_range(width, signed))
+        held = self.holding(grid)
+        limited, width, signed = _limited(writer, x, grid, held), held.width, held.low < 0
         return x._replace(name=self._quant(writer, limited.name, grid.step, grid.zero_point, width, signed, rounding))
 
     def _quant(

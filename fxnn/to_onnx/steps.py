@@ -192,18 +192,20 @@ class Steps:
         """It is the curve itself if that gives the table, and else the table."""
         writer, table = self._writer, node.table
         unit, step = 2.0 ** -node.sources[0].point, 2.0 ** -table.frac_bits[0]
-        if node.function in _CURVES and table.width <= 16:
-            low, high = code_range(table.width, table.signed)
-            exact = np.clip(
-                FUNCTIONS[node.function]((node.first_code + np.arange(len(table.codes))) * unit) / step, low, high
-            )
-            # Runtimes work a curve out to some millionths, which must not tip a rounding.
-            if (np.abs(exact - table.codes) < 0.5 - 2e-6 / step).all():
-                return self._dialect.quantized(
-                    writer, writer.apply(_CURVES[node.function], x), Grid(step, low, high), "half_even"
-                )
-        indices = writer.indices(writer.plus(writer.times(x, 1 / unit), -node.first_code))
-        return x._replace(name=writer.node("Gather", writer.constant(table.codes * step), indices))
+        grid = self._dialect.holding(Grid(step, *code_range(table.width, table.signed)))
+        inputs = (node.first_code + np.arange(len(table.codes))) * unit
+        if node.function in _CURVES and _gives(FUNCTIONS[node.function](inputs), table.codes, grid):
+            x = writer.apply(_CURVES[node.function], x)
+        else:
+            indices = writer.indices(writer.plus(writer.times(x, 1 / unit), -node.first_code))
+            x = x._replace(name=writer.node("Gather", writer.constant(table.codes * step), indices))
+        return self._dialect.quantized(writer, x, grid, "half_even")
+
+
+def _gives(values: np.ndarray, codes: np.ndarray, grid: Grid) -> bool:
+    """Runtimes work a curve out to some millionths, which must not tip a rounding."""
+    exact = np.clip(values / grid.step, grid.low, grid.high)
+    return bool((np.abs(exact - codes) < 0.5 - 2e-6 / grid.step).all())
 
 
 def _least_code(format: Fixed) -> int:

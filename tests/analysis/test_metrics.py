@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy
 from sklearn import metrics
 from support import DEMO, cli, cli_json, demo, dense, model_of, quantize
 
@@ -38,6 +39,20 @@ def test_two_classes_are_judged_by_the_positive_one(tmp_path):
     scores = network.predict(x).ravel()
     assert fxnn.evaluate(network, x, y, metric="f1").metric == pytest.approx(metrics.f1_score(y, scores > 0.5))
     assert fxnn.evaluate(network, x, y, metric="auc").metric == pytest.approx(metrics.roc_auc_score(y, scores))
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize(("activation", "output"), [("linear", "scores"), ("softmax", "logits")])
+def test_logits_are_ranked_by_their_softmax(tmp_path, classes, activation, output):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(300, 4))
+    kernel = random.normal(size=(4, classes)) + 2 * random.normal(size=(4, 1))
+    y = (x @ kernel + random.normal(size=(300, classes))).argmax(axis=1)
+    network = quantize(model_of(tmp_path, (4,), dense(kernel, activation=activation)), x, 8, output=output)
+    chances = scipy.special.softmax(np.float64(network.predict(x)), axis=1)
+    expected = metrics.roc_auc_score(y, chances[:, 1] if classes == 2 else chances, multi_class="ovr")
+    result = fxnn.evaluate(network, x, y, metric="auc")
+    assert result.metric == pytest.approx(expected) and result.float_metric == pytest.approx(expected, abs=0.01)
 
 
 def test_errors_of_a_regression(tmp_path):

@@ -44,6 +44,21 @@ def test_batches_with_no_labels(network, form):
     assert fxnn.evaluate(network, batches_of(x, y, form)) == fxnn.evaluate(network, x)
 
 
+def test_data_frames_in_batches_go_by_their_columns_names():
+    pandas = pytest.importorskip("pandas")
+    model, x, y = demo()
+    frame = pandas.DataFrame(x.reshape(len(x), -1)).add_prefix("pixel")
+    network, backwards = quantize(model, batches_of(frame, y), 4), frame.iloc[:, ::-1]
+    assert fxnn.evaluate(network, batches_of(backwards, y)) == fxnn.evaluate(network, x, y)
+    assert np.array_equal(network.predict(iter([backwards[:70], frame[70:]])), network.predict(x))
+
+
+def test_labels_that_may_not_match_the_batches_are_refused(network):
+    _, x, y = demo()
+    with pytest.raises(fxnn.FxnnError, match="labels of their own"):
+        fxnn.evaluate(network, batches_of(x[::-1], y[::-1]), y)
+
+
 def test_a_data_set_that_was_never_batched(network):
     _, x, y = demo()
     assert fxnn.evaluate(network, zip(x, y)) == fxnn.evaluate(network, x, y)

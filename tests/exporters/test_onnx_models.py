@@ -10,7 +10,7 @@ from qonnx.core.modelwrapper import ModelWrapper
 from qonnx.core.onnx_exec import execute_onnx
 from random_conversions import random_conversions
 from random_networks import priced_network, random_network
-from support import DEMO, as_list, cli, demo, need, quantize, shared_model, shared_path
+from support import DEMO, as_list, cli, demo, dense, model_of, need, quantize, shared_model, shared_path
 
 import fxnn
 from fxnn.network.network import unwrapped
@@ -64,6 +64,19 @@ def test_both_forms_give_the_emulators_results_and_are_read_back(name):
         back = fxnn.quantize(written)
         codes = network.encode(inputs if len(inputs) > 1 else inputs[0])
         assert_equal(as_list(back.run(codes)), as_list(network.run(codes)))
+
+
+@pytest.mark.parametrize("form", RUNTIMES)
+@pytest.mark.parametrize(("function", "bits"), [("sigmoid", 8), ("tanh", 4), ("gelu", 6), ("elu", 8)])
+def test_tables_are_read_back(tmp_path, form, function, bits):
+    random = np.random.default_rng(0)
+    layers = (dense(random.normal(size=(6, 6)) / 2, activation=function) for _ in range(2))
+    x = np.float32(random.normal(size=(300, 6)))
+    network = quantize(model_of(tmp_path, (6,), *layers), x, bits)
+    written = network.to_onnx(form)
+    assert_equal(RUNTIMES[form](written, [x[:4]]), [network.predict(x[:4])])
+    back = fxnn.quantize(written)
+    assert not back.diagnostics and np.array_equal(back.run(network.encode(x)), network.run(network.encode(x)))
 
 
 def any_network(seed):

@@ -42,6 +42,17 @@ def two_inputs_and_refusals():
     with pytest.raises(fxnn.FxnnError, match=r"cannot run on a batch of shape \(1, 3\), \(1, 2\)"):
         fxnn.load_model(module, example=(batch["tokens"], torch.zeros(5, 2)))
 
+    class Masked(nn.Linear):
+        def forward(self, features, unused=None, mask=None, labels=None):
+            return super().forward(features if mask is None else features * mask)
+
+    module, batch = Masked(3, 2), {"mask": torch.rand(5, 3), "features": torch.randn(5, 3), "labels": torch.ones(5)}
+    model = fxnn.load_model(module, example=batch)
+    assert model.predict([batch]) == pytest.approx(module(**batch).detach().numpy(), abs=1e-5)
+    shuffled = torch.utils.data.DataLoader(batch["features"], batch_size=2, shuffle=True)
+    with pytest.raises(fxnn.FxnnError, match="shuffles its samples"):
+        fxnn.evaluate(fxnn.quantize(nn.Linear(3, 2), shuffled, 8), shuffled, torch.arange(5) % 2)
+
 
 if __name__ == "__main__":
     globals()[sys.argv[1]]()

@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
+import scipy
 
 from fxnn._support.errors import FxnnError
 from fxnn.analysis.measuring.metrics import BINARY_F1, NAMED, Bootstrap, Metric
 from fxnn.analysis.measuring.tasks import Task
 from fxnn.data.dataset import Dataset
-from fxnn.model.heads import winners
+from fxnn.model.heads import SOFTMAXES, head_of, winners
 from fxnn.model.model import Model
 
 Span = slice | np.ndarray
@@ -27,6 +28,8 @@ class Scorer:
     ) -> None:
         self._metric = BINARY_F1 if metric == NAMED["f1"] and task.classes == 2 else metric
         self._data, self._task, self._output = data, task, output
+        head = head_of(model, model.outputs[0])
+        self._ranks_logits = metric == NAMED["auc"] and (head is None or (head in SOFTMAXES and output == "logits"))
         truth = self._truth(model)
         kept = [self.kept(span, outputs, is_float=True) for span, outputs in float_batches]
         self.bootstrap = Bootstrap(self._metric, truth, np.concatenate(kept))
@@ -38,6 +41,8 @@ class Scorer:
             return outputs[..., 0].astype(int)
         if needs == "decisions" or self._output == "class":
             return winners(outputs, task.threshold(self._output))
+        if self._ranks_logits and outputs.shape[-1] > 1:  # A logit says nothing until it is set against the others.
+            return np.asarray(scipy.special.softmax(outputs.astype(np.float64), axis=-1))
         is_against_input = needs == "anomalies" or task.targets is None
         targets = self._data.batch(span)[0] if is_against_input or task.targets is None else task.targets[span]
         return self._metric.summary(outputs.astype(np.float64), targets)

@@ -53,14 +53,16 @@ def axes_to_save() -> Axes:
     return Figure(figsize=_INCHES, layout="constrained").subplots()
 
 
-def _label(axes: Axes, title: str, x_label: str, first: Evaluation) -> None:
+def _label(axes: Axes, title: str, x_label: str, points: Sequence[Evaluation]) -> None:
+    first = points[0]
     axes.set_title("".join(filter(str.isprintable, title))[:80], loc="left", parse_math=False)
     axes.set(xlabel=x_label, ylabel=first.metric_name or _LABELS[_metric(first)])
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
-    level = first.float_metric if first.metric is not None else first.float_accuracy and 100 * first.float_accuracy
-    if level is not None:
-        axes.axhline(level, color="0.35", linestyle="--", linewidth=1, label="float")
+    if first.metric is not None or first.float_accuracy is not None:
+        # Each seed leaves other samples to measure.
+        levels = [100 * (each.float_accuracy or 0) if each.metric is None else each.float_metric for each in points]
+        axes.axhline(float(np.median(np.array(levels))), color="0.35", linestyle="--", linewidth=1, label="float")
 
 
 def _finish(
@@ -80,7 +82,7 @@ def accuracy_against_bits(axes: Axes, name: str, points: Sequence[SweepPoint], c
     is_grid = any(point.weight_bits != point.activation_bits for point in points)
     by_activations = len({point.weight_bits for point in points}) == 1 and is_grid
     axis, other = ("activation_bits", "weight_bits") if by_activations else ("weight_bits", "activation_bits")
-    _label(axes, name, axis.replace("_", " ") if is_grid else "bits", points[0])
+    _label(axes, name, axis.replace("_", " ") if is_grid else "bits", points)
     series: dict[str, list[SweepPoint]] = {}
     for point in points:
         parts = [
@@ -122,7 +124,7 @@ def size_against_accuracy(axes: Axes, name: str, tries: Tries) -> Axes:
     def size(point: Evaluation) -> int:
         return cost_of(point, objective)
 
-    _label(axes, name, COSTS[objective], points[0])
+    _label(axes, name, COSTS[objective], points)
     axes.plot(list(map(size, points)), list(map(_score, points)), ".", color="0.6", label="tried")
     front = _front(points, size)
     sizes = list(map(size, front))
@@ -143,7 +145,7 @@ def accuracy_against_hardware(
 
     points = [run[0] for run in by_width(points)]
     part = f" on the {points[0].hardware.part}" if points[0].hardware else ", whose weights no FPGA holds"
-    _label(axes, name[:40] + part, "samples a second" if fills_part else "LUTs", points[0])
+    _label(axes, name[:40] + part, "samples a second" if fills_part else "LUTs", points)
     fitting = [point for point in points if point.hardware and point.hardware.fits]
     too_large = [point for point in points if point.hardware and not point.hardware.fits]
     for group, marker, label in ((fitting, ".", "fits"), (too_large, "x", "does not fit")):

@@ -8,7 +8,7 @@ import numpy as np
 from fxnn.graph import primitives as p
 from fxnn.graph.tensor import MAX_OPERAND_WIDTH, Meaning
 from fxnn.model import operations as ops
-from fxnn.model.activations import Rectifier
+from fxnn.model.activations import Rectifier, SampledCurve
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model
 from fxnn.model.quantizers import ElementFormats, Grid, Staircase
@@ -84,6 +84,7 @@ def _as_tflite(site: Site, chain: Chain, grid: Grid) -> Chain | None:
 def _has_few_codes(chain: Chain, layer: Layer, grid: Grid) -> bool:
     is_shared = not isinstance(layer.activation, Rectifier) or layer.activation.slopes.size == 1
     only_exact_way = grid.count > _MOST_LEVELS and not isinstance(layer.activation, Rectifier)
+    only_exact_way |= isinstance(layer.activation, SampledCurve)
     return is_shared and chain.is_uniform and chain.tensor.width <= (16 if only_exact_way else activations.INDEX_BITS)
 
 

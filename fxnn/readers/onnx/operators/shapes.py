@@ -9,6 +9,7 @@ import numpy as np
 from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import check_shape
 from fxnn.model import operations as ops
+from fxnn.model.activations import SampledCurve
 from fxnn.model.building.axes import shaped
 from fxnn.model.building.builder import Value
 from fxnn.readers.onnx.constants import axes_of, slices_of
@@ -18,6 +19,8 @@ from fxnn.readers.report import finite_float32
 
 @lowers("Gather", "axis")
 def _gather(node: Node, x: Value | np.ndarray, indices: Value | Tokens | np.ndarray) -> Value:
+    if isinstance(indices, Tokens) and isinstance(x, np.ndarray) and x.ndim == 1:
+        return node.builder.activation(indices.value, _table(finite_float32(x)))
     if not isinstance(indices, np.ndarray):
         if not isinstance(x, np.ndarray) or x.ndim != 2 or node.get("axis", 0):
             raise FxnnError(
@@ -32,6 +35,13 @@ def _gather(node: Node, x: Value | np.ndarray, indices: Value | Tokens | np.ndar
     if node.is_lifted:
         return node.builder.viewed(picked, shape or (1,))
     return shaped(node.builder, picked, shape, "_reshape")
+
+
+def _table(entries: np.ndarray) -> SampledCurve:
+    """Of the floats that are cast to its indices. The cast drops their fractions, and negative ones count back."""
+    count = len(entries)
+    points = (np.arange(-count, count)[:, None] + [-1e-6, 0, 1e-6]).ravel()
+    return SampledCurve("table", points, entries[points.astype(int)].astype(np.float64))
 
 
 @lowers("Flatten", "axis")
