@@ -19,7 +19,7 @@ def named(rows: Any, columns: tuple[str, ...]) -> Any:
     """Rows that keep their columns' names, as a data frame does."""
     if not columns:
         return rows
-    table = rows.view(_Table) if isinstance(rows, np.ndarray) else rows
+    table: Any = rows.view(_Table) if isinstance(rows, np.ndarray) else rows
     table.columns = columns
     return table
 

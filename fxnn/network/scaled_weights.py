@@ -57,7 +57,7 @@ def with_quantized_weights(plan: Plan) -> Model:
         operation, products = layer.operation, plan.layers[layer.name].products
         if products and isinstance(operation, Linear):
             codes, scales = _of_computed(plan, layer, operation, products.weights)
-            bias = products.bias and (products.bias.values * _factors_after(plan, layer)).astype(np.float32)
+            bias = (products.bias.values * _factors_after(plan, layer)).astype(np.float32) if products.bias else None
             operation = replace(operation, kernel=(codes * scales).astype(np.float32), bias=bias)
         elif products and isinstance(operation, Embed):
             operation = replace(

@@ -53,7 +53,8 @@ def _limited(writer: Writer, x: Value, grid: Grid, held: Grid | None) -> Value:
 
 
 class Qdq:
-    title, opset, roundings = "QDQ", 21, ("half_even",)
+    title, opset = "QDQ", 21
+    roundings: tuple[str, ...] = ("half_even",)
     batch: int | str = "batch"
 
     def dequantized(self, writer: Writer, codes: np.ndarray, steps: np.ndarray, axis: int) -> str:
@@ -85,7 +86,8 @@ class Qdq:
 class Qonnx:
     """Of its roundings, these are the two that hls4ml takes. Its tools want a fixed batch."""
 
-    title, opset, roundings = "QONNX", 13, ("half_even", "floor")
+    title, opset = "QONNX", 13
+    roundings: tuple[str, ...] = ("half_even", "floor")
     batch: int | str = 1
 
     def dequantized(self, writer: Writer, codes: np.ndarray, steps: np.ndarray, axis: int) -> str:

@@ -51,8 +51,8 @@ class Steps:
             case p.Multiply():
                 return writer.apply("Mul", x, writer.in_order(sources[1], x.order).name)
             case p.MatMul():
-                *pairs, rows, terms = range(len(x.shape))
-                columns = writer.in_order(sources[1], (*pairs, terms, rows))
+                *pairs, rows, inner = range(len(x.shape))
+                columns = writer.in_order(sources[1], (*pairs, inner, rows))
                 return writer.apply("MatMul", writer.channels_last(x), columns.name)
             case p.ChannelMultiply():
                 return writer.times(x, node.multipliers.values)
@@ -132,12 +132,11 @@ class Steps:
     def _bias(self, node: p.Dot) -> str | None:
         """It takes in what the rounding after it must add, if that lies on the sum's grid."""
         codes, units = node.aligned_bias, units_of(node.product_frac_bits + node.sum_shifts)
-        reader, *others = self._graph.consumers[node.result] or [None]
-        if isinstance(reader, p.Requantize) and not others and node.result not in self._graph.outputs:
-            nudge = (
-                nudge_for(self._writer, self._dialect, reader.format.rounding, 2.0**-reader.format.frac_bits, units)[0]
-                / units
-            )
+        readers = self._graph.consumers[node.result]
+        reader = readers[0] if len(readers) == 1 else None
+        if isinstance(reader, p.Requantize) and node.result not in self._graph.outputs:
+            step = 2.0**-reader.format.frac_bits
+            nudge = nudge_for(self._writer, self._dialect, reader.format.rounding, step, units)[0] / units
             if not (nudge % 1).any():
                 codes = codes + np.array([int(each) for each in nudge], object)
                 self._in_bias.add(node.result)
