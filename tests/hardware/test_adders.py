@@ -127,7 +127,7 @@ def test_sums_that_end_a_design_have_the_width_of_their_port(tmp_path):
 
 def test_slow_sharing_shows_its_progress(tmp_path, monkeypatch):
     arguments = "generate", *DEMO, "--multipliers", "full", "--bits", 3, "-o", tmp_path
-    monkeypatch.setattr("fxnn.cli.display._QUICK_SECONDS", 1000)
+    monkeypatch.setattr("fxnn.cli.display.QUICK_SECONDS", 1000)
     assert "%" not in cli(*arguments).stderr
-    monkeypatch.setattr("fxnn.cli.display._QUICK_SECONDS", -1)
+    monkeypatch.setattr("fxnn.cli.display.QUICK_SECONDS", -1)
     assert "hidden, 100%" in cli(*arguments).stderr

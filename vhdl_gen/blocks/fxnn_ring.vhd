@@ -52,7 +52,9 @@ architecture rtl of fxnn_ring is
     return to_integer(number(ceil_log(DEPTH) - 1 downto 0));
   end function place_of;
 
-  constant FIRST_LIMIT : number_type := to_unsigned(DEPTH, number_type'length);
+  constant FIRST_LIMIT  : number_type := to_unsigned(DEPTH, number_type'length);
+  constant ADDRESS_BITS : positive    := ceil_log(SIZE + (READERS - 1) * SPACING + 1);
+  constant FRAME_BITS   : positive    := ceil_log(DEPTH / SIZE + 2);
 
   signal next_free         : number_type := (others => '0');
   signal limit             : number_type := FIRST_LIMIT;  -- The first word for which there is no room
@@ -64,8 +66,16 @@ architecture rtl of fxnn_ring is
   signal can_read          : std_logic;
   signal advance           : std_logic_vector(1 to ring_latency(DEEP) - 1);
   signal padded, held      : std_logic_vector(out_data'range);
+  signal wanted            : unsigned(ADDRESS_BITS downto 0)              := (others => '0');
+  signal present           : unsigned(FRAME_BITS + ADDRESS_BITS downto 0) := (others => '0');
+  signal lacking           : unsigned(present'length downto 0);
 begin
-  is_there      <= to_logic(whole_frames /= 0 or (written > request_address and not (request_last or WHOLE)));
+  -- A whole frame serves any request. In one subtraction that takes one carry chain, and no logic after it.
+  wanted  <= to_logic(request_last or WHOLE) & to_unsigned(request_address, ADDRESS_BITS);
+  present <= to_unsigned(whole_frames, FRAME_BITS) & to_unsigned(written, ADDRESS_BITS + 1);
+  lacking <= resize(wanted, lacking'length) - present;
+
+  is_there      <= lacking(lacking'high);
   offered       <= request_valid and is_there;
   request_ready <= can_read and is_there;
   in_ready      <= has_room;
