@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 from torch import nn
 
 import fxnn
+from fxnn.model.operations import Linear, Pool
 
 _KEPT = Path(__file__).parents[1] / "build" / "benchmarks"  # Quantizing them takes minutes.
 _MEAN, _DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
@@ -43,6 +44,15 @@ def network(name: str) -> fxnn.Network:
         with warnings.catch_warnings(action="ignore", category=fxnn.FxnnWarning):
             fxnn.quantize(fxnn.load_model(exported(name)), images(32), bits=8, max_loss=100).save(path)
     return fxnn.load(path)
+
+
+def at_4_bits(x: np.ndarray, seed: int) -> fxnn.Network:
+    """ResNet-18. Its first and its last layer have weights and inputs of 8 bits, as in the papers."""
+    model = fxnn.load_model(exported("resnet18"))
+    first, *_, last = (layer for layer in model.layers if isinstance(layer.operation, Linear))
+    pool = next(layer for layer in reversed(model.layers) if isinstance(layer.operation, Pool))
+    layers = {first.owner: {"weights": 8}, pool.owner: {"activations": 8}, last.owner: {"weights": 8}}
+    return fxnn.quantize(model, x, 4, scaling="multiplier", config={"layers": layers}, seed=seed)
 
 
 class _Residual(nn.Module):

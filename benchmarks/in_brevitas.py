@@ -1,5 +1,7 @@
 """A float model in Brevitas's layers, with the widths that an fxnn network has in every tensor."""
 
+import math
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -10,7 +12,7 @@ from brevitas.graph.calibrate import bias_correction_mode, calibration_mode
 from brevitas.graph.gpfq import GPFQ, gpfq_mode
 from brevitas.graph.gptq import gptq_mode
 from brevitas.graph.qronos import Qronos
-from brevitas.quant import scaled_int, shifted_scaled_int
+from brevitas.quant import binary, scaled_int, shifted_scaled_int
 from torch import nn
 
 from fxnn.graph.tensor import Tensor
@@ -24,12 +26,21 @@ ACTIVATIONS = {
     "percentile": (scaled_int.Uint8ActPerTensorFloat, scaled_int.Int8ActPerTensorFloat),
     "least error": (scaled_int.Uint8ActPerTensorFloatMSE, scaled_int.Int8ActPerTensorFloatMSE),
 }
+RATE, BATCH = 1e-3, 64
+
+
+class TrainedWeights(WEIGHTS):
+    quantize_zero_point = False  # Four levels can then lie evenly about zero, as odd2's do.
+
+
+class BinaryWeights(binary.SignedBinaryWeightPerTensorConst):
+    scaling_impl_type, scaling_stats_op, scaling_per_output_channel, scaling_min_val = "STATS", "AVE", True, 1e-10
 
 
 class Twin(nn.Module):
-    """It gives logits, which stay in float."""
+    """It gives logits, which stay in float. One that `trains` has a batch normalization after each hidden layer."""
 
-    def __init__(self, network: IntegerNetwork, activations: str | None) -> None:
+    def __init__(self, network: IntegerNetwork, activations: str | None, trains: bool = False) -> None:
         super().__init__()
         self.layers = for_logits(network.model).layers
         last = max(index for index, layer in enumerate(self.layers) if isinstance(layer.operation, ops.Linear))
@@ -38,7 +49,9 @@ class Twin(nn.Module):
             assert layer.activation is None or layer.activation.name == "relu"
             nodes = network.graph.layers.get(layer.name, [])
             widths = [node.weights.stored_width for node in nodes if hasattr(node, "weights")]
-            step = [*_computing(layer.operation, widths[0] if widths and activations else None)]
+            step = [*_computing(layer.operation, widths[0] if widths and activations else None, trains)]
+            if trains and widths and isinstance(layer.operation, ops.Linear) and index < last:
+                step.append((nn.BatchNorm2d if layer.operation.window else nn.BatchNorm1d)(layer.shape[-1]))
             step += [nn.ReLU()] * bool(layer.activation)
             if activations and index < last and not (layer.inputs and ops.only_moves_values(layer.operation)):
                 step.append(_rounding(nodes[-1].result, activations))
@@ -59,8 +72,9 @@ class Twin(nn.Module):
         return torch.cat([self(batch) for batch in torch.from_numpy(x).split(250)]).argmax(dim=1).numpy()
 
 
-def _computing(operation: ops.Operation, bits: int | None) -> list[nn.Module]:
-    options = {"weight_quant": WEIGHTS if bits else None, "weight_bit_width": bits}
+def _computing(operation: ops.Operation, bits: int | None, trains: bool) -> list[nn.Module]:
+    quantizer = WEIGHTS if not trains else BinaryWeights if bits == 1 else TrainedWeights
+    options = {"weight_quant": quantizer if bits else None, "weight_bit_width": bits}
     match operation:
         case ops.Linear(window=None):
             dense = quantized.QuantLinear(*operation.matrix.shape, **options)
@@ -115,3 +129,38 @@ def fitted(network: IntegerNetwork, samples: np.ndarray, method: str, activation
     with bias_correction_mode(twin):
         twin(x)
     return twin
+
+
+def trained(network: IntegerNetwork, x: np.ndarray, y: np.ndarray, minutes: float, seed: int) -> Twin:
+    """Quantization-aware training from the float weights: Adam on the cross-entropy, with a cosine schedule."""
+    began = time.monotonic()
+    torch.manual_seed(seed)
+    samples, labels = torch.from_numpy(x), torch.from_numpy(y).long()
+    twin = Twin(network, "least error", trains=True)
+    some = samples[torch.randperm(len(x))[:500]]
+    with torch.no_grad(), calibration_mode(twin):
+        hooks = [
+            each.register_forward_pre_hook(_as_identity) for each in twin.modules() if hasattr(each, "running_var")
+        ]
+        twin(some)
+    for hook in hooks:
+        hook.remove()
+    with torch.no_grad():
+        twin(some[:2])  # The first pass settles the weights' scales.
+    optimizer = torch.optim.Adam(twin.train().parameters(), RATE, fused=True)
+    while (done := (time.monotonic() - began) / (60 * minutes)) < 1:
+        optimizer.param_groups[0]["lr"] = RATE * (1 + math.cos(math.pi * done)) / 2
+        rows = torch.randint(len(x), (BATCH,))
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(twin(samples[rows]), labels[rows]).backward()
+        optimizer.step()
+    return twin.eval()
+
+
+def _as_identity(normalization: nn.BatchNorm2d, given: tuple[torch.Tensor]) -> None:
+    """The model's own normalizations are folded into its weights, so these start by changing nothing."""
+    by_channel = given[0].transpose(0, 1).flatten(1)
+    normalization.running_var, normalization.running_mean = torch.var_mean(by_channel, dim=1)
+    normalization.weight.data = torch.sqrt(normalization.running_var + normalization.eps)
+    normalization.bias.data = normalization.running_mean.clone()
+    normalization.eval()

@@ -16,6 +16,8 @@ from .analysis.results import Evaluation as Evaluation
 from .analysis.results import SweepPoint as SweepPoint
 from .config.scopes import Config as Config
 from .exporters.network import export as export
+from .finetuning.finetune import finetune as finetune
+from .finetuning.result import FineTuned as FineTuned
 from .formats.fixed import Fixed as Fixed
 from .formats.notations import parse_format as parse_format
 from .formats.sign_magnitude import SignMagnitude as SignMagnitude

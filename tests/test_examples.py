@@ -72,6 +72,8 @@ def users_files(tmp_path, monkeypatch):
         save_h5(name, (4,), hidden, dense(second, np.zeros(3), name="fc2", activation="softmax"))
     for name in ("test.npz", "mnist.npz"):
         np.savez(name, x=x, y=y)
+    more = random.integers(256, size=(400, 4), dtype=np.uint8)
+    np.savez("train.npz", x=more, y=np.maximum(more / 255 @ first + bias, 0).argmax(axis=1))
     for name in ("test.csv", "table.csv", "flowers.csv", "new_flowers.csv"):
         np.savetxt(name, np.column_stack([x, y])[:60], "%d", ",", header="a,b,c,d,species", comments="")
     taps = layer("Conv1D", np.full((3, 1, 1), 0.3), filters=1, kernel_size=[3], padding="causal", use_bias=False)
@@ -106,15 +108,25 @@ def run_commands(text):
             need(*TOOLS.get(words[0], []))
             if "--port" in words:
                 words[words.index("--port") :] = ["--simulate", "--samples", "2"]
+            if words[0] == "finetune":
+                pytest.importorskip("torch")
+                words = _in_few_steps(words)
             cli(*words)
     return sum(words[0] == "fxnn" for words in lines)
+
+
+def _in_few_steps(words):
+    """Those may leave it far from float, which is accepted."""
+    if "--minutes" in words:
+        del words[words.index("--minutes") : words.index("--minutes") + 2]
+    return [*words, "--steps", "24", *(["--max-loss", "100"] if "--max-loss" not in words else [])]
 
 
 def run_python(code, names):
     for module in ("keras", "tensorflow", "sklearn"):
         if re.search(rf"^(import|from) {module}", code, re.MULTILINE):
             pytest.importorskip(module)
-    if "import torch" not in code:
+    if "import torch" not in code and "finetune" not in code:
         exec(code, names)
     elif not all(map(importlib.util.find_spec, ("torch", "onnxscript"))):
         pytest.skip("needs PyTorch and onnxscript")

@@ -15,10 +15,11 @@ from fxnn.readers.keras.quantized.qkeras_options import QUANTIZERS
 from fxnn.readers.onnx.operators.quantized import QUANTIZED
 from fxnn.readers.tflite.lowerings import LOWERINGS
 
+NEED_PYTORCH = "fxnn.to_torch.", "fxnn.finetuning.training."
 MODULES = [
     module.name
     for module in pkgutil.walk_packages(fxnn.__path__, "fxnn.")
-    if not module.name.endswith(("__main__", "train"))
+    if not module.name.endswith(("__main__", "train")) and not module.name.startswith(NEED_PYTORCH)
 ]
 
 

@@ -13,8 +13,8 @@ from fxnn.hardware.blocks.registry import ENTITIES
 
 # Each may import those before it. The first list is of fxnn's own parts, and the others of parts within one.
 LAYERS = {
-    "fxnn": "_support _core formats shift_add data model graph to_onnx plan config engine network readers "
-    "quantizer hardware npu exporters analysis vhdl_gen learning demo cli __main__",
+    "fxnn": "_support _core formats shift_add data model graph to_onnx plan config engine to_torch network readers "
+    "quantizer hardware npu exporters analysis finetuning vhdl_gen learning demo cli __main__",
     "fxnn.quantizer": "conversions calibrating importing agreeing quantize",
     "fxnn.analysis": "layer_reports results measuring quantizing reports exploring",
     "fxnn.vhdl_gen": "manifest emit own_blocks backends testbench tools verilog boards "

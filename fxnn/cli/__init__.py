@@ -10,7 +10,7 @@ import click
 from fxnn._support.errors import CheckError, Doubt, FxnnError, FxnnWarning, for_the_command
 from fxnn._support.processes import stopping_on_signals
 from fxnn._support.version import VERSION
-from fxnn.cli import accuracy, boards, configuring, hardware, learning, models, options, outputs
+from fxnn.cli import accuracy, boards, configuring, finetuning, hardware, learning, models, options, outputs
 from fxnn.cli.display import printable
 
 
@@ -91,6 +91,7 @@ for _command in (
     accuracy.evaluate,
     accuracy.sweep,
     accuracy.search,
+    finetuning.finetune,
     outputs.export,
     boards.parts,
     hardware.generate,

@@ -57,7 +57,7 @@ def counting(label: str, total: int) -> Iterator[Callable[[int], None]]:
 def progress(label: str, total: int | None) -> Iterator[Callable[[str], None]]:
     """Yields a function to call after each step: a bar on a terminal, and otherwise a line a step."""
     if not sys.stderr.isatty():
-        yield lambda step: click.echo(printable(f"{label}: {step}"), err=True)
+        yield steps_on_stderr(label)
         return
     from rich.console import Console
     from rich.markup import escape
@@ -66,6 +66,16 @@ def progress(label: str, total: int | None) -> Iterator[Callable[[str], None]]:
     with Progress(console=Console(stderr=True), transient=True) as bar, reporting(label, is_shown=False):
         task = bar.add_task(label, total=total)
         yield lambda step: bar.update(task, advance=1, description=escape(printable(f"{label}: {step}")))
+
+
+def steps_on_stderr(label: str) -> Callable[[str], None]:
+    """Returns a function that prints a line for a step, unless a terminal shows the library's own progress."""
+
+    def tell(step: str) -> None:
+        if not sys.stderr.isatty():
+            click.echo(printable(f"{label}: {step}"), err=True)
+
+    return tell
 
 
 @contextmanager

@@ -26,7 +26,7 @@ from fxnn.model.model import Model, settled_for
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import unwrapped
 from fxnn.network.quantized import QuantizedNetwork, as_quantized
-from fxnn.network.storage import NETWORK_FILE, is_network_file, load
+from fxnn.network.storage import NETWORK_FILE, check_name, is_network_file, load
 from fxnn.quantizer.quantize import input_ranges, settings_of
 from fxnn.readers.loading import load_model
 from fxnn.readers.samples import samples_for, stated_contract, table_for
@@ -113,6 +113,13 @@ class Job:
     def calibration_file(self) -> Dataset | None:
         return self._read(self._options["calibration"], None) if self._options["calibration"] else None
 
+    @cached_property
+    def test_file(self) -> Dataset | None:
+        options = self._options
+        if options["test_labels"] and not options["test_data"]:
+            raise FxnnError("--test-labels needs samples. Give those with --test-data.")
+        return self._read(options["test_data"], options["test_labels"]) if options["test_data"] else None
+
     @property
     def quantizes(self) -> bool:
         """A saved network is used as it is, unless options ask for another."""
@@ -161,7 +168,8 @@ class Job:
     def _pipeline(self) -> Pipeline:
         pipeline = Pipeline(self._request)
         if self.saved and not self.like and pipeline.calibrates:
-            problem = "these options requantize its float model, without its formats"
+            lost = "its formats or its fine-tuning" if as_quantized(self.saved).tuning else "its formats"
+            problem = f"these options requantize its float model, without {lost}"
             if not (self.data or self.calibration_file or {"precision", "input_range"} & set(self._settings)):
                 remedy = "Leave them out, or give --data and its other settings again."
                 raise FxnnError(f"{self._options['model']}: {problem}. {remedy}")
@@ -222,8 +230,14 @@ class Job:
         earlier = self.saved or self.like
         return self._stated.completed_by(earlier.contract) if earlier else self._stated
 
+    def check_network_destination(self, path: str, force: bool) -> None:
+        check_name(path)
+        if Path(path).is_file() and not is_network_file(Path(path)) and not force:
+            raise FxnnError(f"{path}: it exists, and is not a .fxnn file. Choose another name, or use --force.")
+        self.refuse_to_overwrite_inputs(path)
+
     def refuse_to_overwrite_inputs(self, path: str) -> None:
-        for option in ("model", "weights", "data", "labels", "calibration", "like"):
+        for option in ("model", "weights", "data", "labels", "calibration", "like", "test_data", "test_labels"):
             source = self._options.get(option)
             if source and Path(path).exists() and Path(source).exists() and Path(path).samefile(source):
                 raise FxnnError(f"{path}: it is one of this command's inputs. Choose another name for the output.")

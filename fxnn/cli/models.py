@@ -82,19 +82,12 @@ def quantize(out: str, force: bool, as_json: bool, **shared: Any) -> None:
     Example:
       fxnn quantize model.keras --data test.npz --scale 1/255 --bits 6 -o net.fxnn
     """
-    from pathlib import Path
-
-    from fxnn._support.errors import FxnnError
     from fxnn.cli.job import Job
     from fxnn.network.layer_formats import layer_formats
     from fxnn.network.network import Network
-    from fxnn.network.storage import check_name, is_network_file
 
-    check_name(out)
     job = Job(shared)
-    if Path(out).is_file() and not is_network_file(Path(out)) and not force:
-        raise FxnnError(f"{out}: it exists, and is not a .fxnn file. Choose another name, or use --force.")
-    job.refuse_to_overwrite_inputs(out)
+    job.check_network_destination(out, force)
     network, check = job.checked()
     Network(network).save(out)
     if as_json:

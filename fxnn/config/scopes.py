@@ -49,6 +49,11 @@ class Config:
         model = lower_keys(self.model, "model")
         return not (is_auto(model.get("weights")) and is_auto(model.get("activations")))
 
+    def gives(self, key: str) -> bool:
+        """Whether any scope has this setting, other than `auto`."""
+        scopes = (self.model, *self.types.values(), *self.layers.values())
+        return not all(is_auto(lower_keys(scope, "a scope").get(key)) for scope in scopes)
+
     @staticmethod
     def load(path: PathLike) -> "Config":
         """Reads a YAML or JSON file: ours, or one for hls4ml."""

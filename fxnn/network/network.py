@@ -7,6 +7,7 @@ import numpy as np
 
 from fxnn._support.diagnostics import Diagnostic
 from fxnn._support.errors import FxnnError, warn
+from fxnn._support.extras import require
 from fxnn._support.files import PathLike
 from fxnn._support.tables import Table, as_html
 from fxnn.config.scopes import Config
@@ -17,7 +18,7 @@ from fxnn.model.model import Model
 from fxnn.network import storage
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.layer_formats import FORMAT_COLUMNS, format_key, layer_formats, memory_summary
-from fxnn.network.origin import Origin
+from fxnn.network.origin import Origin, Tuning
 from fxnn.network.quantized import QuantizedNetwork, as_quantized
 from fxnn.network.scaled_weights import ScaledWeights, scaled_weights
 from fxnn.network.stream import Stream, has_other_length, whole_signals
@@ -159,6 +160,25 @@ class Network:
         model, diagnostics = onnx_model(integer.graph, integer.name, form)
         warn(*diagnostics)
         return model
+
+    def to_torch(self) -> Any:
+        """Returns a trainable `torch.nn.Module` that gives what `predict` does. It takes a tensor for each input.
+
+        Its parameters are each layer's weights, bias and scales, and gradients pass straight through all rounding.
+        For a loss on logits, call `with_output("logits")` first.
+        """
+        integer = as_quantized(self._integer)
+        require("torch", "torch", "to_torch")
+        from fxnn.to_torch.module import TorchNetwork
+
+        return TorchNetwork(integer.plan, integer.has_given_biases)
+
+    def from_torch(self, module: Any) -> "Network":
+        """Returns this network with the weights that were trained in a `module` from its `to_torch`."""
+        integer = as_quantized(self._integer)
+        if not hasattr(module, "written_into") or not module.is_of(integer.plan):
+            raise FxnnError("from_torch takes a module that this network's to_torch gave.")
+        return Network(integer.tuned(module.written_into(integer.plan), Tuning()))
 
     def save(self, path: PathLike) -> None:
         """Writes a .fxnn file, which holds the float model too."""

@@ -26,3 +26,12 @@ class Origin:
     @property
     def config(self) -> Config:
         return as_config(json.loads(self.settings))
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """How a network was fine-tuned. Of the user's own training in PyTorch, none of this is known."""
+
+    objective: str | None = None
+    steps: int | None = None
+    seed: int | None = None

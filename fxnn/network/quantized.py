@@ -16,7 +16,7 @@ from fxnn.model.model import Model, with_samples
 from fxnn.model.operations import Linear
 from fxnn.model.quantizers import Grid
 from fxnn.network.integer import IntegerNetwork
-from fxnn.network.origin import Origin
+from fxnn.network.origin import Origin, Tuning
 from fxnn.network.scaled_weights import with_quantized_weights
 from fxnn.network.verdict import Verdict
 from fxnn.plan import heads
@@ -36,6 +36,7 @@ class QuantizedNetwork(IntegerNetwork):
     verdict: Verdict = field(default_factory=Verdict)
     carries_states: bool = False  # It was calibrated as a stream, whose states go on from one frame to the next.
     origin: Origin | None = None  # The files of earlier releases have none.
+    tuning: Tuning | None = None  # With one, only its outputs follow the float model's, and not each layer.
 
     def __post_init__(self) -> None:
         vars(self).update(name=self.model.name, graph=self.plan.graph, output=self.plan.output)
@@ -72,8 +73,17 @@ class QuantizedNetwork(IntegerNetwork):
         """Whether a TFLite file fixed all its integers. Its float model then only imitates their rounding."""
         grids = [layer.quantizer for layer in self.model.layers if isinstance(layer.quantizer, Grid)]
         has_own_inputs = all(node.meaning for node in self.graph.inputs)
-        is_whole = has_own_inputs and not (self.plan.calibrated or self.plan.approximates)
+        is_whole = has_own_inputs and not (self.plan.calibrated or self.plan.approximates or self.tuning)
         return any(grid.rule == "tflite" for grid in grids) and is_whole
+
+    @property
+    def has_given_biases(self) -> bool:
+        """Whether the user gave any bias a format, which training must then keep to."""
+        return bool(self.origin and self.origin.config.gives("bias"))
+
+    def tuned(self, plan: Plan, tuning: Tuning) -> "QuantizedNetwork":
+        """With trained weights. What was found of the earlier ones no longer holds."""
+        return replace(self, plan=plan, tuning=tuning, verdict=Verdict())
 
     def data(self, x: Any, y: Any = None) -> Dataset:
         """As `samples`, but x may also be a recording."""

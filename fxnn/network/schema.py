@@ -26,7 +26,7 @@ from fxnn.model.layer import Layer
 from fxnn.model.model import Model, SourceLayer
 from fxnn.model.quantizers import ElementFormats, Grid, Staircase
 from fxnn.network.integer import IntegerNetwork
-from fxnn.network.origin import Origin
+from fxnn.network.origin import Origin, Tuning
 from fxnn.network.quantized import QuantizedNetwork
 from fxnn.network.verdict import Verdict
 from fxnn.plan.layer_plan import LayerPlan, Products, SoftmaxTable
@@ -56,9 +56,10 @@ _RENAMED = {ChannelMultiply: ("integer.Magnify", {}), Threshold: ("integer.Thres
 # A file can name no other class.
 RECORDS = {
     "Network": _record(
-        QuantizedNetwork, "plan contract multipliers diagnostics fingerprints verdict carries_states origin"
+        QuantizedNetwork, "plan contract multipliers diagnostics fingerprints verdict carries_states origin tuning"
     ),
     "Origin": _record(Origin, "settings seed version calibration_indices"),
+    "Tuning": _record(Tuning, "objective steps seed"),
     "IntegerNetwork": _record(IntegerNetwork, "name graph output contract multipliers"),
     "Diagnostic": _record(Diagnostic, "code severity cause remedy options layer"),  # A file's path is private.
     "Verdict": _record(Verdict, "findings loss max_loss"),

@@ -144,7 +144,7 @@ def search(
     seeds = seeds_of(seed)
     request = request_to_explore(model, base, x, y, calibration, classes, metric, threads)
     model = request.model
-    target = _target(objective, part, clock_mhz)
+    target = target_for(objective, part, clock_mhz)
     if target:
         base = with_arguments(base, multipliers=FULL, lut_price=0)
         check_priceable(model, settings_of(base, model), "a search for LUTs")
@@ -216,11 +216,12 @@ def _cheapest(searcher: Searcher, model: Model) -> tuple[Config, Uniform]:
     return found if is_better else uniform.config, uniform
 
 
-def _target(objective: str, part: str | None, clock_mhz: float | None) -> Target | None:
+def target_for(objective: str, part: str | None, clock_mhz: float | None) -> Target | None:
     if objective == "luts":
         target = Target.of(part, clock_mhz)
         target.warn_of_doubts()
         return target
     if part is not None or clock_mhz is not None:
-        raise FxnnError(f"a part and a clock change no {wording.COSTS[objective]}. Leave them out, or search for luts.")
+        cost = wording.COSTS.get(objective, objective)
+        raise FxnnError(f"a part and a clock change no {cost}. Leave them out, or give the objective luts.")
     return None

@@ -146,7 +146,7 @@ class Evaluator:
         layers = diagnose(network, model, data, threads)
         poor = None if network.is_tflites_own else self.shortfall(result)
         dropped = poor or result.worst_loss > _LOSS_WORTH_EXPLAINING
-        findings = find_faults(network, model, data, layers) if dropped else []
+        findings = find_faults(network, model, data, layers) if dropped and not network.tuning else []
         result = replace(result, layers=tuple(layers), findings=tuple(findings))
         if (poor or doubts_of(result)) and (is_outlier := find_outliers(self.model, self.data)).any():
             return self._apart_from_outliers(result, is_outlier, network, threads)
@@ -260,9 +260,10 @@ class Evaluator:
                 '"Float" here only imitates the file\'s rounding, and may differ from it a little.',
             )
         if result.calibration_samples:
+            use = "to calibrate or to fine-tune" if network.tuning else "to calibrate"
             yield note(
                 "also-calibrated",
-                f"{result.calibration_samples:,} of these {result.samples:,} samples were also used to calibrate, "
+                f"{result.calibration_samples:,} of these {result.samples:,} samples were also used {use}, "
                 "so the figures may be a little optimistic.",
             )
         if self.tasks[0].reconstructs:

@@ -111,11 +111,13 @@ def explained(poor: Diagnostic, network: QuantizedNetwork, result: Evaluation, d
             return because(cause, remedy, layer=node.layer)
     if network.model.is_quantized and not worst:
         return replace(poor, remedy="Check the formats of what the file leaves in float.")
+    if network.tuning:
+        return replace(poor, remedy="Fine-tune it for longer or on more samples, or give it more bits or logic.")
     widths = [dot.weights.stored_width for dot in network.graph.weighted_sums]
     widths += [tensor.width for name, tensor in network.graph.layer_results.items() if name in network.model.by_name]
     if min(widths) < _FEW_BITS and not network.model.is_quantized:
         subject = "1 bit is" if min(widths) == 1 else f"{min(widths)} bits are"
-        remedy = "Raise {}; fxnn sweep finds the narrowest that will do."
+        remedy = "Raise {}; fxnn sweep finds the narrowest that will do. Or train it, with fxnn finetune."
         return because(f"{subject} likely too few for this model.", remedy, Option("bits"))
     if not worst:
         return replace(poor, remedy="Use more bits; fxnn eval shows where the error arises.")

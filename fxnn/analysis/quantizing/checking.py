@@ -33,7 +33,7 @@ def checked(network: QuantizedNetwork, data: Dataset | None, request: Request, m
         result = None if may_overflow else evaluator.measure(network, request.threads)
         if not result or doubts_of(result) or evaluator.shortfall(result):
             result = evaluator.examine(network, request.threads)
-        verdict = _verdict_on(network, result, evaluator)
+        verdict = verdict_on(network, result, evaluator)
     return Checked(replace(network, verdict=verdict.given(request.max_loss, network.verdict.max_loss)), result)
 
 
@@ -49,7 +49,7 @@ def _evaluator(network: QuantizedNetwork, data: Dataset, metric: Metric | None) 
     return Evaluator(network.model, data.unlabelled, network.output)
 
 
-def _verdict_on(network: QuantizedNetwork, result: Evaluation, evaluator: Evaluator) -> Verdict:
+def verdict_on(network: QuantizedNetwork, result: Evaluation, evaluator: Evaluator) -> Verdict:
     findings = doubts_of(result)
     loss = 0 if network.is_tflites_own else round((result.without_outliers or result).worst_loss, 3)
     fails = any(finding.code == FLOAT_FAILS for finding in findings)

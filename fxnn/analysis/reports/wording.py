@@ -147,3 +147,8 @@ def _options_for(point: SweepPoint) -> str:
     if point.bits == point.activation_bits and point.levels in (None, "binary"):
         return f"--bits {point.bits}"
     return f"--weight-bits {point.levels or point.weight_bits} --activation-bits {point.activation_bits}"
+
+
+def progress_words(result: Evaluation) -> str:
+    size = f"{result.hardware.lut:,} LUTs, " if result.hardware else ""
+    return f"{size}drop {result.worst_loss:z.2f}"

@@ -53,6 +53,7 @@ def refit(model: Model, old: QuantizedNetwork, calibration: Calibration | None) 
         plan=Plan(model, {name: done.plan for name, done in work.done.items()}, old.output),
         diagnostics=tuple(work.diagnostics),
         verdict=Verdict(),
+        tuning=None,
         fingerprints=calibration.fingerprints if calibration else np.zeros(0, np.uint64),
         multipliers=tuple((names.get(name, name), count, is_own) for name, count, is_own in old.multipliers),
     )

@@ -36,23 +36,28 @@ class Searcher:
         return cost_of(result, self.objective)
 
     def loss(self, result: Evaluation) -> float:
-        """The figure that is held against the budget."""
-        outputs = (result, *result.other_outputs)
-        lost_classes = [each.loss for output in outputs for each in output.weak_classes if each.is_lost]
-        pooled = max(map(self._cautious_loss, outputs))
-        return pooled if pooled > self.max_loss else max([pooled, *lost_classes])
+        return cautious_loss(result, self.max_loss)
 
     def passes(self, result: Evaluation) -> bool:
         return self.loss(result) <= self.max_loss
 
-    def _cautious_loss(self, output: Evaluation) -> float:
-        """Of many tries some are lucky, so each must pass by a standard error, or by half the budget."""
-        low, high = output.expected_loss_interval or output.loss_interval or (0, 0)
-        margin = min((high - low) / 4, self.max_loss / 2)
-        if output.expected_loss_interval and output.loss_interval:
-            # What the labels show for sure overrules what was expected.
-            return max((low + high) / 2 + margin, output.loss_interval[0])
-        return (output.loss or 0) + margin
+
+def cautious_loss(result: Evaluation, max_loss: float) -> float:
+    """The figure that is held against the budget."""
+    outputs = (result, *result.other_outputs)
+    lost_classes = [each.loss for output in outputs for each in output.weak_classes if each.is_lost]
+    pooled = max(_with_margin(output, max_loss) for output in outputs)
+    return pooled if pooled > max_loss else max([pooled, *lost_classes])
+
+
+def _with_margin(output: Evaluation, max_loss: float) -> float:
+    """Of many tries some are lucky, so each must pass by a standard error, or by half the budget."""
+    low, high = output.expected_loss_interval or output.loss_interval or (0, 0)
+    margin = min((high - low) / 4, max_loss / 2)
+    if output.expected_loss_interval and output.loss_interval:
+        # What the labels show for sure overrules what was expected.
+        return max((low + high) / 2 + margin, output.loss_interval[0])
+    return (output.loss or 0) + margin
 
 
 def first_passing(count: int, passes: Callable[[int], bool]) -> int:

@@ -121,9 +121,20 @@ def adder_graph(graph: Graph, dot: Wired, source: Stream, target: Target, effort
     )
     if not last:
         return [block]
+    kept = _kept_share(graph, last)
     if _rounds_by_bias(last):
         last = replace(last, format=replace(last.format, rounding="floor"))
-    return [block, requantize(last, result, is_deep=False).with_trait(Trait.JOINS_STAGE)]
+    finishing = requantize(last, result, is_deep=False).with_trait(Trait.JOINS_STAGE)
+    return [block, replace(finishing, logic=kept * finishing.logic)]
+
+
+def _kept_share(graph: Graph, node: p.Requantize) -> float:
+    """Synthesis removes the logic of the bits that a truncation then clears. To saturate takes that of about two."""
+    readers = graph.consumers[node.result]
+    if len(readers) != 1 or not isinstance(readers[0], p.Truncate):
+        return 1
+    kept = node.result.width - np.array(readers[0].dropped_bits)
+    return float(np.mean(np.where(kept > 0, kept + 2, 0)) / (node.result.width + 2))
 
 
 def _rounds_by_bias(node: p.Requantize) -> bool:

@@ -15,8 +15,8 @@ from fxnn.plan.layer_plan import Conversion, Conversions, LayerPlan, Products
 from fxnn.quantizer.calibrating.pricing.market import luts_a_digit, weighted_readers
 from fxnn.quantizer.calibrating.stage import Stage
 
-_LUTS_A_NEURON = 12  # For its bias and its saturation.
-_LUTS_A_BIT = 2  # Of a channel, to make it and to hand it on.
+LUTS_A_NEURON = 12  # For its bias and its saturation.
+LUTS_A_BIT = 2  # Of a channel, to make it and to hand it on.
 _DISTRUST = 0.05  # Of correlations, as a share of each channel's variance.
 _MOST_CORRELATED_CHANNELS = 1024
 
@@ -38,7 +38,7 @@ def narrowed(stage: Stage, plan: LayerPlan) -> tuple[LayerPlan, Conversions]:
     for bits in range(format.width, 0, -1):
         coarser = Fixed(bits, format.frac_bits - (format.width - bits), format.signed)
         noise = sensitivity * seen.squared_errors(2.0**-coarser.frac_bits, coarser)
-        costs.append(noise + market.price * (digits * luts_a_digit(bits) + _LUTS_A_BIT * bits))
+        costs.append(noise + market.price * (digits * luts_a_digit(bits) + LUTS_A_BIT * bits))
     dropped = np.argmin(costs, axis=0)
     dead = _dispensable(seen.sample, sensitivity, np.min(costs, axis=0) + market.price * _own_luts(stage, plan))
     if plan.products and _rounds_by_bias(stage):
@@ -71,7 +71,7 @@ def _own_luts(stage: Stage, plan: LayerPlan) -> np.ndarray | int:
     if not plan.products or not isinstance(linear, Linear):
         return 0
     digits = signed_digits(linear.as_matrix(plan.products.weights.codes))
-    return _LUTS_A_NEURON + (digits * linear.spread_over_matrix(stage.luts_a_digit)).sum(axis=0)
+    return LUTS_A_NEURON + (digits * linear.spread_over_matrix(stage.luts_a_digit)).sum(axis=0)
 
 
 def _dispensable(values: np.ndarray, sensitivity: np.ndarray, costs: np.ndarray) -> np.ndarray:

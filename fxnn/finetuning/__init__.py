@@ -1,0 +1,1 @@
+"""Quantization-aware training that starts from a quantized network, with its float model as the teacher."""

@@ -1,0 +1,52 @@
+"""A fine-tuned network, with what was measured of it."""
+
+from typing import Any
+
+from fxnn._support.errors import FxnnError
+from fxnn._support.tables import as_html
+from fxnn.analysis.results import Evaluation, Tries, dataframe_of, figure_lines, row_of
+from fxnn.network.network import Network
+from fxnn.network.quantized import QuantizedNetwork
+
+
+class FineTuned(Network):
+    """A `Network`, as `finetune` returns it.
+
+    `evaluation` is the emulator's result on samples that took no part, and `before` is that of the network that it
+    started from, on the same samples. After training for `luts`, both have the `hardware` that `generate` would write,
+    and `front` holds the networks that are more accurate than all smaller ones, from the smallest up. Each of those is
+    a `FineTuned` too. A .fxnn file keeps only the network.
+    """
+
+    def __init__(
+        self,
+        network: QuantizedNetwork,
+        evaluation: Evaluation,
+        before: Evaluation,
+        front: tuple["FineTuned", ...] = (),
+    ) -> None:
+        super().__init__(network)
+        self.evaluation, self.before, self.front = evaluation, before, front
+
+    def _repr_html_(self) -> str:
+        lines = [f"{when}: {' '.join(figure_lines(each))}" for when, each in self._stages().items()]
+        return "\n".join([super()._repr_html_(), as_html(lines)])
+
+    def _stages(self) -> dict[str, Evaluation]:
+        return {"Before": self.before, "After": self.evaluation}
+
+    def to_dataframe(self) -> Any:
+        """Returns a pandas DataFrame whose `stage` is "before", "after" or, for each network of that, "front"."""
+        stages = [*self._stages().items(), *(("front", each.evaluation) for each in self.front)]
+        return dataframe_of([{"stage": stage.lower()} | row_of(result) for stage, result in stages])
+
+    def plot(self, axes: Any = None) -> Any:
+        """Draws the `front` of accuracy against LUTs, on matplotlib's `axes` or on new ones. Returns them."""
+        from fxnn.analysis.reports import plots
+
+        if not self.front:
+            raise FxnnError("only training for the least logic has a front to plot. Give objective='luts'.")
+        tries = Tries([each.evaluation for each in self.front], self.evaluation, "luts")
+        axes = plots.size_against_accuracy(axes or plots.axes_to_show(), self.model.name, tries)
+        axes.set_xscale("log")
+        return axes

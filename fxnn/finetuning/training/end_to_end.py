@@ -1,0 +1,37 @@
+"""Trains all layers at once, toward the float model's outputs."""
+
+import torch
+
+from fxnn.finetuning.training.blocks import needs_blocks, train_blocks
+from fxnn.finetuning.training.course import Course
+from fxnn.finetuning.training.descent import Descent
+from fxnn.finetuning.training.keeper import Keeper
+from fxnn.finetuning.training.student import Student, batch_size
+
+_CHECKS = 16
+_PACE_AFTER_BLOCKS = 0.6  # The outputs of few samples cannot steer many weights far.
+
+
+def train_for_accuracy(course: Course, keeper: Keeper) -> None:
+    if has_blocks := needs_blocks(keeper.best.plan.computed, len(course.samples.training)):
+        train_blocks(course, keeper)
+    if course.budget.spent < 1:
+        train_end_to_end(course, keeper, _PACE_AFTER_BLOCKS if has_blocks else 1)
+
+
+def train_end_to_end(course: Course, keeper: Keeper, pace: float) -> None:
+    student = Student(keeper.best, course.device)
+    lessons = course.teacher.lessons(batch_size(student.model), course.random)
+    with torch.no_grad():
+        student.centre_on(student.results(next(lessons).inputs))
+    descent = Descent(student.weights, course.generator(), pace)
+    checks = 0
+    try:
+        for done in course.budget.steps_for(1):
+            if done * _CHECKS >= checks + 1:
+                checks = int(done * _CHECKS)
+                keeper.offer(student.network())
+            inputs, targets = next(lessons)
+            descent.step(course.teacher.loss(student.outputs(inputs), targets), done)
+    finally:  # After Ctrl-C too.
+        keeper.offer(student.network())

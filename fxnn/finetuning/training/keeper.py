@@ -1,0 +1,48 @@
+"""Keeps the best network so far, as the emulator shows it on the validation samples."""
+
+from collections.abc import Callable
+
+import torch
+
+from fxnn.analysis.measuring.evaluation import Evaluator
+from fxnn.analysis.results import Evaluation
+from fxnn.finetuning.training.student import with_logits
+from fxnn.finetuning.training.teacher import Teacher
+from fxnn.network.quantized import QuantizedNetwork
+
+_BATCH_SAMPLES = 128
+
+
+class Keeper:
+    """An accuracy moves in whole samples, so the training loss chooses among those no less accurate than the start."""
+
+    def __init__(
+        self,
+        start: QuantizedNetwork,
+        teacher: Teacher,
+        validation: Evaluator,
+        tell: Callable[[Evaluation], None],
+        threads: int | None,
+    ) -> None:
+        self._teacher, self._validation, self._tell, self._threads = teacher, validation, tell, threads
+        self.samples = data = validation.data
+        spans = data.spans(_BATCH_SAMPLES)
+        self._targets = [teacher.targets(data.batch(rows), rows if data.labels else None) for rows in spans]
+        self._start_loss = validation.measure(start, threads).worst_loss
+        self.best, self._least = start, self._training_loss(start)
+
+    def offer(self, network: QuantizedNetwork) -> None:
+        loss = self._training_loss(network)
+        result = self._validation.measure(network, self._threads)
+        if loss < self._least and result.worst_loss <= self._start_loss:
+            self.best, self._least = network, loss
+        self._tell(result)
+
+    def _training_loss(self, network: QuantizedNetwork) -> float:
+        network = with_logits(network)
+        tensors, total = network.graph.outputs, 0.0
+        batches = network.results(self.samples, tensors, threads=self._threads, batch_size=_BATCH_SAMPLES)
+        for codes, targets in zip(batches, self._targets):
+            outputs = [torch.tensor(tensor.values(each)) for tensor, each in zip(tensors, codes)]
+            total += len(codes[0]) * self._teacher.loss(outputs, targets).item()
+        return total / len(self.samples)
