@@ -37,7 +37,7 @@ def test_generating_again_keeps_edits(rtl, options):
 
 
 def test_untouched_files_are_replaced_in_silence(rtl, tmp_path, monkeypatch):
-    monkeypatch.setattr("fxnn.cli.display._QUICK_SECONDS", 1000)  # On a busy machine it would show its progress.
+    monkeypatch.setattr("fxnn.cli.display.QUICK_SECONDS", 1000)  # On a busy machine it would show its progress.
     assert not cli("generate", *DEMO, "--multipliers", "full", "-o", rtl).stderr
     cli("generate", *DEMO, "--multipliers", "full", "-o", tmp_path / "new")
     assert contents(rtl) == contents(tmp_path / "new")

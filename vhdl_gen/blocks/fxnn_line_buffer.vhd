@@ -77,7 +77,7 @@ architecture rtl of fxnn_line_buffer is
     if limit <= 0 or limit >= 2 ** value'length then
       return to_logic(limit > 0);
     end if;
-    for place in 0 to value'length - 1 loop
+    for place in value'reverse_range loop
       if limit / 2 ** place mod 2 = 1 then
         below := below or not value(place);
       else
