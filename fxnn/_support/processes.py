@@ -1,10 +1,11 @@
-"""Programs that fxnn starts end when it does."""
+"""Signals end fxnn in order, and the programs that it starts end with it."""
 
+import itertools
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 
@@ -27,6 +28,28 @@ def stopping_on_signals() -> Iterator[None]:
     finally:
         for number in numbers:
             signal.signal(number, signal.SIG_DFL)
+
+
+@contextmanager
+def deferring_ctrl_c(stop: Callable[[], None]) -> Iterator[None]:
+    """Ctrl-C calls `stop` and raises nothing, so that long work can end in order. A third press ends it at once."""
+    presses = itertools.count(1)
+
+    def pressed(*_: object) -> None:
+        if (count := next(presses)) == 1:
+            stop()
+        elif count > 2:
+            raise KeyboardInterrupt
+
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    signal.signal(signal.SIGINT, pressed)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def end_with_descendants(process: subprocess.Popen) -> None:

@@ -52,6 +52,7 @@ def finetune(out: str, front: str | None, force: bool, as_json: bool, **shared: 
       fxnn finetune model.keras --data train.npz --objective luts --max-loss 1 --output logits -o small.fxnn
     """
     from fxnn._support.extras import require
+    from fxnn._support.processes import deferring_ctrl_c
     from fxnn.analysis.reports.wording import progress_words
     from fxnn.cli.job import Job
     from fxnn.finetuning import finetune as finetuning
@@ -62,7 +63,7 @@ def finetune(out: str, front: str | None, force: bool, as_json: bool, **shared: 
     job = Job(shared)
     job.check_network_destination(out, force)
     if front:
-        _check_front_folder(Path(front), shared["objective"], force)
+        _check_front_folder(Path(front), Path(out), shared["objective"], force)
     _check_writable(Path(out))
     Budget(shared["minutes"], shared["steps"])  # It refuses wrong ones before any long work.
     require("torch", "torch", "fxnn finetune")
@@ -76,9 +77,10 @@ def finetune(out: str, front: str | None, force: bool, as_json: bool, **shared: 
         progress=lambda tried: tell(progress_words(tried)),
         **{name: shared[name] for name in passed_on},
     )
-    result.save(out)
-    if front:
-        _save_front(Path(front), result)
+    with deferring_ctrl_c(lambda: None):
+        result.save(out)
+        if front:
+            _save_front(Path(front), result)
     if as_json:
         points = [each.evaluation.to_dict() for each in result.front]
         print_json(
@@ -105,10 +107,14 @@ def _check_writable(path: Path) -> None:
         pass
 
 
-def _check_front_folder(folder: Path, objective: str, force: bool) -> None:
+def _check_front_folder(folder: Path, out: Path, objective: str, force: bool) -> None:
     if objective != "luts":
         raise FxnnError("only training for the least logic has a front. Give --objective luts, or leave out --front.")
-    if folder.is_file() or (folder.is_dir() and any(folder.iterdir()) and not force):
+    if (
+        folder.resolve() == out.resolve()
+        or folder.is_file()
+        or (folder.is_dir() and any(folder.iterdir()) and not force)
+    ):
         raise FxnnError(f"{folder}: it is not an empty folder. Choose another name, or use --force.")
 
 

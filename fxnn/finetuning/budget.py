@@ -1,6 +1,5 @@
 """How long training may take: so many minutes, or so many steps."""
 
-import math
 import time
 from collections.abc import Iterator
 
@@ -21,19 +20,21 @@ class Budget:
         minutes = DEFAULT_MINUTES if minutes is None else minutes
         if isinstance(minutes, bool) or not isinstance(minutes, int | float) or not 0 < minutes <= _MOST_MINUTES:
             raise FxnnError(f"minutes is a number above 0 and up to {_MOST_MINUTES:,}, not {minutes!r}.")
-        self.steps_taken = 0
+        self.steps_taken, self.is_interrupted = 0, False
         self._steps, self._start, self._seconds = steps, time.monotonic(), 60 * float(minutes)
 
     @property
     def spent(self) -> float:
         """As a share of the whole."""
+        if self.is_interrupted:
+            return 1
         if self._steps:
             return self.steps_taken / self._steps
-        return (time.monotonic() - self._start) / self._seconds if self._seconds > 0 else math.inf
+        return (time.monotonic() - self._start) / self._seconds
 
     def set_aside(self, seconds: float) -> None:
         """For the work that follows training."""
-        self._seconds -= seconds
+        self._seconds -= min(seconds, self._seconds / 3)
 
     def steps_for(self, share: float) -> Iterator[float]:
         """Spends that share of what is left. Before each step, it yields how much of this part is done."""

@@ -13,7 +13,7 @@ from fxnn.analysis.quantizing.request import check_max_loss
 from fxnn.analysis.results import Evaluation
 from fxnn.data.dataset import Dataset
 from fxnn.finetuning.budget import Budget
-from fxnn.finetuning.refusals import check_trainable, check_trainable_for_logic
+from fxnn.finetuning.refusals import check_trainable, check_trainable_for_accuracy, check_trainable_for_logic
 from fxnn.finetuning.result import FineTuned
 from fxnn.finetuning.samples import divided
 from fxnn.network.network import Network, unwrapped
@@ -66,6 +66,8 @@ def finetune(
     check_trainable(start)
     if target := target_for(objective, part, clock_mhz):
         check_trainable_for_logic(start)
+    else:
+        check_trainable_for_accuracy(start)
     require("torch", "torch", "Fine-tuning")
     from fxnn.finetuning.training.run import Run
 

@@ -11,6 +11,7 @@ from fxnn.analysis.measuring.evaluation import Evaluator
 from fxnn.analysis.results import Evaluation
 from fxnn.data.dataset import Dataset
 from fxnn.finetuning.variants import can_vary, samples_at, variants
+from fxnn.hardware.blocks.products.adder_graph import Effort
 from fxnn.hardware.estimates import estimate
 from fxnn.hardware.figures import Estimate
 from fxnn.hardware.parallelism import FULL
@@ -42,7 +43,7 @@ class Front:
 
     def offer(self, network: QuantizedNetwork) -> Candidate:
         network = replace(network, multipliers=tuple((layer.name, FULL, False) for layer in network.model.layers))
-        hardware = estimate(plan(network, target=self._target))
+        hardware = estimate(plan(network, target=self._target, effort=Effort(is_rough=True)))
         result = self._steering.measure(network)
         if self._steering.data is not self._validation.data:  # Variants of one sample would pass for a whole class.
             result = _with_classes_of(result, self._validation.measure(network))

@@ -1,5 +1,6 @@
 """The networks that cannot be fine-tuned."""
 
+from fxnn._support.diagnostics import Option, doubt
 from fxnn._support.errors import FxnnError
 from fxnn.graph import primitives as p
 from fxnn.network.quantized import QuantizedNetwork
@@ -21,6 +22,13 @@ def check_trainable(network: QuantizedNetwork) -> None:
                 f"layer {node.layer!r}: its weights are {node.weights.format_text}, and only fixed-point ones can be "
                 "trained. Give them a width."
             )
+
+
+def check_trainable_for_accuracy(network: QuantizedNetwork) -> None:
+    is_priced = any(layer.lut_price for layer in network.plan.layers.values())
+    if is_priced or (network.tuning and network.tuning.objective == "luts"):
+        cause = f"{network.name!r} was made for the least logic, which training for accuracy would undo."
+        raise FxnnError(doubt("made-for-logic", cause, "Give {}.", Option("objective", "luts")))
 
 
 def check_trainable_for_logic(network: QuantizedNetwork) -> None:

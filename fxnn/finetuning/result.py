@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fxnn._support.diagnostics import Diagnostic
 from fxnn._support.errors import FxnnError
 from fxnn._support.tables import as_html
 from fxnn.analysis.results import Evaluation, Tries, dataframe_of, figure_lines, row_of
@@ -24,9 +25,16 @@ class FineTuned(Network):
         evaluation: Evaluation,
         before: Evaluation,
         front: tuple["FineTuned", ...] = (),
+        remarks: tuple[Diagnostic, ...] = (),
     ) -> None:
         super().__init__(network)
         self.evaluation, self.before, self.front = evaluation, before, front
+        self._remarks = remarks
+
+    @property
+    def diagnostics(self) -> tuple[Diagnostic, ...]:
+        """Those of the network, and then those of this run of fine-tuning."""
+        return super().diagnostics + self._remarks
 
     def _repr_html_(self) -> str:
         lines = [f"{when}: {' '.join(figure_lines(each))}" for when, each in self._stages().items()]

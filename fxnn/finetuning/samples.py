@@ -21,17 +21,15 @@ class Samples(NamedTuple):
     training: Dataset
     validation: Dataset
     test: Dataset
-    fingerprints: np.ndarray  # Of the first two.
+    training_prints: np.ndarray
+    validation_prints: np.ndarray
 
 
 def divided(network: QuantizedNetwork, data: Dataset, test: Dataset | None, seed: int) -> Samples:
-    """Those that the network has seen before are held out last. Copies of one sample stay together."""
-    batches = data.batches(network.model.batch_size, finite=True) if len(data) else ()
-    prints = np.concatenate([np.zeros(0, np.uint64), *map(fingerprints, batches)])
-    order = data.random_order(seed)
+    """Those new to the network are held out first, and those that trained it last. Copies of one stay together."""
+    prints, order = _fingerprints(data, network.model.batch_size), data.random_order(seed)
     if test is not None:
-        tested = np.concatenate([fingerprints(batch) for batch in test.batches(network.model.batch_size, finite=True)])
-        order = order[~np.isin(prints[order], tested)]
+        order = order[~np.isin(prints[order], _fingerprints(test, network.model.batch_size))]
     distinct = prints[order][np.sort(np.unique(prints[order], return_index=True)[1])]
     if len(distinct) < LEAST_SAMPLES:
         besides = " besides those to test on" if test is not None else ""
@@ -39,7 +37,7 @@ def divided(network: QuantizedNetwork, data: Dataset, test: Dataset | None, seed
             f"{data.source}: fine-tuning needs {LEAST_SAMPLES} different samples or more{besides}, "
             f"and there are {len(distinct)}. Give some hundreds; they need no labels."
         )
-    distinct = distinct[np.argsort(np.isin(distinct, network.fingerprints), kind="stable")]
+    distinct = distinct[np.lexsort([np.isin(distinct, seen) for seen in (network.fingerprints, network.trained_on)])]
     most = max(_MOST_HELD_OUT_VALUES // sum(map(math.prod, network.model.output_shapes)), 1)
     count = min(round(_HELD_OUT_SHARE * len(distinct)), _MOST_HELD_OUT, most)
     testing, validating, training = np.split(distinct, np.cumsum([count if test is None else 0, count]))
@@ -47,18 +45,24 @@ def divided(network: QuantizedNetwork, data: Dataset, test: Dataset | None, seed
     def part(chosen: np.ndarray) -> Dataset:
         return data.take(np.flatnonzero(np.isin(prints, chosen)))
 
-    taking_part = np.concatenate([validating, training])
-    return Samples(part(training), part(validating), part(testing) if test is None else test, taking_part)
+    return Samples(part(training), part(validating), part(testing) if test is None else test, training, validating)
 
 
-def fit_to_choose(network: QuantizedNetwork, validation: Evaluator, random: np.random.Generator) -> Evaluator:
-    """Very few samples would choose by luck, and those that the network was fitted to would favour it.
+def _fingerprints(data: Dataset, batch_size: int) -> np.ndarray:
+    batches = data.batches(batch_size, finite=True) if len(data) else ()
+    return np.concatenate([np.zeros(0, np.uint64), *map(fingerprints, batches)])
 
-    Variants of them then take their place, and the float model's outputs that of any labels.
+
+def judges(network: QuantizedNetwork, validation: Evaluator, random: np.random.Generator) -> tuple[Dataset, Evaluator]:
+    """Returns the samples that rank the networks, and the measure by which none may be worse than this one.
+
+    Very few samples would rank by luck, and those that the network was fitted to would favour it in both.
+    Variants of them then take their place.
     """
     model, data = network.model, validation.data
     is_seen = np.isin(validation.fingerprints, network.fingerprints).mean() > 0.5
-    if not (is_seen or len(data) < _LEAST_TO_CHOOSE) or not can_vary(model) or data.states or validation.metric:
-        return validation
+    if not (is_seen or len(data) < _LEAST_TO_CHOOSE) or not can_vary(model) or data.states:
+        return data, validation
     inputs = variants(model, data, np.arange(max(len(data), 2 * _LEAST_TO_CHOOSE)) % len(data), random)
-    return validation.on(Dataset(tuple(inputs), data.shapes, source=data.source))
+    varied = Dataset(tuple(inputs), data.shapes, source=data.source)
+    return varied, validation.on(varied) if is_seen and not validation.metric else validation

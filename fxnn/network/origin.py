@@ -1,7 +1,7 @@
 """How a network was made, so that a result in a paper can be made again."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -28,10 +28,11 @@ class Origin:
         return as_config(json.loads(self.settings))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tuning:
     """How a network was fine-tuned. Of the user's own training in PyTorch, none of this is known."""
 
     objective: str | None = None
     steps: int | None = None
     seed: int | None = None
+    trained_on: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))  # Those samples' fingerprints.

@@ -81,6 +81,11 @@ class QuantizedNetwork(IntegerNetwork):
         """Whether the user gave any bias a format, which training must then keep to."""
         return bool(self.origin and self.origin.config.gives("bias"))
 
+    @property
+    def trained_on(self) -> np.ndarray:
+        """Those of its `fingerprints` that fine-tuning trained it on."""
+        return (self.tuning or Tuning()).trained_on
+
     def tuned(self, plan: Plan, tuning: Tuning) -> "QuantizedNetwork":
         """With trained weights. What was found of the earlier ones no longer holds."""
         return replace(self, plan=plan, tuning=tuning, verdict=Verdict())

@@ -59,7 +59,7 @@ RECORDS = {
         QuantizedNetwork, "plan contract multipliers diagnostics fingerprints verdict carries_states origin tuning"
     ),
     "Origin": _record(Origin, "settings seed version calibration_indices"),
-    "Tuning": _record(Tuning, "objective steps seed"),
+    "Tuning": _record(Tuning, "objective steps seed trained_on"),
     "IntegerNetwork": _record(IntegerNetwork, "name graph output contract multipliers"),
     "Diagnostic": _record(Diagnostic, "code severity cause remedy options layer"),  # A file's path is private.
     "Verdict": _record(Verdict, "findings loss max_loss"),

@@ -28,7 +28,8 @@ class TorchLayer(nn.Module):
         self, layer: Layer, plan: LayerPlan, sources: list[Tensor], keeps_formats: bool, dtype: torch.dtype
     ) -> None:
         super().__init__()
-        self.layer, self.plan, self.sources, self.dtype = layer, plan, sources, dtype
+        self.layer, self.plan, self.sources = layer, plan, sources
+        self.zero = nn.Buffer(torch.zeros((), dtype=dtype), persistent=False)  # It follows `double()` and the like.
         lowered = LoweredLayer(layer, plan, sources)
         self.nodes, self.result = lowered.nodes, lowered.result
         self.weights: Weights | None = None
@@ -96,7 +97,7 @@ class TorchLayer(nn.Module):
         widest = max((node.result.signed_width for node in self.nodes), default=0)
         if values and self.weights and isinstance(dot := self.weights.node, p.Dot):
             widest += max(self._sum_bits(dot, values) - dot.result.width, 0)
-        return widest <= EXACT_BITS[self.dtype]
+        return widest <= EXACT_BITS.get(self.zero.dtype, 0)
 
     def _sum_bits(self, dot: p.Dot, values: Values) -> int:
         """That a partial sum can need with the present weights, on the grid that the first ones had."""

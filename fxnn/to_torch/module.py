@@ -31,18 +31,22 @@ class TorchNetwork(nn.Module):
     def __init__(self, plan: Plan, keeps_formats: bool, dtype: torch.dtype | None = None) -> None:
         super().__init__()
         self.plan, self.model = plan, plan.computed
-        self.dtype = dtype or _least_dtype(plan)
+        dtype = dtype or _least_dtype(plan)
         self.by_name: dict[str, TorchLayer] = {}
         for layer in self.model.layers:
             sources = [self.by_name[name].result for name in layer.inputs]
-            self.by_name[layer.name] = TorchLayer(layer, plan.layers[layer.name], sources, keeps_formats, self.dtype)
+            self.by_name[layer.name] = TorchLayer(layer, plan.layers[layer.name], sources, keeps_formats, dtype)
         self.layers = nn.ModuleList(self.by_name.values())
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.layers[0].zero.dtype
 
     def forward(self, *inputs: torch.Tensor) -> Any:
         model = self.model
         if len(inputs) != len(model.inputs):
             raise FxnnError(f"the network has {len(model.inputs)} inputs. Give a tensor for each, in their order.")
-        inputs = tuple(map(torch.as_tensor, inputs))
+        inputs = tuple(x.float() if x.dtype == torch.bfloat16 else x for x in map(torch.as_tensor, inputs))
         arrays = [x.detach().cpu().numpy() for x in inputs]
         batch = Dataset.of(for_user(arrays), model.input_shapes).batch(slice(None), finite=True)
         known = self.encoded(batch, inputs[0].device)

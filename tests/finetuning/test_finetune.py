@@ -1,5 +1,6 @@
 """Fine-tuning wins back accuracy, never loses any, and gives an ordinary network."""
 
+import signal
 import subprocess
 import sys
 import time
@@ -68,6 +69,15 @@ def test_the_reported_samples_took_no_part():
     assert (given.samples, given.calibration_samples) == (200, 0)
 
 
+def test_a_second_run_holds_out_what_the_first_did():
+    _, x, _ = demo()
+    first = fxnn.finetune(narrow(), x, steps=100)
+    second = fxnn.finetune(first, x, steps=50, seed=1)
+    assert second.before.snr_db == first.evaluation.snr_db and "test-seen" not in said(second)
+    assert len(unwrapped(second).trained_on) == len(unwrapped(first).trained_on) == 560
+    assert "test-seen" in said(fxnn.finetune(first, x[:400], steps=1, x_test=x[400:]))
+
+
 def test_training_that_goes_wrong_leaves_the_start(monkeypatch):
     from fxnn.finetuning.training.teacher import Teacher
 
@@ -99,13 +109,15 @@ def test_ctrl_c_keeps_the_best_so_far(objective):
     def interrupt(result):
         seen.append(result)
         if len(seen) == 8:
-            raise KeyboardInterrupt
+            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
 
     start = narrow() if objective == "accuracy" else quantize(model, x, 8, output="logits")
     tuned = fxnn.finetune(start, x, steps=320, objective=objective, max_loss=5, progress=interrupt)
     assert "interrupted" in said(tuned) and codes(tuned) != codes(start)
     assert len(seen) < 10
-    assert "interrupted" not in said(fxnn.finetune(tuned, x, steps=1))
+    assert "interrupted" not in said(fxnn.finetune(tuned, x, steps=1, objective=objective))
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 def test_minutes_end_it():
@@ -184,6 +196,7 @@ def test_few_samples_are_reconstructed_block_by_block(monkeypatch):
         ({"objective": "luts"}, "layer 'hidden': training for LUTs needs weights .* that can be zero"),
         ({"part": "lfe5u-25f"}, "change no accuracy"),
         ({"seed": -1}, "the seed is a whole number"),
+        ({"x_test": np.zeros((0, 64))}, "no samples to evaluate on"),
         ({"y_test": [1]}, "y_test needs its samples"),
         ({"x": np.ones((50, 64))}, "needs 20 different samples or more, and there are 1"),
         ({"x": np.full((50, 64), np.nan)}, "sample 0 .* holds NaN"),

@@ -26,6 +26,11 @@ def test_it_is_much_smaller_within_the_budget(small):
     assert unwrapped(small).tuning.objective == "luts"
 
 
+def test_training_for_accuracy_would_undo_it(small):
+    with pytest.raises(fxnn.FxnnError, match="Give objective='luts'"):
+        fxnn.finetune(small, demo()[1])
+
+
 def test_the_front_runs_from_small_to_accurate(small):
     _, x, y = demo()
     sizes = [each.evaluation.hardware.lut for each in small.front]
@@ -75,7 +80,7 @@ def test_the_network_is_what_was_trained(name, settings):
         each.digits.data = torch.randint(6, each.digits.shape, generator=generator).float().clamp(max=each.most)
     for each in student.bits.values():
         each.bits.data = torch.minimum(torch.randint(3, 9, each.bits.shape, generator=generator), each.most)
-        each.bits.data[0] = 0
+        each.bits.data[1:2] = 0
     trained = student.outputs([x])[0].detach().numpy()
     network = fxnn.Network(student.network())
     assert len(student.bits) >= 2 and np.abs(start.predict(x) - trained).mean() > 0.2 * trained.std()

@@ -106,6 +106,13 @@ def test_formats_that_the_user_spelt_out_stay():
     assert formats[0] == formats[1]
 
 
+def test_other_types_of_float():
+    model, x, _ = demo()
+    network = quantize(model, x, 4)
+    assert_equal(network.to_torch().double(), network, x)
+    assert np.array_equal(network.to_torch()(torch.tensor(x).bfloat16()).detach(), network.predict(x))
+
+
 def test_refusals():
     model, x, _ = demo()
     network = quantize(model, x, 4)

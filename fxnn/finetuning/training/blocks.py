@@ -124,18 +124,16 @@ def train_blocks(course: Course, keeper: Keeper) -> None:
     training = Features(student, _inputs(model, course.samples.training, count, course.random))
     validating = np.arange(min(len(keeper.samples), count, _MOST_VALIDATION_SAMPLES))
     validation = Features(student, samples_at(keeper.samples, validating))
-    try:
-        for number, block in enumerate(tracked(blocks, "block")):
-            if course.budget.spent >= 1:
-                break
-            for features in (training, validation):
-                if number:
-                    features.move_on()
-                features.aim_at(block)
-            # Each has an equal part, and training end to end has what they leave.
-            _train_block(course, student, block, training, validation, _SHARE / (len(blocks) - _SHARE * number))
-    finally:  # After Ctrl-C too.
-        keeper.offer(student.network())
+    for number, block in enumerate(tracked(blocks, "block")):
+        if course.budget.spent >= 1:
+            break
+        for features in (training, validation):
+            if number:
+                features.move_on()
+            features.aim_at(block)
+        # Each has an equal part, and training end to end has what they leave.
+        _train_block(course, student, block, training, validation, _SHARE / (len(blocks) - _SHARE * number))
+    keeper.offer(student.network())
 
 
 def _inputs(model: Model, data: Dataset, count: int, random: np.random.Generator) -> list[np.ndarray]:
@@ -157,10 +155,8 @@ def _train_block(
         student.centre_on(training.results(np.arange(size)))
     earlier, earlier_error = copy.deepcopy(layers.state_dict()), validation.whole_error()
     descent = Descent(list(layers), course.generator())
-    try:
-        for done in course.budget.steps_for(share):
-            descent.step(training.error(course.random.choice(training.count, size, replace=False)), done)
-    finally:
-        descent.finish()
-        if not validation.whole_error() < earlier_error:
-            layers.load_state_dict(earlier)
+    for done in course.budget.steps_for(share):
+        descent.step(training.error(course.random.choice(training.count, size, replace=False)), done)
+    descent.finish()
+    if not validation.whole_error() < earlier_error:
+        layers.load_state_dict(earlier)

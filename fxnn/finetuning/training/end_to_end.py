@@ -26,12 +26,10 @@ def train_end_to_end(course: Course, keeper: Keeper, pace: float) -> None:
         student.centre_on(student.results(next(lessons).inputs))
     descent = Descent(student.weights, course.generator(), pace)
     checks = 0
-    try:
-        for done in course.budget.steps_for(1):
-            if done * _CHECKS >= checks + 1:
-                checks = int(done * _CHECKS)
-                keeper.offer(student.network())
-            inputs, targets = next(lessons)
-            descent.step(course.teacher.loss(student.outputs(inputs), targets), done)
-    finally:  # After Ctrl-C too.
-        keeper.offer(student.network())
+    for done in course.budget.steps_for(1):
+        if done * _CHECKS >= checks + 1:
+            checks = int(done * _CHECKS)
+            keeper.offer(student.network())
+        inputs, targets = next(lessons)
+        descent.step(course.teacher.loss(student.outputs(inputs), targets), done)
+    keeper.offer(student.network())

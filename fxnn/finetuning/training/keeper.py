@@ -6,6 +6,7 @@ import torch
 
 from fxnn.analysis.measuring.evaluation import Evaluator
 from fxnn.analysis.results import Evaluation
+from fxnn.data.dataset import Dataset
 from fxnn.finetuning.training.student import with_logits
 from fxnn.finetuning.training.teacher import Teacher
 from fxnn.network.quantized import QuantizedNetwork
@@ -20,14 +21,15 @@ class Keeper:
         self,
         start: QuantizedNetwork,
         teacher: Teacher,
+        samples: Dataset,
         validation: Evaluator,
         tell: Callable[[Evaluation], None],
         threads: int | None,
     ) -> None:
         self._teacher, self._validation, self._tell, self._threads = teacher, validation, tell, threads
-        self.samples = data = validation.data
-        spans = data.spans(_BATCH_SAMPLES)
-        self._targets = [teacher.targets(data.batch(rows), rows if data.labels else None) for rows in spans]
+        self.samples = samples  # Those of the training loss.
+        spans = samples.spans(_BATCH_SAMPLES)
+        self._targets = [teacher.targets(samples.batch(rows), rows if samples.labels else None) for rows in spans]
         self._start_loss = validation.measure(start, threads).worst_loss
         self.best, self._least = start, self._training_loss(start)
 

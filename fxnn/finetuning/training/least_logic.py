@@ -47,7 +47,7 @@ def train_for_least_logic(course: Course, front: Front) -> None:
 
 
 class _Price:
-    """What a LUT is worth in training loss. A proportional-integral controller sets it, so that the size is as asked."""
+    """What a LUT is worth in training loss. A proportional-integral controller steers the size with it."""
 
     _PROPORTIONAL, _INTEGRAL, _MEMORY, _MOST_EXPONENT = 8, 20, 0.98, 5
 
