@@ -27,7 +27,8 @@ CASES: dict[str, tuple[str, int, Any, tuple[str, ...], dict[str, str]]] = {
 def run(name: str, bits: int, multipliers: Any, parts: tuple[str, ...], settings: dict[str, str]) -> str:
     network = network_of(name, bits, **settings)
     with tempfile.TemporaryDirectory() as folder:
-        estimates = (fxnn.generate(network, folder, multipliers=multipliers, part=part, force=True) for part in parts)
+        options = {"architecture": "dataflow", "multipliers": multipliers, "force": True}
+        estimates = (fxnn.generate(network, folder, part=part, **options) for part in parts)
         estimate = next(estimate for estimate in estimates if estimate.fits)
         proof = verify(Path(folder), simulator="verilator")
         found = synthesize(Path(folder), route=True, seeds=(1, 2, 3))
