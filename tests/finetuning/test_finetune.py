@@ -102,7 +102,9 @@ def test_labels_of_other_samples_are_left_out():
 
 
 @pytest.mark.parametrize("objective", ["accuracy", "luts"])
-def test_ctrl_c_keeps_the_best_so_far(objective):
+def test_ctrl_c_keeps_the_best_so_far(objective, request):
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background ignores it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     model, x, _ = demo()
     seen = []
 

@@ -17,6 +17,8 @@ from fxnn.vhdl_gen.tools.timing import Delays, LongestPath
 CELLS, ROUTED_CELLS, _DELAYS = "cells.json", "routed.json", "delays.sdf"
 PROGRAMS = {"ecp5": "nextpnr-ecp5", "ice40": "nextpnr-ice40", "ice40up": "nextpnr-ice40"}
 ALL_PROGRAMS = PROGRAMS | {"gowin": "nextpnr-himbaechel-gowin"}
+# The static placer is done in about 550 iterations. Now and then it never is, and the default one takes over.
+_STUCK = "iter=1500 "
 # The harness needs three pins, so the package makes no difference.
 _PACKAGES = {"lp1k": "qn84", "hx1k": "tq144", "hx4k": "tq144", "lp8k": "cm81", "hx8k": "ct256"}
 _PACKAGES |= {"up3k": "sg48", "up5k": "sg48"}
@@ -56,12 +58,15 @@ def place_and_route(
     files += [] if is_timed_whole else ["--sdf", _DELAYS]
     device = board or _any_device(part)
     timing = ["--freq", f"{target.clock_mhz:g}", "--seed", str(seed), "--timing-allow-fail"]
+    placer = []
     if part.family.name == "ecp5" and "static" in run(scratch, program, "--help", may_fail=True):
-        timing += ["--placer", "static"]  # The default placer leaves registers far from their DSP blocks.
+        placer = ["--placer", "static"]  # The default placer leaves registers far from their DSP blocks.
         # This one would never give up on a design that is too large.
         _check_fit(run(scratch, program, *device, "--json", CELLS, "--pack-only", may_fail=True), part)
     (scratch / "timing.json").unlink(missing_ok=True)
-    printed = run(scratch, program, *device, *files, *timing, may_fail=True)
+    printed = run(scratch, program, *device, *files, *timing, *placer, may_fail=True, until=_STUCK)
+    if _STUCK in printed:
+        printed = run(scratch, program, *device, *files, *timing, may_fail=True)
     if not (scratch / "timing.json").exists():
         _check_fit(printed, part)
         raise CheckError(f"nextpnr failed:\n{last_lines(printed)}")

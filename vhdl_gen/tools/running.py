@@ -40,8 +40,14 @@ def need(program: str) -> str:
     raise FxnnError(f"{program} is not installed, or not on the PATH. {remedy}")
 
 
-def run(folder: Path, *command: str, may_fail: bool = False, environment: dict[str, str] | None = None) -> str:
-    """What the command printed on both streams."""
+def run(
+    folder: Path,
+    *command: str,
+    may_fail: bool = False,
+    environment: dict[str, str] | None = None,
+    until: str | None = None,
+) -> str:
+    """What the command printed on both streams. It is ended early if it prints the words `until`."""
     program = command[0] if command[0].startswith("./") else need(command[0])
     with subprocess.Popen(
         [program, *command[1:]],
@@ -54,13 +60,24 @@ def run(folder: Path, *command: str, may_fail: bool = False, environment: dict[s
         errors="replace",
     ) as process:
         try:
-            printed = process.communicate()[0]
+            printed = _printed_until(process, until) if until else process.communicate()[0]
         except BaseException:
             end_with_descendants(process)
             raise
     if process.returncode and not may_fail:
         raise CheckError(f"{command[0]} failed:\n{last_lines(printed)}")
     return printed
+
+
+def _printed_until(process: subprocess.Popen, words: str) -> str:
+    lines = []
+    for line in process.stdout or ():
+        lines.append(line)
+        if words in line:
+            end_with_descendants(process)
+            break
+    process.wait()
+    return "".join(lines)
 
 
 def last_lines(text: str) -> str:
