@@ -1,8 +1,8 @@
 """What measuring gives: plain values, and the sentences that state them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from fxnn._support.diagnostics import NOTE, Diagnostic, as_flag
 from fxnn._support.extras import require
@@ -11,6 +11,7 @@ from fxnn.analysis.layer_reports import LayerReport, layer_table, steps_table
 from fxnn.hardware.figures import Estimate
 
 RUINOUS_LOSS = 10  # In points of accuracy, or in percent of the float model's RMSE.
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -186,6 +187,15 @@ def by_width(points: Iterable[SweepPoint]) -> list[list[SweepPoint]]:
         key = point.weight_bits, point.activation_bits, point.layer, point.arithmetic, point.levels
         runs.setdefault(key, []).append(point)
     return list(runs.values())
+
+
+def pareto_front(points: Iterable[_T], cost: Callable[[_T], float], merit: Callable[[_T], float]) -> list[_T]:
+    """The points that have more merit than all that cost less, from the cheapest up."""
+    front: list[_T] = []
+    for point in sorted(points, key=lambda point: (cost(point), -merit(point))):
+        if not front or merit(point) > merit(front[-1]):
+            front.append(point)
+    return front
 
 
 def row_of(result: Evaluation) -> dict[str, Any]:

@@ -7,17 +7,16 @@ from fxnn._support.errors import FxnnError, check_choice, check_count, warn
 from fxnn._support.extras import require
 from fxnn._support.progress import reporting
 from fxnn.analysis.exploring.searching import target_for
+from fxnn.analysis.measuring.evaluation import samples_to_run
 from fxnn.analysis.measuring.metrics import metric_of
-from fxnn.analysis.measuring.streams import as_it_runs
 from fxnn.analysis.quantizing.request import check_max_loss
 from fxnn.analysis.results import Evaluation
-from fxnn.data.dataset import Dataset
 from fxnn.finetuning.budget import Budget
 from fxnn.finetuning.refusals import check_trainable, check_trainable_for_accuracy, check_trainable_for_logic
 from fxnn.finetuning.result import FineTuned
 from fxnn.finetuning.samples import divided
 from fxnn.network.network import Network, unwrapped
-from fxnn.network.quantized import QuantizedNetwork, as_quantized
+from fxnn.network.quantized import as_quantized
 
 OBJECTIVES = ("accuracy", "luts")
 
@@ -72,14 +71,9 @@ def finetune(
     from fxnn.finetuning.training.run import Run
 
     with reporting("Fine-tuning"):
-        test = None if x_test is None else _samples_of(start, x_test, y_test, classes)
-        samples = divided(start, _samples_of(start, x, y, classes), test, seed)
+        test = None if x_test is None else samples_to_run(start, x_test, y_test, classes)
+        samples = divided(start, samples_to_run(start, x, y, classes), test, seed)
         run = Run(start, samples, budget, metric_of(metric), seed, threads, progress)
         result = run.for_least_logic(target, max_loss) if target else run.for_accuracy(max_loss)
     warn(*(each for each in result.diagnostics if each not in start.diagnostics))
     return result
-
-
-def _samples_of(network: QuantizedNetwork, x: Any, y: Any, classes: Sequence[str] | None) -> Dataset:
-    data = network.data(x, y).with_classes(classes)
-    return as_it_runs(network.model, data, network.carries_states and data.is_recording)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fxnn.analysis.exploring.search.searcher import cautious_loss
 from fxnn.analysis.measuring.evaluation import Evaluator
-from fxnn.analysis.results import Evaluation
+from fxnn.analysis.results import Evaluation, pareto_front
 from fxnn.data.dataset import Dataset
 from fxnn.finetuning.variants import can_vary, samples_at, variants
 from fxnn.hardware.blocks.products.adder_graph import Effort
@@ -58,11 +58,7 @@ class Front:
     @property
     def candidates(self) -> list[Candidate]:
         """Those that lose less than all smaller ones, from the smallest up."""
-        front: list[Candidate] = []
-        for each in sorted(self._candidates, key=lambda each: (each.hardware.lut, each.loss)):
-            if not front or each.loss < front[-1].loss:
-                front.append(each)
-        return front
+        return pareto_front(self._candidates, lambda each: each.hardware.lut, lambda each: -each.loss)
 
     @property
     def chosen(self) -> Candidate:

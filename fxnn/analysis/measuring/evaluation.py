@@ -61,11 +61,13 @@ def evaluate(
     """
     chosen = metric_of(metric)
     integer = as_quantized(unwrapped(network, "evaluate"))
-    model = integer.model
-    data = integer.data(x, y).with_classes(classes)
-    data = as_it_runs(model, data, integer.carries_states and data.is_recording)
-    evaluator = Evaluator(model, data, integer.output, metric=chosen)
+    evaluator = Evaluator(integer.model, samples_to_run(integer, x, y, classes), integer.output, metric=chosen)
     return evaluator.measure(integer, weights_only=True) if weights_only else evaluator.examine(integer, threads)
+
+
+def samples_to_run(network: QuantizedNetwork, x: Any, y: Any, classes: Sequence[str] | None) -> Dataset:
+    data = network.data(x, y).with_classes(classes)
+    return as_it_runs(network.model, data, network.carries_states and data.is_recording)
 
 
 class Evaluator:

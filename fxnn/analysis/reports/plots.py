@@ -1,8 +1,8 @@
 """Plots of sweeps and searches."""
 
 import io
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import ticker
@@ -10,14 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fxnn.analysis.reports.wording import COSTS
-from fxnn.analysis.results import Evaluation, SweepPoint, Tries, by_width, cost_of
+from fxnn.analysis.results import Evaluation, SweepPoint, Tries, by_width, cost_of, pareto_front
 
 _LABELS = {"accuracy": "accuracy (%)", "agreement": "agreement with float (%)", "snr_db": "signal to noise (dB)"}
 _SHARES = ("accuracy", "agreement")
 _MARKERS = "osD^v"
 _INCHES = 7, 4
 _MOST_NAMED = 12
-_Point = TypeVar("_Point", bound=Evaluation)
 
 
 def _metric(point: Evaluation) -> str:
@@ -126,7 +125,7 @@ def size_against_accuracy(axes: Axes, name: str, tries: Tries) -> Axes:
 
     _label(axes, name, COSTS[objective], points)
     axes.plot(list(map(size, points)), list(map(_score, points)), ".", color="0.6", label="tried")
-    front = _front(points, size)
+    front = pareto_front(points, size, _merit)
     sizes = list(map(size, front))
     axes.step(sizes, list(map(_score, front)), "o-", where="post", markersize=4, label="best for its size")
     axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
@@ -151,7 +150,7 @@ def accuracy_against_hardware(
     for group, marker, label in ((fitting, ".", "fits"), (too_large, "x", "does not fit")):
         if group:
             axes.plot(list(map(bought, group)), list(map(_score, group)), marker, color="0.6", label=label)
-    front = _front(fitting, lambda point: -bought(point) if fills_part else bought(point))
+    front = pareto_front(fitting, lambda point: -bought(point) if fills_part else bought(point), _merit)
     label = "best for its speed" if fills_part else "best for its size"
     axes.step(list(map(bought, front)), list(map(_score, front)), "o-", where="post", markersize=4, label=label)
     for point in fitting + too_large if len(points) <= _MOST_NAMED else front:
@@ -173,15 +172,6 @@ def _short_name(point: SweepPoint) -> str:
     weights = point.levels or str(point.weight_bits)
     is_uniform = point.weight_bits == point.activation_bits and not point.levels
     return f"{weights} bits" if is_uniform else f"{weights}/{point.activation_bits}"
-
-
-def _front(points: Sequence[_Point], cost: Callable[[_Point], float]) -> list[_Point]:
-    """The points that are more accurate than all that cost less, from the cheapest up."""
-    front: list[_Point] = []
-    for point in sorted(points, key=lambda point: (cost(point), -_merit(point))):
-        if not front or _merit(point) > _merit(front[-1]):
-            front.append(point)
-    return front
 
 
 def png(axes: Axes) -> bytes:

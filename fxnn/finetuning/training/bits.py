@@ -7,11 +7,10 @@ import torch
 from torch import nn
 
 from fxnn.finetuning.training.digits import charged, whole_and_chance
-from fxnn.formats.fixed import Fixed
 from fxnn.graph import primitives as p
-from fxnn.graph.tensor import Parameter
 from fxnn.plan.layer_plan import Conversion, LayerPlan
 from fxnn.quantizer.calibrating.pricing.market import Reader
+from fxnn.quantizer.calibrating.pricing.narrowing import raised
 from fxnn.to_torch.layer import TorchLayer
 from fxnn.to_torch.rounding import straight_through
 
@@ -95,5 +94,4 @@ def _with_bias_raised(plan: LayerPlan, values: np.ndarray) -> LayerPlan:
         return plan
     assert plan.products and plan.products.bias
     bias = plan.products.bias
-    codes = Fixed(64, 0, True).encode(bias.unscaled + np.ldexp(values, np.array(bias.frac_bits)))
-    return replace(plan, products=replace(plan.products, bias=Parameter.narrowest(codes, bias.frac_bits)))
+    return replace(plan, products=replace(plan.products, bias=raised(bias, np.ldexp(values, np.array(bias.frac_bits)))))

@@ -5,6 +5,7 @@ import torch
 from torch import nn
 
 from fxnn.formats.integers import signed_digits
+from fxnn.quantizer.calibrating.rounding.digits import by_digits
 from fxnn.to_torch.rounding import straight_through
 
 _MOST_ODD_PART = 127  # Weights with more bits than that between their first and last one share no adders.
@@ -50,6 +51,4 @@ def _nearest_by_digits(limit: int) -> np.ndarray:
     """For no digit, one, two and so on, the nearest such code to each from -limit to limit."""
     codes = np.arange(-limit, limit + 1)
     usable = codes[np.abs(codes) <= _MOST_ODD_PART * np.maximum(codes & -codes, 1)]
-    digits = signed_digits(usable)
-    allowed = [usable[digits <= most] for most in range(digits.max() + 1)]
-    return np.stack([each[np.searchsorted((each[1:] + each[:-1]) / 2, codes)] for each in allowed])
+    return np.stack([allowed[np.searchsorted(midpoints, codes)] for allowed, midpoints in by_digits(usable)])

@@ -108,8 +108,12 @@ def _with_halves(products: Products, multipliers: Parameter | None, dropped: np.
     halves = np.ldexp(2.0**dropped - 1, np.array(bias.frac_bits) - format.frac_bits - 1)
     if multipliers:
         halves /= multipliers.values
-    codes = Fixed(64, 0, True).encode(bias.unscaled + halves)
-    return replace(products, bias=Parameter.narrowest(codes, bias.frac_bits))
+    return replace(products, bias=raised(bias, halves))
+
+
+def raised(bias: Parameter, codes: np.ndarray) -> Parameter:
+    """By so many `codes`, which need not be whole. It becomes as wide as it must."""
+    return Parameter.narrowest(Fixed(64, 0, True).encode(bias.unscaled + codes), bias.frac_bits)
 
 
 def _truncation(dropped: np.ndarray) -> Conversion:

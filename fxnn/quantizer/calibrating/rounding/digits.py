@@ -19,8 +19,11 @@ def cheapest_codes(values: np.ndarray, charges: np.ndarray, limits: tuple[int, i
 
 @cache
 def _by_digits(low: int, high: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The codes of up to no digit, one, two and so on, with the points halfway between them."""
-    codes = np.arange(low, high + 1)
+    return by_digits(np.arange(low, high + 1))
+
+
+def by_digits(codes: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Those of up to no digit, one, two and so on, with the points halfway between them."""
     digits = signed_digits(codes)
     allowed = [codes[digits <= most] for most in range(digits.max() + 1)]
     return [(each, (each[1:] + each[:-1]) / 2) for each in allowed]
