@@ -15,7 +15,7 @@ from fxnn.npu.memories import ExternalMemory
 # LUTs and flip-flops.
 _ADAPTERS = {"flash": (130, 40), "sdram": (330, 190), "axi": (330, 150), "block_ram": (130, 70)}
 _SERIAL_LINK, _REGISTERS = (480, 270), (170, 120)
-_LONE_FLOPS = 0.48  # On an iCE40, the share of them that take a cell without using its LUT.
+_LONE_FLOPS = 0.48  # The share of them that take a cell without using its LUT, as measured on an iCE40.
 # The shares of the logic that still route. The UltraPlus has one core whatever the network, and that is known to route.
 _FULLEST, _FULLEST_ULTRAPLUS = 0.85, 0.96
 

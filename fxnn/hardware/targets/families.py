@@ -204,6 +204,7 @@ GOWIN = replace(
     tool="gowin",
     styles=Styles("block_ram", "block_rom", "distributed_ram", "distributed_rom"),
     half_dsp_bits=9,
+    lone_flops=ICE40.lone_flops,  # A flip-flop is fed through its LUT here too.
     shallow_mhz=40,
     usual_mhz=50,
 )
