@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import torch
 from brevitas import nn as quantized
+from brevitas.core.function_wrapper import TensorClampSte
 from brevitas.graph.calibrate import bias_correction_mode, calibration_mode
 from brevitas.graph.gpfq import GPFQ, gpfq_mode
 from brevitas.graph.gptq import gptq_mode
@@ -15,6 +16,7 @@ from brevitas.graph.qronos import Qronos
 from brevitas.quant import binary, scaled_int, shifted_scaled_int
 from torch import nn
 
+from fxnn.finetuning.variants import shifted
 from fxnn.graph.tensor import Tensor
 from fxnn.model import operations as ops
 from fxnn.model.heads import for_logits
@@ -26,7 +28,8 @@ ACTIVATIONS = {
     "percentile": (scaled_int.Uint8ActPerTensorFloat, scaled_int.Int8ActPerTensorFloat),
     "least error": (scaled_int.Uint8ActPerTensorFloatMSE, scaled_int.Int8ActPerTensorFloatMSE),
 }
-RATE, BATCH = 1e-3, 64
+RATE, BATCH = 4e-3, 64
+AMPLE_SAMPLES = 20_000  # Fewer images are shifted at random, as fxnn shifts them.
 
 
 class TrainedWeights(WEIGHTS):
@@ -35,6 +38,7 @@ class TrainedWeights(WEIGHTS):
 
 class BinaryWeights(binary.SignedBinaryWeightPerTensorConst):
     scaling_impl_type, scaling_stats_op, scaling_per_output_channel, scaling_min_val = "STATS", "AVE", True, 1e-10
+    tensor_clamp_impl = TensorClampSte  # The default clamps in place, under the scale's gradient.
 
 
 class Twin(nn.Module):
@@ -135,6 +139,7 @@ def trained(network: IntegerNetwork, x: np.ndarray, y: np.ndarray, minutes: floa
     """Quantization-aware training from the float weights: Adam on the cross-entropy, with a cosine schedule."""
     began = time.monotonic()
     torch.manual_seed(seed)
+    random = np.random.default_rng(seed)
     samples, labels = torch.from_numpy(x), torch.from_numpy(y).long()
     twin = Twin(network, "least error", trains=True)
     some = samples[torch.randperm(len(x))[:500]]
@@ -151,8 +156,9 @@ def trained(network: IntegerNetwork, x: np.ndarray, y: np.ndarray, minutes: floa
     while (done := (time.monotonic() - began) / (60 * minutes)) < 1:
         optimizer.param_groups[0]["lr"] = RATE * (1 + math.cos(math.pi * done)) / 2
         rows = torch.randint(len(x), (BATCH,))
+        batch = samples[rows] if len(x) >= AMPLE_SAMPLES else torch.from_numpy(shifted(x[rows], random))
         optimizer.zero_grad()
-        nn.functional.cross_entropy(twin(samples[rows]), labels[rows]).backward()
+        nn.functional.cross_entropy(twin(batch), labels[rows]).backward()
         optimizer.step()
     return twin.eval()
 

@@ -31,10 +31,10 @@ def variants(model: Model, data: Dataset, places: np.ndarray, random: np.random.
         share = shares.reshape(-1, *[1] * (own.ndim - 1))
         blends.append((1 - share) * own.astype(np.float32) + share * other.astype(np.float32))
     convolves = any(isinstance(layer.operation, Linear) and layer.operation.window for layer in model.layers)
-    return [_shifted(blends[0], random)] if convolves and len(blends) == 1 else blends
+    return [shifted(blends[0], random)] if convolves and len(blends) == 1 else blends
 
 
-def _shifted(x: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def shifted(x: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Along every axis but that of the channels, with a mirror image where the sample ends."""
     sizes = np.array(x.shape[1:-1], int)
     most = (_MOST_SHIFT * sizes).astype(int)

@@ -37,6 +37,7 @@ class TorchLayer(nn.Module):
             node = next(node for node in self.nodes if isinstance(node, p.WeightedSum | p.Embed))
             if isinstance(node, p.Dot | p.Embed) and is_trainable(node.weights):
                 self.weights = Weights(node, plan, keeps_formats, dtype)
+        self.factor_dtype: torch.dtype | None = None  # Training may multiply in shorter floats, which round the sums.
         self.narrowing: nn.Module = nn.Identity()  # Training for the least logic puts its widths here.
 
     def extra_repr(self) -> str:
@@ -86,7 +87,9 @@ class TorchLayer(nn.Module):
 
     def _step(self, node: p.Primitive, sources: list[torch.Tensor], values: Values | None) -> torch.Tensor:
         if values and isinstance(node, p.Dot) and self.weights and node is self.weights.node:
-            return windows.dot(sources[0], values.matrix, values.bias, node.window, node.groups)
+            x, matrix = (each.to(self.factor_dtype) for each in (sources[0], values.matrix))
+            bias = None if values.bias is None else values.bias.to(self.factor_dtype)
+            return windows.dot(x, matrix, bias, node.window, node.groups).to(sources[0].dtype)
         if values and isinstance(node, p.Embed):
             return steps.rows_of(values.matrix, sources[0], node)
         if values and isinstance(node, p.ChannelMultiply):  # The weights have taken it in.

@@ -7,6 +7,7 @@ from torch.nn import functional
 
 from fxnn._support.geometry import Selection, Window
 
+_CONVOLUTIONS = {1: functional.conv1d, 2: functional.conv2d, 3: functional.conv3d}
 _MAX_POOLS = {1: functional.max_pool1d, 2: functional.max_pool2d, 3: functional.max_pool3d}
 
 
@@ -32,9 +33,7 @@ def _convolution(
     padding = [before for before, _ in window.padding]
     if any(before != after for before, after in window.padding):
         x, padding = _padded(x, window, 0), [0] * rank
-    sums = torch.convolution(
-        x.movedim(-1, 1), kernel, bias, window.strides, padding, window.dilation, False, [0] * rank, groups
-    )
+    sums = _CONVOLUTIONS[rank](x.movedim(-1, 1), kernel, bias, window.strides, padding, window.dilation, groups)
     return sums.movedim(1, -1)
 
 

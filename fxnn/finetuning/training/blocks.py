@@ -26,7 +26,8 @@ from fxnn.to_torch.module import Results, real_values
 from fxnn.to_torch.steps import like
 
 _WEIGHTS_A_SAMPLE, _MANY_WEIGHTS = 100, 1 << 22  # Beyond either, blocks are used.
-_SHARE = 0.4  # Of the budget.
+# Shares of the budget. With very many weights for each sample, training end to end soon fits the samples alone.
+_SHARE, _SHARE_WITH_FEW_SAMPLES, _VERY_MANY_WEIGHTS_A_SAMPLE = 0.4, 0.95, 10_000
 _LEAST_WEIGHTED = 2  # Layers in a block, so that one can make up for another's rounding.
 _MOST_SAMPLES, _MOST_VALIDATION_SAMPLES = 2048, 64
 _MOST_HELD_VALUES = 1 << 27  # Of one tensor, for all samples.
@@ -124,6 +125,7 @@ def train_blocks(course: Course, keeper: Keeper) -> None:
     training = Features(student, _inputs(model, course.samples.training, count, course.random))
     validating = np.arange(min(len(keeper.samples), count, _MOST_VALIDATION_SAMPLES))
     validation = Features(student, samples_at(keeper.samples, validating))
+    parts = _parts_of_budget(model, blocks, len(course.samples.training))
     for number, block in enumerate(tracked(blocks, "block")):
         if course.budget.spent >= 1:
             break
@@ -131,9 +133,15 @@ def train_blocks(course: Course, keeper: Keeper) -> None:
             if number:
                 features.move_on()
             features.aim_at(block)
-        # Each has an equal part, and training end to end has what they leave.
-        _train_block(course, student, block, training, validation, _SHARE / (len(blocks) - _SHARE * number))
+        _train_block(course, student, block, training, validation, parts[number] / (1 - parts[:number].sum()))
     keeper.offer(student.network())
+
+
+def _parts_of_budget(model: Model, blocks: list[Block], samples: int) -> np.ndarray:
+    """A block with a larger result learns more from each sample. Training end to end has what they leave."""
+    roots = np.sqrt([sum(math.prod(model.by_name[name].shape) for name in block.ends) for block in blocks])
+    has_few = model.weight_count > _VERY_MANY_WEIGHTS_A_SAMPLE * samples
+    return np.asarray(roots / roots.sum() * (_SHARE_WITH_FEW_SAMPLES if has_few else _SHARE))
 
 
 def _inputs(model: Model, data: Dataset, count: int, random: np.random.Generator) -> list[np.ndarray]:

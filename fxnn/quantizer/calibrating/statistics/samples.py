@@ -24,8 +24,10 @@ _MAX_TENSOR_VALUES = 1 << 27
 _FITTING_ROWS = 1 << 15
 _FITTING_OUTPUTS = 1 << 21
 _FITTING_INPUTS = 1 << 24
+_ROWS_AN_INPUT, _MOST_FITTING_INPUTS = 12, 1 << 26  # With too few rows, a wide layer is fitted to their accidents.
 _RANGE_VALUES = 1 << 16
 _ENOUGH_SAMPLES = 250  # Fewer tend to miss a channel's extremes.
+_RARELY_ACTIVE, _RARE_PEAK = 0.2, 1.5  # A share of the values, and a multiple of the median channel's peak.
 _T = TypeVar("_T")
 
 
@@ -81,12 +83,21 @@ def observe(model: Model, data: Dataset, seed: int, probes: Dataset | None) -> C
     for layer in model.layers:
         whole = _merged(parts.pop((layer.name, False)))
         activated = _merged(parts.pop((layer.name, True))) if layer.activation or layer.quantizer else whole
-        layers[layer.name] = Observed(
-            whole, replace(_thinned(activated, random), shortfall=shortfall), rows[layer.name]
-        )
+        activated = replace(_thinned(activated, random), shortfall=shortfall)
+        if shortfall > 1 and layer.activation:
+            activated = _with_rare_peaks(activated)
+        layers[layer.name] = Observed(whole, activated, rows[layer.name])
     if probes:
         layers = {name: _holding(layers[name], reach) for name, reach in reach_of(model, probes).items()}
     return Calibration(layers, data, np.concatenate(hashes), seed, probes)
+
+
+def _with_rare_peaks(spread: Spread) -> Spread:
+    """A channel that is seldom active may answer to a class that few samples lack, and then reach as far as others."""
+    assert spread.sample is not None
+    is_rare = (np.mean(spread.sample != 0, axis=0) < _RARELY_ACTIVE) & (spread.high > 0)
+    usual = min(_RARE_PEAK * np.median(spread.high), spread.high.max())
+    return replace(spread, high=np.where(is_rare, np.maximum(spread.high, usual), spread.high))
 
 
 def _holding(seen: Observed, reach: Observed) -> Observed:
@@ -102,6 +113,7 @@ def _choose_rows(layer: Layer, samples: int, random: np.random.Generator) -> np.
     if isinstance(layer.operation, Linear):
         inputs = len(layer.operation.matrix) * layer.operation.groups
         wanted = min(_FITTING_ROWS, _FITTING_OUTPUTS // channels, _FITTING_INPUTS // inputs)
+        wanted = max(wanted, min(_ROWS_AN_INPUT * len(layer.operation.matrix), _MOST_FITTING_INPUTS // inputs))
         wanted = max(wanted, CALIBRATION_SAMPLES)
     return np.arange(total) if total <= wanted else np.sort(random.choice(total, wanted, replace=False))
 
