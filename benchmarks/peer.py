@@ -8,6 +8,7 @@ import numpy as np
 from alkaid.codegen import RTLModel
 from alkaid.trace import FVArray, trace
 from alkaid.trace.ops import quantize, relu
+from alkaid.types import CombLogic
 
 import fxnn
 from fxnn.graph import primitives as p
@@ -38,15 +39,20 @@ def logic_of(network: fxnn.Network) -> object:
     return trace(inputs, values)
 
 
-def synthesized(network: fxnn.Network, stages: int, target: Target, seeds: Sequence[int] = ()) -> Synthesis:
-    """It has a register before the first stage, and one after each. With `seeds` it is routed too."""
+def synthesized(source: fxnn.Network | CombLogic, stages: int, target: Target, seeds: Sequence[int] = ()) -> Synthesis:
+    """It has a register before the first stage, and one after each. With `seeds` it is routed too.
+
+    Logic that is given as it stands is not proven here.
+    """
+    logic = logic_of(source) if isinstance(source, fxnn.Network) else source
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        model = RTLModel(logic_of(network), folder, "peer", n_stages=stages, ternary_fuse=False)
+        model = RTLModel(logic, folder, "peer", n_stages=stages, ternary_fuse=False)
         model.write()
         sources = [path for path in sorted(folder.glob("src/**/*.v")) if "wrapper" not in path.name]
         (folder / NETLIST).write_text("\n".join(path.read_text() for path in sources))
-        _prove(model, network)
+        if isinstance(source, fxnn.Network):
+            _prove(model, source)
         hardware = Hardware(part=target.code, clock_mhz=target.clock_mhz, top="peer")
         cells = mapped(folder, hardware, target, in_harness=bool(seeds))
         return routed(cells, folder, hardware, target, seeds) if seeds else cells

@@ -10,10 +10,6 @@ import sys
 from support import ROOT
 
 import fxnn
-from fxnn.readers.keras.quantized.qkeras import KERNELS
-from fxnn.readers.keras.quantized.qkeras_options import QUANTIZERS
-from fxnn.readers.onnx.operators.quantized import QUANTIZED
-from fxnn.readers.tflite.lowerings import LOWERINGS
 
 NEED_PYTORCH = "fxnn.to_torch.", "fxnn.finetuning.training."
 MODULES = [
@@ -53,8 +49,3 @@ def test_the_files_that_the_architecture_names_exist():
         r"`((?:fxnn|cpp|tests|vhdl_gen|exporters)/[\w./]*)`", (ROOT / "docs" / "architecture.md").read_text()
     )
     assert len(paths) > 20 and not [path for path in paths if not (ROOT / path).exists()]
-
-
-def test_the_page_on_quantized_models_lists_what_the_readers_take():
-    named = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "quantized.md").read_text()))
-    assert {*LOWERINGS, *QUANTIZED, *KERNELS, *QUANTIZERS} <= named

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fxnn._support.diagnostics import Option, note, ruin
+from fxnn._support.diagnostics import Option, note
 from fxnn._support.errors import CheckError, FxnnError, check_choice, warn
 from fxnn._support.files import PathLike
 from fxnn._support.progress import reporting
@@ -18,7 +18,7 @@ from fxnn.hardware.figures import Estimate
 from fxnn.hardware.targets.target import Target
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import Network, unwrapped
-from fxnn.network.quantized import QuantizedNetwork, as_quantized
+from fxnn.network.quantized import as_quantized
 from fxnn.network.stream import in_blocks
 from fxnn.vhdl_gen.architectures import planned
 from fxnn.vhdl_gen.backends.interface import Draft, Request
@@ -89,18 +89,17 @@ def generate(
     architecture, language = architecture and str(architecture).lower(), str(language).lower()
     find_backend(architecture or FIRST_CHOICE)
     _check(integer, memory, language, stream_width)
+    stream = stream or integer.needs_a_stream
     demand = Demand.of(rate, latency, multipliers, stream)
     if demand and blocks:
         raise FxnnError("the cycles of your own blocks are unknown. Leave out --blocks, or --rate and --latency.")
     x = None if x is None else integer.data(x)
     if stream:
         if reloadable or board or blocks:
-            raise FxnnError("a stream's design has no host, board or blocks of your own. Leave out those, or --stream.")
+            others = "" if integer.needs_a_stream else ", or --stream"
+            raise FxnnError(f"a stream's design has no host, board or blocks of your own. Leave out those{others}.")
         x = None if x is None else in_blocks(integer, x)
         integer = integer.as_stream
-    elif isinstance(integer, QuantizedNetwork) and integer.carries_states and integer.model.is_stateful:
-        cause = f"layer {integer.model.recurrent_layers[0]!r} is stateful, and this design would forget its state."
-        raise FxnnError(ruin("state-forgotten", cause, "Give {}.", Option("stream", True)))
     on_board = None if board is None else find_board(board)
     target = wrapping.board_target(on_board, part, clock_mhz) if on_board else Target.of(part, clock_mhz)
     target.warn_of_doubts()

@@ -90,7 +90,7 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
         f"\nAn answer takes {figures.latency_cycles:,} cycles (the latency), and a sample can start every "
         f"{figures.interval_cycles:,} (the initiation interval)."
     )
-    say(rate_text(figures, chosen["stream"], chosen["board"] is not None))
+    say(rate_text(figures, hardware.is_stream, chosen["board"] is not None))
     if demand and demand.is_met_by(figures):
         say(f"You asked for {demand.text()}, and this is the smallest design found. It has {demand.text(figures)}.")
     say(use_line(figures))

@@ -9,8 +9,8 @@ from fxnn.model.operations import Embed, Linear, Pool, Softmax
 # The first names are Keras's and hls4ml's, the more general before the more specific. `#` stands for 1 or 2.
 _SYNONYMS = {
     "Input": "InputLayer",
-    "Dense": "Gemm MatMul QGemm QLinearMatMul FULLY_CONNECTED QDense",
-    "Conv#D": "Conv QLinearConv CONV_2D QConv#D QConv2DBatchnorm",
+    "Dense": "Gemm MatMul QGemm QLinearMatMul FULLY_CONNECTED QDense MatMulInteger",
+    "Conv#D": "Conv QLinearConv ConvInteger CONV_2D QConv#D QConv2DBatchnorm",
     "Conv#DTranspose": "ConvTranspose TRANSPOSE_CONV",
     "DepthwiseConv#D": "DEPTHWISE_CONV_2D QDepthwiseConv#D QDepthwiseConv2DBatchnorm",
     "SeparableConv#D": "QSeparableConv#D",
@@ -30,8 +30,8 @@ _SYNONYMS = {
     "Reshape Flatten": "Flatten",
     "Transpose Permute": "Permute Transpose TRANSPOSE",
     "ZeroPadding#D": "Pad PAD",
-    "Resize UpSampling#D": "UpSampling#D Resize Upsample RESIZE_NEAREST_NEIGHBOR",
-    "LSTM": "UNIDIRECTIONAL_SEQUENCE_LSTM",
+    "Resize UpSampling#D": "UpSampling#D Resize Upsample RESIZE_NEAREST_NEIGHBOR RESIZE_BILINEAR",
+    "LSTM": "UNIDIRECTIONAL_SEQUENCE_LSTM DynamicQuantizeLSTM",
     "SimpleRNN": "RNN",
     "HardActivation Activation": "QActivation",
 }

@@ -10,7 +10,8 @@ from fxnn._support.diagnostics import Option, note
 from fxnn._support.errors import FxnnError, reading, warn
 from fxnn.data import loading
 from fxnn.data.files import archives, table_columns
-from fxnn.data.files.cells import LABEL_HEADERS, MISSING, Cells, read_cells
+from fxnn.data.files.cells import LABEL_HEADERS, MISSING, Cells
+from fxnn.data.files.sheets import read_cells
 from fxnn.data.names import folded, in_commonest_spelling
 
 MAX_CLASSES = 1000
@@ -88,13 +89,15 @@ def load_examples(source: str, labels: str | None, label_column: str | None, inp
         kind = loading.kind_of(path)
         if kind == "folder":
             raise FxnnError("it is a folder. Give a table, or the images as one .npz file.")
-        loaded = None if kind == "text" else archives.read_archive(path, kind, names, ["x"], ["y"], labels is None)
+        loaded = None if kind == "table" else archives.read_archive(path, kind, names, ["x"], ["y"], labels is None)
     if kind == "idx":
         labels = labels or archives.idx_labels_beside(path)
     given = loading.load_labels(labels, ["y"], loaded.split if loaded else "")[0] if labels else None
     with reading(path, "data", "Check its rows."):
         if not loaded:
-            return _from_table(read_cells(path), label_column, given and _flat_labels(given[0]), inputs)
+            return _from_table(
+                read_cells(path, ",".join(names)), label_column, given and _flat_labels(given[0]), inputs
+            )
         return Examples.of(loaded.inputs[0], next(iter(given or loaded.labels or ()), None))
 
 

@@ -20,6 +20,7 @@ from fxnn.data.files import archives
 from fxnn.data.files.archives import MAX_DATA_BYTES
 from fxnn.data.files.images import has_images, read_image_folder
 from fxnn.data.files.label_tables import read_label_table
+from fxnn.data.files.sheets import PARQUET_MAGIC, is_workbook, read_cells
 from fxnn.data.files.sound import read_wav, read_wav_folder
 from fxnn.data.files.tables import read_table
 from fxnn.data.names import all_places, places_of
@@ -41,7 +42,7 @@ def load_data(
     output_names: Sequence[str] = (),
     check_guess: Callable[[Dataset, str], None] | None = None,
 ) -> Dataset:
-    """`source` and `labels` are paths, which may end in `:name,name` to pick arrays from an archive.
+    """`source` and `labels` are paths, which may end in `:name,name` to pick arrays, or in a sheet's name.
 
     `fit` makes samples of what was read, if that may be a recording or have a length of its own.
     `check_guess` is given the samples and the name of a column that was only guessed to hold their labels.
@@ -51,8 +52,8 @@ def load_data(
     outputs = list(output_names) or [f"output {index}" for index in range(len(output_shapes))]
     with reading(path, "data", _REMEDY):
         kind = kind_of(path)
-        if label_column is not None and kind != "text":
-            raise FxnnError("--label-column is for CSV and TSV files. Leave it out.")
+        if label_column is not None and kind != "table":
+            raise FxnnError("--label-column is for tables, such as CSV files. Leave it out.")
         if kind == "folder" and is_sound(path):
             loaded = read_wav_folder(path, shapes[0], open_axis, contract)
         elif kind == "folder":
@@ -60,9 +61,9 @@ def load_data(
         elif kind == "wav":
             loaded = read_wav(path, shapes[0], contract, bool(labels))
             loaded = loaded._replace(inputs=[_framed_sound(loaded.inputs[0], shapes[0], open_axis)])
-        elif kind == "text":
-            named_outputs = dict(zip(outputs, output_shapes))
-            loaded = read_table(path, inputs, named_outputs, label_column, contract, classifies, bool(labels))
+        elif kind == "table":
+            sheet, named_outputs = ",".join(names), dict(zip(outputs, output_shapes))
+            loaded = read_table(path, sheet, inputs, named_outputs, label_column, contract, classifies, bool(labels))
         else:
             loaded = archives.read_archive(path, kind, names, list(inputs), outputs, labels is None)
     if labels is None and kind == "idx":
@@ -125,8 +126,8 @@ def load_labels(
         kind = kind_of(path)
         if kind in ("folder", "wav"):
             raise FxnnError(f"it is {'a folder' if kind == 'folder' else 'sound'}. Give a file of labels.")
-        if kind == "text":
-            table, header = read_label_table(path, count, files)
+        if kind == "table":
+            table, header = read_label_table(read_cells(path, ",".join(names)), count, files)
             if len(outputs) == 1 or table.shape[1:] != (len(outputs),):
                 return [table], header
             order = all_places(outputs, header) or range(len(outputs))
@@ -153,7 +154,7 @@ def kind_of(path: Path) -> str:
             if b"\x00" in head or head.startswith((b"\x80", b"PK", hdf5.MAGIC)):
                 raise FxnnError("it is packed with gzip, and holds neither a table nor an IDX file. Unpack it first.")
             check_size("unpacked, it", file.seek(MAX_DATA_BYTES + 1), MAX_DATA_BYTES)
-        return "text"
+        return "table"
     kinds = {
         b"\x93NUMPY": "npy",
         b"PK": "npz",
@@ -162,6 +163,8 @@ def kind_of(path: Path) -> str:
         b"MATLAB 5": "mat",
         b"MATLAB 7": "mat",
     }
+    if head.startswith(PARQUET_MAGIC) or (head.startswith(b"PK") and is_workbook(path)):
+        return "table"
     if head[8:12] == b"WAVE":
         return "wav"
     for magic, kind in kinds.items():
@@ -172,6 +175,6 @@ def kind_of(path: Path) -> str:
     if b"\x00" in head:
         raise FxnnError(
             "it is neither UTF-8 text nor a data file that fxnn knows. "
-            "Give .npz, .npy, HDF5, .mat, IDX, WAV, a CSV file saved as UTF-8, or a folder of images."
+            "Give .npz, .npy, HDF5, .mat, IDX, WAV, Parquet, .xlsx, a CSV file saved as UTF-8, or a folder of images."
         )
-    return "text"
+    return "table"

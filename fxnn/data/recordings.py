@@ -53,6 +53,8 @@ def time_axis_of(x: Any, shape: Shape, open_axis: int | None) -> int | None:
     """If x is a recording for an input of this shape, the axis of the input along which it runs."""
     given = _shape_of(x)
     given = (*given, 1) if len(given) == 1 else given
+    if open_axis == 0 and len(shape) > 2 and given[1:] == shape[1:]:
+        return 0
     if len(shape) != 2 or len(given) != 2:
         return None
     if open_axis is not None:
@@ -65,24 +67,32 @@ def is_one_long_sample(x: Any, shapes: Sequence[Shape]) -> bool:
     return len(shapes) == 1 and len(given) == 3 and given[0] == 1 and max(given) >= 2 * USUAL_STEPS
 
 
-def frame_length(steps: int, receptive_field: int) -> int:
-    """For a model that leaves it open: a power of two, which suits strides, and short enough to give some frames.
+def as_recording(x: Any, y: Any, call: Shape) -> tuple[Any, Any]:
+    """Samples that each hold one `call` of a stream are one signal. Each call's label goes to all its steps."""
+    given = _shape_of(x)
+    if isinstance(x, Dataset) or len(given) < 2 or math.prod(given[1:]) != math.prod(call):
+        return x, y
+    return as_numbers(x).reshape(-1, *call[1:]), None if y is None else np.repeat(y, call[0], axis=0)
+
+
+def frame_length(steps: int, receptive_field: int, call_steps: int = 1) -> int:
+    """For a model that leaves it open: a power of two of calls, which suits strides. It gives some frames.
 
     The first steps of a frame see zeros in place of the past, so it is several times the receptive field.
     """
     length = min(USUAL_STEPS, max(steps // _LEAST_FRAMES, _LEAST_STEPS))
     length = min(max(length, _LEAST_FIELDS * receptive_field), steps)
-    return 1 << max(length, 1).bit_length() - 1
+    return call_steps << max(length // call_steps, 1).bit_length() - 1
 
 
 def in_frames(signal: np.ndarray, length: int, axis: int = 0) -> np.ndarray:
     """What is left over at the end is dropped."""
     count = len(signal) // length
-    return np.moveaxis(signal[: count * length].reshape(count, length, -1), 1, axis + 1)
+    return np.moveaxis(signal[: count * length].reshape(count, length, *signal.shape[1:] or (1,)), 1, axis + 1)
 
 
 def frames_and_labels(x: Any, y: Any, shape: Shape, axis: int, output_shapes: Sequence[Shape]) -> tuple[Any, Any]:
-    """Labels are for each step. A model with one result for a whole frame is held to that of its last step."""
+    """Labels are for each step. A result that stands for several steps is held to that of the last."""
     signal, length = as_numbers(x), shape[axis]
     if len(signal) < length:
         raise FxnnError(f"the recording has {len(signal):,} steps, and the model takes {length:,}. Give a longer one.")
@@ -94,8 +104,9 @@ def frames_and_labels(x: Any, y: Any, shape: Shape, axis: int, output_shapes: Se
     labels, output = np.asarray(y), output_shapes[0]
     if len(output_shapes) > 1 or labels.shape[:1] != signal.shape[:1]:
         raise FxnnError("a recording takes one label for each of its steps, for one output. Leave the labels out.")
-    every_step = len(output) == 2 and output[axis] == length
     labels = labels[: len(frames) * length].reshape(len(frames), length, *labels.shape[1:])
-    if every_step:
+    if len(output) == 2 and output[axis] > 1 and length % output[axis] == 0:
+        stride = length // output[axis]
+        labels = labels[:, stride - 1 :: stride]
         return frames, np.moveaxis(labels, 1, axis + 1) if labels.ndim == 3 else labels
     return frames, labels[:, -1]

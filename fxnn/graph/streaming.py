@@ -5,13 +5,11 @@ Time is the first axis of every new tensor. Windows read a `History`, and states
 """
 
 import math
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from fxnn._support.errors import FxnnError
-from fxnn._support.geometry import Selection, Window
+from fxnn._support.geometry import Selection, Shape, Window
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph
 from fxnn.graph.tensor import Tensor
@@ -24,7 +22,7 @@ class Flow(NamedTuple):
 
     tensor: Tensor  # Its counterpart in a block.
     axis: int | None  # None after only the last step was kept. A stream gives such a result after every step.
-    lead: int = 0  # Zeros that were put before its first step.
+    lead: int = 0  # Zeros that were put before its first step or, if negative, steps that were cut there.
 
 
 class Streamed(NamedTuple):
@@ -42,6 +40,8 @@ def streamed(graph: Graph, axes: tuple[int | None, ...] = ()) -> Streamed:
     """`axes` are those of time in the inputs. If they are unknown, time is the first axis, or else the last."""
     if any(axis is not None for axis in axes):
         return _converted(graph, [axis or 0 for axis in axes])
+    if {loop.steps for loop in graph.loops.values()} == {1}:
+        return _sample_by_sample(graph)
     try:
         return _converted(graph, [0] * len(graph.inputs))
     except NotCausal as first:
@@ -51,11 +51,45 @@ def streamed(graph: Graph, axes: tuple[int | None, ...] = ()) -> Streamed:
             raise max(first, second, key=lambda error: error.place) from None
 
 
+def _sample_by_sample(graph: Graph) -> Streamed:
+    """Where the recurrent layers take one step of each sample, a sample is a step, whatever else is done to it."""
+    nodes: list[p.Primitive] = []
+    tensors: dict[Tensor, Tensor] = {}
+    flows: dict[Tensor, Flow] = {}
+    for node in graph.nodes:
+        if isinstance(node, p.Input):
+            axis = _time_axis_of_a_step(node.shape)
+            nodes.append(_input_in_blocks(node, axis, 1))
+            flows[node.result] = Flow(nodes[-1].result, axis)
+            nodes.append(p.Reshape(node.layer, (nodes[-1].result,), node.shape))
+        else:
+            nodes.append(replace(node, sources=tuple(tensors[source] for source in node.sources)))
+        tensors[node.result] = nodes[-1].result
+    for x in graph.outputs:
+        axis = _time_axis_of_a_step(x.shape)
+        nodes.append(p.Reshape(graph.producers[x].layer, (tensors[x],), (1, *_without(x.shape, axis))))
+        flows[x] = Flow(nodes[-1].result, axis)
+    return Streamed(Graph(tuple(nodes), tuple(flows[x].tensor for x in graph.outputs)), flows)
+
+
+def _time_axis_of_a_step(shape: Shape) -> int | None:
+    return 0 if shape[0] == 1 < len(shape) else 1 if shape[1:] == (1,) else None
+
+
+def _input_in_blocks(node: p.Input, axis: int | None, steps: int) -> p.Input:
+    encoding = node.encoding
+    if encoding:
+        scales, offsets = (each.reshape(1, *_without(each.shape, axis)) for each in (encoding.scales, encoding.offsets))
+        encoding = replace(encoding, scales=scales, offsets=offsets)
+    return replace(node, shape=(steps, *_without(node.shape, axis)), encoding=encoding)
+
+
 def _converted(graph: Graph, axes: list[int]) -> Streamed:
     strides: dict[Tensor, int] = {}
     for node in graph.nodes:
         window = getattr(node, "window", None)
-        strides[node.result] = math.lcm(*map(strides.__getitem__, node.sources)) * (window.strides[0] if window else 1)
+        stride = window.strides[_first_long_axis(node.sources[0].shape[:-1])] if window else 1
+        strides[node.result] = math.lcm(*map(strides.__getitem__, node.sources)) * stride
     work = _Conversion(min(math.lcm(*strides.values()), _MOST_BLOCK_STEPS), dict(zip(graph.inputs, axes)))
     for place, node in enumerate(graph.nodes):
         try:
@@ -65,8 +99,8 @@ def _converted(graph: Graph, axes: list[int]) -> Streamed:
         except FxnnError:  # A primitive found that its constants do not fit one step.
             raise NotCausal(node, _TREATS_STEPS_APART, place) from None
     for tensor in graph.outputs:
-        if work.flows[tensor].lead:
-            raise NotCausal(graph.producers[tensor], _DELAYS, len(graph.nodes))
+        if lead := work.flows[tensor].lead:
+            raise NotCausal(graph.producers[tensor], _out_of_step(lead), len(graph.nodes))
     return Streamed(Graph(tuple(work.nodes), tuple(work.flows[tensor].tensor for tensor in graph.outputs)), work.flows)
 
 
@@ -76,7 +110,16 @@ class _Refusal(Exception):
 
 _LOOKS_AHEAD = "it looks ahead, or mixes steps. Only causal convolutions, pooling and forward recurrent layers may."
 _TREATS_STEPS_APART = "it treats the steps of a frame differently, or needs the whole frame. Leave such a layer out."
-_DELAYS = "it pads more than its window reaches back. Use padding='causal'."
+_DELAYS = "the zeros before its first step delay the signal. Pad only before a convolution, as far as that reaches."
+
+
+def _out_of_step(lead: int) -> str:
+    return _DELAYS if lead > 0 else _LOOKS_AHEAD
+
+
+def _first_long_axis(spatial: Shape) -> int:
+    """Converters write a 1-D window as a 2-D one over a single row, so time may be its second axis."""
+    return next((axis for axis, length in enumerate(spatial) if length > 1), 0)
 
 
 class _Conversion:
@@ -84,13 +127,10 @@ class _Conversion:
         self.nodes: list[p.Primitive] = []
         self.flows: dict[Tensor, Flow] = {}
         self._steps, self._input_axes = steps, input_axes
-        self._after_loops: set[Tensor] = set()
 
     def converted(self, node: p.Primitive) -> Flow:
         if isinstance(node, p.Input):
             return self._input(node, self._input_axes[node])
-        if isinstance(node, p.State) or self._after_loops.intersection(node.sources):
-            self._after_loops.add(node.result)
         flow, *others = (self.flows[source] for source in node.sources)
         if isinstance(node, p.Reshape):
             return self._reshape(node, flow)
@@ -98,8 +138,9 @@ class _Conversion:
             return self._rearrange(node, flow)
         if isinstance(node, p.WeightedSum | p.Reduce) and node.window:
             return self._windowed(node, node.window, flow)
-        if any(each.lead for each in (flow, *others)):
-            raise _Refusal(_DELAYS)
+        for each in (flow, *others):
+            if each.lead:
+                raise _Refusal(_out_of_step(each.lead))
         if any((each.axis, each.tensor.shape[0]) != (flow.axis, flow.tensor.shape[0]) for each in others):
             raise _Refusal(_TREATS_STEPS_APART)
         changes: dict[str, Any] = {}
@@ -116,13 +157,9 @@ class _Conversion:
         return node.result
 
     def _input(self, node: p.Input, axis: int) -> Flow:
-        encoding = node.encoding
-        if encoding:
-            if encoding.scales.shape[axis] > 1:
-                raise _Refusal("each step of a frame has a scale of its own. Set `encoding: shared` for it.")
-            scales, offsets = (np.moveaxis(each, axis, 0) for each in (encoding.scales, encoding.offsets))
-            encoding = replace(encoding, scales=scales, offsets=offsets)
-        return Flow(self._add(replace(node, shape=(self._steps, *_without(node.shape, axis)), encoding=encoding)), axis)
+        if node.encoding and node.encoding.scales.shape[axis] > 1:
+            raise _Refusal("each step of a frame has a scale of its own. Set `encoding: shared` for it.")
+        return Flow(self._add(_input_in_blocks(node, axis, self._steps)), axis)
 
     def _reshape(self, node: p.Reshape, flow: Flow) -> Flow:
         old, axis = node.sources[0].shape, flow.axis
@@ -130,8 +167,6 @@ class _Conversion:
             places = [(math.prod(node.shape[:each]), length) for each, length in enumerate(node.shape)]
             if (place := (math.prod(old[:axis]), old[axis])) in places:
                 axis = places.index(place)
-            elif old[axis] == 1 and node.sources[0] in self._after_loops:  # A frame's one step is also its last.
-                axis = None
             else:
                 raise _Refusal(_LOOKS_AHEAD)
         shape = (flow.tensor.shape[0], *_without(node.shape, axis))
@@ -151,19 +186,23 @@ class _Conversion:
             if chosen == (steps - 1,) and steps > 1 and not lead:
                 return Flow(self._add(p.Reshape(node.layer, (x,), (x.shape[0], *node.result.shape))), None)
             # Steps that are cut from the end, or zeros after it, never come in a stream.
-            zeros = chosen.index(0) if 0 in chosen else 0
-            kept = sum(index >= 0 for index in chosen)
-            if chosen != (-1,) * zeros + tuple(range(kept)) + (-1,) * (len(chosen) - zeros - kept) or kept == 1 < steps:
+            kept = [index for index in chosen if index >= 0] or [0]
+            zeros = chosen.index(kept[0]) if kept[0] in chosen else 0
+            run = tuple(range(kept[0], kept[-1] + 1))
+            is_a_run = chosen == (-1,) * zeros + run + (-1,) * (len(chosen) - zeros - len(run))
+            if not is_a_run or len(run) == 1 < steps or (zeros and (kept[0] or lead < 0)):
                 raise _Refusal(_LOOKS_AHEAD)
-            lead += zeros
+            lead += zeros - kept[0]
         return Flow(self._add(p.Reshape(node.layer, (x,), x.shape)), axis, lead)
 
     def _windowed(self, node: p.WeightedSum | p.Reduce, window: Window, flow: Flow) -> Flow:
-        taps = window.size[0]
-        stride = window.strides[0]
-        x = flow.tensor
+        spatial, axis, x = node.sources[0].shape[:-1], flow.axis, flow.tensor
+        if axis is None or axis >= len(spatial) or math.prod(spatial[:axis] + window.size[:axis]) > 1:
+            raise _Refusal("time is not the first axis of its window. Put time first, and the channels last.")
+        window = Window(*(_axis_first(each, axis) for each in astuple(window)))
+        taps, stride = window.size[0], window.strides[0]
         phase = window.spans[0] - 1 - window.padding[0][0] - flow.lead
-        if flow.axis != 0 or phase >= stride:
+        if phase >= stride:
             is_pool = isinstance(node, p.Reduce)
             advice = "Pool with a stride of the window's size." if is_pool else "Use padding='causal'."
             raise _Refusal(f"its window looks ahead, at steps that have not come yet. {advice}")
@@ -176,15 +215,19 @@ class _Conversion:
         if isinstance(node, p.WeightedSum):
             neurons = node.matrix.shape[1]
             weights = node.weights.mapped(lambda w: w.reshape(taps, -1, neurons).swapaxes(0, 1).reshape(-1, neurons))
-            return Flow(self._add(replace(node, sources=(x,), weights=weights, window=across)), 0)
+            return Flow(self._add(replace(node, sources=(x,), weights=weights, window=across)), axis)
         columns = self._add(p.Reshape(node.layer, (x,), (x.size // taps, taps, 1)))
         pooled = self._add(replace(node, sources=(columns,), window=Window.whole((1, taps))))
         x = self._add(p.Reshape(node.layer, (pooled,), (*x.shape[:-1], x.shape[-1] // taps)))
-        return Flow(self._add(p.Reduce(node.layer, (x,), across, node.maximum)) if len(x.shape) > 2 else x, 0)
+        return Flow(self._add(p.Reduce(node.layer, (x,), across, node.maximum)) if len(x.shape) > 2 else x, axis)
 
 
 def _without(items: tuple[Any, ...], axis: int | None) -> tuple[Any, ...]:
     return items if axis is None else items[:axis] + items[axis + 1 :]
+
+
+def _axis_first(items: tuple[Any, ...], axis: int) -> tuple[Any, ...]:
+    return (items[axis], *_without(items, axis))
 
 
 def _with_time_first(rank: int, axis: int | None) -> tuple[int | None, ...]:

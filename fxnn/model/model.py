@@ -16,7 +16,14 @@ from fxnn.data.batches import Ports, gathered, gathered_with, holds_batches, is_
 from fxnn.data.contract import InputContract
 from fxnn.data.dataset import Dataset, for_user, joined
 from fxnn.data.frames import by_name, column_names
-from fxnn.data.recordings import frame_length, frames_and_labels, is_one_long_sample, steps_of, time_axis_of
+from fxnn.data.recordings import (
+    as_recording,
+    frame_length,
+    frames_and_labels,
+    is_one_long_sample,
+    steps_of,
+    time_axis_of,
+)
 from fxnn.model.layer import Layer
 from fxnn.model.loops import Loop, Values, loops_of
 from fxnn.model.operations import Embed, Linear
@@ -62,6 +69,8 @@ class Model:
     reread: Callable[[int], "Model"] | None = None  # For another such length, until one is settled.
     gives_classes: bool = False  # Its file ends in an ArgMax, so `output` is `class` unless it is set.
     is_stateful: bool = False  # In its framework, states go on from one call to the next.
+    call_steps: int = 0  # If its file is one call of a stream, which `layers` repeat: the steps that a call takes.
+    keeps_weights: bool = False  # Its weights came quantized, and all else is for fxnn to choose.
 
     def __repr__(self) -> str:
         return f"<fxnn.Model {self.name!r}: {self.input_shapes} -> {self.output_shapes}>"
@@ -109,9 +118,21 @@ class Model:
     @property
     def is_quantized(self) -> bool:
         """Whether its file was, as an int8 TFLite file is."""
-        linears = (layer.operation for layer in self.layers if isinstance(layer.operation, Linear))
-        has_grids = any(isinstance(layer.quantizer, Grid | Staircase) for layer in self.layers)
-        return has_grids or any(linear.steps is not None for linear in linears)
+        return self.has_quantized_activations or (self.has_quantized_weights and not self.keeps_weights)
+
+    @property
+    def has_quantized_activations(self) -> bool:
+        return any(isinstance(layer.quantizer, Grid | Staircase) for layer in self.layers)
+
+    @property
+    def has_quantized_weights(self) -> bool:
+        return any(isinstance(layer.operation, Linear) and layer.operation.steps is not None for layer in self.layers)
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether a sample means nothing without the ones before it."""
+        takes_one_step = bool(self.is_stateful and self.states) and self.by_name[self.states[0]].shape[0] == 1
+        return takes_one_step or bool(self.call_steps)
 
     @property
     def inputs(self) -> list[Layer]:
@@ -236,12 +257,15 @@ def with_samples(model: Model, x: Any, y: Any = None, most: int | None = None) -
     named = InputContract(columns=column_names(x))
     shapes = model.input_shapes
     open_axis = (*model.open_axes, None)[0]
+    if model.call_steps and len(shapes) == 1:
+        x, y = as_recording(x, y, (model.call_steps, *shapes[0][1:]))
     if open_axis is not None and is_one_long_sample(x, shapes) and y is None:
         x = np.moveaxis(x[0], open_axis, 0)
     axis = time_axis_of(x, shapes[0], open_axis) if len(shapes) == 1 else None
     if axis is not None:
         if model.reread:
-            model = replace(model.reread(frame_length(len(x), model.receptive_field)), reread=None)
+            length = frame_length(len(x), model.receptive_field, model.call_steps or 1)
+            model = replace(model.reread(length), reread=None)
         x, y = frames_and_labels(x, y, model.input_shapes[0], axis, model.output_shapes)
     model = settled_for(model, x)
     data = Dataset.of(x, model.input_shapes, y, len(model.outputs)).under(named)

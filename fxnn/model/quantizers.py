@@ -13,7 +13,8 @@ from fxnn.formats.reference import round_reals
 
 MAX_BITS = 32
 # Whose arithmetic leads to a grid. The first two are exact, and the model was trained with the first in place.
-RULES = ("trained", "onnx", "tflite", "tflite_average")
+# TFLite has a rule of its own for a mean of raw codes, for sums of 64 bits, and for a difference that is squared.
+RULES = ("trained", "onnx", "tflite", "tflite_average", "tflite_wide", "tflite_difference")
 
 
 def check_bits(bits: float) -> int:

@@ -14,18 +14,21 @@ from fxnn.model.quantizers import ElementFormats, Grid, Staircase
 _FEW_LEVELS = 8  # A model that was trained with so few depends on their steps.
 
 
-def unrounded(model: Model) -> Model:
-    """Weights keep their values. A quantizer leaves its limits behind, or its steps if those are few.
+def unrounded(model: Model, keeps_weights: bool = False) -> Model:
+    """Weights keep their values, and their codes if it `keeps_weights`.
 
-    Formats for each element stay, since they also say which elements are pruned.
+    A quantizer leaves its limits behind, or its steps if those are few. Formats for each element stay, since they
+    also say which elements are pruned.
     """
-    return folded(replace(model, layers=tuple(map(_unrounded, model.layers))))
+    layers = tuple(_unrounded(layer, keeps_weights) for layer in model.layers)
+    return folded(replace(model, layers=layers, keeps_weights=keeps_weights))
 
 
-def _unrounded(layer: Layer) -> Layer:
+def _unrounded(layer: Layer, keeps_weights: bool) -> Layer:
     if isinstance(linear := layer.operation, ops.Linear):
         bias = None if linear.bias is None else linear.bias.astype(np.float32)
-        layer = replace(layer, operation=replace(linear, bias=bias, steps=None, width=0))
+        linear = linear if keeps_weights else replace(linear, steps=None, width=0)
+        layer = replace(layer, operation=replace(linear, bias=bias))
     if layer.quantizer is None or isinstance(layer.quantizer, ElementFormats):
         return layer
     activation = None if isinstance(layer.operation, ops.Softmax) else _activation(layer, layer.quantizer)

@@ -55,6 +55,11 @@ class IntegerNetwork:
         return self.framed is not None
 
     @property
+    def needs_a_stream(self) -> bool:
+        """Whether a design that took each sample alone would give other results than its model."""
+        return False
+
+    @property
     def time_axes(self) -> tuple[int | None, ...]:
         """For each input, its axis of time if that is known."""
         return ()

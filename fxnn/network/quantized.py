@@ -47,6 +47,10 @@ class QuantizedNetwork(IntegerNetwork):
         return self.plan.model
 
     @property
+    def needs_a_stream(self) -> bool:
+        return self.model.is_stream or (self.carries_states and self.model.is_stateful)
+
+    @property
     def time_axes(self) -> tuple[int | None, ...]:
         return self.model.open_axes
 

@@ -72,7 +72,7 @@ RECORDS = {
     "Window": _record(Window, "size strides dilation padding"),
     "Selection": _record(Selection, "order picks"),
     # The float model.
-    "Model": _record(Model, "name layers outputs summary open_axes gives_classes is_stateful"),
+    "Model": _record(Model, "name layers outputs summary open_axes gives_classes is_stateful call_steps keeps_weights"),
     "Layer": _record(Layer, "name origins inputs shape operation activation quantizer is_inner"),
     "SourceLayer": _record(SourceLayer, "name kind shape parameters weight_range problem former_name"),
     "Curve": _record(Curve, "name arguments"),

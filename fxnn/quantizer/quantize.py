@@ -24,6 +24,8 @@ from fxnn.quantizer.importing.deciding import overriding_settings, undefined_lay
 from fxnn.quantizer.importing.sequence import imported_plan
 from fxnn.readers.loading import LAYER_TYPES
 
+_OF_ACTIVATIONS = {"activations", "rounding", "overflow", "curves"}
+
 
 def for_requantizing(model: Model, reason: str) -> tuple[Model, tuple[Diagnostic, ...]]:
     """The float model to quantize, and the note that is due if its file was quantized already."""
@@ -31,17 +33,25 @@ def for_requantizing(model: Model, reason: str) -> tuple[Model, tuple[Diagnostic
         f"the model came quantized, but {reason}, so it is requantized from its weights' values. The results are "
         "not the file's own integers."
     )
-    return (unrounded(model), (note("requantized", cause),)) if model.is_quantized else (model, ())
+    is_due = model.is_quantized or model.keeps_weights
+    return (unrounded(model), (note("requantized", cause),)) if is_due else (model, ())
 
 
 def as_configured(model: Model, config: Config, has_like: bool = False) -> tuple[Model, tuple[Diagnostic, ...]]:
     """As `for_requantizing`, but a model stays quantized unless something asks for other integers than its own."""
     if has_like:
         return for_requantizing(model, "it is to have the formats of another network")
-    if model.is_quantized and (name := undefined_layer(model)):
-        return for_requantizing(model, f"it does not define the integers inside layer {name!r}")
-    keys = overriding_settings(model, config, settings_of(config, model)) if model.is_quantized else []
-    return for_requantizing(model, f"the settings give `{'`, `'.join(keys)}`") if keys else (model, ())
+    if not (model.is_quantized or model.keeps_weights):
+        return model, ()
+    keys, name = overriding_settings(model, config, settings_of(config, model)), undefined_layer(model)
+    reason = (
+        f"the settings give `{'`, `'.join(keys)}`" if keys else f"it does not define the integers inside layer {name!r}"
+    )
+    is_open = name or (keys and not model.has_quantized_activations)
+    if (is_open or model.keeps_weights) and model.has_quantized_weights and _OF_ACTIVATIONS.issuperset(keys):
+        cause = f"the model came quantized, but {reason}. fxnn keeps its weights, and calibrates its activations."
+        return unrounded(model, keeps_weights=True), (note("weights-kept", cause),) * model.is_quantized
+    return for_requantizing(model, reason) if keys or name else (model, ())
 
 
 def needs_samples(model: Model, config: Config) -> bool:

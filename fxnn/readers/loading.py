@@ -16,6 +16,7 @@ from fxnn.readers.keras.graph import read_keras
 from fxnn.readers.keras.lowerings import LOWERINGS
 from fxnn.readers.pytorch import is_module, read_module
 from fxnn.readers.report import Reading
+from fxnn.readers.tflite.c_arrays import looks_like_c, model_in_source
 
 LAYER_TYPES = (*LOWERINGS, "TimeDistributed")  # Those that a configuration may name, whatever its model.
 
@@ -82,10 +83,10 @@ def _read_path(path: Path, weights: Path | None) -> Reading:
         return containers.read_json(path / "config.json", None)
     if not head:
         raise FxnnError("the folder holds no saved_model.pb. Give the model file itself.")
-    if head[4:8] == b"TFL3":
+    if head[4:8] == b"TFL3" or looks_like_c(head):
         from fxnn.readers.tflite.graph import read_tflite
 
-        return read_tflite(path)
+        return read_tflite(path.read_bytes() if head[4:8] == b"TFL3" else model_in_source(path), path)
     if head.startswith(hdf5.MAGIC):
         return read_keras(containers.from_hdf5(path), str(path))
     if head.startswith(b"PK"):
@@ -98,5 +99,5 @@ def _read_path(path: Path, weights: Path | None) -> Reading:
         raise FxnnError("it is a pickle, which fxnn never loads. Save the model as .keras, or export it to ONNX.")
     raise FxnnError(
         "it is not a model file that fxnn knows. "
-        "Give a .keras, .h5, .json, .onnx or .tflite file, or a SavedModel folder."
+        "Give a .keras, .h5, .json, .onnx or .tflite file, the last as a C array too, or a SavedModel folder."
     )

@@ -12,7 +12,7 @@ from support import DATA, DEMO, MODEL, cli, cli_json, demo, dense, layer, model_
 
 import fxnn
 from fxnn.data.examples import load_examples
-from fxnn.data.files.cells import read_cells
+from fxnn.data.files.sheets import read_cells
 from fxnn.data.loading import load_data
 
 X, Y = (np.load(DATA)[name][:120] for name in "xy")

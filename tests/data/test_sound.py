@@ -132,3 +132,16 @@ def test_what_cannot_be_converted_is_refused(model):
         fxnn.load_data(write("fast.wav", tone(16000), rate=16000), network, labels="y.npy")
     with pytest.raises(fxnn.FxnnError, match="floats reach 9000"):
         fxnn.load_data(write("loud.wav", tone(level=9000), "float"), network)
+
+
+@pytest.mark.parametrize("form", ["16", "24", "24 in 32", "float"])
+@pytest.mark.parametrize("stated", [0xFFFFFFFF, 0x80000000, 0x7FFFF000, 0])
+def test_a_file_that_was_written_to_a_pipe(form, stated, tmp_path):
+    """Those are the lengths that ffmpeg, arecord and SoX state. The writer was stopped within a sample."""
+    model, path = save_h5(tmp_path / "m.h5", (STEPS,), dense(np.eye(STEPS))), tmp_path / "piped.wav"
+    expected = values(fxnn.load_data(write(str(path), tone(), form), model))
+    content = bytearray(path.read_bytes())
+    for place, length in ((4, min(stated + 36, 0xFFFFFFFF)), (content.index(b"data") + 4, stated)):
+        content[place : place + 4] = struct.pack("<I", length)
+    path.write_bytes(content + b"\1")
+    assert np.array_equal(values(fxnn.load_data(path, model)), expected) and len(expected) == 800

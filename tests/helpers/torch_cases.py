@@ -54,5 +54,20 @@ def two_inputs_and_refusals():
         fxnn.evaluate(fxnn.quantize(nn.Linear(3, 2), shuffled, 8), shuffled, torch.arange(5) % 2)
 
 
+def stacked_states():
+    class Stacked(nn.LSTM):
+        def forward(self, x, hidden, cell):
+            return super().forward(x, (hidden, cell))
+
+    module = Stacked(3, 4, 2, batch_first=True, bidirectional=True).eval()
+    x, states = torch.randn(6, 5, 3), torch.randn(2, 4, 6, 4)
+    steps, lasts = module(x, *states)
+    for dynamo in (False, True):
+        torch.onnx.export(module, (x[:1], *states[:, :, :1].contiguous()), "stacked.onnx", dynamo=dynamo)
+        ours = fxnn.load_model("stacked.onnx").predict([x, *states.transpose(1, 2)])
+        for mine, theirs in zip(ours, [steps, *(each.transpose(0, 1) for each in lasts)], strict=True):
+            assert mine == pytest.approx(theirs.detach().numpy(), abs=1e-5)
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]]()

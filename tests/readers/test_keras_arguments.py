@@ -21,6 +21,19 @@ def test_a_constant_attention_mask(keras, tmp_path):
     assert_matches(model, saved_forms(model, tmp_path), random_inputs(model, 0))
 
 
+def test_other_constant_masks(tmp_path):
+    keras = pytest.importorskip("keras")
+    x, layers = keras.Input((3, 3)), keras.layers
+    queries, keys = keras.ops.array(MASK[:1]), keras.ops.array(MASK[1:2])
+    outputs = [
+        layers.Softmax(axis=1)(x, mask=MASK[None]),
+        layers.Attention()([x, x], mask=[queries, keys]),
+        layers.MultiHeadAttention(2, 3)(x, x, value_mask=keys, use_causal_mask=True),
+    ]
+    model = keras.Model(x, outputs)
+    assert_matches(model, saved_forms(model, tmp_path), random_inputs(model, 0))
+
+
 @pytest.mark.parametrize(
     "use",
     [

@@ -11,7 +11,11 @@ import fxnn
 from fxnn.graph import primitives as p
 from fxnn.network.network import unwrapped
 from fxnn.readers.keras import lowerings as keras_lowerings
+from fxnn.readers.keras.quantized import hgq, qkeras
+from fxnn.readers.keras.quantized.qkeras_options import QUANTIZERS
 from fxnn.readers.onnx import walking as onnx_lowerings
+from fxnn.readers.tflite import walking as tflite_walking
+from fxnn.readers.tflite.variables import VARIABLE_KINDS
 
 
 def results(model, x, **options):
@@ -213,4 +217,8 @@ def test_the_manual_lists_exactly_what_is_supported():
         "linear",
     }
     assert listed("Activations") == names
-    assert listed("ONNX operators") == {kind.removeprefix("ai.onnx.ml.") for kind in onnx_lowerings.LOWERINGS}
+    onnx_kinds = {*onnx_lowerings.LOWERINGS, *onnx_lowerings.QUANTIZED}
+    assert listed("ONNX operators") == {kind.removeprefix("ai.onnx.ml.") for kind in onnx_kinds}
+    assert listed("TFLite operators") == {*tflite_walking.LOWERINGS, *VARIABLE_KINDS, "WHILE"}
+    assert listed("QKeras layers") == {*qkeras.KERNELS, *QUANTIZERS}
+    assert listed("HGQ2 layers") == hgq.KINDS

@@ -16,7 +16,7 @@ from fxnn.readers.keras.call import keras_options
 from fxnn.readers.lowering_table import Lowering, Options, operand_parameters
 from fxnn.readers.onnx.walking import LOWERINGS as ONNX_OPERATORS
 from fxnn.readers.onnx.walking import QUANTIZED
-from fxnn.readers.tflite import graph as tflite_reader
+from fxnn.readers.tflite import walking as tflite_reader
 
 onnx = pytest.importorskip("onnx")
 written_tflite = pytest.importorskip("written_tflite")

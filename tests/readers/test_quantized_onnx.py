@@ -96,8 +96,9 @@ def test_qonnx_truncation(version, tmp_path):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("a = QuantizeLinear(x, S, Z) y = Cast<to=1>(a)", "integer codes"),
-        ("y, s, z = DynamicQuantizeLinear(x)", r"\(DynamicQuantizeLinear\)"),
+        ("a = QuantizeLinear(x, S, Z) y = Add(a, a)", "computes with integer codes"),
+        ("a = QuantizeLinear(x, S, Z) y = Cast<to=2>(a)", "cannot hold all these codes"),
+        ("a, s, z = DynamicQuantizeLinear(x) y = Cast<to=1>(a)", "computes with integer codes"),
         ("y = onnx.brevitas.FloatQuant(x, S)", "FloatQuant"),
         ("y = onnx.brevitas.BipolarQuant(x, C)", "for each channel"),
         ('y = onnx.brevitas.Quant<rounding_mode="UP">(x, S, O, N)', "rounding_mode='UP'"),

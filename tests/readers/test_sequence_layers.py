@@ -22,6 +22,22 @@ USES = {
     "Bidirectional apart": lambda L, x: L.Bidirectional(
         L.LSTM(2), None, backward_layer=L.LSTM(2, "relu", go_backwards=True)
     )(x),
+    "Bidirectional unlike": lambda L, x: L.Bidirectional(
+        L.LSTM(2, use_bias=False), backward_layer=L.GRU(3, go_backwards=True)
+    )(x),
+    "stacked cells": lambda L, x: L.RNN([L.LSTMCell(4), L.GRUCell(3, use_bias=False), L.LSTMCell(2)])(x),
+    "stacked cells both ways": lambda L, x: L.Bidirectional(
+        L.RNN([L.SimpleRNNCell(3), L.GRUCell(3)], return_sequences=True)
+    )(x),
+    "stacked states": lambda L, x: L.RNN([L.GRUCell(3), L.GRUCell(2)], return_state=True)(
+        x, initial_state=[L.GRU(3)(x), L.GRU(2)(x)]
+    ),
+    "EinsumDense": lambda L, x: [
+        L.EinsumDense("abc,cde->abde", (None, 2, 3), "relu", "de")(x),
+        L.EinsumDense("abc,bcd->adb", (3, 6), bias_axes="b")(x),
+        L.EinsumDense("abc,bd->adc", (2, 4), bias_axes="dc")(x),
+        L.EinsumDense("...c,cd->...d", 5, bias_axes="d")(x),
+    ],
     "RepeatVector": lambda L, x: L.TimeDistributed(L.Dense(2, "tanh"))(L.RepeatVector(3)(L.GRU(4)(x))),
     "TimeDistributed": lambda L, x: _at_each_step(L, L.Reshape((2, 6, 2))(x)),
     "MultiHeadAttention": lambda L, x: L.MultiHeadAttention(2, 3)(x, x),

@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
-from random_tflite import converted, micro_results, random_codes, random_keras
+from random_tflite import converted, litert_results, micro_results, random_codes, random_keras, saved
 from rebuild import Rebuilt
 from simulation import proven
 from support import assert_same, cli, quantize, shared_path
@@ -15,22 +15,6 @@ from fxnn.formats.cpu import available_paths
 
 keras = pytest.importorskip("keras")
 pytest.importorskip("tflite_micro")
-
-
-def saved(folder, content):
-    (folder / "model.tflite").write_bytes(content)
-    return folder / "model.tflite"
-
-
-def litert_results(content, inputs):
-    interpreter, results = pytest.importorskip("ai_edge_litert.interpreter").Interpreter(model_content=content), []
-    interpreter.allocate_tensors()
-    for sample in inputs:
-        interpreter.reset_all_variables()
-        interpreter.set_tensor(interpreter.get_input_details()[0]["index"], sample[None])
-        interpreter.invoke()
-        results.append(interpreter.get_tensor(interpreter.get_output_details()[0]["index"])[0])
-    return np.array(results)
 
 
 def small(*layers):

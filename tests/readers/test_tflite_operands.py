@@ -96,7 +96,7 @@ def _open_length(graph):
 
 
 def _tiled_batch(graph):
-    graph.operator("TILE", [graph.input((1, 2)), graph.constant(np.int32([3, 1]))], graph.tensor((3, 2)))
+    graph.operator("TILE", [graph.input((2, 2)), graph.constant(np.int32([3, 1]))], graph.tensor((6, 2)))
 
 
 def _diagonal_lstm(graph):
@@ -131,7 +131,6 @@ def test_refusals(write, message, tmp_path):
 @pytest.mark.parametrize(("write", "is_advised"), [(_tiled_batch, True), (_bias_in_another_file, False)])
 def test_a_fixed_batch_is_advised_only_where_the_batch_is_at_fault(write, is_advised, tmp_path):
     write(graph := Graph())
-    graph.graph.tensors[0].shapeSignature = [-1, *graph.graph.tensors[0].shape[1:]]
     graph.graph.tensors[2].name = "batch_normalization/beta"
     with pytest.raises(fxnn.FxnnError) as caught:
         fxnn.load_model(graph.saved(tmp_path))
@@ -179,6 +178,18 @@ def test_a_note_tells_when_the_state_of_an_lstm_has_another_scale_than_its_resul
     assert_same(fxnn.quantize(model).run(codes), expected)
     assert np.abs(micro_results(unlike.content(), codes) - np.int64(expected)).max() > 10
     assert [each.code for each in notes] == ["tflite-micro-departs"] and not loaded(tmp_path, alike.content())[1]
+
+
+def test_a_note_tells_when_a_reversal_changes_the_scale(tmp_path):
+    """So the converter writes an unrolled Bidirectional layer."""
+    graph = Graph()
+    graph.operator(
+        "REVERSE_V2", [graph.input(SHAPE, GRID), graph.constant(np.int32([1]))], graph.tensor(SHAPE, (0.1, 0))
+    )
+    model, (note,) = loaded(tmp_path, graph.content())
+    assert np.abs(fxnn.quantize(model).run(CODES) - (CODES[:, ::-1] + 9.0) / 2).max() <= 0.5
+    assert note.code == "tflite-micro-departs"
+    assert_same(micro_results(graph.content(), CODES), CODES[:, ::-1])
 
 
 def test_a_note_names_the_signature_that_is_read(tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from rebuild import Rebuilt
 from simulation import proven
-from support import ROOT, SAMPLES, assert_same, dense, layer, model_of, quantize
+from support import ROOT, SAMPLES, assert_same, dense, layer, model_of, quantize, shared
 
 import fxnn
 
@@ -51,6 +51,20 @@ def test_qkeras(qkeras_folder, tmp_path_factory):
 def test_hgq2(seed, multipliers, tmp_path):
     figures = check(SAMPLES / "hgq" / f"{seed}.keras", tmp_path, 0, multipliers=multipliers)
     assert multipliers or not figures.layers[2].dsp
+
+
+@pytest.mark.parametrize("seed", [100, 101])
+def test_the_einsum_layers_of_hgq2(seed, tmp_path):
+    check(SAMPLES / "hgq" / f"{seed}.keras", tmp_path, 0, multipliers=None if seed == 100 else 6)
+
+
+def test_the_published_jet_tagger_of_hgq2(tmp_path):
+    """The sample holds HGQ2's own outputs for it."""
+    x, expected = np.load(SAMPLES / "hgq" / "jets.npz").values()
+    network = fxnn.quantize(shared("cases", "files", "hgq2_jets.keras"))
+    assert len(np.unique(expected.argmax(axis=1))) == 5 and not network.notes
+    assert_same(network.predict(x), expected)
+    assert proven(network, tmp_path, samples=20, x=x).interval_cycles == 1
 
 
 def partly_quantized(folder):

@@ -13,6 +13,7 @@ from fxnn.graph import primitives as p
 from fxnn.graph.graph import first_of
 from fxnn.graph.tensor import MAX_OPERAND_WIDTH
 from fxnn.model.model import Model
+from fxnn.model.operations import Linear
 from fxnn.network.quantized import QuantizedNetwork
 from fxnn.quantizer.calibrating.sequence import Widths
 from fxnn.quantizer.calibrating.tokens import embeddings_of
@@ -70,6 +71,8 @@ def _is_open(model: Model, cut: Cut, settings: dict[str, Settings]) -> bool:
     own = settings.get(cut.layer.name)
     if own is None or cut.setting == "accumulator" or cut.layer.name in embeddings_of(model):
         return False
+    if cut.setting == "weights" and isinstance(cut.layer.operation, Linear):
+        return cut.layer.operation.steps is None  # A file's own codes stay.
     return cut.setting != "input" or not (own.input or own.encoding == "raw")
 
 

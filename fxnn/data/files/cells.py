@@ -1,4 +1,4 @@
-"""Splits a CSV or TSV file into a header and columns of numbers or text."""
+"""Splits a CSV or TSV file, or other rows of cells, into a header and columns of numbers or text."""
 
 import csv
 import io
@@ -46,18 +46,40 @@ class Cells:
         return len(cells) == len(self.lines) and not any(cells.values())
 
 
-def read_cells(path: Path) -> Cells:
+def read_text_cells(path: Path) -> Cells:
     with io.TextIOWrapper(unpacked(path), encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
         head = list(itertools.islice(filter(_has_content, file), _LINES_TO_LOOK_AT))
         separator = _separator(head)
         first_rows = [row for _, row in _rows(head, separator)]
-        if not first_rows:
-            raise FxnnError("it has no rows. Give one sample on each line.")
-        skipped, header = _start_of_data(first_rows)
         file.seek(0)
-        width = max(mode(map(_filled_length, first_rows[skipped:])), len(header or ()))
-        rows = itertools.islice(_rows(file, separator), skipped, None)
-        return _without_totals(_parsed(rows, header, width, unusual_mark="." if separator == ";" else ","))
+        return _cells(first_rows, _rows(file, separator), unusual_mark="." if separator == ";" else ",")
+
+
+def cells_of_rows(rows: Iterator[tuple[int, list[str]]]) -> Cells:
+    """For a sheet, whose rows come with their numbers. Those may end early, and the table may start in any column."""
+    head = list(itertools.islice(rows, _LINES_TO_LOOK_AT))
+    margin = min(next(index for index, cell in enumerate(row) if cell.strip()) for _, row in head)
+    width = max(len(row) for _, row in head)
+
+    def filled(row: list[str]) -> list[str]:
+        return (row + [""] * (width - len(row)))[0 if any(row[:margin]) else margin :]
+
+    every = ((number, filled(row)) for number, row in itertools.chain(head, rows))
+    return _cells([filled(row) for _, row in head], every, unusual_mark=",")
+
+
+def _cells(first_rows: list[list[str]], rows: Iterable[tuple[int, list[str]]], unusual_mark: str) -> Cells:
+    if not first_rows:
+        raise FxnnError("it has no rows. Give one sample on each line.")
+    skipped, header = _start_of_data(first_rows)
+    width = max(mode(map(_filled_length, first_rows[skipped:])), len(header or ()))
+    return _without_totals(_parsed(itertools.islice(rows, skipped, None), header, width, unusual_mark))
+
+
+def number_in(cell: str) -> float:
+    """NaN if it holds none."""
+    cell = _TRUTHS.get(cell.lower(), cell)
+    return float(cell.replace(",", ".").replace("−", "-")) if _NUMBER.fullmatch(cell) else np.nan
 
 
 def _has_content(line: str) -> bool:
@@ -185,10 +207,8 @@ def _parsed(rows: Iterable[tuple[int, list[str]]], header: list[str] | None, wid
             numbers.fromlist(list(map(float, row[:width])))
         except ValueError:
             for column, cell in enumerate(map(str.strip, row[:width])):
-                if _NUMBER.fullmatch(cell := _TRUTHS.get(cell.lower(), cell)):
-                    numbers.append(float(cell.replace(",", ".").replace("−", "-")))
-                else:
-                    numbers.append(np.nan)
+                numbers.append(number_in(cell))
+                if not _count_numbers([cell]):
                     text.setdefault(column, {})[len(lines)] = cell
         lines.append(line)
     if unusual_mark in first_with and (len(first_with) > 1 or not surely_decimal):

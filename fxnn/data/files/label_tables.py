@@ -8,17 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from fxnn._support.errors import FxnnError
-from fxnn.data.files.cells import LABEL_HEADERS, Cells, read_cells
+from fxnn.data.files.cells import LABEL_HEADERS, Cells
 from fxnn.data.files.table_columns import called, counts_up, labels_in, useful_columns
 
 _KEY_HEADER = re.compile(r"|.*id|index|unnamed: 0|.*name|file|.*path|image|sample")
 
 
 def read_label_table(
-    path: Path, count: int | None = None, files: Sequence[Path] = ()
+    cells: Cells, count: int | None = None, files: Sequence[Path] = ()
 ) -> tuple[np.ndarray, tuple[str, ...]]:
     """The labels and their headers. `count` is that of the samples, and `files` are theirs if they are a folder's."""
-    cells = read_cells(path)
     if len(cells.lines) == 1 and cells.numbers.size == count:
         return np.array([labels_in(cells, [column])[0] for column in range(cells.numbers.size)]), ()
     columns = useful_columns(cells, cells.numbers.shape[1])

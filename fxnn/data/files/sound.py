@@ -1,11 +1,12 @@
 """WAV files: one recording, or a folder with a subfolder of clips for each class."""
 
+import io
 import math
 import struct
 import warnings
 from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from fxnn.data.files.images import class_files, classes_of
 
 _EXTENSIBLE = 0xFFFE
 _MOST_PHASES = 1 << 16  # Of the resampling filter. The ratio of any two usual rates needs fewer.
+_OPEN_LENGTH = 0x7FF00000  # A writer to a pipe states a length above this, or else zero.
 _LOUDEST_FLOAT = 4  # A mix may pass full scale, but not by so much.
 
 
@@ -82,7 +84,7 @@ def _read_clip(path: Path, shape: Shape) -> Clip:
     with warnings.catch_warnings():
         warnings.simplefilter("error", wavfile.WavFileWarning)  # It only warns of a file that is cut off.
         warnings.filterwarnings("ignore", "Chunk", wavfile.WavFileWarning)
-        rate, values = wavfile.read(path)
+        rate, values = wavfile.read(_with_lengths(path))
     if not values.size:
         raise FxnnError("it holds no sound. Give another file.")
     if not rate:
@@ -98,14 +100,40 @@ def _read_clip(path: Path, shape: Shape) -> Clip:
     return Clip((values >> (8 * values.itemsize - bits)).astype(_integer_type(bits)), rate, bits)
 
 
+def _find_chunk(file: BinaryIO, wanted: bytes) -> tuple[str, int]:
+    """Moves to its content. Returns the file's byte order, and the chunk's stated size."""
+    file.seek(0)
+    order = ">" if file.read(12).startswith(b"RIFX") else "<"
+    while len(head := file.read(8)) == 8:
+        name, size = struct.unpack(f"{order}4sI", head)
+        if name == wanted:
+            return order, size
+        file.seek(size + size % 2, 1)
+    raise Damaged(f"it has no {wanted.decode().strip()} chunk")
+
+
+def _with_lengths(path: Path) -> Path | BinaryIO:
+    """A writer to a pipe cannot go back to fill them in. Its sound runs to the end of the file."""
+    with path.open("rb") as file:
+        order, _ = _find_chunk(file, b"fmt ")
+        (frame_bytes,) = struct.unpack(f"{order}12xH", file.read(14))
+        _, stated = _find_chunk(file, b"data")
+        start, end = file.tell(), path.stat().st_size
+        file.seek(0)
+        kind, whole = struct.unpack(f"{order}4sI", file.read(8))
+        is_open = stated > max(_OPEN_LENGTH, end - start) or (not stated and whole + 8 != end)
+        if kind == b"RF64" or not is_open or not frame_bytes:
+            return path
+        length = (end - start) // frame_bytes * frame_bytes
+        header = kind + struct.pack(f"{order}I", start + length - 8) + file.read(start - 12)
+        file.seek(start)
+        return io.BytesIO(header + struct.pack(f"{order}I", length) + file.read(length))
+
+
 def _stated_bits(path: Path) -> int:
     """The bits of a sample that carry sound, which scipy does not tell."""
     with path.open("rb") as file:
-        order = ">" if file.read(12).startswith(b"RIFX") else "<"
-        name, size = struct.unpack(f"{order}4sI", file.read(8))
-        while name != b"fmt ":
-            file.seek(size + size % 2, 1)
-            name, size = struct.unpack(f"{order}4sI", file.read(8))
+        order, _ = _find_chunk(file, b"fmt ")
         tag, bits, valid_bits = struct.unpack(f"{order}H12xH2xH", file.read(20))
     return int(valid_bits if tag == _EXTENSIBLE and valid_bits else bits)
 

@@ -10,8 +10,9 @@ from fxnn._support.errors import FxnnError, first_few
 from fxnn._support.geometry import Shape
 from fxnn.data.contract import InputContract
 from fxnn.data.files.archives import Loaded
-from fxnn.data.files.cells import LABEL_HEADERS, Cells, read_cells
+from fxnn.data.files.cells import LABEL_HEADERS, Cells
 from fxnn.data.files.label_columns import NO_LABELS, labels_beside, spare_labels, stated_labels, warn_of_unused
+from fxnn.data.files.sheets import read_cells
 from fxnn.data.files.table_columns import (
     FEW_ROWS,
     TIME_NAMES,
@@ -28,6 +29,7 @@ from fxnn.data.names import all_places, column_order, folded, places_of, plain
 
 def read_table(
     path: Path,
+    sheet: str,
     inputs: dict[str, Shape],
     outputs: dict[str, Shape],
     label_column: str | None,
@@ -36,7 +38,7 @@ def read_table(
     has_labels: bool = False,
 ) -> Loaded:
     """Columns are found by name where the contract or the model has names for them, and otherwise by their order."""
-    cells = read_cells(path)
+    cells = read_cells(path, sheet)
     if np.isnan(cells.numbers).all():
         raise FxnnError("it has no rows of numbers. Give one sample on each line.")
     sizes = [math.prod(shape) for shape in inputs.values()]

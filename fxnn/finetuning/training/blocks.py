@@ -138,10 +138,11 @@ def train_blocks(course: Course, keeper: Keeper) -> None:
 
 
 def _parts_of_budget(model: Model, blocks: list[Block], samples: int) -> np.ndarray:
-    """A block with a larger result learns more from each sample. Training end to end has what they leave."""
+    """Training end to end has what they leave. From very few samples, only blocks with large results learn much."""
+    if model.weight_count <= _VERY_MANY_WEIGHTS_A_SAMPLE * samples:
+        return np.full(len(blocks), _SHARE / len(blocks))
     roots = np.sqrt([sum(math.prod(model.by_name[name].shape) for name in block.ends) for block in blocks])
-    has_few = model.weight_count > _VERY_MANY_WEIGHTS_A_SAMPLE * samples
-    return np.asarray(roots / roots.sum() * (_SHARE_WITH_FEW_SAMPLES if has_few else _SHARE))
+    return np.asarray(roots / roots.sum() * _SHARE_WITH_FEW_SAMPLES)
 
 
 def _inputs(model: Model, data: Dataset, count: int, random: np.random.Generator) -> list[np.ndarray]:

@@ -5,7 +5,8 @@ one transpose at each end and none in between.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -71,11 +72,21 @@ class Value:
 
 class Builder:
     def __init__(self) -> None:
-        self.is_stateful = False
+        self.is_stateful, self.call_steps = False, 0  # As in a Model.
         self.origin = ("", "")  # The name and kind of the user's layer that is being read.
         self._layers: dict[str, Layer] = {}
         self.results: dict[str, Value] = {}  # Of the user's layers, by their names. Readers note them.
         self._views: set[str] = set()  # The reshapings that `viewed` added.
+        self._inner_suffix: str | None = None
+
+    @contextmanager
+    def inner(self, suffix: str = "") -> Iterator[None]:
+        """All that is added meanwhile is an inner part, whose name has this suffix before its own."""
+        earlier, self._inner_suffix = self._inner_suffix, suffix
+        try:
+            yield
+        finally:
+            self._inner_suffix = earlier
 
     def input(self, shape: Shape) -> Value:
         return self._append(Layer(self.origin[0], (self.origin,), (), shape, ops.Identity()))
@@ -224,7 +235,7 @@ class Builder:
         selection = Selection.picking(x.layer.shape, {x.axes[axis]: chosen for axis, chosen in picks.items()})
         return Value(self._add(ops.Rearrange(selection), [x.layer], suffix).layer, x.axes)
 
-    def pad(self, x: Value, pads: dict[int, Sequence[int]], suffix: str = "") -> Value:
+    def pad(self, x: Value, pads: Mapping[int, Sequence[int]], suffix: str = "") -> Value:
         """Adds zeros before and after along some axes; negative amounts crop."""
         check_shape(tuple(n + sum(pads.get(axis, ())) for axis, n in enumerate(x.shape)))
         picks: dict[int, Sequence[int]] = {}
@@ -259,6 +270,10 @@ class Builder:
     def feed_back(self, x: Value, state: Value) -> None:
         layer = self._layers[state.layer.name]
         self._layers[layer.name] = replace(layer, operation=ops.State(x.layer.name, layer.shape[-1]))
+
+    def layers_from(self, first: Value) -> list[Layer]:
+        """That one's, and all that were added after it."""
+        return list(self._layers.values())[list(self._layers).index(first.layer.name) :]
 
     def named(self, x: Value) -> Value:
         """The result of a user's layer that is made of several, under that layer's own name."""
@@ -296,7 +311,8 @@ class Builder:
         if not names:
             raise FxnnError("the model has no outputs. Save it after building it.")
         layers = tuple(self._layers.values())
-        return folded(Model(name, layers, tuple(names), tuple(summary), is_stateful=self.is_stateful))
+        model = Model(name, layers, tuple(names), tuple(summary))
+        return folded(replace(model, is_stateful=self.is_stateful, call_steps=self.call_steps))
 
     def _suffix_if_inline(self, x: Value, function: str) -> str:
         return f"_{function}" if x.layer.origins[0] == self.origin else ""
@@ -316,6 +332,8 @@ class Builder:
         """`more` are further fields of the layer."""
         shape = operation.output_shape(*(layer.shape for layer in inputs))
         names = tuple(layer.name for layer in inputs)
+        if self._inner_suffix is not None:
+            suffix, more = self._inner_suffix + suffix, more | {"is_inner": True}
         return self._append(Layer(self.origin[0] + suffix, (self.origin,), names, shape, operation, **more))
 
     def _append(self, layer: Layer) -> Value:

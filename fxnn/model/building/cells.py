@@ -1,7 +1,7 @@
 """Recurrent layers, made of ordinary ones. Gates are in Keras's order: i, f, c, o for an LSTM; z, r, h for a GRU."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +50,7 @@ def run_cell(builder: Builder, cell: Cell, x: Value, initial: Sequence[Value | N
         raise FxnnError(f"it takes steps and channels, but its input is {shape_text(x.shape)}. Reshape that first.")
     parts = _Parts(builder, cell, prefix)
     parts.starts = {
-        name: _at_first_step(builder, value, (x.shape[0], parts.units), f"{prefix}_initial_{name}")
+        name: at_first_step(builder, value, (x.shape[0], parts.units), f"{prefix}_initial_{name}")
         for name, value in zip(("hidden", "cell"), initial)
         if value
     }
@@ -58,7 +58,8 @@ def run_cell(builder: Builder, cell: Cell, x: Value, initial: Sequence[Value | N
     return Run(builder, make(parts, parts.add("input", cell.input, x)), prefix)
 
 
-def _at_first_step(builder: Builder, value: Value, shape: tuple[int, int], suffix: str) -> Value:
+def at_first_step(builder: Builder, value: Value, shape: tuple[int, int], suffix: str) -> Value:
+    """An initial state, and then zeros. It is added to what the state gives."""
     if value.shape != shape[1:]:
         raise FxnnError(f"its initial state is {shape_text(value.shape)}, but it has {shape[1]} units.")
     return builder.pad(builder.reshape(value, (1, shape[1]), suffix), {0: (0, shape[0] - 1)}, suffix)
@@ -138,7 +139,8 @@ def _gru(parts: _Parts, sums: Value) -> list[Value]:
 
 
 def _columns(linear: ops.Linear, columns: slice) -> ops.Linear:
-    return dense(linear.kernel[:, columns], None)
+    part = dense(linear.kernel[:, columns], None)
+    return part if linear.steps is None else replace(part, steps=linear.steps[columns], width=linear.width)
 
 
 def dense(kernel: np.ndarray, bias: np.ndarray | None) -> ops.Linear:

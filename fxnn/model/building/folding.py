@@ -40,14 +40,27 @@ def _merged(model: Model, rule: _Rule) -> Model:
         source = layer.inputs[0] if len(layer.inputs) == 1 else None
         layer = replace(layer, inputs=tuple(renamed.get(name, name) for name in layer.inputs))
         merged = None
-        if source and len(model.consumers[source]) == 1 and source not in model.outputs and source not in model.loops:
+        if source and _serves_only(model, source, layer.name):
             merged = rule(layers[layer.inputs[0]], layer, layers)
         if merged:
             del layers[layer.inputs[0]]
             renamed[layer.name] = merged.name
         layers[(merged or layer).name] = merged or layer
+    for name, layer in layers.items():
+        if isinstance(state := layer.operation, ops.State):
+            layers[name] = replace(layer, operation=replace(state, of=renamed.get(state.of, state.of)))
     outputs = tuple(renamed.get(name, name) for name in model.outputs)
     return replace(model, layers=tuple(layers.values()), outputs=outputs)
+
+
+def _serves_only(model: Model, source: str, reader: str) -> bool:
+    """A loop keeps its first layer, its states and what is fed back to those."""
+    if len(model.consumers[source]) > 1 or source in model.outputs:
+        return False
+    loop = model.loops.get(source)
+    if loop is not model.loops.get(reader):
+        return not loop and isinstance(model.by_name[reader].operation, ops.Linear)
+    return not loop or source not in (loop.layers[0].name, *loop.states, *loop.states.values())
 
 
 def _needed(model: Model) -> list[Layer]:
@@ -88,7 +101,7 @@ def _fold_backward(first: Layer, second: Layer, layers: dict[str, Layer]) -> Lay
         if np.abs(linear.matrix / np.where(linear.steps, linear.steps, 1)).max() > _MAX_SCALED_CODE:
             return None
         operation = replace(operation, steps=linear.steps * scale.kernel)
-    return replace(first, origins=_both(first, second), operation=operation)
+    return replace(first, origins=_both(first, second), operation=operation, activation=second.activation)
 
 
 def _fold_forward(

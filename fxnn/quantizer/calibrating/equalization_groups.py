@@ -88,6 +88,7 @@ def can_equalize(model: Model, settings: dict[str, Settings], group: Group) -> b
     weighted = [*group.writers, *(layer for layer, _ in group.readers)]
     return (
         len({writer.shape[-1] for writer in group.writers}) == 1
+        and not model.keeps_weights
         and all(settings[layer.name].is_fitted for layer in weighted)
         and not any(settings[w.name].accumulator or settings[w.name].has_fixed_bias for w in group.writers)
         and not any(map(joins_channels, group.members))

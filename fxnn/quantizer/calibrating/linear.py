@@ -6,9 +6,10 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError
 from fxnn.config.settings import PLAIN_ROUNDING_BITS
+from fxnn.formats.integers import extremes, least_width
 from fxnn.formats.notations import FormatRequest
 from fxnn.graph import primitives as p
-from fxnn.graph.tensor import Tensor
+from fxnn.graph.tensor import MAX_OPERAND_WIDTH, Parameter, Tensor
 from fxnn.model.operations import Linear, Scale
 from fxnn.plan.layer_plan import Conversion, LayerPlan, Products
 from fxnn.quantizer.calibrating.ranges import choose_format
@@ -19,7 +20,7 @@ from fxnn.quantizer.calibrating.rounding.shift_add import shift_add_products
 from fxnn.quantizer.calibrating.stage import Stage
 
 # A scale has one weight for each channel, so its error never averages out, and more bits cost little.
-_LEAST_SCALE_BITS = 12
+_LEAST_SCALE_BITS = _KEPT_SCALE_BITS = 12
 # Plain rounding may leave a layer's sums off by so many steps, if their deviation were the width's whole range.
 _HARMLESS_STEPS, _MOST_BITS_TO_COMPARE = 16, 18
 
@@ -27,7 +28,9 @@ _HARMLESS_STEPS, _MOST_BITS_TO_COMPARE = 16, 18
 def choose_linear(stage: Stage, linear: Linear) -> LayerPlan:
     least_bits = _LEAST_SCALE_BITS if isinstance(linear, Scale) else 1
     request = _for_parameters(stage, stage.widened("weights", least_bits))
-    if format := request.sign_magnitude:
+    if linear.steps is not None:
+        plan = _with_kept_weights(stage, linear, linear.steps)
+    elif format := request.sign_magnitude:
         plan = LayerPlan(products=shift_add_products(stage, linear, format))
     else:
         plan = _with_exact_products(stage, linear, request)
@@ -45,6 +48,21 @@ def check_exact_accumulator(stage: Stage, sums: Tensor) -> None:
         return
     if sums.width > accumulator.width:
         raise FxnnError(f"its sums can need {sums.width} bits. Widen its accumulator, or leave that exact.")
+
+
+def _with_kept_weights(stage: Stage, linear: Linear, steps: np.ndarray) -> LayerPlan:
+    """The file's own codes. Each channel's step becomes a binary point and a multiplier."""
+    codes = np.rint(linear.matrix / np.where(steps, np.abs(steps), 1)).astype(np.int64)
+    fractions, exponents = np.frexp(np.where(steps, np.abs(steps), 1))
+    width = min(max(least_width(*extremes(codes)), linear.width), MAX_OPERAND_WIDTH)
+    weights = Parameter(codes, width, True, tuple((1 - exponents).tolist()))
+    factors = np.minimum(np.rint(fractions * 2**_KEPT_SCALE_BITS), 2**_KEPT_SCALE_BITS - 1).astype(np.int64)
+    multipliers = Parameter(factors, _KEPT_SCALE_BITS, False, (_KEPT_SCALE_BITS - 1,))
+    bias = None
+    if linear.bias is not None:
+        bias = round_bias(linear.bias / multipliers.values, None, 1 - exponents + stage.sources[0].point)
+    plan = LayerPlan(products=Products(weights.mapped(linear.as_kernel), bias))
+    return plan if (fractions == 0.5).all() else plan.then(Conversion(p.ChannelMultiply, multipliers=multipliers))
 
 
 def _with_exact_products(stage: Stage, linear: Linear, weights_request: FormatRequest) -> LayerPlan:

@@ -4,7 +4,7 @@ from fxnn.config.scopes import Config, lower_keys
 from fxnn.config.settings import CHOICES, Settings
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model
-from fxnn.model.operations import Embed, Linear, MatMul, Mean, State
+from fxnn.model.operations import Embed, Linear, MatMul, Mean, State, only_moves_values
 from fxnn.model.quantizers import Grid
 
 
@@ -24,9 +24,17 @@ def undefined_layer(model: Model) -> str | None:
     for layer in model.layers:
         operation = layer.operation
         is_float_state = isinstance(operation, State) and not isinstance(model.by_name[operation.of].quantizer, Grid)
-        if is_float_state or isinstance(operation, Embed | MatMul | Mean):
+        is_float_product = isinstance(operation, MatMul) and not all(_has_codes(model, name) for name in layer.inputs)
+        if is_float_state or is_float_product or isinstance(operation, Embed | Mean):
             return layer.owner
     return None
+
+
+def _has_codes(model: Model, name: str) -> bool:
+    layer = model.by_name[name]
+    if layer.quantizer or not (layer.inputs and only_moves_values(layer.operation)):
+        return layer.quantizer is not None
+    return all(_has_codes(model, source) for source in layer.inputs)
 
 
 def _open_keys(layer: Layer) -> set[str]:

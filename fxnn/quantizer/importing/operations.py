@@ -53,9 +53,9 @@ def plan_operation(site: Site) -> Planned:
             chain = _with_zero_point(site) if is_raw else centred(sources[0])
             return _after([chain], chain.tensor.step / operation.counts(sources[0].shape))
         case ops.Sum():
-            terms = tflite.terms_of_sum(sources) if site.rule == "tflite" else _on_one_grid(list(map(centred, sources)))
+            terms = _terms(site)
             return _after(terms, min(term.factors[0] for term in terms) / operation.divisor)
-        case ops.Product():
+        case ops.Product() | ops.MatMul():
             left, right = map(centred, sources)
             return _after([left, right], left.factors * right.factors)
         case ops.Concatenate():
@@ -123,6 +123,12 @@ def _with_zero_point(site: Site) -> Chain:
     grid = site.layer.quantizer
     assert isinstance(grid, Grid)
     return onto_grid(Chain.of(site.sources[0]), Grid.whole(grid.scale, grid.width, grid.signed, grid.zero_point))
+
+
+def _terms(site: Site) -> list[Chain]:
+    if isinstance(grid := site.layer.quantizer, Grid) and grid.rule.startswith("tflite"):
+        return tflite.terms_of_sum(site.sources, grid)
+    return _on_one_grid(list(map(centred, site.sources)))
 
 
 def _on_one_grid(terms: list[Chain]) -> list[Chain]:

@@ -15,7 +15,7 @@ from fxnn.model.quantizers import ElementFormats, Grid, Staircase
 from fxnn.quantizer.calibrating.ranges import choose_format, holding_format
 from fxnn.quantizer.conversions import activations, grids, staircases
 from fxnn.quantizer.conversions.chain import Chain
-from fxnn.quantizer.importing import tflite
+from fxnn.quantizer.importing import tflite, tflite_tables
 from fxnn.quantizer.importing.site import Site
 
 # Up to so many levels, comparators take less than a multiplier; and up to so many, they are exact for a curve.
@@ -66,9 +66,9 @@ def _as_tflite(site: Site, chain: Chain, grid: Grid) -> Chain | None:
     function = site.layer.activation
     operation = site.layer.operation
     source = site.sources[0]
-    if isinstance(function, Rectifier) and not function.only_clips:
-        return tflite.leaky(chain.tensor, function.slopes.item(), grid)
-    if isinstance(operation, ops.Softmax) or not (limits := activations.limits_of(function)):
+    if not (limits := activations.limits_of(function)):
+        return tflite_tables.by_own_table(chain.tensor, function, grid)
+    if isinstance(operation, ops.Softmax):
         return None
     grid = grid.within(*limits)
     if isinstance(operation, ops.Scale):

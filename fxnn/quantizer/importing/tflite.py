@@ -10,9 +10,8 @@ from fxnn.graph.tensor import Tensor
 from fxnn.model.quantizers import Grid
 from fxnn.quantizer.conversions.chain import Chain
 from fxnn.quantizer.conversions.grids import centred, covering_grid, onto_grid, rescaled
-from fxnn.quantizer.conversions.staircases import by_table, every_code
 
-_TERM_BITS = 20  # The terms of a sum are shifted this far left.
+_DIFFERENCE_BITS = 7
 
 
 def multiplier_of(ratio: float) -> tuple[int, int]:
@@ -26,7 +25,13 @@ def multiplier_of(ratio: float) -> tuple[int, int]:
     return (multiplier, exponent) if exponent >= -31 else (0, 0)
 
 
-def _times(x: np.ndarray, ratio: float, left: int = 0) -> np.ndarray:
+def short_multiplier_of(ratio: float) -> tuple[int, int]:
+    """The ratio is the multiplier times 2^(exponent - 15)."""
+    multiplier, exponent = multiplier_of(ratio)
+    return min(multiplier + (1 << 15) >> 16, (1 << 15) - 1), exponent
+
+
+def times(x: np.ndarray, ratio: float, left: int = 0) -> np.ndarray:
     multiplier, exponent = multiplier_of(ratio)
     high_half = (x.astype(object) << left + max(exponent, 0)) * multiplier + (1 << 30) >> 31
     return shift_and_round(high_half, max(-exponent, 0), "half_away").astype(np.int64)
@@ -46,32 +51,39 @@ def _rescaled(
 
 def onto_tflite_grid(chain: Chain, grid: Grid) -> Chain:
     ratios = chain.factors / grid.scale
+    if grid.rule == "tflite_wide":  # The multiplier is cut to 15 bits, and it rounds once.
+        multipliers, exponents = np.array([short_multiplier_of(ratio) for ratio in ratios], np.int64).T
+        return rescaled(
+            chain, grid, (multipliers << np.maximum(exponents - 15, 0), 0 * multipliers, np.maximum(15 - exponents, 0))
+        )
     if (ratios == 1).all():
         return onto_grid(chain, grid)
     return _rescaled(chain, grid, [multiplier_of(ratio) for ratio in ratios])
 
 
-def terms_of_sum(sources: list[Tensor], other_scale: float = 0) -> list[Chain]:
+def _term_bits(result: Grid) -> int:
+    """The terms of a sum are shifted this far left."""
+    return _DIFFERENCE_BITS if result.rule == "tflite_difference" else 15 if result.width == 16 else 20
+
+
+def terms_of_sum(sources: list[Tensor], result: Grid) -> list[Chain]:
     """Each on one fine grid, whose step is the factor of every chain."""
-    twice_largest = 2 * max(other_scale, *(source.step for source in sources))
-    step, terms = twice_largest / 2**_TERM_BITS, []
+    twice_largest = 2 * max(result.term_scale or 0, *(source.step for source in sources))
+    bits = _term_bits(result)
+    step, terms = twice_largest / 2**bits, []
     for chain in map(centred, sources):
         low, high = chain.ends()
         grid = covering_grid(1, low / step - 2, high / step + 2, "half_away")
-        terms.append(
-            _rescaled(chain, grid, [multiplier_of(chain.tensor.step / twice_largest)], _TERM_BITS).scaled(step)
-        )
+        terms.append(_rescaled(chain, grid, [multiplier_of(chain.tensor.step / twice_largest)], bits).scaled(step))
     return terms
 
 
 def with_constant(source: Tensor, sign: float, constant: np.ndarray, grid: Grid) -> Chain:
     """sign * source + constant"""
     assert grid.term_scale
-    (chain,) = terms_of_sum([source], grid.term_scale)
-    step = float(chain.factors[0])
-    terms = _times(
-        np.rint(constant / grid.term_scale).astype(np.int64), grid.term_scale / step / 2**_TERM_BITS, _TERM_BITS
-    )
+    (chain,) = terms_of_sum([source], grid)
+    step, bits = float(chain.factors[0]), _term_bits(grid)
+    terms = times(np.rint(constant / grid.term_scale).astype(np.int64), grid.term_scale / step / 2**bits, bits)
     multiplier, exponent = multiplier_of(step / grid.scale)
     return _rescaled(chain, grid, [(int(sign) * multiplier, exponent)], terms=int(sign) * terms)
 
@@ -92,13 +104,3 @@ def average(chain: Chain, grid: Grid) -> Chain:
     multipliers = np.where(twos, 1, ((1 << shift) + counts - 1) // counts)
     shifts = np.where(twos, np.bitwise_count(counts - 1), shift).astype(np.int64)
     return rescaled(chain, grid, (multipliers, 0 * multipliers, shifts), adds_zero_point=False)
-
-
-def leaky(source: Tensor, slope: float, grid: Grid) -> Chain:
-    """Each side of zero has a multiplier of its own."""
-    chain = Chain.of(source)
-    x = every_code(chain) - round(source.zero_point)
-    scale = np.float32(source.step)
-    above, below = (float(scale * np.float32(factor) / np.float32(grid.scale)) for factor in (1, slope))
-    codes = np.where(x >= 0, _times(x, above), _times(x, below)) + grid.zero_point
-    return by_table(chain, np.clip(codes, grid.low, grid.high), grid, "leaky_relu")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fxnn._support.errors import FxnnError
+from fxnn._support.geometry import Shape
 from fxnn.model.building.builder import MAX_LAYERS, Codes
 from fxnn.readers.report import MAX_NESTING
 
@@ -38,6 +39,7 @@ class KerasLayer:
     weights: list[np.ndarray] = field(default_factory=list)
     parts: dict[str, list[np.ndarray]] = field(default_factory=dict)  # The weights of layers inside it, by their paths.
     codes: dict[int, Codes] = field(default_factory=dict)  # Of its quantized weights, by their place.
+    input_shape: Shape | None = None  # Of one sample, where the file states all of it.
 
     @property
     def is_model(self) -> bool:
@@ -109,6 +111,14 @@ def parse_layer(entry: dict[str, Any], depth: int = 0) -> KerasLayer:
     name = str(entry.get("name") or config.get("name") or kind.lower())
     module = entry.get("module") or ("custom" if entry.get("registered_name") and kind not in MODEL_KINDS else "")
     layer = KerasLayer(name, kind, config, module, entry.get("inbound_nodes") or [])
+    built_for = entry.get("build_config")
+    layer.input_shape = sample_shape(built_for.get("input_shape") if isinstance(built_for, dict) else None)
     if layer.is_model:
         layer.children = [parse_layer(child, depth + 1) for child in config["layers"]]
     return layer
+
+
+def sample_shape(lengths: Any) -> Shape | None:
+    """From a shape as the file has it, if that states every length after the batch's."""
+    is_known = isinstance(lengths, list) and len(lengths) > 1 and all(isinstance(n, int) for n in lengths[1:])
+    return tuple(lengths[1:]) if is_known else None

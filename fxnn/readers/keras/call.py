@@ -114,6 +114,22 @@ class Call:
     def bias(self, channels: int) -> np.ndarray | None:
         return self.weight((channels,)) if self.get("use_bias", True) else None
 
+    @staticmethod
+    def mask(given: Any, rank: int) -> np.ndarray | None:
+        """One sample's part of a constant mask, which has so many axes at least."""
+        if is_off(given):
+            return None
+        if isinstance(given, dict) and given.get("class_name") in ("__numpy__", "__tensor__"):
+            given = given["config"]["value"]
+        mask = np.array(given, object)
+        if not all(isinstance(entry, int | float) and entry in (0, 1) for entry in mask.flat):
+            raise FxnnError(NO_MASKS)
+        if mask.ndim > rank:
+            if (mask != mask[0]).any():
+                raise FxnnError("its mask differs from sample to sample. Give all samples the same one.")
+            mask = mask[0]
+        return mask.astype(bool)
+
     def inner(self, entry: dict[str, Any], weights: list[np.ndarray]) -> "Call":
         """For a layer or a cell that this one wraps."""
         self._taken += len(weights)

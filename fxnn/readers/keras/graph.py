@@ -1,6 +1,9 @@
 """Follows the wiring of Sequential, functional and nested Keras models."""
 
+import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from graphlib import TopologicalSorter
 from typing import Any, NamedTuple
@@ -8,17 +11,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fxnn._support.errors import FxnnError
+from fxnn._support.geometry import Shape
 from fxnn.data.recordings import USUAL_STEPS
 from fxnn.model.building.builder import MAX_LAYERS, Builder, Value
 from fxnn.model.model import SourceLayer
-from fxnn.readers.keras.architecture import KerasLayer, KerasModel
+from fxnn.readers.keras.architecture import KerasLayer, KerasModel, sample_shape
 from fxnn.readers.keras.call import Call, is_off
 from fxnn.readers.keras.layers import apply_layer, check_layer
 from fxnn.readers.keras.lowerings import LOWERINGS
 from fxnn.readers.report import MISFITS, NOT_FOLLOWED, Reading, describe, reading_of, with_open_length
 
-# None stands for the output of a layer that fxnn cannot run; an array for a constant operand.
-Operand = Value | np.ndarray | None
+
+class _Unknown(NamedTuple):
+    """The output of a layer that fxnn cannot run, or of one after it."""
+
+    shape: Shape | None = None
+
+
+Operand = Value | np.ndarray | _Unknown  # An array is a constant.
 _OPERAND_NAMES = ("inputs", "sequences", "x", "y", "b", "x1", "x2", "query", "value", "key", "initial_state")
 # What Keras 3 takes by position after a layer's input. Keras 2 stores these by name.
 _LATER_ARGUMENTS: dict[str, tuple[str, ...]] = {
@@ -33,6 +43,7 @@ class _Reference(NamedTuple):
     layer: str
     node: int
     output: int
+    shape: Shape | None = None  # Of one sample, where the file states all of it.
 
 
 def read_keras(keras: KerasModel, place: str, steps: int = USUAL_STEPS) -> Reading:
@@ -88,7 +99,7 @@ class _Walker:
             if not isinstance(item, _Reference):
                 return item
             values = results[call_of(item)]
-            return None if values[0] is None else values[item.output]
+            return _Unknown(item.shape) if isinstance(values[0], _Unknown) else values[item.output]
 
         needs = {
             key: [call_of(item) for item in operands if isinstance(item, _Reference)]
@@ -108,9 +119,9 @@ class _Walker:
         if shape is None and "input_length" in config:
             shape = [None, config["input_length"]]
         if shape is None or None in shape[2:]:
-            problem = "its shape is not fixed, as hardware needs. Rebuild the model with keras.Input(shape=...)."
+            problem = "its shape is not fixed, as hardware needs. Give keras.Input a number for each axis."
             self.summary.append(SourceLayer(name, "InputLayer", problem=problem))
-            return None
+            return _Unknown()
         self.open_axes.append(0 if None in shape[1:] else None)
         value = self.builder.input(tuple(self.steps if length is None else int(length) for length in shape[1:]) or (1,))
         self.summary.append(SourceLayer(name, "InputLayer", value.shape))
@@ -123,10 +134,12 @@ class _Walker:
             return self.run_model(layer, operands)
         self.builder.origin = (layer.name, layer.kind)
         results: list[Value] = []
-        problem = None
+        problem, unknown = None, _Unknown()
         try:
             call = check_layer(Call(self.builder, self.keras, layer, options))
-            if not any(operand is None for operand in operands):
+            if any(isinstance(operand, _Unknown) for operand in operands):
+                unknown = _Unknown(_try_alone(call, operands))
+            else:
                 results = apply_layer(call, operands)
         except FxnnError as error:
             problem = str(error)
@@ -136,7 +149,21 @@ class _Walker:
         if results:
             self.builder.results[layer.name] = results[0]
         self.summary.append(describe(layer.name, layer.kind, shape, layer.weights, problem))
-        return [*results] or [None]
+        return [*results] or [unknown]
+
+
+def _try_alone(call: Call, operands: list[Operand]) -> Shape | None:
+    """On inputs of its own, so that one refusal can name all that the model needs. Returns its result's shape."""
+    stated = call.layer.input_shape if len(operands) == 1 else None
+    builder, alone = Builder(), list(operands)
+    for place, operand in enumerate(operands):
+        if not isinstance(operand, np.ndarray):
+            if call.layer.is_operation or not (shape := operand.shape or stated):
+                return None
+            alone[place] = builder.input(shape)
+    with suppress(*MISFITS, StopIteration), warnings.catch_warnings(action="ignore"):
+        return apply_layer(replace(call, builder=builder), alone)[0].shape
+    return None
 
 
 def _constructions(layers: dict[str, KerasLayer], operands: list[_Reference | np.ndarray]) -> dict[str, int]:
@@ -164,7 +191,8 @@ def _operands(structure: Any, names: Sequence[str] = ()) -> Iterator[_Reference 
     if _is_reference(structure):
         yield np.array(structure[2], float) if structure[0] == "_CONSTANT_VALUE" else _Reference(*structure[:3])
     elif isinstance(structure, dict) and structure.get("class_name") == "__keras_tensor__":
-        yield _Reference(*structure["config"]["keras_history"])
+        layer, node, output = structure["config"]["keras_history"]
+        yield _Reference(layer, node, output, sample_shape(structure["config"].get("shape")))
     elif isinstance(structure, dict) and structure.get("class_name") in ("__tensor__", "__numpy__"):
         yield np.array(structure["config"]["value"], float)
     elif isinstance(structure, dict):

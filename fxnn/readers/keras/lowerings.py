@@ -11,7 +11,9 @@ from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import Shape, Window
 from fxnn.model import operations as ops
 from fxnn.model.activations import FUNCTIONS, Activation, Curve, Rectifier
+from fxnn.model.building.attention import masked
 from fxnn.model.building.builder import Value
+from fxnn.model.building.einsum import Equation, with_weights
 from fxnn.readers.keras.architecture import FRAMEWORKS, parse_layer
 from fxnn.readers.keras.call import Call
 from fxnn.readers.lowering_table import Lowering, registrar
@@ -93,6 +95,21 @@ def _dense(call: Call, x: Value) -> Value:
     kernel = call.weight((x.shape[-1], units))
     codes = call.codes
     return _activated(call, call.builder.linear(x, ops.Linear(kernel, call.bias(units), units), codes=codes))
+
+
+@lowers("EinsumDense", "equation output_shape bias_axes activation")
+def _einsum_dense(call: Call, x: Value) -> Value:
+    equation = Equation.of(call["equation"], x.rank, right_has_batch=False)
+    stated = call["output_shape"]
+    # It states the lengths of the last axes, or before an ellipsis those of the first.
+    stated = stated if isinstance(stated, list) else [stated]
+    letters = equation.result if call["equation"].endswith("...") else equation.result[-len(stated) :]
+    lengths = dict(zip(letters, stated)) | dict(zip(equation.left, x.shape))
+    kernel = call.weight(tuple(lengths[letter] for letter in equation.right))
+    codes, bias = call.codes, None
+    if axes := call.get("bias_axes"):
+        bias = call.weight().reshape([lengths[letter] if letter in axes else 1 for letter in equation.result])
+    return _activated(call, with_weights(call.builder, equation, x, kernel, bias, codes))
 
 
 def _window(call: Call, spatial: Shape, size_option: str) -> Window:
@@ -265,12 +282,16 @@ def _elu(call: Call, x: Value) -> Value:
     return call.builder.activation(x, Curve("elu", (float(_constant(call.get("alpha", 1.0))),)))
 
 
-@lowers("Softmax", "axis")
+@lowers("Softmax", "axis mask")
 def _softmax(call: Call, x: Value) -> Value:
     axes = call.per_axis("axis", 1, -1)
     if len(axes) > 1:
         raise FxnnError(f"axis={list(axes)} is not supported. Flatten those axes first.")
-    return call.builder.softmax(x, x.axis(axes[0]))
+    axis = x.axis(axes[0])
+    if (allowed := call.mask(call.get("mask"), x.rank)) is not None:
+        x = masked(call.builder, x.moved(axis, -1), np.moveaxis(np.broadcast_to(allowed, x.shape), axis, -1))
+        x = x.moved(-1, axis)
+    return call.builder.softmax(x, axis)
 
 
 def _same_rank(call: Call, values: tuple[Value, ...]) -> list[Value]:

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 import h5py
 import numpy as np
@@ -60,7 +61,7 @@ def _attach_by_class(
         if layer.is_model:
             _attach_by_class(layer, arrays, path + "/", seen)
             continue
-        layer.weights = list(_weights_at(arrays, path))
+        layer.weights = list(_weights_at(arrays, path, layer.config))
         if layer.module.startswith("hgq"):
             layer.parts = _parts(arrays, path + "/") or seen.get(layer.name, layer).parts
         # A layer that two nested models share is stored once.
@@ -80,12 +81,17 @@ def _paths(arrays: dict[str, h5py.Dataset], stem: str, count: int) -> list[str]:
     return [f"{stem}_{number}" if number else stem for number in numbers]
 
 
-def _weights_at(arrays: dict[str, h5py.Dataset], path: str) -> Iterator[np.ndarray]:
+def _weights_at(arrays: dict[str, h5py.Dataset], path: str, config: dict[str, Any]) -> Iterator[np.ndarray]:
     for name in itertools.takewhile(arrays.__contains__, (f"{path}/vars/{i}" for i in itertools.count())):
         yield arrays[name][()]
     for part in PARTS:
         if f"{path}/{part}" in arrays:
-            yield from _weights_at(arrays, f"{path}/{part}")
+            inner = config.get(part) or config.get("layer")
+            yield from _weights_at(arrays, f"{path}/{part}", inner.get("config", {}) if isinstance(inner, dict) else {})
+    stems = [_snake_case(cell["class_name"]) for cell in config.get("cells", [])]
+    paths = {stem: iter(_paths(arrays, f"{path}/cells/{stem}", count)) for stem, count in Counter(stems).items()}
+    for stem in stems:
+        yield from _weights_at(arrays, next(paths[stem]), {})
 
 
 def _parts(arrays: dict[str, h5py.Dataset], prefix: str) -> dict[str, list[np.ndarray]]:

@@ -52,6 +52,13 @@ def _cast_like(_: _Options, x: np.ndarray, like: np.ndarray) -> np.ndarray:
     return x.astype(like.dtype)
 
 
+def _clip(
+    options: _Options, x: np.ndarray, low: np.ndarray | None = None, high: np.ndarray | None = None
+) -> np.ndarray:
+    low, high = options.get("min", low), options.get("max", high)
+    return x if low is None and high is None else np.clip(x, low, high)
+
+
 def _constant(options: _Options) -> Any:
     return next((options[form] for form in _FORMS_OF_A_CONSTANT if form in options), None)
 
@@ -101,6 +108,7 @@ ON_CONSTANTS: dict[str, Callable[..., Any]] = {
     "Cast": _cast,
     "CastLike": _cast_like,
     "Ceil": _broadcasting(np.ceil),
+    "Clip": _clip,
     "Concat": lambda options, *x: _bounded(lambda: np.concatenate(x, options["axis"]), [sum(a.size for a in x)]),
     "Constant": _constant,
     "ConstantOfShape": lambda options, shape: _bounded(

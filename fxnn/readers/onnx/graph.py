@@ -7,6 +7,7 @@ from typing import Any
 
 from fxnn._support.errors import FxnnError
 from fxnn._support.extras import require
+from fxnn._support.geometry import Shape
 from fxnn.data.recordings import USUAL_STEPS
 from fxnn.model.building.builder import MAX_LAYERS
 from fxnn.readers.onnx.masks import maskable_tensors
@@ -18,6 +19,7 @@ from fxnn.readers.onnx.walking import Walker
 from fxnn.readers.report import Reading, reading_of, with_open_length
 
 _MAX_NODES = 10 * MAX_LAYERS  # Exporters spend several nodes on each reshape.
+_PASS_ON_THE_LAYOUT = ("Slice", "Split", "Gather", "Unsqueeze", "Identity", "QuantizeLinear", "DequantizeLinear")
 
 
 def read_onnx(path: Path) -> Reading:
@@ -34,14 +36,13 @@ def read_proto(proto: Any, path: Path, steps: int = USUAL_STEPS) -> Reading:
         raise FxnnError(f"its {len(graph.node):,} nodes are past the limit of {_MAX_NODES:,}. Split the model.")
     opset = max((entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx")), default=0)
 
-    walker = Walker({tensor.name: array_of(tensor, path.parent) for tensor in graph.initializer}, steps)
-    # A recurrent operator takes the steps first and the batch second, unless its `layout` says otherwise.
-    recurrent = (node for node in graph.node if node.op_type in RECURRENT)
-    steps_first = {node.input[0] for node in recurrent if not any(a.name == "layout" and a.i for a in node.attribute)}
+    constants = {tensor.name: array_of(tensor, path.parent) for tensor in graph.initializer}
+    walker = Walker(constants, steps, partial(_float_shapes, proto))
+    batch_second = _with_the_batch_second(graph)
     for source in graph.input:
         if source.name not in walker.values:
             lengths = [axis.dim_value for axis in source.type.tensor_type.shape.dim]
-            walker.add_input(source.name, lengths, source.name in steps_first and len(lengths) == 3)
+            walker.add_input(source.name, lengths, source.name in batch_second and len(lengths) == 3)
             walker.integer_types[source.name] = INTEGER_TYPES.get(source.type.tensor_type.elem_type, "")
     former_names = {}
     maskable = maskable_tensors(graph)
@@ -64,3 +65,33 @@ def read_proto(proto: Any, path: Path, steps: int = USUAL_STEPS) -> Reading:
     summary = [replace(layer, former_name=former_names.get(layer.name, "")) for layer in walker.summary]
     reading = reading_of(str(path), path.stem, walker.builder, summary, partial(walker.outputs, graph.output))
     return with_open_length(partial(read_proto, proto, path), reading, walker.open_axes)
+
+
+def _float_shapes(proto: Any) -> dict[str, Shape]:
+    """A length that is open is zero."""
+    import onnx
+
+    try:
+        graph = onnx.shape_inference.infer_shapes(proto).graph
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
+        return {}
+    types = {each.name: each.type.tensor_type for each in (*graph.input, *graph.value_info, *graph.output)}
+    floats = {name: each for name, each in types.items() if each.elem_type == onnx.TensorProto.FLOAT}
+    return {name: tuple(axis.dim_value for axis in each.shape.dim) for name, each in floats.items()}
+
+
+def _with_the_batch_second(graph: Any) -> set[str]:
+    """A recurrent operator takes its steps and its states so, unless its `layout` says otherwise.
+
+    The states of stacked layers come in one tensor, of which each layer takes a part.
+    """
+    steps: set[str] = set()
+    states: set[str] = set()
+    for node in reversed(graph.node):
+        if node.op_type in RECURRENT and not any(each.name == "layout" and each.i for each in node.attribute):
+            steps.update(node.input[:1])
+            states.update(node.input[5:7])
+        elif node.op_type in _PASS_ON_THE_LAYOUT:
+            steps.update(node.input[:1] if node.op_type.endswith("Linear") and steps.intersection(node.output) else ())
+            states.update(node.input[:1] if states.intersection(node.output) else ())
+    return steps | states

@@ -30,6 +30,13 @@ class Lifted(NamedTuple):
     value: Value
 
 
+class Coded(NamedTuple):
+    """A tensor that the file holds as integers. Only of a model's input and of an embedding is the grid unknown."""
+
+    value: Value
+    grid: Grid | None
+
+
 class Tokens(NamedTuple):
     """A tensor that was cast to integers, which only an embedding can read."""
 

@@ -1,8 +1,8 @@
 """Where tflite-micro does not compute what a file describes. fxnn does, and so gives other codes."""
 
 from fxnn._support.diagnostics import Diagnostic, note
-from fxnn.readers.tflite.lowerings import Operator
-from fxnn.readers.tflite.lstm import HIDDEN
+from fxnn.readers.tflite.operator import Operator
+from fxnn.readers.tflite.operators.lstm import HIDDEN
 
 _ASSUMED_RESULTS = {"TANH": (1 / 128, 0), "LOGISTIC": (1 / 256, -128)}  # The scale and the zero point.
 _CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
@@ -16,11 +16,13 @@ def departure_notes(layer: str, op: Operator) -> list[Diagnostic]:
 
 
 def _fault(op: Operator) -> str | None:
-    grid = op.result.grid()
-    if not (grid and grid.signed):
+    grid = None if op.result.holds_indices else op.result.grid()
+    if not (grid and grid.signed and grid.width == 8):
         return None
     if op.kind == "RELU6" and _has_other_codes(op, 0):
         return "clips the input's codes, and does not bring them to the result's scale"
+    if op.kind == "REVERSE_V2" and _has_other_codes(op, 0):
+        return "copies the input's codes, and does not bring them to the result's scale"
     if op.kind == "UNIDIRECTIONAL_SEQUENCE_LSTM" and _has_other_codes(op, HIDDEN):
         return "gives codes at the scale of its state, and the file gives its result another"
     if op.kind in _ASSUMED_RESULTS and (grid.scale, grid.zero_point) != _ASSUMED_RESULTS[op.kind]:

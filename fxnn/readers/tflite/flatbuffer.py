@@ -1,6 +1,7 @@
 """The tensors and operators of a TFLite file, through the published schema."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,10 +14,11 @@ from fxnn.model.building.builder import MAX_LAYERS, Codes
 from fxnn.model.quantizers import Grid
 from fxnn.readers.lowering_table import Options
 from fxnn.readers.tflite.options import names_in, options_of
-from fxnn.readers.tflite.signature import Signature, signature_of, text_of
+from fxnn.readers.tflite.signature import signature_of, text_of
 
 _MAX_TENSORS, _MAX_RANK, _MAX_OPERANDS = 10 * MAX_LAYERS, 8, 1000
-_NUMPY_TYPES = ("float32", "float16", "int8", "uint8", "int16", "int32", "int64")
+_NUMPY_TYPES = ("float32", "float16", "int8", "uint8", "int16", "int32", "int64", "bool")
+_CODE_TYPES = {"int8": (8, True), "uint8": (8, False), "int16": (16, True)}  # The width, and whether it is signed.
 _TYPES, _OPERATORS = names_in(tflite.TensorType), names_in(tflite.BuiltinOperator)
 ACTIVATIONS = names_in(tflite.ActivationFunctionType)
 
@@ -32,7 +34,7 @@ class FileTensor:
     data: np.ndarray | None  # The bytes of a constant.
     is_sparse: bool
     is_variable: bool  # It holds a state, which starts at zero.
-    open_axes: tuple[int, ...]  # Whose lengths the file leaves open. Its shape has 1 there.
+    open_axes: tuple[int, ...]  # Whose lengths the file leaves open. Its shape has 1 there, whatever they are.
     has_own_quantization: bool  # Such as one by blocks, which the scales do not describe.
 
     def grid(self, rule: str = "tflite") -> Grid | None:
@@ -40,9 +42,19 @@ class FileTensor:
         self._check_quantization()
         if self.type in ("float32", "float16"):
             return None
-        if self.type not in ("int8", "uint8") or self.scales.size != 1:
-            raise FxnnError(f"{self.type} activations are not supported. Convert the model to int8, or to float32.")
-        return Grid.whole(self.scales[0], 8, self.type == "int8", self.zero_points[0], rounding="half_away", rule=rule)
+        if self.type not in _CODE_TYPES or not self.scales.size:
+            raise FxnnError(
+                f"{self.name!r} holds plain {self.type} values, which fxnn computes only for shapes and counters. "
+                "Keep the model's own values in floats, or in quantized integers of 8 or 16 bits."
+            )
+        if self.scales.size > 1:
+            raise FxnnError(f"{self.name!r} has a scale for each channel. Quantize activations by tensor.")
+        return Grid.whole(self.scales[0], *_CODE_TYPES[self.type], self.zero_points[0], "half_away", rule)
+
+    @property
+    def holds_indices(self) -> bool:
+        """As a shape, a counter or a truth value does."""
+        return "float" not in self.type and not self.scales.size
 
     def has_codes_like(self, other: "FileTensor") -> bool:
         """Whether a code stands for the same value in both. Floats are like any."""
@@ -55,11 +67,11 @@ class FileTensor:
         if self.has_own_quantization:
             raise FxnnError(
                 f"the tensor {self.name!r} is quantized by blocks or in a custom way, which is not supported. "
-                "Convert the model to int8, or to float32."
+                "Quantize it by tensor or by channel."
             )
 
     def constant(self) -> "Constant":
-        if self.data is None:
+        if self.data is None and 0 not in self.shape:
             raise FxnnError(
                 f"its input {self.name!r} is neither stored in the file nor computed before it. "
                 "Convert the model with all its weights in one file."
@@ -67,8 +79,9 @@ class FileTensor:
         self._check_quantization()
         if self.type not in _NUMPY_TYPES or self.is_sparse:
             what = "sparse" if self.is_sparse else self.type
-            raise FxnnError(f"{what} weights are not supported. Convert the model to int8, or to float32.")
-        stored = self.data.view(np.dtype(self.type).newbyteorder("<")).reshape(self.shape)
+            raise FxnnError(f"{what} weights are not supported. Store them whole, in int8, float16 or float32.")
+        data = np.zeros(0, np.uint8) if self.data is None else self.data
+        stored = data.view(np.dtype(self.type).newbyteorder("<")).reshape(self.shape)
         if not self.scales.size or stored.dtype.kind == "f":
             return Constant(stored, stored)
         if not (np.isfinite(self.scales).all() and self.scales.min() > 0):
@@ -85,6 +98,10 @@ class Constant(NamedTuple):
     stored: np.ndarray  # Less any zero point.
     codes: Codes | None = None
 
+    def mapped(self, move: Callable[[np.ndarray], np.ndarray]) -> "Constant":
+        codes = self.codes and self.codes._replace(steps=move(self.codes.steps))
+        return Constant(move(self.values), move(self.stored), codes)
+
 
 class FileOperator(NamedTuple):
     kind: str
@@ -93,23 +110,44 @@ class FileOperator(NamedTuple):
     options: Options
 
 
-class File(NamedTuple):
+class FileGraph(NamedTuple):
     tensors: list[FileTensor]
     operators: list[FileOperator]
-    signature: Signature
+    inputs: list[int]
+    outputs: list[int]
+
+    def tensor(self, index: int) -> FileTensor:
+        if not 0 <= index < len(self.tensors):
+            raise Damaged(f"it has no tensor {index}")
+        return self.tensors[index]
+
+    def readers(self, index: int) -> list[FileOperator]:
+        return [operator for operator in self.operators if index in operator.inputs]
 
 
-def parse(content: bytes) -> File:
-    model = tflite.Model.GetRootAs(content)
-    if not model.SubgraphsLength():
-        raise Damaged("it has no graph")
-    graph = model.Subgraphs(0)
+class File:
+    """Its first graph is the model. Others are the bodies and conditions of loops, or set variables at the start."""
+
+    def __init__(self, content: bytes) -> None:
+        self._content, self._model = content, tflite.Model.GetRootAs(content)
+        self._graphs: dict[int, FileGraph] = {}
+        self.main = self.graph(0)
+        self.signature = signature_of(self._model, self.main.inputs, self.main.outputs)
+
+    def graph(self, number: int) -> FileGraph:
+        if not 0 <= number < self._model.SubgraphsLength():
+            raise Damaged(f"it has no graph {number}" if number else "it has no graph")
+        if number not in self._graphs:
+            self._graphs[number] = _graph(self._model, self._model.Subgraphs(number), self._content)
+        return self._graphs[number]
+
+
+def _graph(model: Any, graph: Any, content: bytes) -> FileGraph:
     if max(graph.TensorsLength(), graph.OperatorsLength()) > min(_MAX_TENSORS, len(content)):
         raise Damaged(f"it lists more tensors or operators than its size allows, or than {_MAX_TENSORS:,}")
     tensors = [_tensor(model, graph.Tensors(index), content) for index in range(graph.TensorsLength())]
     operators = [_operator(model, graph.Operators(index)) for index in range(graph.OperatorsLength())]
-    inputs, outputs = _numbers(graph.InputsAsNumpy()), _numbers(graph.OutputsAsNumpy())
-    return File(tensors, operators, signature_of(model, inputs, outputs))
+    return FileGraph(tensors, operators, _numbers(graph.InputsAsNumpy()), _numbers(graph.OutputsAsNumpy()))
 
 
 def _array(found: np.ndarray | int) -> np.ndarray:

@@ -1,145 +1,153 @@
-"""Follows the operators of a TFLite file. The file states every shape, so its shape arithmetic is passed over."""
+"""Opens a TFLite file, and hands its inputs and operators to a walker."""
 
+import math
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from fxnn._support.diagnostics import Diagnostic
-from fxnn._support.errors import Damaged, FxnnError, warn
-from fxnn._support.geometry import shape_text
-from fxnn.model.building.builder import Builder, Value
+from fxnn._support.diagnostics import note
+from fxnn._support.errors import FxnnError, warn
+from fxnn._support.geometry import Shape
+from fxnn.data.recordings import USUAL_STEPS
+from fxnn.model.building.builder import Value
 from fxnn.model.model import SourceLayer
-from fxnn.readers.report import MISFITS, NOT_FOLLOWED, Reading, describe, reading_of
-from fxnn.readers.tflite import lstm  # noqa: F401 (It adds to LOWERINGS.)
-from fxnn.readers.tflite.departures import departure_notes
-from fxnn.readers.tflite.flatbuffer import Constant, File, FileOperator, FileTensor, parse
-from fxnn.readers.tflite.lowerings import FLOAT_ONLY, LOWERINGS, MOVES, BatchError, Operator
+from fxnn.readers.report import Reading, reading_of, with_open_length
+from fxnn.readers.tflite.cells import Cell
+from fxnn.readers.tflite.flatbuffer import File
+from fxnn.readers.tflite.loops import run_while
+from fxnn.readers.tflite.normalization import inner_operators
 from fxnn.readers.tflite.signature import Port, with_named_outputs
+from fxnn.readers.tflite.steps import Steps
+from fxnn.readers.tflite.variables import Variables, in_groups, is_a_cell, written_variables
+from fxnn.readers.tflite.walking import UNKNOWN, Walker, Work
 
-_UNKNOWN = object()  # The result of an operator that fxnn cannot run.
-_SHAPE = object()  # One that only holds a shape.
-_FIX_THE_BATCH = " The converter writes it for an open batch size: convert from keras.Input(..., batch_size=1)."
 
-
-def read_tflite(path: Path) -> Reading:
-    file = parse(path.read_bytes())
-    walker = _Walker(file)
+def read_tflite(content: bytes, path: Path, steps: int | None = None) -> Reading:
+    """`steps` is the length of a sample, for a file that holds one call of a stream."""
+    file = File(content)
+    reader = _Reader(file, steps)
     inputs, outputs, notes = file.signature
     for port in inputs:
-        walker.add_input(port)
-    output_names = {port.tensor: port.name for port in outputs}
-    for number, operator in enumerate(file.operators):
-        other_name = next(filter(None, map(output_names.get, operator.outputs)), "")
-        walker.add_operator(f"{operator.kind.lower()}_{number}", other_name, operator)
+        reader.add_input(port)
+    reader.add_operators()
+    work = reader.work
     reading = reading_of(
-        str(path), path.stem, walker.builder, walker.summary, lambda: ([*map(walker.output, outputs)], False)
+        str(path), path.stem, work.builder, work.summary, lambda: ([*map(reader.output, outputs)], False)
     )
-    warn(*(replace(each, file=str(path)) for each in (*notes, *walker.notes)))
-    return replace(reading, model=reading.model and with_named_outputs(reading.model, outputs))
+    if steps is None:
+        warn(*(replace(each, file=str(path)) for each in (*notes, *work.notes)))
+    reading = replace(reading, model=reading.model and with_named_outputs(reading.model, outputs))
+    return with_open_length(partial(read_tflite, content, path), reading, [0] * len(inputs) * reader.is_one_call)
 
 
-class _Walker:
-    def __init__(self, file: File) -> None:
-        self.tensors = dict(enumerate(file.tensors))
-        self.has_open_batch = any(0 in tensor.open_axes for tensor in file.tensors)
-        self.values: dict[int, Any] = {-1: None}
-        self.builder = Builder()
-        self.summary: list[SourceLayer] = []
-        self.notes: list[Diagnostic] = []
-        self.used_states: set[int] = set()
+class _Reader:
+    def __init__(self, file: File, steps: int | None) -> None:
+        self._graph, self._steps = file.main, steps
+        first = self._graph.tensor(self._graph.inputs[0]).shape if self._graph.inputs else ()
+        written = set(written_variables(self._graph).values())
+        self._variables = Variables(written)
+        self.work = Work(file, first[0] if len(first) > 1 else 1, [self._variables, run_while])
+        self._walker, self._builder = Walker(self.work, self._graph), self.work.builder
+        self._inner = inner_operators(self._graph)
+        self._output_names = {port.tensor: port.name for port in file.signature.outputs}
+        # A WHILE goes over the steps of a call itself, so its model keeps the length of one.
+        self.is_one_call = bool(written) and all(operator.kind != "WHILE" for operator in self._graph.operators)
+        self._builder.is_stateful = bool(written)
+        if written:
+            cause = "the model keeps its past in variables, but `predict` starts each sample from a past of zeros."
+            self.work.notes.append(note("stateful", cause, "Network.stream and a stream's design carry the past on."))
 
     def add_input(self, port: Port) -> None:
-        index = port.tensor
-        tensor = self._tensor(index)
+        tensor = self._graph.tensor(port.tensor)
         name = port.name or re.sub(r"^serving_default_|:0$", "", tensor.name) or "input"
-        self.builder.origin = (name, "InputLayer")
-        self.values[index] = _UNKNOWN
+        self._builder.origin = (name, "InputLayer")
+        self._walker.values[port.tensor] = UNKNOWN
         try:
-            if len(tensor.shape) < 2 or any(tensor.open_axes):
+            if len(tensor.shape) < 2 or any(tensor.open_axes) or tensor.shape[0] != self.work.batch:
                 raise FxnnError("it needs a batch axis first, and fixed lengths after it. Convert the model that way.")
-            x = self.builder.input(tensor.shape[1:])
+            rows, row = self._rows_of(tensor.shape) if self.is_one_call else (0, ())
+            x = self._builder.input((self._length(rows), *row) if rows else tensor.shape[1:])
             grid = tensor.grid("onnx")
-            self.values[index] = self.builder.quantize(x, grid) if grid else x
-            self.summary.append(SourceLayer(name, "InputLayer", x.shape))
+            x = self._builder.quantize(x, grid) if grid else x
+            self._walker.values[port.tensor] = Steps(x, rows, rows) if rows else x
+            self.work.summary.append(SourceLayer(name, "InputLayer", tensor.shape[1:]))
         except FxnnError as error:
-            self.summary.append(SourceLayer(name, "InputLayer", problem=str(error)))
+            self.work.summary.append(SourceLayer(name, "InputLayer", problem=str(error)))
 
-    def add_operator(self, name: str, output_name: str, operator: FileOperator) -> None:
-        self.builder.origin = (name, operator.kind)
-        self.values |= dict.fromkeys(operator.outputs, _UNKNOWN)
-        result, problem, operands = None, None, []
+    def _rows_of(self, shape: Shape) -> tuple[int, Shape]:
+        """The steps that one call takes, and the shape of each."""
+        if shape[0] > 1:
+            raise FxnnError("a model with variables needs a batch of one. Convert it from one with batch_size=1.")
+        rows, *row = shape[1:] if len(shape) > 2 else shape
+        return rows, tuple(length for length in row if length > 1) or (1,)
+
+    def _length(self, rows: int) -> int:
+        if self._builder.call_steps not in (0, rows):
+            raise FxnnError("the inputs of a model with variables must have as many steps each. Join them into one.")
+        self._builder.call_steps = rows
+        return self._steps or rows * math.ceil(USUAL_STEPS / rows)
+
+    def add_operators(self) -> None:
+        for group in in_groups(self._graph):
+            self._add_group(group)
+        if not self._variables.are_followed:  # Then no layer's result is sure, and none may end the model.
+            self._builder.results.clear()
+
+    def _add_group(self, numbers: list[int]) -> None:
+        operators = [self._graph.operators[number] for number in numbers]
+        if not is_a_cell(operators):
+            for number in numbers:
+                self._add_operator(number, number in self._inner)
+            return
+        self._builder.origin = (name := f"cell_{numbers[0]}", "READ_VARIABLE")
         try:
-            operands = list(map(self._operand, operator.inputs))
-            is_fixed = not any(isinstance(item, Value) or item is _UNKNOWN for item in operands)
-            if operator.kind == "SHAPE" or (is_fixed and any(item is _SHAPE for item in operands)):
-                self.values[operator.outputs[0]] = _SHAPE
-                return
-            self._check(operator)
-            if is_fixed and operator.kind == "DEQUANTIZE":
-                self.values[operator.outputs[0]] = operands[0]
-                return
-            if not any(item is _UNKNOWN for item in operands):
-                self.values[operator.outputs[0]] = result = self._lowered(operator, operands)
-                self.builder.results[name] = result
+            cell = self._variables.cell = self._started_cell(numbers)
+            for number in numbers:
+                self._add_operator(number, is_inner=True)
+            if cell and not any(line.problem for line in self.work.summary):
+                cell.check()
         except FxnnError as error:
-            problem = str(error)
-            if self.has_open_batch and (isinstance(error, BatchError) or "BATCH" in operator.kind):
-                problem += _FIX_THE_BATCH
-        weights = [item.values for item in operands if isinstance(item, Constant) and item.values.dtype.kind == "f"]
-        layer = describe(name, operator.kind, result.shape if result else None, weights, problem)
-        self.summary.append(replace(layer, former_name=output_name))
+            self.work.summary.append(SourceLayer(name, "READ_VARIABLE", problem=str(error)))
+            self._walker.values |= {index: UNKNOWN for operator in operators for index in operator.outputs}
+        self._variables.cell = None
+
+    def _started_cell(self, numbers: list[int]) -> Cell:
+        """What it reads from outside is brought into step first."""
+        values, feeds = self._walker.values, []
+        for index in dict.fromkeys(index for number in numbers for index in self._graph.operators[number].inputs):
+            if isinstance(steps := values.get(index), Steps):
+                if steps.rows > 1:
+                    raise FxnnError("its cell takes several steps in a call. Convert it for one step, or not unrolled.")
+                values[index] = steps.in_step(self._builder, (steps.row_size,))
+                feeds.append(values[index].signal)
+        if not feeds:
+            raise FxnnError("its variable follows from no input that fxnn can run. Mend the layers before it first.")
+        return Cell(self._builder, feeds[0])
+
+    def _add_operator(self, number: int, is_inner: bool) -> None:
+        operator = self._graph.operators[number]
+        name = f"{operator.kind.lower()}_{number}"
+        self._builder.origin = (name, operator.kind)
+        if not (line := self._walker.run(name, operator, "" if is_inner else None)):
+            return
+        other_name = next(filter(None, map(self._output_names.get, operator.outputs)), "")
+        self.work.summary.append(replace(line, former_name=other_name))
+        results = map(self._walker.values.get, operator.outputs)
+        values = (each.signal if isinstance(each, Steps) else each for each in results)
+        if result := next((each for each in values if isinstance(each, Value)), None):
+            self._builder.results[name] = result
 
     def output(self, port: Port) -> Value:
-        value = self.values.get(port.tensor)
-        grid = self._tensor(port.tensor).grid()
-        if not isinstance(value, Value):
+        value, tensor = self._walker.values.get(port.tensor), self._walker.tensor(port.tensor)
+        if not isinstance(value, Value | Steps):
             raise FxnnError("one of its outputs is a constant, or is never computed. Convert the model without it.")
-        self.builder.origin = value.layer.origins[0]
+        self._builder.origin = (value.signal if isinstance(value, Steps) else value).layer.origins[0]
+        if isinstance(value, Steps):
+            if value.rows not in (1, value.new_rows):
+                raise FxnnError("one of its outputs repeats steps of earlier calls. Convert the model without it.")
+            row = tuple(length for length in value.row_shape(tensor.shape) or [value.row_size] if length > 1)
+            value = value.in_step(self._builder, row or (1,)).signal
         # Padding leaves the zero point off, until a product or a port needs it.
-        return self.builder.quantize(value, grid) if grid and not value.layer.quantizer else value
-
-    def _tensor(self, index: int) -> FileTensor:
-        if index not in self.tensors:
-            raise Damaged(f"it has no tensor {index}")
-        return self.tensors[index]
-
-    def _operand(self, index: int) -> Any:
-        if index in self.values:
-            return self.values[index]
-        tensor = self._tensor(index)
-        if index in self.used_states:
-            raise FxnnError(f"it reads the state {tensor.name!r} of an earlier layer. Give each layer its own state.")
-        if tensor.is_variable:
-            self.used_states.add(index)
-        is_absent = tensor.data is None and (tensor.is_variable or 0 in tensor.shape)
-        return None if is_absent else tensor.constant()
-
-    def _check(self, operator: FileOperator) -> None:
-        if operator.kind not in LOWERINGS:
-            raise FxnnError("this operator is not supported. Replace it with supported layers.")
-        if operator.kind in FLOAT_ONLY and self._tensor(operator.outputs[0]).grid():
-            raise FxnnError("this operator is supported only in float. Give the float model, or replace the layer.")
-        LOWERINGS[operator.kind].check(operator.options)
-
-    def _lowered(self, operator: FileOperator, operands: list[Any]) -> Value:
-        sources = [self.tensors.get(index) for index in operator.inputs]
-        op = Operator(self.builder, operator.kind, operator.options, sources, self._tensor(operator.outputs[0]))
-        if operator.kind in MOVES:
-            op.keep_scale()
-        try:
-            with np.errstate(all="ignore"):
-                result = LOWERINGS[op.kind].apply(op, *operands)
-        except MISFITS as error:
-            if sum(isinstance(operand, Value) for operand in operands) > 1:
-                raise FxnnError("its weights or shapes are computed by the model. They must be constants.") from error
-            raise FxnnError(NOT_FOLLOWED) from error
-        if result.shape != (op.result.shape[1:] or (1,)):
-            raise FxnnError(
-                f"it gives {shape_text(result.shape)} values, but the file says {shape_text(op.result.shape[1:])}. "
-                "If the file is damaged, convert the model again."
-            )
-        self.notes += departure_notes(self.builder.origin[0], op)
-        return result
+        grid = tensor.grid()
+        return self._builder.quantize(value, grid) if grid and not value.layer.quantizer else value

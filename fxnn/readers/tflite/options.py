@@ -3,6 +3,7 @@
 from functools import cache
 from typing import Any
 
+import flatbuffers
 import numpy as np
 import tflite
 
@@ -28,7 +29,8 @@ def options_of(operator: Any) -> Options:
         return Options({})
     given, defaults = _fields(_TABLES[number], table.Bytes, table.Pos), _fields(_TABLES[number], *_EMPTY_TABLE)
     # A table stores only the fields that differ from their defaults. Their offsets start at byte 4 of its list.
-    later = [slot for slot in range(len(given), len(given) + _MOST_LATER_FIELDS) if table.Offset(4 + 2 * slot)]
+    known = _slots(_TABLES[number])
+    later = [slot for slot in range(known, known + _MOST_LATER_FIELDS) if table.Offset(4 + 2 * slot)]
     unchanged = [name for name, value in given.items() if value == defaults[name]]
     return Options(given | {f"option_{slot + 1}": "set" for slot in later}, unchanged)
 
@@ -38,6 +40,14 @@ def _fields(kind: str, content: bytes, position: int) -> dict[str, Any]:
     table.Init(content, position)
     getters = {name: getattr(table, f"{name}AsNumpy", getattr(table, name)) for name in _field_names(kind)}
     return {name: np.asarray(getter()).tolist() for name, getter in getters.items()}
+
+
+@cache
+def _slots(kind: str) -> int:
+    """Fields that the schema has given up keep theirs."""
+    builder = flatbuffers.Builder()
+    getattr(tflite, f"{kind}Start")(builder)
+    return len(builder.current_vtable)
 
 
 @cache

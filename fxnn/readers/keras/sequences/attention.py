@@ -1,6 +1,8 @@
 """Attention, layer normalization, and embeddings of tokens and of positions."""
 
+import functools
 import math
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from fxnn.model import operations as ops
 from fxnn.model.building.attention import attention, normalized, scaled_for_scores
 from fxnn.model.building.builder import Value
 from fxnn.model.building.cells import dense
-from fxnn.readers.keras.call import NO_MASKS, Call
+from fxnn.readers.keras.call import Call
 from fxnn.readers.keras.lowerings import lowers
 
 HUB_MODULES = ("keras_hub", "keras_nlp")
@@ -21,27 +23,18 @@ def _check_sequences(*values: Value) -> None:
         raise FxnnError("attention is supported over one axis of steps. Reshape its inputs to steps and channels.")
 
 
-def _allowed(call: Call, query: Value, key: Value) -> np.ndarray | None:
+def _allowed(call: Call, query: Value, key: Value, *key_masks: Any) -> np.ndarray | None:
     """Which keys each query sees, if not all: (queries, keys), or that for each head."""
     is_causal = any([call.get("causal"), call.get("use_causal_mask")])
     causal = np.tri(query.shape[0], key.shape[0], dtype=bool) if is_causal else None
-    if (given := call.get("attention_mask")) is None:
-        return causal
-    if isinstance(given, dict) and given.get("class_name") in ("__numpy__", "__tensor__"):
-        given = given["config"]["value"]
-    mask = np.array(given, object)
-    if not all(isinstance(entry, int | float) and entry in (0, 1) for entry in mask.flat):
-        raise FxnnError(NO_MASKS)
-    if mask.ndim > 2:
-        if (mask != mask[0]).any():
-            raise FxnnError("its attention_mask differs from sample to sample. Give all samples the same one.")
-        mask = mask[0]
-    return mask.astype(bool) if causal is None else mask.astype(bool) & causal
+    masks = [causal, call.mask(call.get("attention_mask"), 2), *(call.mask(each, 1) for each in key_masks)]
+    given = [each for each in masks if each is not None]
+    return functools.reduce(np.logical_and, given) if given else None
 
 
 @lowers(
     "MultiHeadAttention",
-    "num_heads key_dim value_dim use_bias output_shape use_causal_mask attention_mask",
+    "num_heads key_dim value_dim use_bias output_shape use_causal_mask attention_mask key_mask value_mask",
     inert="dropout seed flash_attention query_shape key_shape value_shape attention_axes",
     attention_axes=(None, 1, [1], [-2]),
 )
@@ -61,18 +54,22 @@ def _multi_head_attention(call: Call, query: Value, value: Value, key: Value | N
     queries = builder.linear(query, to_query, "_query")
     keys = builder.linear(key, projection(key.shape[1:], (heads, key_channels)), "_key")
     values = builder.linear(value, projection(value.shape[1:], (heads, value_channels)), "_value")
-    joined = attention(builder, queries, keys, values, heads, _allowed(call, query, key))
+    allowed = _allowed(call, query, key, call.get("key_mask"), call.get("value_mask"))
+    joined = attention(builder, queries, keys, values, heads, allowed)
     outputs = call.per_axis("output_shape", 1, query.shape[1])
     result = builder.linear(joined, projection((heads, value_channels), outputs))
     return builder.reshape(result, (query.shape[0], *outputs), "_reshape")
 
 
-@lowers("Attention", "use_scale causal use_causal_mask", inert="dropout seed", score_mode=("dot",))
+@lowers("Attention", "use_scale causal use_causal_mask mask", inert="dropout seed", score_mode=("dot",))
 def _attention(call: Call, query: Value, value: Value, key: Value | None = None) -> Value:
     _check_sequences(query, value, key or value)
     if call.get("use_scale"):
         query = call.builder.scale(query, call.weight(()))
-    return attention(call.builder, query, key or value, value, allowed=_allowed(call, query, key or value))
+    query_mask, key_mask, *_ = call.get("mask") or (None, None)
+    result = attention(call.builder, query, key or value, value, allowed=_allowed(call, query, key or value, key_mask))
+    kept = call.mask(query_mask, 1)
+    return result if kept is None else call.builder.scale(result, kept[:, None].astype(float))
 
 
 @lowers("LayerNormalization", "axis epsilon center scale")

@@ -1,5 +1,7 @@
 """LSTM, GRU and SimpleRNN, in one direction or in both."""
 
+from typing import Any
+
 import numpy as np
 
 from fxnn._support.diagnostics import note
@@ -50,21 +52,44 @@ def _one_direction(call: Call, x: Value, initial: tuple[Value, ...], prefix: str
     if call.get("stateful"):
         call.builder.is_stateful = True
         cause = f"layer {call.layer.name!r} is stateful, but `predict` starts each sample from a state of zero."
-        remedy = "Network.stream and generate --stream carry the state on."
+        remedy = "Network.stream and a stream's design carry the state on."
         warn(note("stateful", cause, remedy, layer=call.layer.name))
-    of_cell = call.inner(call["cell"], call.layer.weights) if call.layer.kind == "RNN" else call
-    cell = _cell(of_cell, x.shape[-1])
-    if len(initial) not in (0, 2 if cell.kind == "lstm" else 1):
-        raise FxnnError(f"it is given {len(initial)} initial states, which its cell does not have. Leave out any mask.")
+    of_cells = _cell_calls(call)
     x = reversed_in_time(call.builder, x, f"{prefix}_reversed") if call.get("go_backwards") else x
-    run = run_cell(call.builder, cell, x, initial, prefix)
-    lasts = [run.last(index) for index in range(len(run.states))]
-    output = run.states[0] if call.get("return_sequences") else lasts[0]
+    if len(initial) not in (0, sum(1 + ("LSTM" in each.layer.kind) for each in of_cells)):
+        raise FxnnError(f"it is given {len(initial)} initial states, which its cell does not have. Leave out any mask.")
+    lasts: list[Value] = []
+    for number, of_cell in enumerate(of_cells):
+        cell = _cell(of_cell, x.shape[-1])
+        own = initial[len(lasts) :][: 1 + (cell.kind == "lstm")]
+        run = run_cell(call.builder, cell, x, own, f"{prefix}_{number}" if len(of_cells) > 1 else prefix)
+        x, states = run.states[0], [run.last(index) for index in range(len(run.states))]
+        lasts += states
+    output = x if call.get("return_sequences") else states[0]
     results = [output, *lasts] if call.get("return_state") else [output]
-    for wrapped in (call, of_cell):  # No table checks what a Bidirectional or an RNN holds.
+    for wrapped in (call, *of_cells):  # No table checks what a Bidirectional or an RNN holds.
         wrapped.options.refuse_unread(but=f"{_LAYER_INERT} {_CELL_INERT}".split())
         wrapped.check_is_float()
     return results
+
+
+def _cell_calls(call: Call) -> list[Call]:
+    """A stack of cells gives what as many layers would."""
+    if call.layer.kind != "RNN":
+        return [call]
+    cell = call["cell"]
+    entries = cell["config"]["cells"] if cell["class_name"] == "StackedRNNCells" else [cell]
+    calls = [call.inner(entry, call.other_weights[: _weight_count(entry)]) for entry in entries]
+    if not any(each.layer.is_custom for each in calls):
+        call.check_all_weights_taken()
+    return calls
+
+
+def _weight_count(entry: dict[str, Any]) -> int:
+    """Of a recurrent layer or a cell."""
+    config = entry["config"]
+    inner = config.get("cells") or [config["cell"]] if {"cell", "cells"} & config.keys() else []
+    return sum(map(_weight_count, inner)) or 2 + bool(config.get("use_bias", True))
 
 
 @lowers("LSTM GRU SimpleRNN", f"{_LAYER} {_CELL}", inert=f"{_LAYER_INERT} {_CELL_INERT}")
@@ -80,7 +105,7 @@ def _bidirectional(call: Call, x: Value, *initial: Value) -> list[Value]:
     half = len(initial) // 2
     ahead = call["layer"]
     turned = ahead | {"config": ahead["config"] | {"go_backwards": not ahead["config"].get("go_backwards")}}
-    count = len(weights) // 2
+    count = _weight_count(ahead)
     forward, *forward_states = _one_direction(call.inner(ahead, weights[:count]), x, initial[:half], "_forward")
     behind = call.inner(call.get("backward_layer", turned), weights[count:])
     backward, *backward_states = _one_direction(behind, x, initial[half:], "_backward")

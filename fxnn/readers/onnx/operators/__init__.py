@@ -1,5 +1,15 @@
 """Each supported ONNX operator, in terms of the float network's operations. Importing them fills the tables."""
 
-from fxnn.readers.onnx.operators import elementwise, linear, pooling, quantized, resizing, sequences, shapes, sklearn
+from fxnn.readers.onnx.operators import (
+    dynamic,
+    elementwise,
+    linear,
+    pooling,
+    quantized,
+    resizing,
+    sequences,
+    shapes,
+    sklearn,
+)
 
-__all__ = ["elementwise", "linear", "pooling", "quantized", "resizing", "sequences", "shapes", "sklearn"]
+__all__ = ["dynamic", "elementwise", "linear", "pooling", "quantized", "resizing", "sequences", "shapes", "sklearn"]

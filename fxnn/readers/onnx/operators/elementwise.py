@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from fxnn._support.errors import FxnnError
+from fxnn.formats.integers import least_width
 from fxnn.model import operations as ops
 from fxnn.model.activations import Curve, Rectifier
 from fxnn.model.building.attention import as_normalization, masked
 from fxnn.model.building.builder import Value
 from fxnn.model.building.functions import as_softsign, greater_of
-from fxnn.readers.onnx.node import ON_INTEGERS, Constant, Node, Tokens, lowers, per_sample
+from fxnn.model.quantizers import Grid
+from fxnn.readers.onnx.node import INTEGER_TYPES, ON_INTEGERS, Coded, Constant, Node, Tokens, lowers, per_sample
 
 _MASKING = -1e4
 _FLOATS, _INTEGERS = (1, 10, 11), (6, 7)  # ONNX's numbers for the types of 16 to 64 bits, and for int32 and int64.
@@ -30,7 +32,17 @@ def _dropout(node: Node, x: Value, _ratio: Constant = None, training: Constant =
 
 
 @lowers("Cast", "to", inert="saturate round_mode")
-def _cast(node: Node, x: Value) -> Value | Tokens:
+def _cast(node: Node, x: Value) -> Value | Tokens | Coded:
+    if grid := node.grid:
+        if node.get("to") in _FLOATS:
+            return node.builder.scale(x, 1 / grid.scale, grid.zero_point)
+        name = INTEGER_TYPES.get(node.get("to"), "")
+        if (
+            not name.endswith(("8", "16", "32", "64"))
+            or not np.iinfo(name).min <= grid.low <= grid.high <= np.iinfo(name).max
+        ):
+            raise FxnnError("its type cannot hold all these codes, and wrapping round is not supported. Leave it out.")
+        return Coded(x, grid)
     if node.get("to") not in _FLOATS + _INTEGERS:
         raise FxnnError("a cast to this type is not supported. Keep the model's tensors in float.")
     return Tokens(x) if node.get("to") in _INTEGERS and not node.integer_type else x
@@ -94,7 +106,9 @@ def _absolute(node: Node, x: Value) -> Value:
 
 @lowers("Relu")
 @lowers("LeakyRelu ThresholdedRelu", "alpha")
-def _relu(node: Node, x: Value) -> Value:
+def _relu(node: Node, x: Value) -> Value | Coded:
+    if node.grid:
+        return _clipped_codes(node, x, node.grid, 0, node.grid.high)
     slope = node.get("alpha", 0.01) if node.kind == "LeakyRelu" else 0
     threshold = node.get("alpha", 1.0) if node.kind == "ThresholdedRelu" else 0
     return node.builder.activation(x, Rectifier(np.array([slope]), threshold))
@@ -108,12 +122,25 @@ def _prelu(node: Node, x: Value, slopes: np.ndarray) -> Value:
 
 
 @lowers("Clip", "min max")
-def _clip(node: Node, x: Value, least: Constant = None, greatest: Constant = None) -> Value:
+def _clip(node: Node, x: Value, least: Constant = None, greatest: Constant = None) -> Value | Coded:
     low = node.get("min", -1e38) if least is None else least.item()
     high = node.get("max", 1e38) if greatest is None else greatest.item()
+    if node.grid:
+        return _clipped_codes(node, x, node.grid, low, high)
     if low == 0 < high:
         return node.builder.activation(x, Rectifier(cap=high if high < 1e38 else None))
     return node.builder.activation(x, Curve("clip", (low, high)))
+
+
+def _clipped_codes(node: Node, x: Value, grid: Grid, low: float, high: float) -> Coded:
+    """This is how the QCDQ form makes codes of fewer bits than their type has."""
+    low, high = (int(np.clip(end, grid.low, grid.high)) for end in (low, high))
+    signed = min(low, grid.zero_point) < 0
+    width = least_width(min(low, grid.zero_point), max(high, grid.zero_point), signed=signed)
+    narrower = replace(grid, width=width, signed=signed, low=min(low, high), high=high)
+    if isinstance(x.layer.operation, ops.Identity) and x.layer.quantizer == grid:  # One quantizer does for both.
+        x = Value(node.builder.source_of(x.layer), x.axes)
+    return Coded(node.builder.quantize(x, narrower), narrower)
 
 
 # The function, then each of its attributes with the default.

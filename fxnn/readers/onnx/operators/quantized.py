@@ -13,15 +13,18 @@ from fxnn._support.errors import FxnnError
 from fxnn.formats.integers import code_range
 from fxnn.formats.reference import round_reals
 from fxnn.model.building.builder import Codes, Value
+from fxnn.model.operations import Embed
 from fxnn.model.quantizers import Grid, Staircase, check_bits
 from fxnn.readers.lowering_table import Lowering, Options, refuse_operands_past, registrar
-from fxnn.readers.onnx.node import INTEGER_TYPES, LOWERINGS, Constant, Node
+from fxnn.readers.onnx.node import INTEGER_TYPES, LOWERINGS, Coded, Constant, Node
 from fxnn.readers.onnx.operators.linear import WINDOW
 
 DOMAINS = ("onnx.brevitas", "finn.custom_op.general", "qonnx.custom_op.general", "com.microsoft")
 # They do the same to codes as to the values that those stand for.
 MOVES = {"Identity", "MaxPool", "GlobalMaxPool", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice"}
-MOVES |= {"DepthToSpace", "Resize", "Gather"}
+MOVES |= {"DepthToSpace", "SpaceToDepth", "Resize", "Upsample", "Gather", "GatherND", "Split", "Expand", "Tile"}
+MOVES |= {"Concat", "Pad", "Dropout"}
+ON_CODES = {*MOVES, "Cast", "Clip", "Relu"}  # These three give a grid of their own, or floats.
 QUANTIZED: dict[str, Lowering] = {}
 lowers: Callable[..., Any] = registrar(QUANTIZED)
 
@@ -30,22 +33,21 @@ _ROUNDINGS |= {"FLOOR": "floor", "CEIL": "ceil", "DOWN": "to_zero"}
 _CODE_TYPES = ("uint4", "int4", "uint8", "int8", "uint16", "int16", "int32")
 
 
-class Coded(NamedTuple):
-    """A tensor that the file holds as integers. Only of a model's input is the grid unknown."""
-
-    value: Value
-    grid: Grid | None
-
-
 class Weights(NamedTuple):
     """A constant that came quantized."""
 
     values: np.ndarray
     codes: Codes
 
+    @classmethod
+    def of(cls, codes: np.ndarray, scale: np.ndarray, width: int) -> "Weights":
+        """The codes are without their zero point."""
+        codes, steps = np.broadcast_arrays(codes, np.asarray(scale, np.float64))
+        return cls(np.asarray(codes * steps), Codes(steps, width))
+
 
 def takes_codes(node: Node) -> bool:
-    return node.kind in ("DequantizeLinear", "QGemm") or node.kind.startswith("QLinear")
+    return node.kind in ("DequantizeLinear", "QGemm", "MatMulInteger", "ConvInteger") or node.kind.startswith("QLinear")
 
 
 def _one(constant: Any, what: str) -> Any:
@@ -69,16 +71,11 @@ def _limits(node: Node, bits: np.ndarray) -> tuple[int, bool, int, int]:
     return width, signed, low + narrow * signed, high - narrow * (not signed)
 
 
-def _weights(codes: np.ndarray, scale: np.ndarray, width: int) -> Weights:
-    codes, steps = np.broadcast_arrays(codes, np.asarray(scale, np.float64))
-    return Weights(codes * steps, Codes(steps, width))
-
-
 @lowers("BipolarQuant")
 def _bipolar(node: Node, x: Value | np.ndarray, scale: np.ndarray) -> Value | Weights:
     if isinstance(x, Value):
         return node.builder.quantize(x, Staircase.signs(_one(scale, "scale")))
-    return _weights(np.where(x >= 0, 1, -1), scale, 1)
+    return Weights.of(np.where(x >= 0, 1, -1), scale, 1)
 
 
 @lowers("Quant IntQuant", "signed narrow rounding_mode")
@@ -92,7 +89,7 @@ def _quant(node: Node, x: Value | np.ndarray, scale: np.ndarray, zero: np.ndarra
         return _bipolar(node, x, scale)
     if not isinstance(x, Value):
         shifted = x.astype(np.float32) / scale.astype(np.float32) + zero.astype(np.float32)
-        return _weights(round_reals(np.clip(shifted, low, high), rounding) - zero, scale, width)
+        return Weights.of(round_reals(np.clip(shifted, low, high), rounding) - zero, scale, width)
     grid = Grid(float(_one(scale, "scale")), width, signed, low, high, 0, rounding)
     return _around_zero_point(node, x, grid, _one(zero, "zero point"))
 
@@ -164,18 +161,30 @@ def _quantize(node: Node, x: Value | np.ndarray, scale: np.ndarray, zero: Consta
     name = _code_type(node, zero)
     limits = code_range(*_type_of(name))
     codes = np.rint(np.float32(x) / np.float32(_along(axis, scale, x))) + _along(axis, zero, x)
-    return np.clip(codes, *limits).astype(name.replace("4", "8") if zero is None else zero.dtype)
+    return np.asarray(np.clip(codes, *limits)).astype(name.replace("4", "8") if zero is None else zero.dtype)
 
 
 @lowers("DequantizeLinear", "axis")
 def _dequantize(node: Node, x: Coded | np.ndarray, scale: np.ndarray, zero: np.ndarray | None = None) -> Any:
-    return _real(node, x, scale, zero, node.get("axis", 1))
+    real = real_values(node, x, scale, zero, node.get("axis", 1))
+    if isinstance(real, Weights) and (clipped := node.codes.get(0)):
+        return real._replace(codes=real.codes._replace(width=clipped.width))
+    return real
 
 
-def _real(node: Node, x: Coded | np.ndarray, scale: np.ndarray, zero: np.ndarray | None, axis: int) -> Value | Weights:
+def real_values(
+    node: Node, x: Coded | np.ndarray, scale: np.ndarray, zero: np.ndarray | None, axis: int
+) -> Value | Weights:
     if isinstance(x, np.ndarray):
         width, _ = _type_of(x.dtype.name)
-        return _weights(x.astype(np.float64) - _along(axis, zero, x), _along(axis, scale, x), width)
+        return Weights.of(x.astype(np.float64) - _along(axis, zero, x), _along(axis, scale, x), width)
+    if isinstance(embedding := x.value.layer.operation, Embed) and x.grid is None:
+        table = (embedding.table - _along(axis, zero, embedding.table)) * _one(scale, "scale")
+        tokens = node.builder.source_of(x.value.layer)
+        whole = Value(tokens, tuple(range(len(tokens.shape))))
+        return replace(
+            node.builder.part(Embed(table.astype(np.float32)), [whole], "", is_inner=False), axes=x.value.axes
+        )
     if x.grid is None:
         return node.builder.quantize(x.value, _grid(node, scale, zero), "_input")
     step = _one(scale, "scale")
@@ -185,7 +194,7 @@ def _real(node: Node, x: Coded | np.ndarray, scale: np.ndarray, zero: np.ndarray
     return node.builder.scale(x.value, step / x.grid.scale, (x.grid.zero_point - zero_point) * step)
 
 
-def _in_float(node: Node, kind: str, operands: list[Any], scale: np.ndarray | None, zero: np.ndarray | None) -> Any:
+def in_float(node: Node, kind: str, operands: list[Any], scale: np.ndarray | None, zero: np.ndarray | None) -> Any:
     """Runs the plain operator on real values, and quantizes its result if there is a scale."""
     codes = {place: item.codes for place, item in enumerate(operands) if isinstance(item, Weights)}
     plain = replace(node, kind=kind, codes=codes, integer_type="", grid=None)
@@ -198,11 +207,11 @@ def _products(
     node: Node, kind: str, axis: int, operands: tuple[Any, ...], bias: np.ndarray | None, *result: Any
 ) -> Any:
     x, x_scale, x_zero, weights, weight_scales, weight_zeros = operands
-    real = [_real(node, x, x_scale, x_zero, 1), _real(node, weights, weight_scales, weight_zeros, axis)]
+    real = [real_values(node, x, x_scale, x_zero, 1), real_values(node, weights, weight_scales, weight_zeros, axis)]
     if bias is not None:
         units = x_scale.item() * weight_scales.astype(np.float64).reshape(-1) * node.get("alpha", 1)
-        real.append(_weights(bias, units, 32))
-    return _in_float(node, kind, real, *result)
+        real.append(Weights.of(bias, units, 32))
+    return in_float(node, kind, real, *result)
 
 
 @lowers("QLinearConv", WINDOW + " auto_pad group channels_last")
@@ -232,8 +241,8 @@ def _gemm(node: Node, *inputs: Any) -> Any:
 @lowers("QLinearAdd QLinearMul")
 def _arithmetic(node: Node, *inputs: Any) -> Any:
     refuse_operands_past(8, inputs)
-    operands = [_real(node, inputs[first], inputs[first + 1], inputs[first + 2], 1) for first in (0, 3)]
-    return _in_float(node, node.kind.removeprefix("QLinear"), operands, *(*inputs[6:], None)[:2])
+    operands = [real_values(node, inputs[first], inputs[first + 1], inputs[first + 2], 1) for first in (0, 3)]
+    return in_float(node, node.kind.removeprefix("QLinear"), operands, *(*inputs[6:], None)[:2])
 
 
 @lowers("QLinearSigmoid")
@@ -244,8 +253,8 @@ def _of_one_tensor(
     node: Node, x: Coded, scale: np.ndarray, zero: Constant, result_scale: np.ndarray, result_zero: Constant = None
 ) -> Any:
     _check_channels_first(node)
-    real = _real(node, x, scale, zero, 1)
-    return _in_float(node, node.kind.removeprefix("QLinear"), [real], result_scale, result_zero)
+    real = real_values(node, x, scale, zero, 1)
+    return in_float(node, node.kind.removeprefix("QLinear"), [real], result_scale, result_zero)
 
 
 @lowers("QLinearSoftmax", "axis opset")
@@ -260,4 +269,4 @@ def _softmax(
 @lowers("QLinearConcat", "axis")
 def _concatenation(node: Node, scale: np.ndarray, zero: np.ndarray, *inputs: Any) -> Any:
     triples = zip(inputs[::3], inputs[1::3], inputs[2::3], strict=True)
-    return _in_float(node, "Concat", [_real(node, x, step, own, 1) for x, step, own in triples], scale, zero)
+    return in_float(node, "Concat", [real_values(node, x, step, own, 1) for x, step, own in triples], scale, zero)

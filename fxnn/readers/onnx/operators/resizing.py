@@ -2,18 +2,15 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import check_shape
-from fxnn.model.building.axes import mixed_along
-from fxnn.model.building.builder import Builder, Codes, Value
-from fxnn.model.quantizers import Grid
+from fxnn.model.building.builder import Value
+from fxnn.model.building.resizing import interpolated, interpolated_codes
 from fxnn.readers.onnx.node import ON_INTEGERS, Constant, Node, lowers
 
-_PLACE_BITS = 14  # A code of 8 bits times a share of so many is still exact in float32.
 _Rounding = Callable[[np.ndarray], np.ndarray]
 _ROUNDINGS: dict[str, _Rounding] = {
     "floor": np.floor,
@@ -64,32 +61,11 @@ def _resized(node: Node, x: Value, target: np.ndarray, transformation: str, roun
         for axis, along in places.items():
             x = node.builder.pick(x, {axis: rounded(along).astype(int).tolist()})
         return x
-    if node.grid:
-        return _interpolated_codes(node.builder, x, places, node.grid)
+    if node.grid:  # onnxruntime drops the fractions.
+        return interpolated_codes(node.builder, x, places, node.grid, "to_zero")
     if node.integer_type:
         raise FxnnError(ON_INTEGERS)
-    for axis, along in places.items():
-        x = mixed_along(node.builder, x, axis, _shares(x.shape[axis], along))
-    return x
-
-
-def _shares(old: int, places: np.ndarray) -> np.ndarray:
-    """Of each old value in each new one."""
-    check_shape((old, len(places)))
-    return np.maximum(1 - np.abs(np.arange(old)[:, None] - places), 0)
-
-
-def _interpolated_codes(builder: Builder, x: Value, places: dict[int, np.ndarray], grid: Grid) -> Value:
-    """onnxruntime interpolates the codes themselves, and drops the fractions. Only whole numbers keep that exact."""
-    whole = replace(grid, scale=1.0, zero_point=0)
-    codes = builder.quantize(builder.scale(x, 1 / grid.scale, grid.zero_point), whole)
-    for axis, along in places.items():
-        fine = np.rint(along * 2**_PLACE_BITS).astype(np.int64)
-        step = np.gcd.reduce([2**_PLACE_BITS, *fine]) / 2**_PLACE_BITS
-        shares = _shares(x.shape[axis], fine / 2**_PLACE_BITS)
-        codes = mixed_along(builder, codes, axis, shares, Codes(np.array(step), 2))
-    codes = builder.quantize(codes, replace(whole, rounding="to_zero"))
-    return builder.quantize(builder.scale(codes, grid.scale, -grid.zero_point * grid.scale), grid)
+    return interpolated(node.builder, x, places)
 
 
 def _places(transformation: str, old: int, new: int, factor: float) -> np.ndarray:

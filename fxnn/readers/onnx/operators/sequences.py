@@ -16,11 +16,11 @@ from fxnn.readers.lowering_table import refuse_operands_past
 from fxnn.readers.onnx.node import Constant, Node, lowers, per_sample
 from fxnn.readers.report import finite_float32
 
-RECURRENT = ("LSTM", "GRU", "RNN")
+RECURRENT = ("LSTM", "GRU", "RNN", "DynamicQuantizeLSTM")
 _GATE_ORDER = {"LSTM": [0, 2, 3, 1], "GRU": [0, 1, 2], "RNN": [0]}  # Where ONNX has each of Keras's gates.
 _USUAL_FUNCTIONS = {"LSTM": ["Sigmoid", "Tanh", "Tanh"], "GRU": ["Sigmoid", "Tanh"], "RNN": ["Tanh"]}
-_RECURRENT_OPTIONS = "activations activation_alpha activation_beta layout"
-_DIRECTIONS = ("forward", "reverse", "bidirectional")
+RECURRENT_OPTIONS = "activations activation_alpha activation_beta layout"
+DIRECTIONS = ("forward", "reverse", "bidirectional")
 _NO_CHOICES = "masks and choices that depend on the input are not supported. Export the model without them."
 _Operand = Value | np.ndarray | None
 
@@ -55,8 +55,11 @@ def _cells(node: Node, weights: np.ndarray, recurrent: np.ndarray, bias: Constan
             first, second = first + second, None
         own = [next(functions) for _ in _USUAL_FUNCTIONS[node.kind]]
         gate, candidate, output = (*own, None)[:3] if len(own) > 1 else (None, own[0], None)
-        linears = dense(as_keras(weights[direction]), first), dense(as_keras(recurrent[direction]), second)
-        yield Cell(kind, *linears, gate, candidate, output)
+        linears = [dense(as_keras(weights[direction]), first), dense(as_keras(recurrent[direction]), second)]
+        for place in node.codes.keys() & {1, 2}:
+            steps, width = node.codes[place]
+            linears[place - 1] = linears[place - 1].quantized(as_keras(steps[direction]), width)
+        yield Cell(kind, linears[0], linears[1], gate, candidate, output)
 
 
 def _initial(node: Node, x: Value, given: _Operand, direction: int) -> Value | None:
@@ -79,8 +82,8 @@ def _stacked(node: Node, values: list[Value], axis: int) -> Value:
 
 
 # The weights give the number of units.
-@lowers("LSTM RNN", _RECURRENT_OPTIONS, inert="hidden_size", direction=_DIRECTIONS)
-@lowers("GRU", _RECURRENT_OPTIONS + " linear_before_reset", inert="hidden_size", direction=_DIRECTIONS)
+@lowers("LSTM RNN", RECURRENT_OPTIONS, inert="hidden_size", direction=DIRECTIONS)
+@lowers("GRU", RECURRENT_OPTIONS + " linear_before_reset", inert="hidden_size", direction=DIRECTIONS)
 def _recurrent(node: Node, x: Value, weights: np.ndarray, recurrent: np.ndarray, *others: _Operand) -> list[Value]:
     """It is always lifted."""
     refuse_operands_past(8 if node.kind == "LSTM" else 6, (x, weights, recurrent, *others))

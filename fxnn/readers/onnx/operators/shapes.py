@@ -148,7 +148,7 @@ def _tile(node: Node, x: Value, counts: np.ndarray) -> Value:
 @lowers("Pad", "pads value", mode=("constant", "reflect", "edge", "wrap"))
 def _pad(node: Node, x: Value, pads: Constant = None, value: Constant = None, axes: Constant = None) -> Value:
     amounts = np.reshape(node.get("pads") if pads is None else pads, (2, -1)).T.tolist()
-    chosen = zip(axes_of({}, axes) or range(x.rank + 1), amounts, strict=True)
+    chosen = zip(axes_of({}, axes) or range(len(node.full_shape(x))), amounts, strict=True)
     sides = {node.axis(x, axis): pair for axis, pair in chosen if any(pair)}
     given = np.array(node.get("value", 0)) if value is None or not value.size else value.reshape(())
     if (mode := node.get("mode", "constant")) != "constant":
@@ -156,11 +156,11 @@ def _pad(node: Node, x: Value, pads: Constant = None, value: Constant = None, ax
         return node.builder.pick(
             x, {axis: _padded(x.shape[axis], pair[0], pair[1], mode) for axis, pair in sides.items()}
         )
-    fill = finite_float32(given)
+    fill = finite_float32((given.item() - node.grid.zero_point) * node.grid.scale if node.grid else given)
     if not fill:
         return node.builder.pad(x, sides)
-    padded = node.builder.pad(node.builder.scale(x, offsets=-fill), sides)
-    return node.builder.scale(padded, offsets=fill)
+    padded = node.builder.scale(node.builder.pad(node.builder.scale(x, offsets=-fill), sides), offsets=fill)
+    return node.builder.quantize(padded, node.grid) if node.grid else padded
 
 
 def _padded(length: int, before: int, after: int, mode: Any) -> list[int]:

@@ -14,7 +14,8 @@ from fxnn.model.quantizers import Grid
 from fxnn.readers.lowering_table import refuse_operands_past
 from fxnn.readers.report import finite_float32
 from fxnn.readers.tflite.flatbuffer import ACTIVATIONS, Constant
-from fxnn.readers.tflite.lowerings import FUNCTIONS, BatchError, Operator, lowers, matrix_of
+from fxnn.readers.tflite.operator import FUNCTIONS, BatchError, Operator, lowers
+from fxnn.readers.tflite.operators.linear import matrix_of
 
 # Where the operands lie. Each of the first three is followed by those of the other gates.
 _INPUT_WEIGHTS, _RECURRENT_WEIGHTS, _BIASES, HIDDEN, _CELL = 1, 5, 12, 18, 19
@@ -61,7 +62,7 @@ def _initial(op: Operator, x: Value, state: Any) -> Value | None:
     if state is None or isinstance(state, Value):
         return state
     if not isinstance(state, Constant) or (state.values != state.values[0]).any():
-        raise BatchError("its initial state depends on the batch. Convert the model with a batch of one.")
+        raise BatchError("its initial state differs from sample to sample.")
     return op.builder.constant(x, finite_float32(state.values[0])) if state.values.any() else None
 
 
