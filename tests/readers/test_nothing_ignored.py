@@ -114,8 +114,8 @@ def test_an_onnx_attribute_at_its_default_is_accepted():
 
 @pytest.mark.parametrize("kind", sorted(tflite_reader.LOWERINGS))
 def test_every_tflite_operator_refuses_an_option_that_it_does_not_know(kind, tmp_path):
-    with pytest.raises(fxnn.FxnnError, match=rf"'{kind.lower()}_0' \({kind}\): NumSplits=2 is not supported"):
-        tflite_model(tmp_path, kind, "Split", numSplits=2)
+    with pytest.raises(fxnn.FxnnError, match=rf"'{kind.lower()}_0' \({kind}\): Radius=2 is not supported"):
+        tflite_model(tmp_path, kind, "LocalResponseNormalization", radius=2)
 
 
 def test_a_further_tflite_operand_is_refused(tmp_path):

@@ -16,6 +16,7 @@ from fxnn.quantizer.calibrating.statistics.samples import Calibration
 from fxnn.quantizer.conversions.activations import INDEX_BITS
 from fxnn.quantizer.conversions.chain import Chain
 from fxnn.quantizer.conversions.grids import format_of
+from fxnn.quantizer.importing.idle import without_idle_elements
 from fxnn.quantizer.importing.inputs import plan_input
 from fxnn.quantizer.importing.operations import plan_operation
 from fxnn.quantizer.importing.results import finished
@@ -31,7 +32,7 @@ def imported_plan(
     model, sites = for_output(model, output), []
     layers: dict[str, LayerPlan] = {}
     results: dict[str, Tensor] = {}
-    for layer in model.layers:
+    for layer in without_idle_elements(model):
         sites.append(Site(model, layer, settings[layer.name], [results[name] for name in layer.inputs], calibration))
         with located(f"layer {layer.name!r}"):
             layers[layer.name], results[layer.name] = _plan_layer(sites[-1])
