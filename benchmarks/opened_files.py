@@ -18,6 +18,7 @@ from common import SHARED, chosen
 import fxnn
 from fxnn.data.dataset import Dataset
 from fxnn.hardware.targets.target import Target
+from fxnn.quantizer.importing.deciding import undefined_layer
 from fxnn.vhdl_gen.tools.verification import verify
 
 HELPERS = Path(__file__).resolve().parents[1] / "tests" / "helpers"
@@ -47,7 +48,10 @@ def tflite_case(kind: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         for seed in SEEDS:
             content = TFLITE[kind](seed)
-            network = fxnn.quantize(lite.saved(Path(folder), content))
+            model = fxnn.load_model(lite.saved(Path(folder), content))
+            if undefined_layer(model):  # The converter left a state in float, so the file defines no codes for it.
+                continue
+            network = fxnn.quantize(model)
             shape, call = network.model.input_shapes[0], network.model.call_steps
             codes = lite.random_codes((call, *shape[1:]) if call else shape, seed, 64, "i2" if "16" in kind else "i1")
             ours = network.stream().run(codes.reshape(-1, *shape[1:])) if call else network.run(codes)

@@ -69,10 +69,10 @@ model = together(
 )
 data_file = together(
     click.option(
-        "--data", metavar="FILE", help="Samples: .npz, .npy, HDF5, .mat, CSV, IDX, WAV or a folder of images."
+        "--data", metavar="FILE", help="Samples: NumPy, HDF5, .mat, CSV, .xlsx, Parquet, IDX, WAV or images."
     ),
     click.option("--labels", metavar="FILE", help="Labels, if they are not in the data file."),
-    click.option("--label-column", metavar="NAME|N", help="The column of a CSV file that holds the labels."),
+    click.option("--label-column", metavar="NAME|N", help="The column of a table that holds the labels."),
     click.option("--scale", type=Number(), help="Multiply the samples by this, as in 1/255. A .fxnn file keeps it."),
     click.option("--offset", type=Number(), help="Then add this."),
 )

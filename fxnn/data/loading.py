@@ -144,7 +144,7 @@ def split_names(source: str) -> tuple[Path, list[str]]:
 
 def kind_of(path: Path) -> str:
     if path.is_dir():
-        return "folder"
+        return "table" if any(path.rglob("*.parquet")) and not has_images(path) else "folder"
     head = first_bytes(path, MAX_DATA_BYTES)
     if head.startswith(GZIP_MAGIC):
         with gzip.open(path) as file:

@@ -110,7 +110,10 @@ class _Refusal(Exception):
 
 _LOOKS_AHEAD = "it looks ahead, or mixes steps. Only causal convolutions, pooling and forward recurrent layers may."
 _TREATS_STEPS_APART = "it treats the steps of a frame differently, or needs the whole frame. Leave such a layer out."
-_DELAYS = "the zeros before its first step delay the signal. Pad only before a convolution, as far as that reaches."
+_DELAYS = (
+    "the zeros or the past before its first step reach further than its window, and so delay the signal. "
+    "Give each convolution a padding or a past of its own, as long as it needs."
+)
 
 
 def _out_of_step(lead: int) -> str:

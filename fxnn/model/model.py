@@ -69,7 +69,7 @@ class Model:
     reread: Callable[[int], "Model"] | None = None  # For another such length, until one is settled.
     gives_classes: bool = False  # Its file ends in an ArgMax, so `output` is `class` unless it is set.
     is_stateful: bool = False  # In its framework, states go on from one call to the next.
-    call_steps: int = 0  # If its file is one call of a stream, which `layers` repeat: the steps that a call takes.
+    call_steps: int = 0  # If its file is one call of a stream, the steps that a call takes.
     keeps_weights: bool = False  # Its weights came quantized, and all else is for fxnn to choose.
 
     def __repr__(self) -> str:
@@ -257,7 +257,7 @@ def with_samples(model: Model, x: Any, y: Any = None, most: int | None = None) -
     named = InputContract(columns=column_names(x))
     shapes = model.input_shapes
     open_axis = (*model.open_axes, None)[0]
-    if model.call_steps and len(shapes) == 1:
+    if model.call_steps and open_axis is not None and len(shapes) == 1:
         x, y = as_recording(x, y, (model.call_steps, *shapes[0][1:]))
     if open_axis is not None and is_one_long_sample(x, shapes) and y is None:
         x = np.moveaxis(x[0], open_axis, 0)

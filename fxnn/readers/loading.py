@@ -99,5 +99,5 @@ def _read_path(path: Path, weights: Path | None) -> Reading:
         raise FxnnError("it is a pickle, which fxnn never loads. Save the model as .keras, or export it to ONNX.")
     raise FxnnError(
         "it is not a model file that fxnn knows. "
-        "Give a .keras, .h5, .json, .onnx or .tflite file, the last as a C array too, or a SavedModel folder."
+        "Give a .keras, .h5, .json, .onnx or .tflite file, the last as a C array in UTF-8 too, or a SavedModel folder."
     )

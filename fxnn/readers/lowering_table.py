@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from fxnn._support.errors import FxnnError
 
 _Function = Callable[..., Any]  # It gives a value, or several.
+_WITHOUT_IT = "Build the model without it, and train it again if that changes its results."
 
 
 class Options(Mapping[str, Any]):
@@ -33,7 +34,7 @@ class Options(Mapping[str, Any]):
     def refuse_unread(self, but: Collection[str] = ()) -> None:
         for option in self.unread():
             if option not in but:
-                raise FxnnError(f"{option}={self.given[option]!r:.60} is not supported. Save the model without it.")
+                raise FxnnError(f"{option}={self.given[option]!r:.60} is not supported. {_WITHOUT_IT}")
 
 
 class Lowering(NamedTuple):
@@ -75,7 +76,7 @@ def refuse_operands_past(count: int, operands: Sequence[Any]) -> None:
     """An operand that the file leaves out is None."""
     for number, operand in enumerate(operands[count:], count + 1):
         if operand is not None:
-            raise FxnnError(f"its input {number} is not supported: fxnn knows only {count}. Save the model without it.")
+            raise FxnnError(f"its input {number} is not supported: fxnn knows only {count}. {_WITHOUT_IT}")
 
 
 def registrar(table: dict[str, Lowering]) -> Callable[..., Callable[[_Function], _Function]]:

@@ -46,7 +46,7 @@ def read_module(module: Any, example: Any) -> Reading:
             program = torch.onnx.export(module, by_place, kwargs=by_name, dynamo=True, verbose=False)
         except Exception as error:
             cause = str(error.__cause__ or error).strip().partition("\n")[0]
-            raise FxnnError(f"PyTorch cannot export it ({cause}). Remove branches on tensors' values.") from error
+            raise FxnnError(f"PyTorch cannot export it ({cause}). Mend it until torch.onnx.export takes it.") from error
     return read_proto(program.model_proto, Path(type(module).__name__))
 
 

@@ -28,6 +28,24 @@ def assert_holds_the_pets(source, **options):
     return ours
 
 
+def test_a_formula_with_no_saved_value_is_refused():
+    FRAME.astype(object).mask(FRAME == FRAME.iloc[3, 0], "=1+1").to_excel("t.xlsx", index=False)
+    with pytest.raises(fxnn.FxnnError, match=r"formula in cell A\d+ has no saved value"):
+        fxnn.load_data("t.xlsx", "model.h5")
+
+
+def test_a_few_remarks_are_left_out():
+    FRAME.assign(remark=["weighed twice"] + [None] * 59).to_excel("t.xlsx", index=False)
+    assert_holds_the_pets("t.xlsx")
+
+
+def test_a_folder_of_partitions():
+    FRAME.to_parquet("parts.parquet", partition_cols=["label"])
+    data = fxnn.load_data("parts.parquet", "model.h5")
+    pairs = zip(data.batch(slice(None))[0].tolist(), data.labels[0])
+    assert sorted(pairs) == sorted(zip(FRAME[list(COLUMNS)].to_numpy().tolist(), CLASSES[Y]))
+
+
 def test_parquet():
     FRAME.astype({"label": "category"}).set_axis(np.arange(60)[::-1] * 3 % 61).to_parquet("t.parquet")
     assert assert_holds_the_pets("t.parquet").contract.columns == COLUMNS
@@ -69,7 +87,7 @@ def test_one_of_several_sheets_must_be_named():
         FRAME[:9].to_excel(writer, sheet_name="train")
         FRAME.to_excel(writer, sheet_name="test")
     assert_holds_the_pets("t.xlsx:test")
-    for source, message in (("t.xlsx", "t.xlsx:train"), ("t.xlsx:tset", "Did you mean 'test'")):
+    for source, message in (("t.xlsx", "t.xlsx:test"), ("t.xlsx:tset", "Did you mean 'test'")):
         with pytest.raises(fxnn.FxnnError, match=message):
             fxnn.load_data(source, "model.h5")
 

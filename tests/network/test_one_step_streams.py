@@ -12,6 +12,7 @@ MODELS = {
     "stacked": ((1, 2), lambda: [L.GRU(4, stateful=True), L.Dense(3), L.RepeatVector(1), L.LSTM(2, stateful=True)]),
     "vector": ((3,), lambda: [L.Dense(3), L.Reshape((1, 3)), L.GRU(4, stateful=True), L.Dense(1)]),
     "spectrum": ((8, 2), lambda: [L.Conv1D(2, 3, padding="same"), L.Reshape((1, 16)), L.GRU(4, stateful=True)]),
+    "partly stateful": ((1, 2), lambda: [L.GRU(3, stateful=True, return_sequences=True), L.LSTM(2)]),
     # Keras pads each call anew, so the convolution remembers nothing.
     "causal": ((1, 2), lambda: [L.Conv1D(3, 2, padding="causal"), L.SimpleRNN(4, stateful=True)]),
 }

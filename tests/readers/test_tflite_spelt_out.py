@@ -61,6 +61,32 @@ def test_unrolled_cells(seed, tmp_path):
         proven(network, tmp_path / "rtl", samples=2)
 
 
+@pytest.mark.parametrize("kind", ["int8", "int16", "float32"])
+@pytest.mark.long
+def test_unrolled_cells_with_an_open_batch(kind, keras, tmp_path):
+    """tflite-micro cannot run them, and LiteRT rounds a sum once where that rounds it twice."""
+    keras.utils.set_random_seed(0)
+    cell = keras.layers.GRU(3, unroll=True, bias_initializer="random_normal")
+    path = saved(tmp_path, content := converted(keras.Sequential([keras.Input((3, 2)), cell]), kind=kind))
+    if kind == "float32":
+        x = np.random.default_rng(0).normal(size=(20, 3, 2)).astype(np.float32)
+        assert np.abs(fxnn.load_model(path).predict(x) - litert_results(content, x)).max() < 1e-5
+    elif kind == "int8":
+        codes = random_codes((3, 2), 0)
+        assert np.mean(fxnn.quantize(path).run(codes) == litert_results(content, codes)) > 0.9
+    else:
+        with pytest.raises(fxnn.FxnnError, match="batch_size=1"):
+            fxnn.load_model(path)
+
+
+def test_every_code_of_a_leaky_relu_of_16_bits(tmp_path):
+    codes = np.arange(-32768, 32768, dtype=np.int16)[None]
+    graph, grids = Graph(), ((0.000411965, 0), (0.000228728, 0))
+    source, result = graph.input(codes.shape, grids[0], type=7), graph.tensor(codes.shape, grids[1], type=7)
+    graph.operator("LEAKY_RELU", [source], result, "LeakyRelu", alpha=0.2)
+    assert_same(fxnn.quantize(graph.saved(tmp_path)).run(codes), micro_results(graph.content(), codes))
+
+
 @pytest.mark.parametrize("kind", ["HARD_SWISH", "RSQRT", "TANH", "LOGISTIC"])
 def test_every_code_of_an_approximated_curve(kind, tmp_path):
     random = np.random.default_rng(0)
@@ -166,6 +192,8 @@ C_FORMS = {
         + "".join(f"{byte - 256 * (byte > 127)},\r\n" for byte in content)
         + "};"
     ),
+    "bare": lambda content: ", ".join(f"0x{byte:02x}" for byte in content),
+    "std": lambda content: "std::array<char, 9> m = {{" + ",".join(f"(char){byte}" for byte in content) + "}};",
     "strings": lambda content: "const char m[] =\n" + "\n".join(f'"\\x{byte:02x}"' for byte in content) + ";",
 }
 

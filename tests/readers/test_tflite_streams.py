@@ -57,10 +57,24 @@ def test_a_stateful_layer_goes_on_from_call_to_call(steps, unroll, tmp_path):
     content = converted(keras.Sequential([keras.Input((steps, 3), batch_size=1), layer, L.Dense(2)]), kind="float32")
     x = signal(300, 3)
     expected = litert_results(content, x.reshape(-1, steps, 3), is_stream=True).reshape(-1, 2)
-    network = quantize(saved(tmp_path, content), x if steps > 1 else x[:, None], 12)
+    network = quantize(saved(tmp_path, content), x.reshape(-1, steps, 3), 12)
     assert_near(network.stream().predict(x), expected, 45)
     proven(network, tmp_path / "rtl")
     assert "endless signal" in (tmp_path / "rtl" / "README.md").read_text()
+
+
+@pytest.mark.parametrize("other", [lambda: L.GRU(2, return_sequences=True), lambda: L.Conv1D(2, 2, padding="causal")])
+@pytest.mark.long
+def test_a_layer_that_each_call_restarts_gets_no_past(other, tmp_path):
+    def content_for(steps):
+        layers = L.GRU(3, stateful=True, return_sequences=True), other()
+        return converted(keras.Sequential([keras.Input((steps, 3), batch_size=1), *layers]), kind="float32")
+
+    with pytest.raises(fxnn.FxnnError, match="starts anew in each call"):
+        fxnn.load_model(saved(tmp_path, content_for(3)))
+    content, x = content_for(1), signal(200, 1, 3)
+    ours = quantize(saved(tmp_path, content), x, 12).stream().predict(x[:, 0])
+    assert_near(ours, litert_results(content, x, is_stream=True).reshape(-1, 2), 40)
 
 
 @pytest.mark.parametrize("seed", range(6))

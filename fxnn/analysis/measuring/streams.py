@@ -16,8 +16,7 @@ def as_it_runs(model: Model, data: Dataset, is_stream: bool) -> Dataset:
     if not model.loops or not len(data) or data.states:
         return data
     takes_any_length = model.is_stateful or any(axis is not None for axis in model.open_axes)
-    takes_one_step = model.is_stream and model.by_name[model.states[0]].shape[0] == 1
-    if not (is_stream or takes_one_step or (data.is_recording and takes_any_length)):
+    if not (is_stream or model.is_stream or (data.is_recording and takes_any_length)):
         return data
     try:
         _check_is_causal(model)

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from fxnn._support.diagnostics import Diagnostic, Option, doubt, note
-from fxnn._support.errors import FxnnError
+from fxnn._support.errors import FxnnError, warn
 from fxnn._support.progress import reporting
 from fxnn.analysis.quantizing.checking import Checked, checked, synthetic_verdict
 from fxnn.analysis.quantizing.request import Request
@@ -107,7 +107,11 @@ class Pipeline:
             calibration = calibrate_for(model, config, data, self.request.seed)
             notes = self._doubts_on_few(data)
         elif not model.is_quantized and has_open_formats(model, self._settings):
-            calibration = without_data(for_output(model, output_kind(model, config)), self._settings)
+            try:
+                calibration = without_data(for_output(model, output_kind(model, config)), self._settings)
+            except FxnnError:
+                warn(*self._as_read)  # It says why a file that came quantized needs samples.
+                raise
             cause = "there is no calibration data, so the formats hold synthetic inputs that fill the stated range."
             notes = (note("no-data", cause, "Real samples, given with {}, need fewer bits.", Option("data")),)
         if not self._may_widen:

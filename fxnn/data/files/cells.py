@@ -42,8 +42,10 @@ class Cells:
         return words > len(self.lines) / 2
 
     def is_empty(self, column: int) -> bool:
+        """But for a few remarks."""
         cells = self.text.get(column, {})
-        return len(cells) == len(self.lines) and not any(cells.values())
+        is_label = bool(self.header and self.header[column].lower() in LABEL_HEADERS)
+        return len(cells) == len(self.lines) and sum(map(bool, cells.values())) <= len(cells) / 4 * (not is_label)
 
 
 def read_text_cells(path: Path) -> Cells:

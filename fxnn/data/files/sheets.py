@@ -1,5 +1,6 @@
 """Tables that are not text: a sheet of an Excel workbook, and a Parquet file."""
 
+import shlex
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing
@@ -26,6 +27,8 @@ def is_workbook(path: Path) -> bool:
 
 def read_cells(path: Path, sheet: str = "") -> Cells:
     """Of any kind of table."""
+    if path.is_dir():
+        return _parquet_cells(path)
     head = first_bytes(path, MAX_DATA_BYTES)
     if head.startswith(b"PK") and is_workbook(path):
         return _sheet_cells(path, sheet)
@@ -44,10 +47,27 @@ def _sheet_cells(path: Path, name: str) -> Cells:
         shown = [title for title, sheet in sheets.items() if sheet.sheet_state == "visible"]
         if not name and len(shown) > 1:
             names = first_few(map(repr, shown))
-            raise FxnnError(f"it has several sheets: {names}. Name one after the path, as in {path.name}:{shown[0]}")
+            longest = max(shown, key=lambda title: sum(1 for _ in _rows_of(sheets[title])))
+            example = shlex.quote(f"{path.name}:{longest}")
+            raise FxnnError(f"it has several sheets: {names}. Name one after the path, as in {example}")
         if not (name or shown):
             raise FxnnError("it has no rows. Give one sample on each line.")
-        return cells_of_rows(_rows_of(sheets[name or shown[0]]))
+        sheet = sheets[name or shown[0]]
+        with closing(openpyxl.load_workbook(file, read_only=True)) as with_formulas:
+            _check_formulas(sheet, with_formulas[sheet.title])
+        return cells_of_rows(_rows_of(sheet))
+
+
+def _check_formulas(values: Any, formulas: Any) -> None:
+    """A library that writes a formula does not work it out, and its cell would pass for an empty one."""
+    formulas.reset_dimensions()
+    for saved, written in zip(values.iter_rows(), formulas.iter_rows()):
+        for value, cell in zip(saved, written):
+            if cell.data_type == "f" and value.value is None and value.data_type == "n":
+                raise FxnnError(
+                    f"the formula in cell {cell.coordinate} has no saved value. "
+                    "Open the file in a spreadsheet program and save it, or write numbers in place of formulas."
+                )
 
 
 def _rows_of(sheet: Any) -> Iterator[tuple[int, list[str]]]:
@@ -61,12 +81,13 @@ def _rows_of(sheet: Any) -> Iterator[tuple[int, list[str]]]:
 
 def _parquet_cells(path: Path) -> Cells:
     parquet = require("pyarrow.parquet", "tables", "Reading a Parquet file")
-    with parquet.ParquetFile(path) as file:
-        groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
-        chunks = [group.column(index) for group in groups for index in range(group.num_columns)]
-        size = sum(max(8 * chunk.num_values, chunk.total_uncompressed_size) for chunk in chunks)
-        check_size("unpacked, it", size, MAX_DATA_BYTES)
-        table = file.read()
+    dataset = parquet.ParquetDataset(path.resolve(), partitioning="hive" if path.is_dir() else None)
+    files = [fragment.metadata for fragment in dataset.fragments]
+    groups = [file.row_group(index) for file in files for index in range(file.num_row_groups)]
+    chunks = [group.column(index) for group in groups for index in range(group.num_columns)]
+    size = sum(max(8 * chunk.num_values, chunk.total_uncompressed_size) for chunk in chunks)
+    check_size("unpacked, it", size, MAX_DATA_BYTES)
+    table = dataset.read()
     index_names = (table.schema.pandas_metadata or {}).get("index_columns", [])
     header: list[str] = []
     columns: list[np.ndarray] = []

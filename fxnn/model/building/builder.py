@@ -72,7 +72,8 @@ class Value:
 
 class Builder:
     def __init__(self) -> None:
-        self.is_stateful, self.call_steps = False, 0  # As in a Model.
+        self.call_steps = 0  # As in a Model.
+        self.stateful: set[str] = set()  # The user's layers that keep their past from one call to the next.
         self.origin = ("", "")  # The name and kind of the user's layer that is being read.
         self._layers: dict[str, Layer] = {}
         self.results: dict[str, Value] = {}  # Of the user's layers, by their names. Readers note them.
@@ -291,6 +292,10 @@ class Builder:
             self._layers |= {each.name: replace(self._layers[each.name], is_inner=True) for each in between}
         return result
 
+    @property
+    def layers(self) -> list[Layer]:
+        return list(self._layers.values())
+
     def last_results(self) -> list[str]:
         """The user's layers that have a result, and that no other such layer reads."""
         read = {name for layer in self._layers.values() if layer.owner in self.results for name in layer.inputs}
@@ -310,9 +315,16 @@ class Builder:
             names.append(self._settled(output).name)
         if not names:
             raise FxnnError("the model has no outputs. Save it after building it.")
-        layers = tuple(self._layers.values())
-        model = Model(name, layers, tuple(names), tuple(summary))
-        return folded(replace(model, is_stateful=self.is_stateful, call_steps=self.call_steps))
+        model = Model(name, tuple(map(self._as_called, self._layers.values())), tuple(names), tuple(summary))
+        return folded(replace(model, is_stateful=bool(self.stateful), call_steps=self.call_steps))
+
+    def _as_called(self, layer: Layer) -> Layer:
+        """A stream carries every state on. So one that each call starts anew, for its only step, becomes zeros."""
+        is_restarted = self.stateful and layer.owner not in self.stateful
+        if not (is_restarted and isinstance(layer.operation, ops.State) and layer.shape[0] == 1):
+            return layer
+        kernel = np.zeros((self._layers[layer.inputs[0]].shape[-1], layer.shape[-1]), np.float32)
+        return replace(layer, operation=ops.Linear(kernel, None, layer.shape[-1]))
 
     def _suffix_if_inline(self, x: Value, function: str) -> str:
         return f"_{function}" if x.layer.origins[0] == self.origin else ""

@@ -9,9 +9,9 @@ from fxnn.graph.tensor import Tensor
 from fxnn.model import tflite_curves
 from fxnn.model.activations import Activation, Rectifier
 from fxnn.model.quantizers import Grid
+from fxnn.model.tflite_multipliers import short_multiplier_of, times
 from fxnn.quantizer.conversions.chain import Chain
 from fxnn.quantizer.conversions.staircases import by_table, every_code
-from fxnn.quantizer.importing.tflite import short_multiplier_of, times
 
 _ONE = 1 << 15  # In the 16-bit fractions that it works with.
 _CURVE_UNITS = 3 * 4096  # In which its 16-bit sigmoid and tanh take their input.
@@ -36,8 +36,8 @@ def by_own_table(source: Tensor, function: Activation | None, grid: Grid) -> Cha
 
 
 def _leaky(x: np.ndarray, slope: float, scale: np.float32, result_scale: np.float32) -> np.ndarray:
-    """Each side of zero has a multiplier of its own."""
-    above, below = (float(scale * np.float32(factor) / result_scale) for factor in (1, slope))
+    """Each side of zero has a multiplier of its own. Unlike those of a hard swish, they are worked out in float64."""
+    above, below = (float(scale) * factor / float(result_scale) for factor in (1, slope))
     return np.where(x >= 0, times(x, above), times(x, below))
 
 

@@ -119,7 +119,10 @@ def _window(call: Call, spatial: Shape, size_option: str) -> Window:
     window = Window.with_mode(mode, spatial, size, strides, call.per_axis("dilation_rate", len(spatial)))
     uneven = max(strides) > 1 or any(span % 2 == 0 for span in window.spans)
     if call.keras.backend == "theano" and mode == "same" and uneven:
-        raise FxnnError("Theano's padding='same' with strides or an even window is not supported. Convert the model.")
+        raise FxnnError(
+            "Theano's padding='same' with strides or an even window is not supported. "
+            "Rebuild the layer as a ZeroPadding layer and padding='valid'."
+        )
     return window
 
 

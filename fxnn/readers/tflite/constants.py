@@ -2,10 +2,15 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
+from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import check_shape
+from fxnn.model.building.builder import Codes
+from fxnn.model.tflite_multipliers import times
 from fxnn.readers.lowering_table import fitting_operands
 from fxnn.readers.tflite.flatbuffer import Constant
 from fxnn.readers.tflite.operator import Operator
@@ -83,10 +88,35 @@ def folded(op: Operator, first: Constant, *others: Constant) -> Constant:
     arrays = fitting_operands(function, [each.values for each in (first, *others)])
     if op.kind in _MOVES:
         result = first.mapped(lambda array: np.asarray(function(op, array, *arrays[1:])))
+    elif op.kind == "FILL":
+        result = others[0].mapped(lambda value: function(op, arrays[0], value))
     else:
         result = _plain(np.asarray(function(op, *arrays)))
     op.options.refuse_unread(but=_INERT)
     return result
+
+
+def dense_on_constants(op: Operator, x: Constant, weights: Constant, bias: Constant | None = None) -> Constant:
+    """With an open batch, the converter leaves in the product of an unrolled cell's first state."""
+    op.options.refuse_unread(but=("KeepNumDims", "AsymmetricQuantizeInputs", "QuantizedBiasType"))
+    if not op.result.scales.size:
+        return _plain(np.float32(x.values @ weights.values.T + (bias.values if bias else 0)))
+    if op.result.type == "int16":
+        raise FxnnError("the converter gave its constant input no scale. Convert from keras.Input(..., batch_size=1).")
+    scale, zero_point = float(op.result.scales[0]), int(op.result.zero_points[0])
+    sums = x.stored.astype(np.int64) @ weights.stored.T + (bias.stored if bias else 0)
+    ratios = np.broadcast_to(np.float64(op.source().scales[0]) * op.source(1).scales / scale, sums.shape[-1:])
+    codes = np.stack([times(sums[..., channel], ratio) for channel, ratio in enumerate(ratios)], axis=-1)
+    limits = np.iinfo(op.result.type)
+    centred = np.clip(codes + zero_point, limits.min, limits.max) - zero_point
+    return Constant(centred * scale, centred, Codes(np.full(centred.shape, scale), limits.bits))
+
+
+def split_constant(op: Operator, *operands: Constant) -> list[Constant]:
+    x, axis = (operands[1], operands[0]) if op.kind == "SPLIT" else (operands[0], operands[2])
+    along = axis.values.item()
+    ends = np.cumsum([0, *(result.shape[along] for result in op.results)])
+    return [x.mapped(partial(np.take, indices=range(start, stop), axis=along)) for start, stop in pairwise(ends)]
 
 
 def zeros_like(shape: tuple[int, ...]) -> Constant:

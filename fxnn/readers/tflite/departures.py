@@ -27,6 +27,10 @@ def _fault(op: Operator) -> str | None:
         return "gives codes at the scale of its state, and the file gives its result another"
     if op.kind in _ASSUMED_RESULTS and (grid.scale, grid.zero_point) != _ASSUMED_RESULTS[op.kind]:
         return "always gives codes at one scale, and the file gives its result another"
+    if op.kind == "SPACE_TO_BATCH_ND" and 0 in op.result.open_axes:
+        return "keeps the batch of one that the file states, and so drops values"
+    if op.kind == "SPACE_TO_BATCH_ND" and grid.zero_point and op.source(2).constant().values.any():
+        return "pads with the code 0, and not with the zero point"
     if op.kind in _CONVOLUTIONS and (weights := op.sources[1]) and weights.zero_points.any():
         return "ignores the zero point of its weights"
     return None

@@ -12,6 +12,7 @@ from fxnn._support.geometry import Shape
 from fxnn.data.recordings import USUAL_STEPS
 from fxnn.model.building.builder import Value
 from fxnn.model.model import SourceLayer
+from fxnn.model.operations import State
 from fxnn.readers.report import Reading, reading_of, with_open_length
 from fxnn.readers.tflite.cells import Cell
 from fxnn.readers.tflite.flatbuffer import File
@@ -21,6 +22,11 @@ from fxnn.readers.tflite.signature import Port, with_named_outputs
 from fxnn.readers.tflite.steps import Steps
 from fxnn.readers.tflite.variables import Variables, in_groups, is_a_cell, written_variables
 from fxnn.readers.tflite.walking import UNKNOWN, Walker, Work
+
+_RESTARTED = (
+    "it starts anew in each call of several steps, while other layers carry their states on, and a stream cannot do "
+    "both. Convert the model for one step in a call, or give the Keras model."
+)
 
 
 def read_tflite(content: bytes, path: Path, steps: int | None = None) -> Reading:
@@ -53,7 +59,6 @@ class _Reader:
         self._output_names = {port.tensor: port.name for port in file.signature.outputs}
         # A WHILE goes over the steps of a call itself, so its model keeps the length of one.
         self.is_one_call = bool(written) and all(operator.kind != "WHILE" for operator in self._graph.operators)
-        self._builder.is_stateful = bool(written)
         if written:
             cause = "the model keeps its past in variables, but `predict` starts each sample from a past of zeros."
             self.work.notes.append(note("stateful", cause, "Network.stream and a stream's design carry the past on."))
@@ -93,6 +98,22 @@ class _Reader:
             self._add_group(group)
         if not self._variables.are_followed:  # Then no layer's result is sure, and none may end the model.
             self._builder.results.clear()
+        if self._builder.stateful and not self.is_one_call:
+            self._follow_calls_of_a_while()
+
+    def _follow_calls_of_a_while(self) -> None:
+        """A stream gives the results of such calls only if no other layer mixes their steps."""
+        layers = self._builder.layers
+        steps = max((layer.shape[0] for layer in layers if isinstance(layer.operation, State)), default=1)
+        if steps == 1:
+            return
+        self._builder.call_steps = steps
+        for layer in layers:
+            window = getattr(layer.operation, "window", None)
+            is_restarted = isinstance(layer.operation, State) and layer.owner not in self._builder.stateful
+            if is_restarted or (window and max(window.size) > 1):
+                self.work.summary.append(SourceLayer(layer.owner, layer.kind, problem=_RESTARTED))
+                self._builder.results.clear()
 
     def _add_group(self, numbers: list[int]) -> None:
         operators = [self._graph.operators[number] for number in numbers]
@@ -118,7 +139,7 @@ class _Reader:
         for index in dict.fromkeys(index for number in numbers for index in self._graph.operators[number].inputs):
             if isinstance(steps := values.get(index), Steps):
                 if steps.rows > 1:
-                    raise FxnnError("its cell takes several steps in a call. Convert it for one step, or not unrolled.")
+                    raise FxnnError("its cell takes several steps in a call. Convert it for one step in a call.")
                 values[index] = steps.in_step(self._builder, (steps.row_size,))
                 feeds.append(values[index].signal)
         if not feeds:

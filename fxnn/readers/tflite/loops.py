@@ -118,6 +118,7 @@ class _Loop:
         if role == "state":
             if isinstance(operand, Past):
                 operand.variable.is_used = True
+                builder.stateful.add(builder.origin[0])
                 return None
             if isinstance(operand, Constant) and not operand.values.any():
                 return None

@@ -19,7 +19,7 @@ _WINDOWS = ("CONV_2D", "DEPTHWISE_CONV_2D", "MAX_POOL_2D", "AVERAGE_POOL_2D")
 _KEEP_ZEROS = (*SLICES, "SPLIT", "SPLIT_V", "CONCATENATION", "QUANTIZE", "DEQUANTIZE")
 _MIXES_STEPS = (
     "in a loop or a stream, it mixes steps in a way that fxnn cannot follow. Only a convolution, a pool, a mean "
-    "or a dense layer may read several. Give the model as it takes whole sequences."
+    "or a dense layer may read several. If you have the model from before it was converted, give that one."
 )
 
 

@@ -26,8 +26,8 @@ VARIABLE_KINDS = ("CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE")
 _CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
 _OF_A_DELAY_LINE = {"READ_VARIABLE", "ASSIGN_VARIABLE", "CONCATENATION", *SLICES, *RESHAPES, *_CONVERSIONS}
 _NOT_FOLLOWED = (
-    "a variable must hold the last steps of a signal or the state of a recurrent cell, and be written once in a call. "
-    "Give the model as it takes whole sequences."
+    "a variable must hold the last steps of a signal, each once, or the state of a recurrent cell, and be written "
+    "once in a call. If you have the model from before it was made to stream, give that one."
 )
 
 
@@ -139,6 +139,7 @@ class Variables:
             return variable.initial
         if variable.is_written or variable.name not in self._written:
             raise FxnnError(_NOT_FOLLOWED)
+        op.builder.stateful.add(op.builder.origin[0])
         if variable.initial and variable.initial.values.any():
             raise FxnnError(f"the variable {variable.name!r} does not start at zero, as a stream does. Start it there.")
         if self.cell:

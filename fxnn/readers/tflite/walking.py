@@ -16,7 +16,7 @@ from fxnn.model.model import SourceLayer
 from fxnn.readers.lowering_table import Lowering, listed
 from fxnn.readers.report import MISFITS, NOT_FOLLOWED, describe
 from fxnn.readers.tflite import operators  # noqa: F401 (It fills LOWERINGS.)
-from fxnn.readers.tflite.constants import ON_CONSTANTS, folded, zeros_like
+from fxnn.readers.tflite.constants import ON_CONSTANTS, dense_on_constants, folded, split_constant, zeros_like
 from fxnn.readers.tflite.counters import OF_A_LOOP, on_counters
 from fxnn.readers.tflite.departures import departure_notes
 from fxnn.readers.tflite.dilation import Dilated, with_dilation
@@ -111,6 +111,10 @@ class Walker:
             return [with_dilation(op, lowering, operands)]
         if any(isinstance(each, Steps) for each in operands):
             return on_steps(op, lowering, operands)
+        if op.kind == "FULLY_CONNECTED" and all(isinstance(each, Constant | None) for each in operands):
+            return [dense_on_constants(op, *operands)]
+        if op.kind in ("SPLIT", "SPLIT_V") and all(isinstance(each, Constant) for each in operands):
+            return split_constant(op, *operands)
         return _on_values(op, lowering, operands)
 
     def _keep(self, index: int, result: Any) -> None:
@@ -139,7 +143,7 @@ def _lowering_of(op: Operator) -> Lowering:
     if op.kind.startswith("FlexTensorList"):
         raise FxnnError(
             "it is an operator of TensorFlow itself, which stands in where the converter cannot lower a recurrent "
-            "layer. Convert from keras.Input(..., batch_size=1) without SELECT_TF_OPS, or give the Keras model."
+            "layer. Give the Keras model, or convert it without SELECT_TF_OPS, with batch_size=1 and unroll=True."
         )
     if op.kind not in LOWERINGS:
         raise FxnnError("this operator is not supported. Replace it with supported layers.")

@@ -34,11 +34,13 @@ def _allowed(call: Call, query: Value, key: Value, *key_masks: Any) -> np.ndarra
 
 @lowers(
     "MultiHeadAttention",
-    "num_heads key_dim value_dim use_bias output_shape use_causal_mask attention_mask key_mask value_mask",
+    "num_heads key_dim value_dim use_bias output_shape use_causal_mask attention_mask key_mask value_mask query_mask",
     inert="dropout seed flash_attention query_shape key_shape value_shape attention_axes",
     attention_axes=(None, 1, [1], [-2]),
 )
 def _multi_head_attention(call: Call, query: Value, value: Value, key: Value | None = None) -> Value:
+    if call.mask(call.get("query_mask"), 1) is not None:
+        raise FxnnError("a query_mask is not supported. Leave it out: it changes only the results of the masked steps.")
     key = key or value
     heads = int(call["num_heads"])
     builder = call.builder

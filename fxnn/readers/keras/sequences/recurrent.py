@@ -50,7 +50,7 @@ def _one_direction(call: Call, x: Value, initial: tuple[Value, ...], prefix: str
     if call.layer.kind not in ("RNN", *_GATES) or call.layer.is_custom:
         raise FxnnError(f"{call.layer.kind} is not supported in it. Use LSTM, GRU or SimpleRNN.")
     if call.get("stateful"):
-        call.builder.is_stateful = True
+        call.builder.stateful.add(call.builder.origin[0])
         cause = f"layer {call.layer.name!r} is stateful, but `predict` starts each sample from a state of zero."
         remedy = "Network.stream and a stream's design carry the state on."
         warn(note("stateful", cause, remedy, layer=call.layer.name))
