@@ -102,11 +102,13 @@ def sample_inputs(network: IntegerNetwork, x: Any, count: int) -> Dataset:
     """The first samples of x; without any, seeded random ones over each input's whole range."""
     values = sum(tensor.size for tensor in network.graph.layer_results.values())
     check_count("for this network, the number of test vectors", count, 1, max(MAX_VECTOR_VALUES // values, 1))
+    if isinstance(x, Dataset) and list(x.shapes) != network.input_shapes:  # They are patches.
+        x = None
     if x is None and (vote := first_of(network.graph.nodes, Vote)):
         x = vote.voting.probing_rows(count)
     elif x is None:
         random = np.random.default_rng(0)
-        x = for_user([_random_values(node, count, random) for node in network.graph.inputs])
+        x = for_user([random_values(node, count, random) for node in network.graph.inputs])
     data = network.samples(x)
     if not len(data):
         raise FxnnError(f"{data.source} has no samples to make test vectors from.")
@@ -116,6 +118,6 @@ def sample_inputs(network: IntegerNetwork, x: Any, count: int) -> Dataset:
     return data.take(np.arange(min(count, len(data))))
 
 
-def _random_values(node: Input, count: int, random: np.random.Generator) -> np.ndarray:
+def random_values(node: Input, count: int, random: np.random.Generator) -> np.ndarray:
     codes = random.integers(node.format.min_code, node.format.max_code, (count, *node.shape), endpoint=True)
     return node.real_values(codes)

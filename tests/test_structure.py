@@ -15,9 +15,9 @@ from fxnn.hardware.blocks.registry import ENTITIES
 LAYERS = {
     "fxnn": "_support _core formats shift_add data model graph to_onnx plan config engine to_torch network readers "
     "quantizer hardware npu exporters analysis finetuning vhdl_gen learning demo cli __main__",
-    "fxnn.quantizer": "conversions calibrating importing agreeing quantize",
+    "fxnn.quantizer": "conversions calibrating pixels importing agreeing quantize",
     "fxnn.analysis": "layer_reports results measuring quantizing reports exploring",
-    "fxnn.vhdl_gen": "manifest emit own_blocks backends testbench tools verilog boards "
+    "fxnn.vhdl_gen": "manifest emit framing own_blocks backends testbench tools verilog boards "
     "architectures generation designs",
 }
 FILES = [path for folder in ("fxnn", "exporters", "vhdl_gen") for path in (ROOT / folder).rglob("*.py")]
@@ -95,7 +95,7 @@ def test_no_pass_asks_the_kind_of_a_block():
 SHARED_HARDWARE = {
     *("Shell", "Logic", "Memory", "Placement", "Substitute", "Constant", "ceil_log"),
     *("slot_bytes", "STREAM_WIDTHS", "multiplier_words", "remedy_for_misfit", "stop_at_misfit", "misfit_needs"),
-    *("Demand", "is_fit", "stop_at_shortfall"),
+    *("Demand", "is_fit", "stop_at_shortfall", "is_video", "slot_width", "MOST_PIXELS"),
 }
 BACKENDS = "fxnn.vhdl_gen.backends"
 WITHIN_A_BACKEND = tuple(f"{BACKENDS}.{path.name}" for path in (ROOT / "vhdl_gen" / "backends").iterdir())

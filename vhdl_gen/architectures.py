@@ -17,6 +17,7 @@ from fxnn.vhdl_gen.backends.registry import FIRST_CHOICE, LAST_RESORT, find_back
 from fxnn.vhdl_gen.boards.board import known_boards
 
 _NAMES = {FIRST_CHOICE: "a dataflow design", LAST_RESORT: "an NPU"}
+_FEWER_PIXELS = "Use fewer --pixels-per-cycle, fewer --weight-bits, or a larger part."
 
 
 class Planned(NamedTuple):
@@ -40,8 +41,8 @@ def planned(request: Request, architecture: str | None, force: bool) -> Planned:
         request.network.multipliers
     )
     nearest = _planned(replace(request, multipliers="fit"), first.architecture).figures if has_budget else first.figures
-    remedy = remedy_for_misfit(nearest)
-    if not (architecture or nearest.fits):
+    remedy = _FEWER_PIXELS if request.shell.pixels_per_cycle else remedy_for_misfit(nearest)
+    if not (architecture or nearest.fits or request.shell.is_video or request.shell.pixels_per_cycle):
         try:
             second = _planned(request, LAST_RESORT)
         except FxnnError as error:

@@ -1,5 +1,6 @@
 """The library's `verify` and `synthesize`, and compiling for an NPU. All work on a design's folder."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +29,14 @@ def verify(
     reload: Network | None = None,
     seed: int = 0,
     gates: bool = False,
+    whole_frame: bool = False,
 ) -> verification.Verification:
     """Simulates a generated design under stalls, and compares it with the emulator. The result is true if they agree.
 
     It runs the design's stored samples, or the model's inputs `x`, or so many `samples` of either. The `simulator` is
     "ghdl", "icarus" or "verilator". With `reload`, the design first loads that network.
     With `gates`, it simulates the cells that synthesis makes, and the result's `gates` says whose models ran.
+    A design for large frames runs the same entities on a small one, or with `whole_frame` on its own, in Verilator.
     """
     if samples is not None:
         check_count("samples", samples, 1, 10**6)
@@ -43,7 +46,8 @@ def verify(
     if x is not None:
         is_another = new and read_design(Path(folder)).hardware.npu
         data = (new if new and is_another else storage.load(Path(folder, storage.NETWORK_FILE))).data(x)
-    return (verify_gates if gates else verification.verify)(Path(folder), samples, data, simulator, seed, new)
+    check = verify_gates if gates else partial(verification.verify, whole_frame=whole_frame)
+    return check(Path(folder), samples, data, simulator, seed, new)
 
 
 @reporting("Synthesizing")

@@ -19,15 +19,15 @@ from fxnn.hardware.targets.target import Target
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import Network, unwrapped
 from fxnn.network.quantized import as_quantized
-from fxnn.network.stream import in_blocks
 from fxnn.vhdl_gen.architectures import planned
 from fxnn.vhdl_gen.backends.interface import Draft, Request
 from fxnn.vhdl_gen.backends.registry import FIRST_CHOICE, find_backend
 from fxnn.vhdl_gen.boards import wrapping
 from fxnn.vhdl_gen.boards.board import Board, find_board
-from fxnn.vhdl_gen.boards.rates import link_cycles, rate_text, with_link_counted
+from fxnn.vhdl_gen.boards.rates import link_cycles, rate_text, unit_of, with_link_counted
 from fxnn.vhdl_gen.emit.contract import contract_sections, contract_values, worked_example
 from fxnn.vhdl_gen.emit.rendering import SCRIPTS, memory_shapes, publish_design
+from fxnn.vhdl_gen.framing import as_built, check_framing, framed_shell, samples_as_built
 from fxnn.vhdl_gen.manifest.ownership import model_digest
 from fxnn.vhdl_gen.own_blocks import streaming
 from fxnn.vhdl_gen.own_blocks.binding import Binding
@@ -54,6 +54,8 @@ def generate(
     board: PathLike | None = None,
     stream_width: int | None = None,
     stream: bool = False,
+    video: bool = False,
+    pixels_per_cycle: int | None = None,
     language: str = "vhdl",
     blocks: PathLike | None = None,
     markers: Mapping[str, str] | None = None,
@@ -78,6 +80,8 @@ def generate(
     `board` is a board's name or file. It implies the part, a clock and "fit", and adds all that the board needs.
     `stream_width` gives every port so many bits, as AXI DMA wants. The `language` "verilog" needs GHDL.
     With `stream`, a causal network takes an endless signal, and only a reset clears what it remembers.
+    With `video`, images come and go as AXI4-Stream video. `pixels_per_cycle` wires every weight in, for so many pixels
+    at once, or steps of a stream.
 
     `blocks` is a library of your own entities, and `markers` fills markers of your own in its top level. Their
     cycles are unknown, so the result is then None.
@@ -93,13 +97,16 @@ def generate(
     demand = Demand.of(rate, latency, multipliers, stream)
     if demand and blocks:
         raise FxnnError("the cycles of your own blocks are unknown. Leave out --blocks, or --rate and --latency.")
+    others: dict[str, object] = {"--board": board, "--blocks": blocks, "--reloadable": reloadable}
+    check_framing(video, None, others | {"--stream-width": stream_width})
+    is_paced = {"--multipliers": str(multipliers).lower() not in ("none", "full"), "--rate or --latency": demand}
+    check_framing(False, pixels_per_cycle, {**others, **is_paced})
     x = None if x is None else integer.data(x)
-    if stream:
-        if reloadable or board or blocks:
-            others = "" if integer.needs_a_stream else ", or --stream"
-            raise FxnnError(f"a stream's design has no host, board or blocks of your own. Leave out those{others}.")
-        x = None if x is None else in_blocks(integer, x)
-        integer = integer.as_stream
+    if stream and (reloadable or board or blocks):
+        or_else = "" if integer.needs_a_stream else ", or --stream"
+        raise FxnnError(f"a stream's design has no host, board or blocks of your own. Leave out those{or_else}.")
+    stored, integer = integer, as_built(integer, stream, video, pixels_per_cycle)
+    x = None if x is None else samples_as_built(x, stored, integer)
     on_board = None if board is None else find_board(board)
     target = wrapping.board_target(on_board, part, clock_mhz) if on_board else Target.of(part, clock_mhz)
     target.warn_of_doubts()
@@ -125,7 +132,8 @@ def generate(
         request = Request(
             network=integer,
             target=target,
-            shell=shell,
+            stored=stored,
+            shell=framed_shell(shell, integer, video, pixels_per_cycle),
             multipliers=multipliers,
             reloadable=reloadable,
             weights_in_files=memory == "mem" and _reads_memory_files(language, target),
@@ -149,7 +157,7 @@ def generate(
     if figures and str(multipliers).isdecimal() and figures.multipliers > int(str(multipliers)):
         cause = f"The design has {figures.multipliers:,} multipliers, the fewest that its layers and settings allow."
         warn(note("fewest-multipliers", cause))
-    hardware = replace(hardware, model_digest=model_digest(integer))
+    hardware = replace(hardware, model_digest=model_digest(stored))
     publish_design(Path(folder), files, hardware, force, **contract_sections(integer))
     return figures
 
@@ -191,13 +199,13 @@ def _finished(draft: Draft, board: Board | None, language: str) -> Draft:
     if language == "verilog":
         draft = in_verilog(draft)
     network, hardware = draft.request.network, draft.hardware
-    example = worked_example(network, hardware.ports)
+    example = worked_example(network, hardware.ports) if hardware.samples and not hardware.small_frame else []
     values = contract_values(network, hardware.ports)
     if board:
         draft = wrapping.with_board_files(draft, board)
         values |= wrapping.readme_values(draft, example)
     assert hardware.estimate
-    rate = rate_text(hardware.estimate, network.is_stream, board is not None)
+    rate = rate_text(hardware.estimate, unit_of(hardware), board is not None)
     scripts = SCRIPTS[hardware.target.family.tool]
     readme = draft.render("README.md", **values, example=example, board=board, rate=rate, scripts=scripts)
     return draft.add({"README.md": readme})

@@ -1,38 +1,65 @@
 """Adds the testbench and its vectors to the design of any back end."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from fxnn.data.dataset import Dataset
 from fxnn.exporters.network import sample_inputs
 from fxnn.graph.primitives import History
 from fxnn.network.integer import IntegerNetwork
+from fxnn.network.quantized import at_size
 from fxnn.vhdl_gen.backends.interface import Draft
+from fxnn.vhdl_gen.emit.camera import faults_for, with_gaps
 from fxnn.vhdl_gen.emit.rendering import block_files
 from fxnn.vhdl_gen.emit.vectors import WRITES_FILE, vector_files, writes_file
+from fxnn.vhdl_gen.framing import cut_to_fit
 from fxnn.vhdl_gen.manifest.schema import BenchCycles, Hardware
 
 _PRODUCTS_TO_SIMULATE = 300_000  # GHDL takes some seconds over so many.
+_MOST_STORED_BEATS = 1 << 18
 _MOST_CYCLES = 2**31 - 2
 _LONGEST_FIRST_RUN, _NPU_STALL = 100_000, 300
 
 
 def with_testbench(draft: Draft, x: Dataset | None) -> Draft:
-    network, name, is_reloadable = draft.request.network, f"{draft.request.name}_tb", bool(draft.hardware.regions)
-    data = _test_samples(network, draft.products, 2 if draft.hardware.npu else 6, x)
+    name, is_reloadable = f"{draft.request.name}_tb", bool(draft.hardware.regions)
+    ports = draft.hardware.benched.ports
+    network, faults = at_size(draft.request.network, ports[0].shape), faults_for(ports)
+    vectors, count = {}, 0
+    if not has_only_large_frames(draft):
+        data = _test_samples(
+            network, draft.products, 2 if draft.hardware.npu else 6, x and cut_to_fit(x, network), faults
+        )
+        vectors = vector_files(network, with_gaps(network, data, ports, faults) if faults else data, ports, faults)
+        count = len(data)
     draft = draft.add(
-        vector_files(network, data, draft.hardware.ports),
+        vectors,
         testbench=name,
-        samples=len(data),
+        samples=count,
         bench_cycles=npu_bench_cycles(draft.hardware) if draft.hardware.npu else _bench_cycles(draft),
         is_reloadable=is_reloadable,
         pins_network=not is_reloadable,
     )
-    entities = ["fxnn_tb_source", "fxnn_tb_sink"]
+    entities = ["fxnn_tb_source", "fxnn_tb_sink", *(["fxnn_tb_camera"] if draft.hardware.is_video else [])]
     if is_reloadable:
         entities.append("fxnn_tb_loader")
         draft = draft.add({WRITES_FILE: writes_file(network, draft.hardware)})
     if npu := draft.hardware.npu:
         entities.append(f"fxnn_tb_{npu.memory.kind}")
-    bench = block_files(entities, without=draft.hardware.sources) | {f"{name}.vhd": draft.render("tb.vhd")}
+    bench = block_files(entities, without=draft.hardware.sources) | {f"{name}.vhd": bench_text(draft, "tb.vhd")}
     return draft.add(bench, bench=tuple(bench))
+
+
+def has_only_large_frames(draft: Draft) -> bool:
+    """Their vectors would take hundreds of megabytes, so `verify` makes them when it runs."""
+    hardware, shell = draft.hardware, draft.request.shell
+    is_large = max(port.beats for port in hardware.benched.ports) >= _MOST_STORED_BEATS
+    return is_large and not (hardware.npu or draft.request.has_serial_link or shell.has_registers)
+
+
+def bench_text(draft: Draft, template: str) -> bytes:
+    hardware = replace(draft.hardware.benched, samples=draft.hardware.samples or 1)
+    return replace(draft, hardware=hardware).render(template)
 
 
 def npu_bench_cycles(hardware: Hardware) -> BenchCycles:
@@ -47,19 +74,25 @@ def npu_bench_cycles(hardware: Hardware) -> BenchCycles:
 def _bench_cycles(draft: Draft) -> BenchCycles:
     figures, request = draft.hardware.estimate, draft.request
     assert figures
-    latency, interval = figures.latency_cycles or 0, figures.interval_cycles
+    latency, interval = draft.small_cycles or (figures.latency_cycles or 0, figures.interval_cycles)
     if request.substitutes:  # The user's blocks may take any time, but hardly more than some cycles for each product.
         latency += sum(node.result.size * len(node.matrix) for node in request.network.graph.weighted_sums)
+    return bench_cycles_for(latency, interval)
+
+
+def bench_cycles_for(latency: int, interval: int) -> BenchCycles:
     cycles = latency * 2 // 3 + 1, 2 * interval + 30, 20 * (latency + interval) + 2000, 2 * (latency + interval) + 200
     return BenchCycles(*(min(count, _MOST_CYCLES) for count in cycles))
 
 
-def _test_samples(network: IntegerNetwork, products: int, least: int, x: Dataset | None) -> Dataset:
+def _test_samples(
+    network: IntegerNetwork, products: int, least: int, x: Dataset | None, faults: Sequence[str]
+) -> Dataset:
     """Enough to time a steady flow, and more where they are quickly simulated.
 
     Every other one is random, since real data never reaches some weights, such as those of an image's corners.
     """
-    count = min(max(_PRODUCTS_TO_SIMULATE // products, least), 64)
+    count = len(faults) or min(max(_PRODUCTS_TO_SIMULATE // products, least), 64)
     if network.is_stream:  # Each history must fill, and more.
         steps = network.input_shapes[0][0]
         histories = [node for node in network.graph.nodes if isinstance(node, History)]

@@ -5,7 +5,7 @@ Shapes leave out the batch axis and have channels last; arrays have the batch ax
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ from fxnn._support.errors import FxnnError
 
 Shape = tuple[int, ...]
 MAX_TENSOR_SIZE = 1 << 27
+_MOST_PATCH_VALUES = 1 << 23
 
 
 def shape_text(shape: Sequence[object]) -> str:
@@ -100,6 +101,15 @@ class Window:
         for tap in np.ndindex(*self.size):
             yield patches[(..., *tap, slice(None))]
 
+    def taps_inside(self, spatial: Shape) -> list[np.ndarray]:
+        """For each axis, how many taps of each position lie off the padding."""
+        counts = []
+        for axis, positions in enumerate(self.positions(spatial)):
+            starts = np.arange(positions) * self.strides[axis] - self.padding[axis][0]
+            places = starts[:, None] + np.arange(self.size[axis]) * self.dilation[axis]
+            counts.append(np.sum((places >= 0) & (places < spatial[axis]), axis=1))
+        return counts
+
     def members(self, spatial: Shape) -> np.ndarray:
         """For each position and tap, the flat index of the input position there, or -1 on padding."""
         indices = np.arange(math.prod(spatial), dtype=np.int32).reshape(1, *spatial, 1)
@@ -146,12 +156,21 @@ def dot(
         for tap, weights in zip(taps, matrix[1:]):
             sums += tap * weights
         return sums
-    rows = grouped_rows(window.patches(x) if window else x, math.prod(window.size) if window else 1, groups)
     by_group = matrix.reshape(len(matrix), groups, -1).swapaxes(0, 1)
-    if product:
-        terms = (product(rows[..., [index]], by_group[:, [index]]) for index in range(len(matrix)))
-        return functools.reduce(np.add, terms).swapaxes(0, 1).reshape(shape)
-    return (rows @ by_group).swapaxes(0, 1).reshape(shape)
+
+    def sums_of(patches: np.ndarray) -> np.ndarray:
+        rows = grouped_rows(patches, math.prod(window.size) if window else 1, groups)
+        if product:
+            terms = (product(rows[..., [index]], by_group[:, [index]]) for index in range(len(matrix)))
+            return functools.reduce(np.add, terms).swapaxes(0, 1)
+        return (rows @ by_group).swapaxes(0, 1)
+
+    patches = window.patches(x) if window else x
+    if not window or patches.size <= _MOST_PATCH_VALUES * len(x):
+        return sums_of(patches).reshape(shape)
+    # The patches of a whole frame would take many times its own memory.
+    strips = np.array_split(patches, min(4 * patches.size // len(x) // _MOST_PATCH_VALUES, shape[1]), axis=1)
+    return np.concatenate([sums_of(strip).reshape(len(x), -1, *shape[2:]) for strip in strips], axis=1)
 
 
 def kernel_matrix(kernel: np.ndarray, channels: int, transposed: bool) -> np.ndarray:
@@ -184,7 +203,7 @@ class Selection:
         return cls(tuple(order), tuple(tuple(range(shape[axis])) for axis in order))
 
     @classmethod
-    def picking(cls, shape: Shape, picks: dict[int, Sequence[int]]) -> "Selection":
+    def picking(cls, shape: Shape, picks: Mapping[int, Sequence[int]]) -> "Selection":
         axes = tuple(range(len(shape)))
         return cls(axes, tuple(tuple(map(int, picks.get(axis, range(shape[axis])))) for axis in axes))
 

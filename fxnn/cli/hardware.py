@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from fxnn._support.errors import CheckError
+from fxnn._support.geometry import shape_text
 from fxnn.cli import options
 from fxnn.cli.display import print_json, print_table, say, shares
 from fxnn.cli.models import check_entry, say_check
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 
 _DESIGN_OPTIONS = (
     "architecture", "multipliers", "rate", "latency", "memory", "reloadable", "part", "clock_mhz", "board",
-    "stream_width", "stream", "language", "force",
+    "stream_width", "stream", "video", "pixels_per_cycle", "language", "force",
 )  # fmt: skip
 
 
@@ -34,6 +36,8 @@ _DESIGN_OPTIONS = (
 @click.option("--board", metavar="NAME|FILE", help="Add what a board needs. It implies a part, a clock and `fit`.")
 @click.option("--stream-width", type=int, metavar="BITS", help="Give each port 8, 16, ... or 1024 bits, for AXI DMA.")
 @options.stream
+@click.option("--video", is_flag=True, help="Take and give images as AXI4-Stream video.")
+@click.option("--pixels-per-cycle", type=int, metavar="N", help="Work on N pixels at once, or N steps of a stream.")
 @click.option("--language", default="vhdl", metavar="vhdl|verilog", help="verilog needs GHDL.  [default: vhdl]")
 @click.option("--blocks", metavar="DIR", help="A library of your own entities; see fxnn blocks init.")
 @click.option(
@@ -50,6 +54,7 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
       fxnn generate net.fxnn --part lfe5u-25f --clock-mhz 100 --multipliers fit -o rtl
       fxnn generate net.fxnn --part xc7a35t --rate 5000 --latency 1ms -o rtl
       fxnn generate net.fxnn --multipliers full --output logits -o rtl
+      fxnn generate net.fxnn --input-shape 1080,1920,1 --video --pixels-per-cycle 2 -o rtl
       fxnn generate rules.json --data table.csv -o classifier
     """
     from fxnn.analysis.measuring.remarks import encoding_lines, raw_input_hint, wide_tensor_lines
@@ -60,7 +65,7 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
     from fxnn.network.network import Network
     from fxnn.vhdl_gen import block_config, generation
     from fxnn.vhdl_gen.backends.registry import FIRST_CHOICE, find_backend
-    from fxnn.vhdl_gen.boards.rates import rate_text
+    from fxnn.vhdl_gen.boards.rates import rate_text, unit_of
     from fxnn.vhdl_gen.manifest.reading import read_design
 
     chosen = {key: shared.pop(key) for key in _DESIGN_OPTIONS}
@@ -90,7 +95,7 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
         f"\nAn answer takes {figures.latency_cycles:,} cycles (the latency), and a sample can start every "
         f"{figures.interval_cycles:,} (the initiation interval)."
     )
-    say(rate_text(figures, hardware.is_stream, chosen["board"] is not None))
+    say(rate_text(figures, unit_of(hardware), chosen["board"] is not None))
     if demand and demand.is_met_by(figures):
         say(f"You asked for {demand.text()}, and this is the smallest design found. It has {demand.text(figures)}.")
     say(use_line(figures))
@@ -119,6 +124,7 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
     "[default: ghdl for VHDL, icarus for Verilog, verilator for gates and for an NPU]",
 )
 @click.option("--gates", is_flag=True, help="Simulate the part's own cells, as synthesis leaves them.")
+@click.option("--whole-frame", is_flag=True, help="Run frames of the design's own size, and not small ones.")
 @click.option("--reload", metavar="NEW.fxnn", help="Check that this network suits the design, load it, and run it.")
 @options.together(options.data_file, options.seed, options.as_json)
 def verify(
@@ -127,6 +133,7 @@ def verify(
     simulator: str | None,
     reload: str | None,
     gates: bool,
+    whole_frame: bool,
     as_json: bool,
     **shared: Any,
 ) -> None:
@@ -138,6 +145,7 @@ def verify(
       fxnn verify rtl --simulator verilator --data test.npz --scale 1/255
       fxnn verify rtl --reload retrained.fxnn
       fxnn verify rtl --gates
+      fxnn verify rtl --whole-frame
     """
     from fxnn.cli.job import Job
     from fxnn.network.storage import load
@@ -148,14 +156,17 @@ def verify(
     job = Job.for_design(folder, shared, reload if reload and read_design(Path(folder)).hardware.npu else None)
     new = load(reload) if reload else None
     click.echo("Synthesizing and simulating; a large design takes minutes..." if gates else "Simulating...", err=True)
-    result = (verify_gates if gates else verification.verify)(Path(folder), samples, job.data, simulator, job.seed, new)
+    check = verify_gates if gates else partial(verification.verify, whole_frame=whole_frame)
+    result = check(Path(folder), samples, job.data, simulator, job.seed, new)
     if as_json:
         print_json(asdict(result))
     elif result:
         say(f"All {result.samples:,} samples equal the emulator's, bit for bit.")
         for name, cycles in (("Latency", result.latency_cycles), ("Initiation interval", result.interval_cycles)):
-            if cycles is not None:
+            if cycles is not None and not result.small_frame:
                 say(f"{name}: {cycles:,} cycle{'s' if cycles != 1 else ''}.")
+        if result.small_frame:
+            say(f"They are small frames, of {shape_text(result.small_frame)}. To run whole ones, add --whole-frame.")
     if result.gates and not as_json:
         _say_coverage(result.gates)
     if not result:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from fxnn._support.diagnostics import RUIN, as_flag, doubt
-from fxnn._support.errors import CheckError, FxnnError, warn
+from fxnn._support.errors import CheckError, FxnnError, located, warn
 from fxnn.analysis.measuring.evaluation import Evaluator
 from fxnn.analysis.measuring.metrics import metric_of
 from fxnn.analysis.measuring.rules import measure_rules
@@ -22,7 +22,8 @@ from fxnn.config.arguments import with_arguments
 from fxnn.config.scopes import Config
 from fxnn.data.contract import InputContract
 from fxnn.data.dataset import Dataset
-from fxnn.model.model import Model, settled_for
+from fxnn.model.model import Model
+from fxnn.model.settling import settled_for
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import unwrapped
 from fxnn.network.quantized import QuantizedNetwork, as_quantized
@@ -41,6 +42,7 @@ _SETTINGS = (
     "output",
     "input_range",
     "raw_input",
+    "pixel_bits",
 )
 
 
@@ -67,7 +69,11 @@ class Job:
 
             if holds_rules(path):
                 return unwrapped(RuleSet.load(path).network(path.stem))
-        return load(path) if path.is_file() and is_network_file(path) else None
+        if not (path.is_file() and is_network_file(path)):
+            return None
+        network, shape = load(path), self._options.get("input_shape")
+        with located(path):
+            return as_quantized(network).with_input_shape(shape) if shape else network
 
     @cached_property
     def like(self) -> QuantizedNetwork | None:
@@ -82,7 +88,9 @@ class Job:
         model, weights, outputs = (self._options.get(key) for key in ("model", "weights", "outputs"))
         if self.saved and outputs:
             raise FxnnError(f"{model}: --outputs cuts a model file, not a quantized network. Give the model's file.")
-        return as_quantized(self.saved).model if self.saved else load_model(model, weights, outputs=outputs or ())
+        if self.saved:
+            return as_quantized(self.saved).model
+        return load_model(model, weights, outputs=outputs or (), input_shape=self._options.get("input_shape"))
 
     @cached_property
     def model(self) -> Model:
@@ -128,6 +136,9 @@ class Job:
         changes = set(self._settings)
         if self.saved.takes_raw_input:
             changes.discard("raw_input")
+        origin = self.saved.origin if isinstance(self.saved, QuantizedNetwork) else None
+        if origin and origin.config.model.get("pixel_bits") == self._settings.get("pixel_bits"):
+            changes.discard("pixel_bits")
         if self._settings.get("output") in (self.saved.output, "logits", "class"):
             changes.discard("output")
         return bool(changes)

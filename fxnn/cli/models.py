@@ -27,6 +27,7 @@ def inspect(as_json: bool, **shared: Any) -> None:
     """
     from fxnn.cli.job import Job
     from fxnn.model.model import summary_table
+    from fxnn.model.settling import with_input_shape
     from fxnn.network.quantized import QuantizedNetwork
     from fxnn.readers.loading import read_model
 
@@ -34,7 +35,9 @@ def inspect(as_json: bool, **shared: Any) -> None:
     if saved:
         layers = saved.model.summary if isinstance(saved, QuantizedNetwork) else ()  # Rules have no float model.
     else:
-        layers = tuple(read_model(shared["model"], shared["weights"], shared["outputs"] or ()).summary)
+        reading = read_model(shared["model"], shared["weights"], shared["outputs"] or ())
+        shape = shared["input_shape"]
+        layers = (with_input_shape(reading.model, shape) if shape and reading.model else reading).summary
     parameters = sum(layer.parameters for layer in layers)
     problems = [layer for layer in layers if layer.problem]
     if as_json:

@@ -66,11 +66,10 @@ model = together(
     click.argument("model"),
     click.option("--weights", metavar="FILE", help="The weights of a .json model.  [default: the file beside it]"),
     click.option("--outputs", metavar="LAYERS", help="End the model at these layers, as in fc2,fc3."),
+    click.option("--input-shape", metavar="H,W,C", help="One sample's shape, for a model that takes any size."),
 )
 data_file = together(
-    click.option(
-        "--data", metavar="FILE", help="Samples: NumPy, HDF5, .mat, CSV, .xlsx, Parquet, IDX, WAV or images."
-    ),
+    click.option("--data", metavar="FILE", help="Samples: NumPy, HDF5, .mat, CSV, .xlsx, Parquet, IDX, WAV or images."),
     click.option("--labels", metavar="FILE", help="Labels, if they are not in the data file."),
     click.option("--label-column", metavar="NAME|N", help="The column of a table that holds the labels."),
     click.option("--scale", type=Number(), help="Multiply the samples by this, as in 1/255. A .fxnn file keeps it."),
@@ -98,6 +97,7 @@ settings = together(
     ),
     click.option("--output", metavar="scores|logits|class", help="logits drops the softmax; class gives the winner."),
     click.option("--raw-input", is_flag=True, default=None, help="Take the data file's own integers as input codes."),
+    click.option("--pixel-bits", type=int, metavar="N", help="Take and give images as plain pixels of so many bits."),
 )
 _WIDTH = click.IntRange(1, 32)
 widths = together(

@@ -123,8 +123,8 @@ def parsed_settings(entries: Any, where: str) -> dict[str, Any]:
     for key, value in lower_keys(entries, where).items():
         with located(where):
             check_choice("setting", key, PARSERS)
-            if key == "output" and where != "model":
-                raise FxnnError("'output' is a setting of the whole model. Move it under 'model'.")
+            if key in ("output", "pixel_bits") and where != "model":
+                raise FxnnError(f"{key!r} is a setting of the whole model. Move it under 'model'.")
             with located(key):
                 parsed[key] = parse_setting(key, value)
     return parsed

@@ -49,6 +49,7 @@ class Settings:
     input_range: tuple[float, float] | None = None
     encoding: str = "auto"
     output: str = "scores"
+    pixel_bits: int | None = None
     multipliers: int | str | None = None
     # The keys that were set for this layer or its type, rather than for the whole model.
     specific: frozenset[str] = frozenset()
@@ -68,6 +69,11 @@ class Settings:
         if self.activations.complete or "activations" in self.specific:
             return self.activations
         return FormatRequest(max(self.activations.width, LEAST_INPUT_BITS))
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether an input's codes are plain integers, from which its values follow by a scale and an offset."""
+        return self.encoding == "raw" or bool(self.pixel_bits)
 
     @property
     def has_fixed_bias(self) -> bool:
@@ -126,6 +132,12 @@ def _table_size(value: Any) -> int:
     return sizes[str(value)]
 
 
+def _pixel_bits(value: Any) -> int:
+    if str(value).strip() not in map(str, range(8, 17)):
+        raise FxnnError(f"{value!r} is not a pixel's width from 8 to 16. Try 8 or 10.")
+    return int(value)
+
+
 def _lut_price(value: Any) -> float:
     try:
         price = float(str(value))
@@ -169,6 +181,7 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "input_range": _input_range,
     "encoding": _choice("encoding", "shared", "features", "raw"),
     "output": _choice("output", "scores", "logits", "class"),
+    "pixel_bits": _pixel_bits,
     "multipliers": _multipliers,
 }
 
@@ -189,6 +202,7 @@ HELP = {
     "input_range": "like 0..255; every layer holds the inputs within it",
     "encoding": "auto; shared; features: a scale for each; raw: the file's integers",
     "output": "scores, logits or class",
+    "pixel_bits": "like 8; images go in and come out as plain pixels",
     "multipliers": "in each layer's hardware: a number, or full",
 }
 

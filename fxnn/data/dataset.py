@@ -39,6 +39,7 @@ class Dataset:
     is_recording: bool = False  # The samples are the frames of one signal, in order.
     # If they run as a stream: for each of the float model's states, its values where each frame starts.
     states: tuple[np.ndarray, ...] = ()
+    cut_from: "Dataset | None" = None  # Of patches, the frames.
 
     @classmethod
     def of(cls, x: Any, shapes: Sequence[Shape], y: Any = None, outputs: int = 1) -> "Dataset":

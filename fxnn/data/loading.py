@@ -39,6 +39,7 @@ def load_data(
     classifies: bool = True,
     fit: Callable[[Any, Any], Dataset] | None = None,
     open_axis: int | None = None,
+    has_open_frame: bool = False,
     output_names: Sequence[str] = (),
     check_guess: Callable[[Dataset, str], None] | None = None,
 ) -> Dataset:
@@ -57,7 +58,7 @@ def load_data(
         if kind == "folder" and is_sound(path):
             loaded = read_wav_folder(path, shapes[0], open_axis, contract)
         elif kind == "folder":
-            loaded = read_image_folder(path, shapes)
+            loaded = read_image_folder(path, shapes, has_open_frame)
         elif kind == "wav":
             loaded = read_wav(path, shapes[0], contract, bool(labels))
             loaded = loaded._replace(inputs=[_framed_sound(loaded.inputs[0], shapes[0], open_axis)])
@@ -72,7 +73,9 @@ def load_data(
         loaded = loaded._replace(inputs=list(map(_samples_first, loaded.inputs, shapes)))
     count = len(np.atleast_1d(loaded.inputs[0]))
     y, label_names = loaded.labels, loaded.contract.label_columns
-    if labels:
+    if labels and Path(labels).is_dir() and has_images(Path(labels)) and len(output_shapes[0]) == 3:
+        y = [_target_images(Path(labels), output_shapes, has_open_frame, loaded.files)]
+    elif labels:
         y, label_names = load_labels(labels, outputs, loaded.split, count, loaded.files)
     if (
         label_column is not None
@@ -93,6 +96,16 @@ def load_data(
     if loaded.guessed_column and not labels and check_guess:
         check_guess(data, loaded.guessed_column)
     return data
+
+
+def _target_images(folder: Path, shapes: Sequence[Shape], keeps_size: bool, inputs: Sequence[Path]) -> np.ndarray:
+    with reading(folder, "labels", _REMEDY):
+        targets = read_image_folder(folder, shapes, keeps_size)
+        names = [[file.with_suffix("") for file in files] for files in (inputs, targets.files)]
+        if inputs and names[0] != names[1]:
+            odd = min(set(names[0]) ^ set(names[1]), default=names[0][0])
+            raise FxnnError(f"the image {str(odd)!r} is not in both folders. Give each target its input's name.")
+    return targets.inputs[0]
 
 
 def _samples_first(x: np.ndarray, shape: Shape) -> np.ndarray:

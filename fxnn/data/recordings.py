@@ -30,7 +30,7 @@ def steps_of(x: Any, shapes: Sequence[Shape], open_axes: Sequence[int | None]) -
     index, axis = next((index, axis) for index, axis in enumerate(open_axes) if axis is not None)
     if isinstance(x, Dataset):
         return x.shapes[index][axis]
-    given = _shape_of(x[index] if len(shapes) > 1 and isinstance(x, list | tuple) else x)
+    given = shape_of(x[index] if len(shapes) > 1 and isinstance(x, list | tuple) else x)
     shape = shapes[index]
     if len(given) == len(shape) + 1:
         return given[axis + 1]
@@ -39,7 +39,7 @@ def steps_of(x: Any, shapes: Sequence[Shape], open_axes: Sequence[int | None]) -
     return None
 
 
-def _shape_of(x: Any) -> Shape:
+def shape_of(x: Any) -> Shape:
     """A generator, or a list of unlike batches, has none."""
     if not (hasattr(x, "__array__") or isinstance(x, list | tuple)):
         return ()
@@ -51,7 +51,7 @@ def _shape_of(x: Any) -> Shape:
 
 def time_axis_of(x: Any, shape: Shape, open_axis: int | None) -> int | None:
     """If x is a recording for an input of this shape, the axis of the input along which it runs."""
-    given = _shape_of(x)
+    given = shape_of(x)
     given = (*given, 1) if len(given) == 1 else given
     if open_axis == 0 and len(shape) > 2 and given[1:] == shape[1:]:
         return 0
@@ -63,13 +63,13 @@ def time_axis_of(x: Any, shape: Shape, open_axis: int | None) -> int | None:
 
 
 def is_one_long_sample(x: Any, shapes: Sequence[Shape]) -> bool:
-    given = _shape_of(x)
+    given = shape_of(x)
     return len(shapes) == 1 and len(given) == 3 and given[0] == 1 and max(given) >= 2 * USUAL_STEPS
 
 
 def as_recording(x: Any, y: Any, call: Shape) -> tuple[Any, Any]:
     """Samples that each hold one `call` of a stream are one signal. Each call's label goes to all its steps."""
-    given = _shape_of(x)
+    given = shape_of(x)
     if isinstance(x, Dataset) or len(given) < 2 or math.prod(given[1:]) != math.prod(call):
         return x, y
     return as_numbers(x).reshape(-1, *call[1:]), None if y is None else np.repeat(y, call[0], axis=0)

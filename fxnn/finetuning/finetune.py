@@ -72,8 +72,11 @@ def finetune(
 
     with reporting("Fine-tuning"):
         test = None if x_test is None else samples_to_run(start, x_test, y_test, classes)
-        samples = divided(start, samples_to_run(start, x, y, classes), test, seed)
+        data, model = samples_to_run(start, x, y, classes), start.model
+        start = start.sized_for(data)
+        samples = divided(start, data, test, seed)
         run = Run(start, samples, budget, metric_of(metric), seed, threads, progress)
         result = run.for_least_logic(target, max_loss) if target else run.for_accuracy(max_loss)
+    result = result._with_model(model)
     warn(*(each for each in result.diagnostics if each not in start.diagnostics))
     return result

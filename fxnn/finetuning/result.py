@@ -6,8 +6,9 @@ from fxnn._support.diagnostics import Diagnostic
 from fxnn._support.errors import FxnnError
 from fxnn._support.tables import as_html
 from fxnn.analysis.results import Evaluation, Tries, dataframe_of, figure_lines, row_of
-from fxnn.network.network import Network
-from fxnn.network.quantized import QuantizedNetwork
+from fxnn.model.model import Model
+from fxnn.network.network import Network, unwrapped
+from fxnn.network.quantized import QuantizedNetwork, as_quantized
 
 
 class FineTuned(Network):
@@ -35,6 +36,12 @@ class FineTuned(Network):
     def diagnostics(self) -> tuple[Diagnostic, ...]:
         """Those of the network, and then those of this run of fine-tuning."""
         return super().diagnostics + self._remarks
+
+    def _with_model(self, model: Model) -> "FineTuned":
+        """For the size that it had before it trained on patches."""
+        front = tuple(each._with_model(model) for each in self.front)
+        network = as_quantized(unwrapped(self)).with_model(model)
+        return FineTuned(network, self.evaluation, self.before, front, self._remarks)
 
     def _repr_html_(self) -> str:
         lines = [f"{when}: {' '.join(figure_lines(each))}" for when, each in self._stages().items()]

@@ -36,17 +36,20 @@ class NotCausal(FxnnError):
         self.place = place
 
 
-def streamed(graph: Graph, axes: tuple[int | None, ...] = ()) -> Streamed:
-    """`axes` are those of time in the inputs. If they are unknown, time is the first axis, or else the last."""
+def streamed(graph: Graph, axes: tuple[int | None, ...] = (), multiple: int = 1) -> Streamed:
+    """`axes` are those of time in the inputs. If they are unknown, time is the first axis, or else the last.
+
+    A block's steps are a multiple of `multiple`.
+    """
     if any(axis is not None for axis in axes):
-        return _converted(graph, [axis or 0 for axis in axes])
+        return _converted(graph, [axis or 0 for axis in axes], multiple)
     if {loop.steps for loop in graph.loops.values()} == {1}:
         return _sample_by_sample(graph)
     try:
-        return _converted(graph, [0] * len(graph.inputs))
+        return _converted(graph, [0] * len(graph.inputs), multiple)
     except NotCausal as first:
         try:
-            return _converted(graph, [len(node.shape) - 1 for node in graph.inputs])
+            return _converted(graph, [len(node.shape) - 1 for node in graph.inputs], multiple)
         except NotCausal as second:
             raise max(first, second, key=lambda error: error.place) from None
 
@@ -84,13 +87,13 @@ def _input_in_blocks(node: p.Input, axis: int | None, steps: int) -> p.Input:
     return replace(node, shape=(steps, *_without(node.shape, axis)), encoding=encoding)
 
 
-def _converted(graph: Graph, axes: list[int]) -> Streamed:
+def _converted(graph: Graph, axes: list[int], multiple: int) -> Streamed:
     strides: dict[Tensor, int] = {}
     for node in graph.nodes:
         window = getattr(node, "window", None)
         stride = window.strides[_first_long_axis(node.sources[0].shape[:-1])] if window else 1
         strides[node.result] = math.lcm(*map(strides.__getitem__, node.sources)) * stride
-    work = _Conversion(min(math.lcm(*strides.values()), _MOST_BLOCK_STEPS), dict(zip(graph.inputs, axes)))
+    work = _Conversion(min(multiple * math.lcm(*strides.values()), _MOST_BLOCK_STEPS), dict(zip(graph.inputs, axes)))
     for place, node in enumerate(graph.nodes):
         try:
             work.flows[node.result] = work.converted(node)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -23,6 +24,8 @@ from fxnn.hardware.loops import FoldedLoop, folded, idle_cycles
 from fxnn.hardware.taps import Tap, is_strided, on_tap, tap_of
 from fxnn.hardware.targets.target import Target
 
+_T = TypeVar("_T")
+
 
 def bus_beats(tensor: Tensor, bus_bytes: int) -> int:
     return math.ceil(tensor.size * slot_bytes(tensor.width) / bus_bytes)
@@ -43,6 +46,9 @@ class Assembly:
     streams: dict[Tensor, Stream] = field(default_factory=dict)
     loops: list[FoldedLoop] = field(default_factory=list)
     first_blocks: dict[p.Primitive, Block] = field(default_factory=dict)  # A convolution's is its window buffer.
+    # What depends on the size of the samples, in order. The same design for another size repeats it.
+    decisions: list[Any] = field(default_factory=list)
+    _decisions_made: int = field(default=0, init=False)
 
     def add(self, node: p.Primitive) -> None:
         tensor = node.result
@@ -68,7 +74,8 @@ class Assembly:
         entity = entity_for(node, folding)
         if entity.follows_lanes:
             fitting = (item for item in foldings_of(node, self.target) if item.cycles <= self.interval)
-            folding = next((item for item in fitting if item.lanes == sources[0].lanes), folding)
+            fitting = (item for item in fitting if not item.parallel)
+            folding = self._decided(next((item for item in fitting if item.lanes == sources[0].lanes), folding))
         sources = [
             self._with_lanes(node.layer, stream, source.shape[-1] if folding.parallel else folding.lanes)
             for stream, source in zip(sources, node.sources)
@@ -159,7 +166,12 @@ class Assembly:
         self.streams[last.result] = self.blocks[-1].output
 
     def _add_input(self, layer: str, tensor: Tensor) -> None:
-        lanes = next(n for n in divisors(self._lanes_wanted(tensor)) if tensor.size <= n * self.interval)
+        wanted = divisors(self._lanes_wanted(tensor))
+        self._add_port(
+            layer, tensor, self._decided(next((n for n in wanted if tensor.size <= n * self.interval), wanted[-1]))
+        )
+
+    def _add_port(self, layer: str, tensor: Tensor, lanes: int) -> None:
         values = self.streams[tensor] = Stream(tensor.size, lanes, tensor.width, tensor.signed)
         if not (bus_bytes := self.shell.stream_width // 8):
             self.blocks.append(input_port(layer, values, has_batches=self.shell.is_endless))
@@ -178,9 +190,15 @@ class Assembly:
             return tensor.size
         return self.foldings[reader].lanes
 
+    def _decided(self, choice: _T) -> _T:
+        if self._decisions_made == len(self.decisions):
+            self.decisions.append(choice)
+        self._decisions_made += 1
+        return self.decisions[self._decisions_made - 1]
+
     def _with_lanes(self, layer: str, stream: Stream, lanes: int, run: int = 0) -> Stream:
         """`run` is the size of a sample that may not fill its last beat."""
-        for step in (lanes_between(stream, lanes, run, self.interval), lanes):
+        for step in (self._decided(lanes_between(stream, lanes, run, self.interval)), lanes):
             if step != stream.lanes:
                 self.blocks.append(regroup(layer, stream, step, run))
                 stream = self.blocks[-1].output

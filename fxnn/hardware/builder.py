@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
+from fxnn._support.errors import FxnnError
 from fxnn.graph.graph import Graph
 from fxnn.hardware.assembly import Assembly
 from fxnn.hardware.blocks.movement.skid import with_skids
 from fxnn.hardware.blocks.products.adder_graph import Effort
-from fxnn.hardware.design import Design, Shell, Substitute, Trait
+from fxnn.hardware.design import Block, Design, Shell, SmallFrame, Substitute, Trait
 from fxnn.hardware.estimates import dsps_of
+from fxnn.hardware.frames.assembly import FrameAssembly
+from fxnn.hardware.frames.pacing import Pace
+from fxnn.hardware.frames.sizes import Sizes, are_alike, with_small_generics
 from fxnn.hardware.loops import real_streams, unfolded
 from fxnn.hardware.memories import place
 from fxnn.hardware.parallelism import Choice
-from fxnn.hardware.schedule import add_buffers
+from fxnn.hardware.schedule import StandIns, add_buffers
 from fxnn.hardware.spilling import spilled
 from fxnn.hardware.taps import taps_of, with_late_branches
 from fxnn.hardware.targets.target import Target
@@ -28,6 +33,7 @@ class Builder:
     substitutes: Sequence[Substitute]
     effort: Effort
     spills: bool  # Logic makes the products for which the part has no DSP blocks left.
+    sizes: Sizes | None = None  # If its frames are large.
     _recent: dict[tuple[object, ...], Design] = field(default_factory=dict, init=False)
 
     def design(self, choice: Choice, interval: int) -> Design:
@@ -43,10 +49,30 @@ class Builder:
             self._recent[key] = self._timed(assembly)
         return self._recent[key]
 
+    @property
+    def is_for_frames(self) -> bool:
+        return bool(self.sizes or self.shell.is_video or self.shell.pixels_per_cycle)
+
     def _assembly(self, choice: Choice, interval: int) -> Assembly:
-        graph = self.graph
-        taps = {} if self.substitutes else taps_of(graph)
-        assembly = Assembly(graph, choice, interval, self.target, self.shell, self.effort, taps)
+        return self._assembled(self.graph, choice, interval, [])
+
+    def _again(self, assembly: Assembly, graph: Graph) -> Assembly | None:
+        """For the same network at another size. None if it does not come out alike."""
+        choice = dict(zip(graph.nodes, map(assembly.foldings.__getitem__, self.graph.nodes), strict=True))
+        try:
+            other = self._assembled(graph, choice, assembly.interval, list(assembly.decisions))
+        except FxnnError:
+            return None
+        return other if are_alike(assembly.blocks, other.blocks) else None
+
+    def _assembled(self, graph: Graph, choice: Choice, interval: int, decisions: list[Any]) -> Assembly:
+        pixels = self.shell.pixels_per_cycle
+        taps = {} if self.substitutes or pixels > 1 else taps_of(graph)
+        parts = graph, choice, interval, self.target, self.shell, self.effort, taps
+        assembly = Assembly(*parts, decisions=decisions)
+        if self.is_for_frames:
+            pace = Pace(graph, pixels, self.shell.is_endless) if pixels else None
+            assembly = FrameAssembly(*parts, decisions=decisions, pace=pace)
         by_last_node = {item.nodes[-1]: item for item in self.substitutes}
         for node in graph.nodes:
             if node in by_last_node:
@@ -59,7 +85,8 @@ class Builder:
 
     def _timed(self, assembly: Assembly) -> Design:
         graph, target, shell = self.graph, self.target, self.shell
-        blocks, ends, interval = add_buffers(with_late_branches(assembly.blocks), target)
+        blocks, small_frame = self._with_small_frame(assembly)
+        blocks, ends, interval = add_buffers(with_late_branches(blocks), target, self._stand_ins(assembly))
         blocks, ends = unfolded(blocks, ends, assembly.loops)
         streams = {name: assembly.streams.get(tensor) for name, tensor in graph.layer_results.items()}
         real = real_streams(assembly.loops)
@@ -69,4 +96,29 @@ class Builder:
         placements = place([*(memory for block in blocks for memory in block.memories), *shell.memories], target)
         has_spilled = any(folding.given_up for folding in assembly.foldings.values())
         timing = latencies, latency, interval
-        return Design(graph, with_skids(blocks), layer_outputs, *timing, target, placements, shell, has_spilled)
+        blocks = with_skids(blocks)
+        return Design(graph, blocks, layer_outputs, *timing, target, placements, shell, has_spilled, small_frame)
+
+    def _stand_ins(self, assembly: Assembly) -> StandIns | None:
+        if not (self.sizes and self.sizes.stand_ins):
+            return None
+        *graphs, distance = self.sizes.stand_ins
+        short, longer = (self._again(assembly, graph) for graph in graphs)
+        if not (short and longer):
+            return None
+        return StandIns(with_late_branches(short.blocks), with_late_branches(longer.blocks), distance)
+
+    def _with_small_frame(self, assembly: Assembly) -> tuple[list[Block], SmallFrame | None]:
+        if not self.sizes or self.effort.is_rough:
+            return assembly.blocks, None
+        for shape in self.sizes.small_shapes(self.shell.pixels_per_cycle or 1):
+            small = self._again(assembly, self.sizes.graph_at(shape))
+            if small and (blocks := with_small_generics(assembly.blocks, small.blocks)):
+                _, ends, interval = add_buffers(with_late_branches(small.blocks), self.target)
+                beats = {
+                    (block.layer, block.has(Trait.IS_SOURCE)): block.output.beats
+                    for block in small.blocks
+                    if block.has(Trait.IS_SOURCE | Trait.IS_SINK)
+                }
+                return blocks, SmallFrame(shape, beats, max(ends.values()), interval)
+        return assembly.blocks, None

@@ -1,9 +1,10 @@
 """Blocks, and the streams between them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Flag, auto
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -12,6 +13,24 @@ import numpy as np
 from fxnn.graph.graph import Graph
 from fxnn.graph.primitives import Primitive
 from fxnn.hardware.targets.target import Target
+
+# An array with an entry for each beat, or what makes it. A large frame's own are never needed.
+PerBeat = np.ndarray | Callable[[], np.ndarray]
+
+
+def repeated(pattern: Any, runs: int, spacing: int) -> PerBeat:
+    """The steps of a pattern that comes so many times, so many steps apart."""
+    return lambda: (np.arange(runs)[:, None] * spacing + pattern).reshape(-1)
+
+
+class Steps(NamedTuple):
+    """A `Timing`, spelt out."""
+
+    steps: int
+    delay: int | np.ndarray
+    gives: np.ndarray | None
+    needs: tuple[np.ndarray | None, ...]
+    frees: np.ndarray | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,12 +41,20 @@ class Timing:
     """
 
     steps: int
-    delay: int | np.ndarray = 0  # Cycles from a step to the beat that it gives.
-    gives: np.ndarray | None = None
-    needs: tuple[np.ndarray | None, ...] = (None,)  # For each input; never falling.
-    frees: np.ndarray | None = None  # Only in a ring buffer, which holds each beat until then.
+    delay: int = 0  # Cycles from a step to the beat that it gives.
+    gives: PerBeat | None = None
+    needs: tuple[PerBeat | None, ...] = (None,)  # For each input; never falling.
+    frees: PerBeat | None = None  # Only in a ring buffer, which holds each beat until then.
     reads: tuple[np.ndarray, ...] = ()  # Only in a loop, which needs a step's beats before it reads any of them.
     working: int = 0  # Steps that it spends between taking a run of inputs and giving their first beat.
+    lags: PerBeat | None = None  # Further cycles of delay, for beats that wait for others of their step.
+
+    @cached_property
+    def spelt_out(self) -> Steps:
+        gives, frees, lags, *needs = (
+            each() if callable(each) else each for each in (self.gives, self.frees, self.lags, *self.needs)
+        )
+        return Steps(self.steps, self.delay if lags is None else self.delay + lags, gives, tuple(needs), frees)
 
     @property
     def lead(self) -> int:
@@ -37,7 +64,7 @@ class Timing:
     @property
     def latency(self) -> int:
         """The least cycles from an input to a beat that needs it. The entity asserts that it takes as many."""
-        return self.lead + self.working + int(np.min(self.delay))
+        return self.lead + self.working + self.delay
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,6 +179,7 @@ class Trait(Flag):
     NONE = 0
     IS_SOURCE = auto()  # Its beats come from outside the design.
     IS_SINK = auto()  # Its beats leave the design, so the timetable must not delay it.
+    IS_VIDEO = auto()  # It is a port that marks frames and lines.
     STARTS_LATE = auto()  # It gives more than it takes, so what waits should be its input.
     MAY_RUN_LATE = auto()  # It follows one that starts late, and need only be in time for its reader.
     NEEDS_NO_SKID = auto()  # Its ready is a register already, or only passes on that of its reader.
@@ -184,6 +212,8 @@ class Block:
     ring_frame: int = 0  # The beats that the addresses of its ring buffer span, if it has one.
     loop: str = ""  # It starts each step together with the other blocks that have this name.
     adders: int = 0  # That its sums of products take.
+    copies: int = 1  # Instances that work in step, each on its own pixel of every beat. The costs are those of all.
+    small_generics: Mapping[str, Any] = field(default_factory=dict)  # Those that differ in the design's small frame.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "generics", MappingProxyType(dict(self.generics)))
@@ -206,8 +236,20 @@ class Shell:
     has_registers: bool = False  # On AXI4-Lite.
     link_cycles: float = 0  # That a sample spends on a serial line to the host, and back.
     is_endless: bool = False  # Its samples are the blocks of one signal.
+    is_video: bool = False  # Its images come and go as AXI4-Stream video,
+    pixel_bits: int = 0  # with values of so many bits, if they are plain pixels.
+    pixels_per_cycle: int = 0  # With zero, the multipliers set the pace.
     logic: Logic = field(default_factory=Logic)  # Of a wrapper, for which the part must have room too.
     memories: tuple[Memory, ...] = ()
+
+
+class SmallFrame(NamedTuple):
+    """The same blocks with other generics, for a frame that is quickly simulated."""
+
+    shape: tuple[int, ...]
+    port_beats: dict[tuple[str, bool], int]  # By the port's layer, and whether it is an input.
+    latency: int
+    interval: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -222,6 +264,7 @@ class Design:
     placements: dict[Memory, Placement]
     shell: Shell
     has_spilled: bool = False  # Logic makes products for which the part has no DSP blocks left.
+    small_frame: SmallFrame | None = None
 
     def style_of(self, memory: Memory) -> str:
         return memory.style(self.placements[memory], self.target)

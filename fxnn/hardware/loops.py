@@ -65,7 +65,7 @@ def folded(
 
     exits = []
     for result in results:
-        timing = Timing(steps, np.tile(cycles[result], steps), np.arange(steps).repeat(result.beats))
+        timing = Timing(steps, 0, np.arange(steps).repeat(result.beats), lags=np.tile(cycles[result], steps))
         exits.append(Block("exit", name, "", {}, [whole.output], replace(result, size=steps * result.size), timing))
     written = iter([block.inputs for block in blocks if block.has(Trait.IS_SINK)])
     kept = [

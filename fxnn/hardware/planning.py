@@ -21,6 +21,9 @@ from fxnn.hardware.demands import Demand, is_fit
 from fxnn.hardware.design import Design, Shell, Substitute
 from fxnn.hardware.estimates import estimate
 from fxnn.hardware.fitting import fastest_that_fits, has_room, most_multipliers
+from fxnn.hardware.frames.expanding import expansion_of
+from fxnn.hardware.frames.pacing import Pace
+from fxnn.hardware.frames.sizes import Sizes
 from fxnn.hardware.meeting import ladders_for
 from fxnn.hardware.parallelism import FULL, Options, by_area, choose_foldings, options_of
 from fxnn.hardware.reloading import with_reloadable_dots
@@ -68,7 +71,11 @@ def plan(
         graph = with_reloadable_dots(graph, network.weighted_layers)
         shell = replace(shell, has_registers=True)
     spills = target.is_named or is_fit(multipliers) or demand is not None
-    builder = Builder(graph, target, shell, substitutes, effort or Effort(), spills)
+    sizes = None if substitutes else Sizes.of(network, reloadable)
+    builder = Builder(graph, target, shell, substitutes, effort or Effort(), spills, sizes)
+    if shell.pixels_per_cycle:
+        pace = Pace(graph, shell.pixels_per_cycle, network.is_stream)
+        return builder.design(pace.choice(target), pace.interval)
     if demand:
         return _for_demand(network, builder, _options(builder, _budget(network, 1)[1], are_limits=True), demand)
     if is_fit(multipliers):
@@ -83,6 +90,9 @@ def plan(
 
 def _options(builder: Builder, by_layer: Mapping[str, int | str], are_limits: bool = False) -> Options:
     own = {node: Folding(0, item.in_lanes, item.cycles) for item in builder.substitutes for node in item.nodes}
+    for node in builder.graph.nodes if builder.is_for_frames else ():
+        if expansion := expansion_of(node):
+            own[node] = Folding(0, expansion.values, node.result.size // expansion.channels)
     return options_of(builder.graph, builder.target, by_layer, own, are_limits)
 
 

@@ -6,9 +6,11 @@ timetables that are as fast as endless buffers, for one sample alone and for a s
 for both. Since a timetable exists, no pattern of stalls can deadlock the design.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -56,50 +58,104 @@ class _Timetable(NamedTuple):
 
 
 _Port = tuple[Block, int]
+_Place = tuple[int, int]  # The same, by the block's number.
 
 
-def add_buffers(blocks: list[Block], target: Target) -> tuple[list[Block], dict[Stream, int], int]:
+class StandIns(NamedTuple):
+    """The same blocks for two frames with few rows. Cycles and buffers grow steadily with the rows, if at all."""
+
+    short: list[Block]
+    longer: list[Block]
+    distance: Fraction  # From the short one to the real frame, where the longer one is at 1.
+
+    def extended(self, short: int, longer: int) -> int:
+        return max(math.ceil(short + (longer - short) * self.distance), short, longer)
+
+
+def add_buffers(
+    blocks: list[Block], target: Target, stand_ins: StandIns | None = None
+) -> tuple[list[Block], dict[Stream, int], int]:
     """Returns the blocks with FIFOs and every ring's DEPTH, each stream's last cycle, and the initiation interval."""
-    interval = max(block.timing.steps for block in blocks)
-    extended, alone = _buffered(blocks, target, (None, interval))
-    ends = {stream: int(times.at(np.array(stream.beats - 1))) for stream, times in alone.beats.items()}
-    return extended, ends, interval
+    versions = [stand_ins.short, stand_ins.longer] if stand_ins else [blocks]
+    buffered, all_tables = _timetables(versions, target, is_steady=True)
+    held = [_most_held(version, buffered, tables, target) for version, tables in zip(versions, all_tables)]
+    ends = [
+        [int(tables[0].beats[block.output].at(np.array(block.output.beats - 1))) for block in version]
+        for version, tables in zip(versions, all_tables)
+    ]
+    if stand_ins:
+        held[0] = {place: stand_ins.extended(count, held[1][place]) for place, count in held[0].items()}
+        ends[0] = list(map(stand_ins.extended, *ends))
+    last_cycles = {block.output: end for block, end in zip(blocks, ends[0])}
+    return _with_buffers(blocks, held[0], target), last_cycles, max(block.timing.steps for block in blocks)
 
 
 def add_buffers_to_step(blocks: list[Block], target: Target) -> tuple[list[Block], dict[Stream, np.ndarray]]:
     """For a step of a loop, which never overlaps the next. With the cycle of each of a stream's beats."""
-    extended, alone = _buffered(blocks, target, (None,))
-    return extended, {stream: times.at(np.arange(stream.beats)) for stream, times in alone.beats.items()}
+    buffered, (tables,) = _timetables([blocks], target, is_steady=False)
+    extended = _with_buffers(blocks, _most_held(blocks, buffered, tables, target), target)
+    return extended, {stream: times.at(np.arange(stream.beats)) for stream, times in tables[0].beats.items()}
 
 
-def _buffered(blocks: list[Block], target: Target, periods: Sequence[int | None]) -> tuple[list[Block], _Timetable]:
-    ports = [(block, port) for block in blocks for port in range(len(block.inputs))]
-    # The cycles from a beat's arrival until a step can use it.
+def _timetables(
+    versions: list[list[Block]], target: Target, is_steady: bool
+) -> tuple[set[_Place], list[list[_Timetable]]]:
+    """Returns the inputs that have a buffer. For each version, it gives the timetables of one sample and of a flow."""
+    blocks = versions[0]
+    places = [(number, port) for number, block in enumerate(blocks) for port in range(len(block.inputs))]
+    buffered = {(number, port) for number, port in places if blocks[number].timing.reads or blocks[number].timing.lead}
     through_fifo = fifo("", Stream(1, 1, 1, False), target).timing.latency
-    leads = {(block, port): through_fifo if block.timing.reads else block.timing.lead for block, port in ports}
     while True:
-        tables = [_timetable(blocks, leads, period) for period in periods]
-        waiting = [port for port in ports if not leads[port] and any(_waits(*port, table) for table in tables)]
+        all_tables, waiting = [], set()
+        for version in versions:
+            # The cycles from a beat's arrival until a step can use it.
+            leads = {
+                (version[number], port): version[number].timing.lead or through_fifo * ((number, port) in buffered)
+                for number, port in places
+            }
+            periods = [None, max(block.timing.steps for block in version)] if is_steady else [None]
+            all_tables.append(tables := [_timetable(version, leads, period) for period in periods])
+            free = (place for place in places if place not in buffered)
+            waiting |= {(n, port) for n, port in free if any(_waits(version[n], port, table) for table in tables)}
         if not waiting:
-            break
-        leads |= dict.fromkeys(waiting, through_fifo)
+            return buffered, all_tables
+        buffered |= waiting
+
+
+def _most_held(
+    blocks: list[Block], buffered: set[_Place], tables: list[_Timetable], target: Target
+) -> dict[_Place, int]:
+    held = {}
+    for number, port in buffered:
+        block = blocks[number]
+        stream, steps = block.inputs[port], block.timing.spelt_out
+        if steps.frees is not None:
+            held[number, port] = _held(stream, block, steps.frees, 0, tables)
+        else:
+            frees = (block.timing.reads or steps.needs)[port]
+            frees = np.arange(stream.beats) if frees is None else frees
+            held[number, port] = _held(stream, block, frees, ring_delay(target), tables)
+    return held
+
+
+def _with_buffers(blocks: list[Block], held: dict[_Place, int], target: Target) -> list[Block]:
+    depths = {place: 1 << (count - 1).bit_length() for place, count in held.items()}
     extended = []
-    for block in blocks:
-        timing, inputs = block.timing, list(block.inputs)
-        if timing.frees is not None:
-            extended.append(with_depth(block, _depth(inputs[0], block, timing.frees, 0, tables), target))
+    for number, block in enumerate(blocks):
+        if block.timing.lead:
+            extended.append(with_depth(block, depths[number, 0], target))
             continue
-        for port, (stream, frees) in enumerate(zip(block.inputs, timing.reads or timing.needs)):
-            if leads[block, port]:
-                if timing.reads:
+        inputs = list(block.inputs)
+        for port, stream in enumerate(block.inputs):
+            if (number, port) in depths:
+                if block.timing.reads:
                     buffer = fifo_of_runs(block.layer, stream, target, stream.beats // block.output.beats)
                 else:
                     buffer = fifo(block.layer, stream, target)
-                frees = np.arange(stream.beats) if frees is None else frees
-                extended.append(with_depth(buffer, _depth(stream, block, frees, ring_delay(target), tables), target))
+                extended.append(with_depth(buffer, depths[number, port], target))
                 inputs[port] = buffer.output
         extended.append(replace(block, inputs=inputs))
-    return extended, tables[0]
+    return extended
 
 
 def _timetable(blocks: Sequence[Block], leads: dict[_Port, int], period: int | None) -> _Timetable:
@@ -124,7 +180,7 @@ def _forward(
 ) -> _Timetable:
     table = _Timetable({}, {}, period)
     for block in blocks:
-        timing = block.timing
+        timing = block.timing.spelt_out
         bounds = [_Times(np.zeros(1, int), np.array([-_NEVER if period else 0]))]
         if block in starts:
             bounds.append(_Times.of(starts[block]))
@@ -155,8 +211,8 @@ def _latest(
     due: dict[Stream, list[_Deadlines]] = defaultdict(list)
     latest = {}
     for block in reversed(blocks):
-        timing = block.timing
-        beats = np.arange(block.output.beats if block.timing.gives is not None else 0)
+        timing = block.timing.spelt_out
+        beats = np.arange(block.output.beats if timing.gives is not None else 0)
         bounds = [_Deadlines(np.array([timing.steps - 1]), np.array([_NEVER]))]
         if block in fixed:
             bounds.append(_Deadlines.of(soonest.steps[block], timing.steps))
@@ -190,13 +246,13 @@ def _in_order(bounds: Sequence[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarr
 
 
 def _waits(block: Block, port: int, table: _Timetable) -> bool:
-    stream, needs, steps = block.inputs[port], block.timing.needs[port], table.steps[block]
+    stream, needs, steps = block.inputs[port], block.timing.spelt_out.needs[port], table.steps[block]
     beats = np.union1d(steps.marks, table.beats[stream].marks) if needs is None else np.arange(stream.beats)
     return bool((steps.at(beats if needs is None else needs) != table.beats[stream].at(beats)).any())
 
 
-def _depth(stream: Stream, reader: Block, frees: np.ndarray, cycles_early: int, tables: list[_Timetable]) -> int:
-    """The power of two that holds the most beats that are ever there at once.
+def _held(stream: Stream, reader: Block, frees: np.ndarray, cycles_early: int, tables: list[_Timetable]) -> int:
+    """The most beats that are ever there at once.
 
     A ring's ready is a register, so a place that is freed in one cycle can be filled two cycles later.
     """
@@ -206,4 +262,4 @@ def _depth(stream: Stream, reader: Block, frees: np.ndarray, cycles_early: int, 
         laps = (before - freed[0]) // table.period if table.period else 0
         gone = laps * stream.beats + np.searchsorted(freed, before - laps * (table.period or 0), "right")
         held = max(held, int((beats + 1 - gone).max()))
-    return 1 << (held - 1).bit_length()
+    return held

@@ -52,8 +52,9 @@ def can_absorb(model: Model, encodings: Mapping[str, Encoding]) -> bool:
 
 
 def _with_decoder(model: Model, name: str) -> Model:
-    source = model.by_name[name]
     own = decoder_name(model, name)
+    source = next((layer for layer in model.consumers[name] if _is_laid_out(layer, name)), model.by_name[name])
+    name = source.name  # An image's channels are put last first, by a part of the input's own layer.
     scale = ops.Scale.of(np.ones(source.shape[-1]), np.zeros(source.shape[-1]))
 
     def redirected(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -64,13 +65,17 @@ def _with_decoder(model: Model, name: str) -> Model:
     return replace(model, layers=tuple(layers), outputs=redirected(model.outputs))
 
 
+def _is_laid_out(layer: Layer, name: str) -> bool:
+    return layer.name == f"{name}_transpose" and layer.owner == name and len(layer.shape) == 3
+
+
 def _absorbed(model: Model, encodings: Mapping[str, Encoding]) -> Model:
     pending: dict[str, _Pending] = {}
     layers, readers = [], set()
     for layer in model.layers:
         if encoding := encodings.get(layer.name):
-            ones = np.ones((1, *layer.shape))
-            pending[layer.name] = _Pending(ones / encoding.scales, encoding.undone(0 * ones))
+            arrays = 1 / encoding.scales, encoding.undone(np.zeros(1))
+            pending[layer.name] = _Pending(*(np.broadcast_to(array, (1, *layer.shape)) for array in arrays))
         elif any(name in pending for name in layer.inputs):
             if isinstance(layer.operation, ops.Linear):
                 layer = replace(layer, operation=_absorbing(layer, layer.operation, pending[layer.inputs[0]]))
@@ -112,11 +117,16 @@ def _moved(model: Model, layer: Layer, pending: dict[str, _Pending]) -> _Pending
 
 def _by_channel(layer: Layer, source: _Pending) -> _Pending:
     """For a layer that treats all positions alike."""
-    factors, terms = (array.reshape(-1, array.shape[-1]) for array in source)
+    factors, terms = (_without_repeats(array).reshape(-1, array.shape[-1]) for array in source)
     shared = factors.max(axis=0)
     if ((factors != shared) & (factors != 0)).any() or (terms != terms[0]).any():
         raise CannotDecode(layer)
     return _Pending(shared, terms[0])
+
+
+def _without_repeats(array: np.ndarray) -> np.ndarray:
+    """One position along each axis that is only broadcast, as a frame's rows and columns are."""
+    return array[tuple(slice(None if stride else 1) for stride in array.strides[:-1])]
 
 
 def _absorbing(layer: Layer, linear: ops.Linear, source: _Pending) -> ops.Linear:

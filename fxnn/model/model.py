@@ -12,22 +12,15 @@ import numpy as np
 from fxnn._support.geometry import Shape, shape_text
 from fxnn._support.progress import reporting
 from fxnn._support.tables import Table, as_html
-from fxnn.data.batches import Ports, gathered, gathered_with, holds_batches, is_loader
-from fxnn.data.contract import InputContract
+from fxnn.data.batches import Ports, gathered, holds_batches
 from fxnn.data.dataset import Dataset, for_user, joined
-from fxnn.data.frames import by_name, column_names
-from fxnn.data.recordings import (
-    as_recording,
-    frame_length,
-    frames_and_labels,
-    is_one_long_sample,
-    steps_of,
-    time_axis_of,
-)
+from fxnn.data.frames import by_name
+from fxnn.data.recordings import shape_of, steps_of
 from fxnn.model.layer import Layer
 from fxnn.model.loops import Loop, Values, loops_of
 from fxnn.model.operations import Embed, Linear
 from fxnn.model.quantizers import Grid, Staircase
+from fxnn.model.stretching import Stretch, stretched, stretches_of
 
 Names = Sequence[str]
 _BATCH_VALUES = 1 << 20
@@ -66,7 +59,9 @@ class Model:
     outputs: tuple[str, ...]
     summary: tuple[SourceLayer, ...] = ()
     open_axes: tuple[int | None, ...] = ()  # For each input, the axis of time if its file leaves that length open.
-    reread: Callable[[int], "Model"] | None = None  # For another such length, until one is settled.
+    open_frame: tuple[int, ...] = ()  # The axes of the rows and columns, if samples may have any number of those.
+    reread: Callable[[Shape], "Model"] | None = None  # For other lengths of the open axes, until they are settled.
+    keeps_size: bool = False  # Only its file can tell what its layers are for another size.
     gives_classes: bool = False  # Its file ends in an ArgMax, so `output` is `class` unless it is set.
     is_stateful: bool = False  # In its framework, states go on from one call to the next.
     call_steps: int = 0  # If its file is one call of a stream, the steps that a call takes.
@@ -155,6 +150,43 @@ class Model:
         return Ports([layer.name for layer in self.inputs], outputs, self.input_shapes)
 
     @cached_property
+    def stretches(self) -> dict[int, Stretch]:
+        return stretches_of(self.layers)
+
+    @cached_property
+    def _sizes(self) -> dict[Shape, "Model"]:
+        return {}
+
+    def at_size(self, shape: Shape) -> "Model":
+        """Returns the same model for another shape of its first input."""
+        if shape == self.input_shapes[0]:
+            return self
+        if shape not in self._sizes:
+            layers = stretched(self.layers, shape)
+            shapes = {(name, old.shape): new.shape for old, new in zip(self.layers, layers) for name, _ in old.origins}
+            summary = tuple(replace(each, shape=shapes.get((each.name, each.shape or ()))) for each in self.summary)
+            self._sizes[shape] = replace(self, layers=layers, summary=summary, reread=None)
+        return self._sizes[shape]
+
+    def frame_of(self, x: Any) -> Shape | None:
+        """The shape of the samples for its first input, if they differ from that only along the `open_frame`."""
+        if not self.open_frame:
+            return None
+        own, first = self.input_shapes[0], x[0] if len(self.inputs) > 1 and isinstance(x, list | tuple) else x
+        given = x.shapes[0] if isinstance(x, Dataset) else shape_of(first)[1:]
+        others = [axis for axis in range(len(own)) if axis not in self.open_frame]
+        if len(given) == 2 == len(own) - 1 and own[others[0]] == 1 < min(given):  # One channel needs no axis.
+            given = (*given[: others[0]], 1, *given[others[0] :])
+        fits = len(given) == len(own) and all(given[axis] == own[axis] for axis in others)
+        return given if fits and min(given) > 0 else None
+
+    def open_lengths(self, x: Any) -> Shape | None:
+        """Those that samples give to the axes that its file leaves open."""
+        if self.open_frame:
+            return (frame := self.frame_of(x)) and tuple(frame[axis] for axis in self.open_frame)
+        return (steps,) if (steps := steps_of(x, self.input_shapes, self.open_axes)) else None
+
+    @cached_property
     def size(self) -> int:
         """The values that one sample gives in all layers, as a measure of the work."""
         return sum(math.prod(layer.shape) for layer in self.layers)
@@ -233,40 +265,11 @@ class Model:
         """The float32 result: an array, or a list of them if the model has several outputs."""
         x = gathered(x, self.ports)[0] if holds_batches(x, self.input_shapes) else x
         x = by_name(x, self.ports.inputs, "input")
-        model = settled_for(self, x)
+        lengths = self.open_lengths(x) if self.reread else None
+        model = self.reread(lengths) if self.reread and lengths else self
+        model = model.at_size(model.frame_of(x) or model.input_shapes[0])
         data = Dataset.of(x, model.input_shapes)
         results = (model.run(batch) for batch in data.batches(model.batch_size))
         if model.gives_classes:
             results = ([scores.argmax(axis=-1, keepdims=True) for scores in each] for each in results)
         return for_user(joined(results, len(data)))
-
-
-def settled_for(model: Model, x: Any) -> Model:
-    """Where the model's file leaves the length of its sequences open, the samples settle it."""
-    if not model.reread:
-        return model
-    length = steps_of(x, model.input_shapes, model.open_axes)
-    return replace(model.reread(length) if length else model, reread=None)
-
-
-def with_samples(model: Model, x: Any, y: Any = None, most: int | None = None) -> tuple[Model, Dataset]:
-    """As `settled_for`, but x may also be one long recording. Of a loader, about the `most` samples are read."""
-    if holds_batches(x, model.input_shapes):
-        x, y = gathered_with(x, y, model.ports, most if is_loader(x) else None)
-    x, y = by_name(x, model.ports.inputs, "input"), by_name(y, model.outputs, "output")
-    named = InputContract(columns=column_names(x))
-    shapes = model.input_shapes
-    open_axis = (*model.open_axes, None)[0]
-    if model.call_steps and open_axis is not None and len(shapes) == 1:
-        x, y = as_recording(x, y, (model.call_steps, *shapes[0][1:]))
-    if open_axis is not None and is_one_long_sample(x, shapes) and y is None:
-        x = np.moveaxis(x[0], open_axis, 0)
-    axis = time_axis_of(x, shapes[0], open_axis) if len(shapes) == 1 else None
-    if axis is not None:
-        if model.reread:
-            length = frame_length(len(x), model.receptive_field, model.call_steps or 1)
-            model = replace(model.reread(length), reread=None)
-        x, y = frames_and_labels(x, y, model.input_shapes[0], axis, model.output_shapes)
-    model = settled_for(model, x)
-    data = Dataset.of(x, model.input_shapes, y, len(model.outputs)).under(named)
-    return model, data if axis is None else replace(data, is_recording=True)

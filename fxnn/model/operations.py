@@ -139,13 +139,14 @@ class Pool(Operation):
 
     def counts(self, shape: Shape) -> np.ndarray:
         """How many inputs each window covers, as (*positions, 1)."""
-        inside = self.window.members(shape[:-1]) >= 0
-        return inside.sum(axis=1).reshape(*self.window.positions(shape[:-1]), 1)
+        if not self.window.is_padded:
+            return np.broadcast_to(math.prod(self.window.size), (*self.window.positions(shape[:-1]), 1))
+        return functools.reduce(np.multiply.outer, self.window.taps_inside(shape[:-1]))[..., None]
 
     def output_shape(self, *shapes: Shape) -> Shape:
         positions = self.window.positions(shapes[0][:-1])
         geometry.check_shape((*positions, *self.window.size))
-        if not self.counts(shapes[0]).all():
+        if not all(map(np.all, self.window.taps_inside(shapes[0][:-1]))):
             raise FxnnError("a pooling window covers only padding. Use less padding.")
         return (*positions, shapes[0][-1])
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from fxnn._support.errors import FxnnError, check_choice, located
-from fxnn._support.geometry import Shape
+from fxnn._support.geometry import Shape, shape_text
 from fxnn._support.progress import reporting, tracked
 from fxnn.data.batches import Ports, gathered, holds_batches
 from fxnn.data.columns import Columns
@@ -42,6 +42,7 @@ class IntegerNetwork:
     # Each layer's setting, and whether it was made for that layer or its type.
     multipliers: tuple[tuple[str, int | str, bool], ...] = ()
     framed: "IntegerNetwork | None" = None  # Of a stream, whose samples are blocks of one signal: where it came from.
+    steps_per_cycle: int = 1  # Of a design for its stream, whose blocks must be so many times as long.
 
     def __post_init__(self) -> None:
         if self.framed:
@@ -66,7 +67,7 @@ class IntegerNetwork:
 
     @cached_property
     def in_blocks(self) -> Streamed:
-        return streamed(self.graph, self.time_axes)
+        return streamed(self.graph, self.time_axes, self.steps_per_cycle)
 
     @cached_property
     def as_stream(self) -> Self:
@@ -93,6 +94,10 @@ class IntegerNetwork:
     def inner_layers(self) -> set[str]:
         """The parts of recurrent cells, attention and normalizations."""
         return set()
+
+    def sized_for(self, x: Any) -> Self:
+        """The network that runs these samples, whose frames may have another size."""
+        return self
 
     def owner_of(self, layer: str) -> str:
         """Returns the name of the user's layer that this one is, or is a part of."""
@@ -207,6 +212,9 @@ class IntegerNetwork:
         check_choice("engine", engine, ("native", "numpy"))
         if threads is not None and (not isinstance(threads, int | np.integer) or not 1 <= threads <= 1024):
             raise FxnnError(f"threads is a whole number from 1 to 1024, not {threads!r}.")
+        if list(data.shapes) != self.input_shapes:
+            given, own = (shape_text(shapes[0]) for shapes in (data.shapes, self.input_shapes))
+            raise FxnnError(f"{data.source} has samples of {given}, and this takes {own}. Give samples of that size.")
         program, size = None, self._numpy_batch_size
         if engine == "native":
             program = self._program if wanted == self.graph.outputs else Program(self.graph, wanted)

@@ -1,5 +1,6 @@
 """A quantized network, as users see it."""
 
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -119,22 +120,22 @@ class Network:
         With `weights_only`, the float model runs with the quantized weights and biases, and nothing else is rounded.
         """
         if weights_only:
-            integer = as_quantized(self._integer)
+            integer = as_quantized(self._integer).sized_for(x)
             data = integer.samples(x)
             return for_user(joined(integer.results_in_float(data, integer.model.batch_size), len(data)))
         if has_other_length(self._integer, x):
             return whole_signals(self._integer, x, engine, are_codes=False)
-        return self._integer.predict(x, engine, threads)
+        return self._integer.sized_for(x).predict(x, engine, threads)
 
     def encode(self, x: Any) -> Any:
         """Real inputs to the codes that `run` and the hardware take, through each feature's scale and offset if any."""
-        return self._integer.encode(x)
+        return self._integer.sized_for(x).encode(x)
 
     def run(self, codes: Any, engine: str = "native", threads: int | None = None) -> Any:
         """Input codes to output codes, as the hardware sees them."""
         if has_other_length(self._integer, codes):
             return whole_signals(self._integer, codes, engine, are_codes=True)
-        return self._integer.run(codes, engine, threads)
+        return self._integer.sized_for(codes).run(codes, engine, threads)
 
     def stream(self, engine: str = "native") -> Stream:
         """A fresh run of a causal network on an endless signal. A layer that looks ahead is refused."""
@@ -142,11 +143,15 @@ class Network:
 
     def trace(self, x: Any, engine: str = "native", threads: int | None = None) -> dict[str, np.ndarray]:
         """The codes after each layer, for real inputs. A layer includes what was folded into it."""
-        return self._integer.trace(x, engine, threads)
+        return self._integer.sized_for(x).trace(x, engine, threads)
 
     def with_output(self, output: str) -> "Network":
         """The same integers, ending in the "logits" before a softmax or sigmoid, or in the winning "class"."""
         return self if output == self._integer.output else Network(as_quantized(self._integer).with_output(output))
+
+    def with_input_shape(self, shape: str | Sequence[int]) -> "Network":
+        """The same integers for another size of frame, such as (1080, 1920, 1), if it is fully convolutional."""
+        return Network(as_quantized(self._integer).with_input_shape(shape))
 
     def to_onnx(self, form: str = "qdq") -> Any:
         """Returns an `onnx.ModelProto` that takes and gives what `predict` does, in float32.

@@ -19,7 +19,7 @@ class Origin:
 
     @classmethod
     def of(cls, config: Config, seed: int, calibrating: Dataset | None) -> "Origin":
-        indices = np.zeros(0) if calibrating is None else calibrating.row_numbers
+        indices = np.zeros(0) if calibrating is None else (calibrating.cut_from or calibrating).row_numbers
         settings = json.dumps(config.to_dict(), default=str, sort_keys=True)
         return cls(settings, int(seed), VERSION, indices.astype(np.int64))
 

@@ -9,12 +9,15 @@ import numpy as np
 
 from fxnn._support.diagnostics import Diagnostic
 from fxnn._support.errors import FxnnError
+from fxnn._support.geometry import Shape
 from fxnn.data.dataset import Dataset
 from fxnn.graph.graph import Graph
+from fxnn.model.frames import size_bound_layer
 from fxnn.model.heads import winners
-from fxnn.model.model import Model, with_samples
+from fxnn.model.model import Model
 from fxnn.model.operations import Linear
 from fxnn.model.quantizers import Grid
+from fxnn.model.settling import sized_for, with_input_shape, with_samples
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.origin import Origin, Tuning
 from fxnn.network.scaled_weights import with_quantized_weights
@@ -105,8 +108,40 @@ class QuantizedNetwork(IntegerNetwork):
             outputs = model.run_many(batch)
             yield [winners(each, 0)[..., None] for each in outputs] if self.output == "class" else outputs
 
+    def with_input_shape(self, shape: Any) -> "QuantizedNetwork":
+        """The same integers, for frames of another size or sequences of another length."""
+        model = with_input_shape(self.model, shape)
+        if model.input_shapes != self.model.input_shapes and (layer := size_bound_layer(self.model)):
+            raise FxnnError(
+                f"layer {layer!r} takes a mean, whose integers depend on the size. Quantize the model for that size."
+            )
+        return self.with_model(model)
+
+    def with_model(self, model: Model) -> "QuantizedNetwork":
+        """For the same model at another size."""
+        return self if model is self.model else replace(self, plan=replace(self.plan, model=model))
+
+    def sized_for(self, x: Any) -> "QuantizedNetwork":
+        model = sized_for(self.model, x)
+        if model is not self.model and model not in self._sizes:
+            self._sizes.clear()  # Each holds a program that is as large as its frame.
+            self._sizes[model] = self.with_model(model)
+        return self._sizes.get(model) or self.with_model(model)
+
+    @cached_property
+    def _sizes(self) -> dict[Model, "QuantizedNetwork"]:
+        return {}
+
     def with_output(self, output: str) -> "QuantizedNetwork":
         return self if output == self.output else replace(self, plan=heads.with_output(self.plan, output))
+
+
+def at_size(network: IntegerNetwork, shape: Shape) -> IntegerNetwork:
+    """For another shape of its first input."""
+    if shape == network.input_shapes[0]:
+        return network
+    quantized = as_quantized(network)
+    return quantized.with_model(quantized.model.at_size(shape))
 
 
 def as_quantized(network: IntegerNetwork) -> QuantizedNetwork:

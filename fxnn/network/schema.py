@@ -50,6 +50,9 @@ def _primitive(cls: type, **renamed: str) -> Record:
 
 
 _CONTRACT = "scale offset columns label_columns classes sampling_rate sample_bits first_label words"
+_MODEL = (
+    "name layers outputs summary open_axes open_frame keeps_size gives_classes is_stateful call_steps keeps_weights"
+)
 _LINEAR = "kernel bias channels window groups spread steps width"
 _RENAMED = {ChannelMultiply: ("integer.Magnify", {}), Threshold: ("integer.Threshold", {"levels": "outputs"})}
 
@@ -72,7 +75,7 @@ RECORDS = {
     "Window": _record(Window, "size strides dilation padding"),
     "Selection": _record(Selection, "order picks"),
     # The float model.
-    "Model": _record(Model, "name layers outputs summary open_axes gives_classes is_stateful call_steps keeps_weights"),
+    "Model": _record(Model, _MODEL),
     "Layer": _record(Layer, "name origins inputs shape operation activation quantizer is_inner"),
     "SourceLayer": _record(SourceLayer, "name kind shape parameters weight_range problem former_name"),
     "Curve": _record(Curve, "name arguments"),

@@ -14,6 +14,7 @@ from fxnn.model.quantizers import ElementFormats
 from fxnn.model.unrounding import unrounded
 from fxnn.network.quantized import QuantizedNetwork
 from fxnn.quantizer.agreeing import check_settings_agree
+from fxnn.quantizer.calibrating.pixel_scale import pixel_scaling
 from fxnn.quantizer.calibrating.refitting import refit
 from fxnn.quantizer.calibrating.reuse import ChosenLayers
 from fxnn.quantizer.calibrating.sequence import Widths, calibrated_plan
@@ -22,6 +23,7 @@ from fxnn.quantizer.calibrating.statistics.samples import Calibration, calibrate
 from fxnn.quantizer.calibrating.tokens import embeddings_of
 from fxnn.quantizer.importing.deciding import overriding_settings, undefined_layer
 from fxnn.quantizer.importing.sequence import imported_plan
+from fxnn.quantizer.pixels import clipping_doubts, with_pixel_outputs
 from fxnn.readers.loading import LAYER_TYPES
 
 _OF_ACTIVATIONS = {"activations", "rounding", "overflow", "curves"}
@@ -58,9 +60,7 @@ def needs_samples(model: Model, config: Config) -> bool:
     if not model.is_quantized:
         return True
     settings = settings_of(config, model)
-    return any(own.encoding == "raw" for own in settings.values()) or bool(
-        imported_plan(model, settings, None)[0].calibrated
-    )
+    return any(own.is_raw for own in settings.values()) or bool(imported_plan(model, settings, None)[0].calibrated)
 
 
 def settings_of(config: Config, model: Model) -> dict[str, Settings]:
@@ -93,6 +93,10 @@ def build_network(
         plan, diagnostics = imported_plan(model, settings, calibration)
     else:
         plan, diagnostics = calibrated_plan(model, settings, calibration, earlier, widths)
+    if (first := settings[model.inputs[0].name]).pixel_bits:
+        scaling = pixel_scaling(calibration.data if calibration else None, 0, first)
+        plan = with_pixel_outputs(plan, first.pixel_bits, *scaling)
+        diagnostics += tuple(clipping_doubts(plan, calibration)) if calibration else ()
     multipliers = tuple(
         (name, own.multipliers, "multipliers" in own.specific) for name, own in settings.items() if own.multipliers
     )

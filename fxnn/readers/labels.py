@@ -10,7 +10,8 @@ from fxnn._support.errors import FxnnError, warn
 from fxnn.data.dataset import Dataset
 from fxnn.data.files.classes import are_numbers, in_sorted_order, listed, sort_two_ways, warn_of_sorting
 from fxnn.model.heads import SOFTMAXES, head_of
-from fxnn.model.model import Model, settled_for
+from fxnn.model.model import Model
+from fxnn.model.settling import sized_for
 
 _SAMPLES, _SAMPLES_A_CLASS = 256, 8
 _DEVIATIONS = 3  # Chance gives one numbering such a lead over another once in about 700 times.
@@ -114,7 +115,7 @@ def _first_and_last(numbers: np.ndarray) -> str:
 def _classes_of(model: Model, data: Dataset, index: int) -> int:
     """How many classes an output has, if its labels are one for each of its decisions. Otherwise 0."""
     assert data.labels
-    model = settled_for(model, data)
+    model = sized_for(model, data)
     labels, shape, head = data.labels[index], model.output_shapes[index], head_of(model, model.outputs[index])
     if math.prod(labels.shape[1:]) != math.prod(shape[:-1]) or not len(data):
         return 0
@@ -127,7 +128,7 @@ def _classes_of(model: Model, data: Dataset, index: int) -> int:
 
 def _beside_answers(model: Model, data: Dataset, index: int, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The labels of some samples, and the classes that the float model gives those."""
-    model = settled_for(model, data)
+    model = sized_for(model, data)
     count = min(max(_SAMPLES, _SAMPLES_A_CLASS * model.output_shapes[index][-1]), len(data))
     some = data.take(np.sort(np.random.default_rng(0).permutation(len(data))[:count]))
     scores = (model.run(batch)[index] for batch in some.batches(model.batch_size))

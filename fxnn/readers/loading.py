@@ -10,6 +10,7 @@ from fxnn._support.errors import FxnnError, reading
 from fxnn._support.files import MAX_MODEL_BYTES, PathLike, first_bytes
 from fxnn._support.progress import reporting
 from fxnn.model.model import Model
+from fxnn.model.settling import with_input_shape
 from fxnn.network.network import Network
 from fxnn.readers.keras import containers
 from fxnn.readers.keras.graph import read_keras
@@ -23,19 +24,26 @@ LAYER_TYPES = (*LOWERINGS, "TimeDistributed")  # Those that a configuration may 
 
 @reporting("Reading the model")
 def load_model(
-    source: Any, weights: PathLike | None = None, *, outputs: str | Sequence[str] = (), example: Any = None
+    source: Any,
+    weights: PathLike | None = None,
+    *,
+    outputs: str | Sequence[str] = (),
+    example: Any = None,
+    input_shape: str | Sequence[int] | None = None,
 ) -> Model:
     """Reads a trained model: a Keras file of any version, a SavedModel, an ONNX or TFLite file, or a live model.
 
     A live model is Keras's, a `torch.nn.Module` or an `onnx.ModelProto`. A module is left as it was, and needs an
     `example`: a batch of inputs, or a loader. A `.json` architecture takes its HDF5 file as `weights`: by
     default, the one beside it that fits. `outputs` names the layers to end at, instead of the model's own outputs.
+
+    `input_shape` is that of one sample, such as (1080, 1920, 1). It sets the axes that the model leaves open, or gives
+    a fully convolutional model another size. The samples that calibrate and test it may then be patches.
     """
     if isinstance(source, Model) and outputs:
         raise FxnnError("`outputs` cuts a model while it is read. Give its file, or the live model.")
-    if isinstance(source, Model):
-        return source
-    return read_model(source, weights, outputs, example).supported_model()
+    model = source if isinstance(source, Model) else read_model(source, weights, outputs, example).supported_model()
+    return model if input_shape is None else with_input_shape(model, input_shape)
 
 
 def float_model_of(source: Any, example: Any = None) -> Model:

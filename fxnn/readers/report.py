@@ -2,15 +2,17 @@
 
 import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
 from fxnn._support.errors import FxnnError, first_few, located, suggestion
 from fxnn._support.files import GIB
-from fxnn._support.geometry import Shape
+from fxnn._support.geometry import Shape, shape_text
+from fxnn.data.recordings import USUAL_STEPS
 from fxnn.model.building.builder import Builder, Value
+from fxnn.model.frames import USUAL_SIDE
 from fxnn.model.model import Model, SourceLayer
 
 MAX_CONFIG_BYTES = GIB // 16
@@ -33,8 +35,8 @@ class Reading:
     model: Model | None
     name: str = ""
     builder: Builder | None = None
-    open_axes: tuple[int | None, ...] = ()
-    read_again: Callable[[int], "Reading"] | None = None  # For another length of those axes.
+    open_inputs: "OpenInputs | None" = None
+    read_again: Callable[[Shape], "Reading"] | None = None  # For other lengths of their open axes.
 
     def cut(self, outputs: Sequence[str]) -> "Reading":
         """With the results of these layers as its outputs, and without the layers that those do not need."""
@@ -52,9 +54,9 @@ class Reading:
         last = max(place for place, layer in enumerate(self.summary) if layer.name in map(names.get, outputs))
         summary = tuple(layer for layer in self.summary[: last + 1] if layer.shape and not layer.problem)
         reading = replace(self, summary=summary, model=replace(model, summary=summary))
-        if not (again := self.read_again):
+        if not ((again := self.read_again) and self.open_inputs):
             return reading
-        return with_open_length(lambda length: again(length).cut(outputs), reading, self.open_axes)
+        return with_open_lengths(lambda lengths: again(lengths).cut(outputs), reading, self.open_inputs)
 
     def supported_model(self) -> Model:
         if self.model:
@@ -95,17 +97,40 @@ def reading_of(
     return replace(reading, model=replace(builder.model(name, values, summary), gives_classes=gives_classes))
 
 
-def with_open_length(read: Callable[[int], Reading], reading: Reading, axes: Sequence[int | None]) -> Reading:
-    """`read` gives the reading for any length, and `axes` tell which of each input's is open."""
-    if set(axes) <= {None}:
+@dataclass
+class OpenInputs:
+    """Fills in the lengths that a file leaves open, and notes which those are. They are as in a Model."""
+
+    lengths: Shape = ()  # Without any, the usual ones.
+    axes: list[int | None] = field(default_factory=list)
+    frame: tuple[int, ...] = ()
+
+    def shape_of(self, given: Sequence[int | None], time_axes: Sequence[int]) -> Shape:
+        """An open length is None. One alone, on one of the `time_axes`, is that of a sequence."""
+        axes = tuple(axis for axis, length in enumerate(given) if length is None)
+        is_time = len(axes) == 1 and axes[0] in time_axes
+        self.frame = self.frame if self.axes or is_time else axes
+        self.axes.append(axes[0] if is_time else None)
+        if axes and (() if is_time else axes) != self.frame:
+            raise FxnnError("it leaves other axes open than the first input does. Give it a fixed shape.")
+        lengths = iter(self.lengths or [USUAL_STEPS if is_time else USUAL_SIDE] * len(axes))
+        return tuple(next(lengths) if length is None else int(length) for length in given)
+
+
+def with_open_lengths(read: Callable[[Shape], Reading], reading: Reading, inputs: OpenInputs) -> Reading:
+    """`read` gives the reading for any lengths."""
+    if set(inputs.axes) <= {None} and not inputs.frame:
         return reading
-    model = reading.model and replace(reading.model, open_axes=tuple(axes), reread=partial(_model_of, read))
-    return replace(reading, model=model, open_axes=tuple(axes), read_again=read)
+    model = reading.model and replace(
+        reading.model, open_axes=tuple(inputs.axes), open_frame=inputs.frame, reread=partial(_model_of, read)
+    )
+    return replace(reading, model=model, open_inputs=inputs, read_again=read)
 
 
-def _model_of(read: Callable[[int], Reading], length: int) -> Model:
-    with located(f"for sequences of {length:,} steps"):
-        return read(length).supported_model()
+def _model_of(read: Callable[[Shape], Reading], lengths: Shape) -> Model:
+    size = f"frames of {shape_text(lengths)}" if len(lengths) > 1 else f"sequences of {lengths[0]:,} steps"
+    with located(f"for {size}"):
+        return read(lengths).supported_model()
 
 
 def describe(

@@ -17,7 +17,8 @@ from fxnn.data.dataset import Dataset
 from fxnn.data.examples import load_examples
 from fxnn.data.files.classes import class_names
 from fxnn.model.heads import SOFTMAXES, head_of
-from fxnn.model.model import Model, settled_for, with_samples
+from fxnn.model.model import Model
+from fxnn.model.settling import settled_for, with_samples
 from fxnn.network.network import Network, unwrapped
 from fxnn.network.storage import is_network_file, load
 from fxnn.readers.labels import check_label_column, with_inferred_classes, with_matlab_labels
@@ -88,6 +89,7 @@ def _read(model: Model, source: str, labels: str | None, label_column: str | Non
         classifies=model.output_shapes[0][-1] > 1 or head_of(model, model.outputs[0]) is not None,
         fit=lambda x, y: with_samples(model, x, y)[1],
         open_axis=model.open_axes[0] if model.reread else None,
+        has_open_frame=bool(model.open_frame),
         output_names=[
             model.by_name[name].owner if head_of(model, name) in SOFTMAXES else name for name in model.outputs
         ],

@@ -29,7 +29,7 @@ def assert_holds_the_pets(source, **options):
 
 
 def test_a_formula_with_no_saved_value_is_refused():
-    FRAME.astype(object).mask(FRAME == FRAME.iloc[3, 0], "=1+1").to_excel("t.xlsx", index=False)
+    FRAME.astype(object).mask(FRAME.iloc[3, 0] == FRAME, "=1+1").to_excel("t.xlsx", index=False)
     with pytest.raises(fxnn.FxnnError, match=r"formula in cell A\d+ has no saved value"):
         fxnn.load_data("t.xlsx", "model.h5")
 

@@ -40,7 +40,7 @@ def words(codes, stream):
 
 def declared_cycles(block, samples):
     """When each beat leaves, by the block's timing, if inputs are offered from cycle 0 and nothing stalls."""
-    timing = block.timing
+    timing = block.timing.spelt_out
     steps = np.arange(samples * timing.steps)
 
     def in_all_samples(own, stream):
@@ -49,7 +49,7 @@ def declared_cycles(block, samples):
 
     earliest = steps.copy()
     for stream, needs in zip(block.inputs, timing.needs):
-        np.maximum.at(earliest, in_all_samples(needs, stream), np.arange(samples * stream.beats) + timing.lead)
+        np.maximum.at(earliest, in_all_samples(needs, stream), np.arange(samples * stream.beats) + block.timing.lead)
     cycles = steps + np.maximum.accumulate(earliest - steps)
     return (cycles[in_all_samples(timing.gives, block.output)].reshape(samples, -1) + timing.delay).ravel().tolist()
 

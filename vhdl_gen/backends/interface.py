@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 from fxnn._support.identifiers import comment_text, distinct_identifiers, identifier
 from fxnn.hardware.blocks.movement.ports import slot_bytes
+from fxnn.hardware.blocks.movement.video import is_video, slot_width
 from fxnn.hardware.demands import Demand
 from fxnn.hardware.design import Memory, Placement, Shell, Substitute
 from fxnn.hardware.figures import Estimate
@@ -40,6 +41,7 @@ class Request:
     progress: Callable[[str, float], None] | None
     has_serial_link: bool = False
     memory: ExternalMemory | None = None  # The board's, if it has any.
+    stored: IntegerNetwork | None = None  # The user's own, if the design runs it in another order.
     demand: Demand | None = None  # For the smallest design that meets it or, if none does, the nearest.
 
     @property
@@ -52,7 +54,8 @@ class Request:
         """The port that carries this layer's result."""
         tensor = self.network.graph.layer_results[layer]
         value_bytes = slot_bytes(tensor.width)
-        port = Port(name, layer, tensor.shape, tensor.format_text, lanes, beats, 8 * value_bytes)
+        port = Port(name, layer, tensor.shape, tensor.format_text, lanes, beats, slot_width(tensor, self.shell))
+        port = replace(port, is_video=is_video(tensor, self.shell))
         if tensor.meaning:
             port = replace(port, scale=tensor.meaning.scale, zero_point=tensor.meaning.zero_point)
         return replace(port, slot_width=8, value_bytes=value_bytes) if self.shell.stream_width else port
@@ -66,6 +69,7 @@ class Draft:
     hardware: Hardware
     files: dict[str, bytes]
     products: int = 1  # Those of one sample, which tell how long a simulation takes.
+    small_cycles: tuple[int, int] | None = None  # The latency and the initiation interval of its small frame.
     placements: Mapping[Memory, Placement] = field(default_factory=dict)  # With those of the shell's memories.
     # GHDL's netlist loses the top level's comments and the order of each instance's ports, so Verilog takes these.
     comments: Mapping[str, str] = field(default_factory=dict)  # By the signal or the label that they precede.
@@ -76,10 +80,11 @@ class Draft:
         """It has no sources yet. `described` are fields of `Hardware`: the estimate, the ports and any regions."""
         network, target, top = request.network, request.target, f"{request.name}_top"
         hardware = Hardware(part=target.code, clock_mhz=target.clock_mhz, top=top, clock="aclk", **described)
-        stored = storage.content_of(network)
+        stored = storage.content_of(request.stored or network)
         layout = json.dumps([list(map(as_json, records)) for records in (hardware.ports, hardware.regions)])
         identity = hashlib.sha256(stored + layout.encode()).hexdigest()[:16]
         hardware = replace(hardware, identity=identity, formats_id=formats_id(network), is_stream=network.is_stream)
+        hardware = replace(hardware, is_video=request.shell.is_video, pixels_per_cycle=request.shell.pixels_per_cycle)
         return cls(request, hardware, {storage.NETWORK_FILE: stored})
 
     def add(self, files: dict[str, bytes], **described: Any) -> "Draft":

@@ -1,5 +1,6 @@
 -- The taps of a causal window on an endless signal. Each lane becomes TAPS lanes, the oldest first.
 -- A step takes WORDS beats. Of every STRIDE steps, it sends the one at PHASE. After a reset, the past is zero.
+-- Or a beat holds several STEPS, the oldest lowest, and then there is no stride.
 
 library ieee;
 use ieee.std_logic_1164.all;
@@ -14,6 +15,7 @@ entity fxnn_history is
     STRIDE   : positive;
     PHASE    : natural;
     WORDS    : positive;
+    STEPS    : positive := 1;
     LANES    : positive;
     WIDTH    : positive;
     STYLE    : string := "auto";
@@ -33,7 +35,8 @@ end entity fxnn_history;
 
 architecture rtl of fxnn_history is
   constant BEAT  : positive := LANES * WIDTH;
-  constant DEPTH : positive := DILATION * WORDS;  -- Beats from one tap to the next
+  constant DEPTH : natural  := DILATION * WORDS / STEPS;           -- Whole beats from one tap to the next,
+  constant REST  : natural  := DILATION mod STEPS * BEAT / STEPS;  -- and bits of a beat
 
   signal word                   : natural range 0 to WORDS - 1  := 0;
   signal step                   : natural range 0 to STRIDE - 1 := 0;
@@ -96,21 +99,57 @@ begin
   several_taps : if TAPS > 1 generate
     subtype past_type is std_logic_vector((TAPS - 1) * BEAT - 1 downto 0);
 
-    signal past             : past_type;
-    signal place, was_read  : natural range 0 to DEPTH - 1 := 0;
-    signal is_filled, known : std_logic                    := '0';
+    constant PLACES : positive := larger(DEPTH, 1);
+
+    signal past, later      : past_type;  -- For each tap, what it is now, and what it will be after DEPTH beats
+    signal place, was_read  : natural range 0 to PLACES - 1 := 0;
+    signal is_filled, known : std_logic                     := '0';
   begin
     -- A reset cannot clear the memory, so the past is masked until every place has been written.
-    all_taps <= newest & (past and (past'range => known));
+    whole_beats : if REST = 0 generate
+      all_taps <= newest & (past and (past'range => known));
+      later    <= all_taps(all_taps'high downto BEAT);
+    end generate whole_beats;
+
+    -- A tap begins with the last steps of the next tap's beat before.
+    within_beats : if REST > 0 generate
+      signal before    : past_type;
+      signal has_begun : std_logic := '0';
+    begin
+      delay : process (newest, past, known, before)
+        variable tap_beat : std_logic_vector(BEAT - 1 downto 0);
+      begin
+        tap_beat := newest;
+        all_taps(all_taps'high downto past'length) <= newest;
+        for tap in TAPS - 2 downto 0 loop
+          tap_beat := tap_beat(BEAT - REST - 1 downto 0) & before((tap + 1) * BEAT - 1 downto (tap + 1) * BEAT - REST);
+          later((tap + 1) * BEAT - 1 downto tap * BEAT) <= tap_beat;
+          if DEPTH > 0 then
+            tap_beat := past((tap + 1) * BEAT - 1 downto tap * BEAT) and (tap_beat'range => known);
+          end if;
+          all_taps((tap + 1) * BEAT - 1 downto tap * BEAT) <= tap_beat;
+        end loop;
+      end process delay;
+
+      keep : process (clk)
+      begin
+        if rising_edge(clk) then
+          if advance(1) = '1' then
+            before <= all_taps(all_taps'high downto BEAT) and (before'range => has_begun);
+          end if;
+          has_begun <= (has_begun or advance(1)) and not rst;
+        end if;
+      end process keep;
+    end generate within_beats;
 
     count : process (clk)
     begin
       if rising_edge(clk) then
         if advance(1) = '1' then
-          place     <= next_count(place, DEPTH);
+          place     <= next_count(place, PLACES);
           was_read  <= place;
           known     <= is_filled;
-          is_filled <= is_filled or to_logic(place = DEPTH - 1);
+          is_filled <= is_filled or to_logic(place = PLACES - 1);
         end if;
         if rst = '1' then
           place     <= 0;
@@ -119,12 +158,12 @@ begin
       end if;
     end process count;
 
-    in_registers : if DEPTH = 1 generate
+    in_registers : if DEPTH <= 1 generate
       shift : process (clk)
       begin
         if rising_edge(clk) then
           if advance(1) = '1' then
-            past <= all_taps(all_taps'high downto BEAT);
+            past <= later;
           end if;
         end if;
       end process shift;
@@ -145,7 +184,7 @@ begin
             past <= ram(place);
           end if;
           if advance(2) = '1' then
-            ram(was_read) <= all_taps(all_taps'high downto BEAT);
+            ram(was_read) <= later;
           end if;
         end if;
       end process remember;

@@ -50,6 +50,7 @@ package fxnn_pkg is
   function larger (a, b : integer) return integer;
   function smaller (a, b : integer) return integer;
   function choose (condition : boolean; if_true, if_false : integer) return integer;
+  function choose (condition : boolean; if_true, if_false : integer_array) return integer_array;
   function to_logic (condition : boolean) return std_logic;
 
   -- Fails unless the latency that a block is given is its own.
@@ -97,6 +98,14 @@ end package fxnn_pkg;
 
 package body fxnn_pkg is
   function choose (condition : boolean; if_true, if_false : integer) return integer is
+  begin
+    if condition then
+      return if_true;
+    end if;
+    return if_false;
+  end function choose;
+
+  function choose (condition : boolean; if_true, if_false : integer_array) return integer_array is
   begin
     if condition then
       return if_true;

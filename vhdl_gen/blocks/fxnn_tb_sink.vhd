@@ -17,7 +17,8 @@ entity fxnn_tb_sink is
     SAMPLES       : positive;
     LONGEST_STALL : positive;
     JAM           : positive;  -- The stall that follows the calm samples
-    SEED          : positive
+    SEED          : positive;
+    LINE_BEATS    : natural := 0  -- Of video
   );
   port (
     clk          : in  std_logic;
@@ -27,12 +28,14 @@ entity fxnn_tb_sink is
     tready       : out std_logic := '0';
     tdata        : in  std_logic_vector(WIDTH - 1 downto 0);
     tlast        : in  std_logic;
+    tuser        : in  std_logic := '0';
     received     : out natural := 0;  -- Whole samples
     failed       : out boolean := false
   );
 end entity fxnn_tb_sink;
 
 architecture simulation of fxnn_tb_sink is
+  constant PACKET : positive := choose(LINE_BEATS > 0, LINE_BEATS, BEATS);
 begin
   check : process (clk)
     file     source   : text;
@@ -62,8 +65,8 @@ begin
         end if;
         -- A beat is checked in every cycle of a stall, since it must not change or vanish.
         if (tvalid /= '0' or waiting) and reported /= taken / BEATS and
-          (tvalid /= '1' or tdata /= expected or tlast /= to_logic(taken mod BEATS = BEATS - 1) or
-          taken >= SAMPLES * BEATS) then
+          (tvalid /= '1' or tdata /= expected or tlast /= to_logic(taken mod PACKET = PACKET - 1) or
+          tuser /= to_logic(LINE_BEATS > 0 and taken mod BEATS = 0) or taken >= SAMPLES * BEATS) then
           reported := taken / BEATS;
           failed   <= true;
           say("mismatch in sample " & integer'image(reported) & ", beat " & integer'image(taken mod BEATS) &

@@ -17,6 +17,7 @@ entity fxnn_window is
     PAD_BEFORE : integer_array(0 to 1);
     PAD_AFTER  : integer_array(0 to 1);
     WIDTH      : positive;  -- Of a pixel
+    LEAST_OF   : natural := 0;  -- Pads with the least signed values of so many bits, in place of zeros
     STYLE      : string := "auto";
     LATENCY    : integer := ANY_LATENCY
   );
@@ -58,7 +59,7 @@ architecture rtl of fxnn_window is
   signal column_inside                 : boolean := PAD_BEFORE(1) = 0;
   signal in_image, offered, has_room   : std_logic;
   signal advance                       : std_logic_vector(1 to 2);
-  signal pixel                         : std_logic_vector(WIDTH - 1 downto 0);
+  signal pixel, padding                : std_logic_vector(WIDTH - 1 downto 0);
   signal strip                         : strip_type;
   signal strips                        : strip_array;
   signal completes, complete           : std_logic := '0';
@@ -71,6 +72,10 @@ begin
   in_ready      <= has_room and in_image;
   out_valid     <= shifted_valid and complete;
   shifted_ready <= out_ready or not complete;
+
+  each_bit : for place in padding'range generate
+    padding(place) <= to_logic(LEAST_OF > 0 and (place + 1) mod larger(LEAST_OF, 1) = 0);
+  end generate each_bit;
 
   control : entity work.fxnn_pipeline
     generic map (
@@ -90,7 +95,7 @@ begin
   begin
     if rising_edge(clk) then
       if advance(1) = '1' then
-        pixel         <= in_data and (in_data'range => in_image);
+        pixel         <= (in_data and (in_data'range => in_image)) or (padding and (padding'range => not in_image));
         strip_column  <= column;
         completes     <= to_logic(rows_to_go = 0 and columns_to_go = 0);
         column        <= next_count(column, ALL_COLUMNS);

@@ -9,6 +9,7 @@ from fxnn.network.integer import IntegerNetwork
 from fxnn.vhdl_gen.backends.interface import Request
 from fxnn.vhdl_gen.boards.board import Board
 from fxnn.vhdl_gen.boards.link import BITS_A_BYTE, Link
+from fxnn.vhdl_gen.manifest.schema import Hardware
 
 _LEAST_CYCLES_A_BIT = 8
 _SLOWER_BAUDS = (2_000_000, 1_000_000, 460_800, 115_200, 9600)
@@ -54,14 +55,18 @@ def with_link_counted(figures: Estimate, request: Request, board: Board) -> Esti
     return replace(figures, samples_per_second=rate, limited_by="link" if on_link > in_core else "core")
 
 
-def rate_text(figures: Estimate, is_stream: bool, is_on_board: bool) -> str:
+def unit_of(hardware: Hardware) -> str:
+    return "steps" if hardware.is_stream else "frames" if hardware.is_video or hardware.small_frame else "samples"
+
+
+def rate_text(figures: Estimate, unit: str, is_on_board: bool) -> str:
     """In whole sentences, for the command and the design's README."""
     target = Target.of(figures.part, figures.clock_mhz)
     clock = f"{target.reachable_mhz:g} MHz"
     if target.reachable_mhz < target.clock_mhz:
         clock += ", the most that this family reaches"
     assert figures.samples_per_second
-    rate = f"{rounded(figures.samples_per_second)} {'steps' if is_stream else 'samples'} a second"
+    rate = f"{rounded(figures.samples_per_second)} {unit} a second"
     if not is_on_board:
         return f"The core gives {rate} at {clock}."
     alone = rounded(target.reachable_mhz * 1e6 / figures.interval_cycles)

@@ -69,6 +69,8 @@ def pins_of(hardware: Hardware) -> list[Pin]:
         pins += [Pin(f"{name}_tdata", inward, port.bits)]
         if port.value_bytes:
             pins.append(Pin(f"{name}_tkeep", inward, port.lanes))
+        if port.is_video:
+            pins.append(Pin(f"{name}_tuser", inward))
         pins += [Pin(f"{name}_tlast", inward)]
         if inward:
             pins.append(Pin(f"{name}_misframed", False))

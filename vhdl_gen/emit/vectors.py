@@ -13,6 +13,7 @@ from fxnn.graph.primitives import WeightedSum
 from fxnn.graph.tensor import Tensor
 from fxnn.hardware.blocks.movement.ports import slot_bytes
 from fxnn.network.integer import IntegerNetwork
+from fxnn.vhdl_gen.emit.camera import as_sent
 from fxnn.vhdl_gen.manifest.schema import Hardware, Port
 
 WRITES_FILE = "writes.vec"
@@ -36,25 +37,40 @@ def as_codes(rows: np.ndarray, tensor: Tensor) -> np.ndarray:
 
 def beat_rows(codes: np.ndarray, tensor: Tensor, port: Port) -> np.ndarray:
     """The bytes of each beat. A sample starts a new beat, and zeros fill its last."""
+    if port.slot_width % 8:
+        bits = codes.reshape(-1, port.lanes, 1).astype(np.uint16) >> np.arange(port.slot_width, dtype=np.uint16) & 1
+        return np.packbits(bits.reshape(len(bits), -1), axis=1, bitorder="little")
     rows = as_bytes(codes, tensor)
     beat_bytes = port.bits // 8
     return np.pad(rows, ((0, 0), (0, port.beats * beat_bytes - rows.shape[1]))).reshape(-1, beat_bytes)
 
 
-def vector_batches(network: IntegerNetwork, data: Dataset, ports: Sequence[Port]) -> Iterator[dict[str, bytes]]:
-    """For each batch, the next part of each port's file. The ports are the inputs and then the outputs."""
-    tensors = network.graph.ports
+def vector_batches(
+    network: IntegerNetwork, data: Dataset, ports: Sequence[Port], faults: Sequence[str] = ()
+) -> Iterator[dict[str, bytes]]:
+    """For each batch, the next part of each port's file. The ports are the inputs and then the outputs.
+
+    A video input has a second file, with what a camera sends. `faults` tells how it breaks each of the first frames.
+    """
+    tensors, done = network.graph.ports, 0
     for batch in network.results(data, tensors):
         beats: dict[str, list[np.ndarray]] = defaultdict(list)
         for port, tensor, codes in zip(ports, tensors, batch):
             beats[port.name].append(beat_rows(codes, tensor, port).reshape(len(codes), port.beats, -1))
-        yield {
+        files = {
             f"{name}.vec": word_lines(np.hstack(own).reshape(-1, own[0].shape[-1]), 8) for name, own in beats.items()
         }
+        for port in (port for port in ports if port.is_input and port.is_video):
+            frames = enumerate(beats[port.name][0], done)
+            files[f"{port.name}_video.vec"] = b"".join(as_sent(frame, port, number, faults) for number, frame in frames)
+        done += len(batch[0])
+        yield files
 
 
-def vector_files(network: IntegerNetwork, data: Dataset, ports: Sequence[Port]) -> dict[str, bytes]:
-    batches = list(vector_batches(network, data, ports))
+def vector_files(
+    network: IntegerNetwork, data: Dataset, ports: Sequence[Port], faults: Sequence[str] = ()
+) -> dict[str, bytes]:
+    batches = list(vector_batches(network, data, ports, faults))
     return {file: b"".join(batch[file] for batch in batches) for file in batches[0]}
 
 
@@ -66,6 +82,11 @@ def stored_inputs(network: IntegerNetwork, folder: Path, ports: Sequence[Port]) 
         path = folder / f"{port.name}.vec"
         with reading(path.name, "test vectors", "Generate the design again."):
             digits = np.frombuffer(b"".join(path.read_bytes().split()), np.uint8) & 1
+            if port.slot_width % 8:
+                bits = digits.reshape(-1, port.bits)[:, ::-1][:, : port.lanes * port.slot_width]
+                codes = bits.reshape(-1, port.slot_width) @ (1 << np.arange(port.slot_width))
+                inputs.append(node.real_values(codes.reshape(-1, *node.shape)))
+                continue
             rows = np.packbits(digits.reshape(-1, port.bits), axis=1)[:, ::-1].reshape(-1, sum(sizes))
             inputs.append(node.real_values(as_codes(rows[:, sum(sizes[:index]) :], node.result)))
     return inputs

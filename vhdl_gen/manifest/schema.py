@@ -35,6 +35,7 @@ class Port:
     value_bytes: Count | None = None  # Only if the lanes are bytes, with a tkeep.
     scale: float | None = None
     zero_point: int | float | None = None
+    is_video: bool = False  # Its tuser starts a frame, and its tlast ends a line.
 
     @property
     def is_input(self) -> bool:
@@ -42,7 +43,13 @@ class Port:
 
     @property
     def bits(self) -> int:
-        return self.lanes * self.slot_width
+        """Whole bytes."""
+        return -(-self.lanes * self.slot_width // 8) * 8
+
+    @property
+    def packet_beats(self) -> int:
+        """From one tlast to the next."""
+        return self.beats // self.shape[0] if self.is_video else self.beats
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,15 @@ class BenchCycles:
     stall: int  # Of the longest random stall.
     patience: int  # Without a finished sample, after which the design counts as stuck.
     jam: int  # Of the stall that fills the design.
+
+
+@dataclass(frozen=True)
+class SmallFrame:
+    """What the testbench of a design for large frames runs: its top level in VHDL, with the generic SMALL_FRAME."""
+
+    ports: tuple[Port, ...]
+    top: Name
+    sources: tuple[Name, ...]  # In Verilog, which has no such generic, those of that netlist.
 
 
 @dataclass(frozen=True)
@@ -122,6 +138,10 @@ class Hardware:
     is_long: bool = False  # The run of its own vectors is worth compiling for speed.
     ports: tuple[Port, ...] = ()  # The inputs, and then the outputs.
     is_stream: bool = False
+    is_video: bool = False
+    pixels_per_cycle: int = 0  # Or steps. With zero, the multipliers set the pace.
+    small_frame: SmallFrame | None = None
+    is_small: bool = False  # Only of what `benched` gives.
     identity: str | None = None  # A hash of all that a host relies on.
     formats_id: int | None = None
     pins_network: bool = True  # The digest of network.fxnn must be as written. Otherwise the vectors judge that file.
@@ -152,6 +172,14 @@ class Hardware:
         return [
             replace(first[name], beats=sum(port.beats for port in self.ports if port.name == name)) for name in names
         ]
+
+    @property
+    def benched(self) -> "Hardware":
+        """As its testbench runs it."""
+        if not (small := self.small_frame):
+            return self
+        sources = small.sources or self.sources
+        return replace(self, ports=small.ports, top=small.top, sources=sources, small_frame=None, is_small=True)
 
     @property
     def wrapped(self) -> "Hardware":

@@ -7,8 +7,10 @@ from fxnn._support.publishing import digest
 from fxnn.data.dataset import Dataset
 from fxnn.network.formats_id import formats_id
 from fxnn.network.integer import IntegerNetwork
+from fxnn.network.quantized import at_size
 from fxnn.network.storage import NETWORK_FILE, load
 from fxnn.vhdl_gen.emit.vectors import stored_inputs, vector_files
+from fxnn.vhdl_gen.framing import as_in
 from fxnn.vhdl_gen.manifest.reading import read_design
 from fxnn.vhdl_gen.manifest.schema import Hardware
 
@@ -16,7 +18,8 @@ from fxnn.vhdl_gen.manifest.schema import Hardware
 def check_vectors(folder: Path) -> None:
     manifest = read_design(folder)
     counts = {name: entry.lines for name, entry in manifest.files.items() if entry.lines}
-    counts |= {f"{port.name}.vec": manifest.hardware.samples * port.beats for port in manifest.hardware.streams}
+    hardware = manifest.hardware.benched
+    counts |= {f"{port.name}.vec": hardware.samples * port.beats for port in hardware.streams if hardware.samples}
     for name, count in counts.items():
         with reading(folder / name, "test vectors", "Generate the design again."):
             found = len((folder / name).read_bytes().split())
@@ -37,11 +40,11 @@ def check_image(folder: Path) -> None:
 
 
 def checked_network(folder: Path, uses_stored_vectors: bool = False) -> IntegerNetwork:
-    """The design's network, which is a stream's if the design is."""
+    """The design's network, as the design takes its samples."""
     manifest, network = read_design(folder), load(folder / NETWORK_FILE)
     hardware = manifest.hardware
     check_image(folder)
-    network = network.as_stream if hardware.is_stream else network
+    network = as_in(network, hardware)
     if manifest.files[NETWORK_FILE].sha256 == digest(folder / NETWORK_FILE):
         return network
     stated = [(port.shape, port.format) for port in hardware.ports]
@@ -56,6 +59,8 @@ def checked_network(folder: Path, uses_stored_vectors: bool = False) -> IntegerN
 
 
 def _gives_stored_results(folder: Path, network: IntegerNetwork, hardware: Hardware) -> bool:
+    hardware = hardware.benched
+    network = at_size(network, hardware.ports[0].shape)
     data = Dataset(tuple(stored_inputs(network, folder, hardware.ports)), tuple(network.input_shapes))
     files = vector_files(network, data, hardware.ports)
     return all((folder / name).read_bytes().split() == content.split() for name, content in files.items())

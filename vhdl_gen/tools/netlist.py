@@ -50,7 +50,7 @@ def _one_text(folder: Path, hardware: Hardware) -> str:
 
 
 def ghdl_netlist(folder: Path, hardware: Hardware) -> str:
-    options = [*VHDL_2008, "--out=verilog", "--no-formal"]
+    options = [*VHDL_2008, "--out=verilog", "--no-formal", *(["-gSMALL_FRAME=true"] if hardware.is_small else [])]
     text = run(folder, "ghdl", "--synth", *options, *hardware.sources, "-e", hardware.top)
     start = re.search(r"^module ", text, re.MULTILINE)
     if not start:

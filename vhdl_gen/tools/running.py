@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sysconfig
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -46,8 +46,12 @@ def run(
     may_fail: bool = False,
     environment: dict[str, str] | None = None,
     until: str | None = None,
+    follow: Callable[[str], None] | None = None,
 ) -> str:
-    """What the command printed on both streams. It is ended early if it prints the words `until`."""
+    """What the command printed on both streams. It is ended early if it prints the words `until`.
+
+    `follow` is called with each line as it comes.
+    """
     program = command[0] if command[0].startswith("./") else need(command[0])
     with subprocess.Popen(
         [program, *command[1:]],
@@ -60,7 +64,7 @@ def run(
         errors="replace",
     ) as process:
         try:
-            printed = _printed_until(process, until) if until else process.communicate()[0]
+            printed = _printed_until(process, until, follow) if until or follow else process.communicate()[0]
         except BaseException:
             end_with_descendants(process)
             raise
@@ -69,11 +73,13 @@ def run(
     return printed
 
 
-def _printed_until(process: subprocess.Popen, words: str) -> str:
+def _printed_until(process: subprocess.Popen, words: str | None, follow: Callable[[str], None] | None) -> str:
     lines = []
     for line in process.stdout or ():
         lines.append(line)
-        if words in line:
+        if follow:
+            follow(line)
+        if words and words in line:
             end_with_descendants(process)
             break
     process.wait()

@@ -2,8 +2,10 @@
 
 import shutil
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
+from fxnn._support.progress import note_step
 from fxnn.engine.program import usable_cores
 from fxnn.vhdl_gen.emit.pins import template_values
 from fxnn.vhdl_gen.emit.rendering import render
@@ -36,11 +38,19 @@ def run_icarus(folder: Path, hardware: Hardware, generics: dict[str, int], more:
 
 def run_verilator(folder: Path, hardware: Hardware, generics: dict[str, int]) -> str:
     need("verilator")
+    note_step("compiling")
     write_netlist(folder, hardware)
-    bench = hardware.bench if hardware.language == "verilog" else verilog_bench(folder, hardware)
+    bench = hardware.bench if hardware.language == "verilog" and hardware.bench else verilog_bench(folder, hardware)
     settings = ["-DFXNN_OUTSIDE_CLOCK", *(f"-G{name}={value}" for name, value in generics.items())]
     program = build_with_verilator(folder, str(hardware.testbench), render("main.cpp"), *bench, *settings)
-    return run(folder, program, may_fail=True)
+    return run(folder, program, may_fail=True, follow=partial(_note_progress, hardware, generics["SAMPLES"]))
+
+
+def _note_progress(hardware: Hardware, samples: int, line: str) -> None:
+    """The testbench says how many beats have come from the first output."""
+    if line.startswith("progress "):
+        beats = next(port.beats for port in hardware.streams if not port.is_input)
+        note_step(f"{int(line.split()[1]) / beats / samples:.0%} of {samples:,} samples")
 
 
 def verilog_bench(folder: Path, hardware: Hardware) -> tuple[str, ...]:

@@ -9,16 +9,20 @@ from pathlib import Path
 import numpy as np
 
 from fxnn._support.diagnostics import note
-from fxnn._support.errors import CheckError, FxnnError, check_choice, located, warn
+from fxnn._support.errors import CheckError, FxnnError, check_choice, check_count, located, warn
+from fxnn._support.progress import reporting
 from fxnn.data.dataset import Dataset
-from fxnn.exporters.network import sample_inputs
+from fxnn.exporters.network import random_values, sample_inputs
 from fxnn.exporters.writers.memory_files import word_lines
 from fxnn.network.integer import IntegerNetwork
-from fxnn.network.stream import in_blocks
+from fxnn.network.quantized import at_size
+from fxnn.network.storage import NETWORK_FILE, load
 from fxnn.vhdl_gen.emit.constants import digest
 from fxnn.vhdl_gen.emit.rendering import render
 from fxnn.vhdl_gen.emit.vectors import stored_inputs, vector_batches
+from fxnn.vhdl_gen.framing import as_in, cut_to_fit, samples_as_built
 from fxnn.vhdl_gen.manifest.schema import Hardware
+from fxnn.vhdl_gen.testbench import bench_cycles_for
 from fxnn.vhdl_gen.tools.completeness import check_vectors, checked_network
 from fxnn.vhdl_gen.tools.gates.netlist import Gates
 from fxnn.vhdl_gen.tools.gates.simulation import gate_simulator, synthesized
@@ -27,6 +31,7 @@ from fxnn.vhdl_gen.tools.running import last_lines, working_copy
 from fxnn.vhdl_gen.tools.simulators import run_ghdl, run_icarus, run_verilator
 
 _LONG_RUN_PRODUCTS = 400_000
+_FRAMES_TO_TIME, _MOST_FRAMES = 3, 16
 _SAMPLES_TO_FILL, _GATE_CYCLES = 64, 500_000
 
 
@@ -41,11 +46,13 @@ class Verification:
     first_difference: str | None = None
     stage_cycles: tuple[int, ...] = ()  # Of the backpropagation machine.
     gates: Gates | None = None
+    small_frame: tuple[int, ...] | None = None  # The shape of the samples, if it is not the design's own.
 
     def __bool__(self) -> bool:
         return not (self.mismatches or self.first_difference)
 
 
+@reporting("Simulating")
 def verify(
     folder: Path,
     samples: int | None = None,
@@ -54,16 +61,21 @@ def verify(
     seed: int = 0,
     reload: IntegerNetwork | None = None,
     gates: bool = False,
+    whole_frame: bool = False,
 ) -> Verification:
     """Runs the stored samples, or `data`. If more are asked for than are stored, the rest are random.
 
     With `reload`, the testbench first loads that network's weights, and expects its results.
     With `gates`, it runs the netlist that `synth` makes.
+    A design for large frames runs a small one, or with `whole_frame` its own, in Verilator.
     """
     with working_copy(folder) as (scratch, hardware):
         simulator = "icarus" if simulator == "iverilog" else simulator
         other = None
         with located(folder):
+            if hardware.ports and (not hardware.samples or (whole_frame and hardware.small_frame)):
+                hardware, simulator = _for_whole_frames(hardware, simulator), "verilator"
+            hardware = hardware.benched
             if reload and hardware.npu:
                 other, reload = reload.as_stream if hardware.is_stream else reload, None
                 hardware = load_other_network(scratch, hardware, other)
@@ -76,8 +88,11 @@ def verify(
         if gates and not (samples or hardware.npu) and data is None and hardware.estimate:
             samples = max(hardware.samples, min(_SAMPLES_TO_FILL, _GATE_CYCLES // hardware.estimate.interval_cycles))
         network = other or checked_network(folder, data is None and (samples or 0) <= hardware.samples)
-        if network.framed and data is not None:
-            data = in_blocks(network.framed, data)
+        if data is not None:
+            data = samples_as_built(data, network if other else load(folder / NETWORK_FILE), network)
+        if hardware.is_small:
+            network, reload = at_size(network, hardware.ports[0].shape), reload and as_in(reload, hardware)
+            data = data and (cut_to_fit(data, network) or data)
         chosen = chosen_samples(network, scratch, hardware, samples, data)
         layers = dict(zip(network.graph.layers, (reload or network).graph.layers))
         if reload:
@@ -85,7 +100,9 @@ def verify(
                 prepare_reload(scratch, hardware, network, reload)
             network = reload
         # The stored results are the user's to edit, so they are replaced only along with the inputs.
-        if reload or data is not None or len(chosen) > hardware.samples:
+        # A video's broken frames are part of one sequence.
+        is_another = len(chosen) != hardware.samples if hardware.is_video else len(chosen) > hardware.samples
+        if reload or data is not None or is_another:
             _write_vectors(scratch, network, chosen, hardware)
         generics = {"SAMPLES": len(chosen), "SEED": seed % 2_000_000_000 + 1}
         if (
@@ -103,13 +120,24 @@ def verify(
         result, wrong = _result(printed, len(chosen))
         if covered and not hardware.npu and "the design is full" not in printed:
             covered = replace(covered, not_simulated=("a standstill of every layer, which takes more samples",))
-        result = replace(result, gates=covered)
+        result = replace(result, gates=covered, small_frame=hardware.ports[0].shape if hardware.is_small else None)
+        if flag := re.search(r"^wrong flag before sample (\d+)", printed, re.MULTILINE):
+            return replace(result, first_difference=f"Before sample {flag[1]}, `misframed` is wrong.")
         if not wrong:
             return replace(result, first_difference=_edited_parameters(scratch, hardware))
         first_wrong = min(*wrong, len(chosen) - 1)
         start = 0 if network.is_stream else first_wrong  # In a stream, all that came before plays a part.
         cause = _first_difference(scratch, hardware, network, chosen.take(np.arange(start, first_wrong + 1)), layers)
     return replace(result, first_difference=f"In sample {min(wrong)}, {cause}")
+
+
+def _for_whole_frames(hardware: Hardware, simulator: str | None) -> Hardware:
+    """It has no stored samples, and no testbench but the one that is written for Verilator."""
+    if simulator not in (None, "verilator"):
+        raise FxnnError(f"a whole frame would take {simulator} hours. Leave out --simulator, to run it in Verilator.")
+    assert hardware.estimate
+    cycles = bench_cycles_for(hardware.estimate.latency_cycles or 0, hardware.estimate.interval_cycles)
+    return replace(hardware, small_frame=None, samples=0, bench=(), bench_cycles=cycles, probes={})
 
 
 def _on_own_vectors(
@@ -148,7 +176,10 @@ def _edited_parameters(scratch: Path, hardware: Hardware) -> str | None:
 def _is_long(hardware: Hardware, samples: int) -> bool:
     figures = hardware.estimate
     assert figures
-    return samples * figures.interval_cycles * (figures.multipliers + 8) > _LONG_RUN_PRODUCTS
+    interval = (
+        hardware.bench_cycles.stall // 2 if hardware.is_small and hardware.bench_cycles else figures.interval_cycles
+    )
+    return samples * interval * (figures.multipliers + 8) > _LONG_RUN_PRODUCTS
 
 
 def chosen_samples(
@@ -158,11 +189,22 @@ def chosen_samples(
         if not len(data):
             raise FxnnError(f"{data.source} has no samples to run.")
         return data.take(np.arange(min(count or len(data), len(data))))
+    if not hardware.samples:
+        return _random_frames(network, count or _FRAMES_TO_TIME)
     inputs = stored_inputs(network, scratch, hardware.ports)
     missing = (count or 0) - len(inputs[0])
     if missing > 0:
         inputs = [np.concatenate(parts) for parts in zip(inputs, sample_inputs(network, None, missing).inputs)]
     return Dataset(tuple(x[:count] for x in inputs), tuple(network.input_shapes))
+
+
+def _random_frames(network: IntegerNetwork, count: int) -> Dataset:
+    check_count("for whole frames, the number of samples", count, 1, _MOST_FRAMES)
+    random = np.random.default_rng(0)
+    inputs = (
+        [random_values(node, 1, random).astype(np.float32) for _ in range(count)] for node in network.graph.inputs
+    )
+    return Dataset(tuple(map(np.concatenate, inputs)), tuple(network.input_shapes))
 
 
 def _write_vectors(scratch: Path, network: IntegerNetwork, data: Dataset, hardware: Hardware) -> None:

@@ -11,6 +11,8 @@ from fxnn._support.errors import CheckError, FxnnError
 from fxnn.vhdl_gen.backends.interface import Draft
 from fxnn.vhdl_gen.emit.constants import digest
 from fxnn.vhdl_gen.emit.pins import Pin, pins_of
+from fxnn.vhdl_gen.manifest.schema import Hardware, SmallFrame
+from fxnn.vhdl_gen.testbench import bench_text
 from fxnn.vhdl_gen.tools.netlist import ghdl_netlist, with_styles
 from fxnn.vhdl_gen.tools.running import allow_a_large_stack
 from fxnn.vhdl_gen.verilog.modules import Instance, Module, read_modules
@@ -23,7 +25,7 @@ _LONGEST_MODULE_NAME = 100
 def in_verilog(draft: Draft) -> Draft:
     hardware, name = draft.hardware, draft.request.name
     top, serial, pins = hardware.top, hardware.serial, pins_of(hardware)
-    modules = _named_by_place(read_modules(_netlist(draft)), name, top, hardware.wrapped.top)
+    modules = _named_by_place(read_modules(_netlist(draft, hardware.wrapped)), name, top, hardware.wrapped.top)
     for module in modules.values():
         tidy(module)
     _order_like_the_vhdl(modules[top], pins, draft.port_orders)
@@ -39,7 +41,11 @@ def in_verilog(draft: Draft) -> Draft:
     for file, (role, names) in groups.items():
         texts = [module_text(modules[each], comments if each == top else {}) for each in names]
         files[file] = draft.render("verilog/modules.v", role=role, modules=texts)
-    files[f"{name}_tb.v"] = draft.render("verilog/tb.v")
+    if small := hardware.small_frame:
+        small = replace(small, top=f"{name}_small_top", sources=(f"{name}_small.v",))
+        files |= _small_frame_files(draft, small)
+        hardware = replace(hardware, small_frame=small)
+    files[f"{name}_tb.v"] = bench_text(replace(draft, hardware=hardware), "verilog/tb.v")
     template = instance_lines(Instance(top, name + "_network", {pin.name: pin.name for pin in pins}))
     files[f"{top}.veo"] = draft.render("verilog/instance.veo", lines=template)
     memories = {file: content for module in modules.values() for file, content in memory_files(module).items()}
@@ -51,13 +57,25 @@ def in_verilog(draft: Draft) -> Draft:
     return replace(draft, files=files | memories | kept, hardware=replace(hardware, parameters=parameters))
 
 
-def _netlist(draft: Draft) -> str:
+def _small_frame_files(draft: Draft, small: SmallFrame) -> dict[str, bytes]:
+    """A netlist has no generics, so the testbench gets a second one."""
+    top, prefix = draft.hardware.top, small.top.removesuffix("_top")
+    modules = _named_by_place(read_modules(_netlist(draft, draft.hardware.benched)), prefix, top, top)
+    modules[top].name = small.top
+    for module in modules.values():
+        tidy(module)
+    texts = [module_text(module, {}) for module in modules.values()]
+    memories = {file: content for module in modules.values() for file, content in memory_files(module).items()}
+    return {small.sources[0]: draft.render("verilog/modules.v", role="small", modules=texts)} | memories
+
+
+def _netlist(draft: Draft, hardware: Hardware) -> str:
     allow_a_large_stack()
     with tempfile.TemporaryDirectory(prefix="fxnn-") as scratch:
         for file, content in draft.files.items():
             Path(scratch, file).write_bytes(content)
         try:
-            return with_styles(ghdl_netlist(Path(scratch), draft.hardware.wrapped), draft.hardware)
+            return with_styles(ghdl_netlist(Path(scratch), hardware), draft.hardware)
         except CheckError as error:
             raise FxnnError(f"the design cannot be turned into Verilog; leave out --language. {error}") from error
 

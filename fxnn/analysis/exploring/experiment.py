@@ -15,6 +15,7 @@ from fxnn.analysis.measuring.metrics import metric_of
 from fxnn.analysis.quantizing.quantize import request_for
 from fxnn.analysis.quantizing.request import Request
 from fxnn.analysis.quantizing.samples import Samples
+from fxnn.analysis.reports.images import comparisons
 from fxnn.analysis.reports.page import Subject
 from fxnn.analysis.results import Evaluation, with_diagnostics
 from fxnn.config.scopes import Config
@@ -24,7 +25,9 @@ from fxnn.hardware.demands import Demand
 from fxnn.hardware.estimates import estimate
 from fxnn.hardware.planning import fits_on_chip, plan
 from fxnn.hardware.targets.target import Target
+from fxnn.model.heads import for_output
 from fxnn.model.model import Model
+from fxnn.model.settling import sized_for
 from fxnn.network.origin import Origin
 from fxnn.network.quantized import QuantizedNetwork
 from fxnn.quantizer.calibrating.input_encoding import encoded_calibration
@@ -53,7 +56,7 @@ class Experiment:
         model, config = request.model, request.config
         assert samples.calibrating is not None and samples.testing is not None
         evaluator = Evaluator(model, samples.testing, output_kind(model, config), expects, request.metric)
-        calibration = calibrate_for(model, config, samples.calibrating, request.seed)
+        calibration = calibrate_for(sized_for(model, samples.calibrating), config, samples.calibrating, request.seed)
         return cls(model, calibration, evaluator, request.threads, diagnostics=samples.diagnostics)
 
     def tested_on(self, testing: Dataset) -> "Experiment":
@@ -78,14 +81,17 @@ class Experiment:
         return digest.hexdigest()
 
     def network(self, config: Config) -> QuantizedNetwork:
-        network = build_network(self.model, config, self.calibration, self.earlier)
+        small = sized_for(self.model, self.calibration.data)
+        network = build_network(small, config, self.calibration, self.earlier).with_model(self.model)
         diagnostics = self.diagnostics + network.diagnostics
         origin = Origin.of(config, self.calibration.seed, self.calibration.data)
         return replace(network, diagnostics=diagnostics, contract=self.evaluator.data.contract, origin=origin)
 
     def subject(self, network: QuantizedNetwork) -> Subject:
-        calibration = encoded_calibration(self.evaluator.float_model, network.encodings, self.calibration)
-        return Subject(network, self.evaluator.examine(network, self.threads), calibration)
+        small = for_output(sized_for(self.model, self.calibration.data), self.evaluator.output)
+        calibration = encoded_calibration(small, network.encodings, self.calibration)
+        result = self.evaluator.examine(network, self.threads)
+        return Subject(network, result, calibration, comparisons(network, self.evaluator))
 
     def measure(self, config: Config) -> Evaluation:
         network = self.network(config)

@@ -29,6 +29,8 @@ from fxnn.data.dataset import Dataset, fingerprints
 from fxnn.data.moments import Moments
 from fxnn.model.heads import for_output, head_of, winners
 from fxnn.model.model import Model
+from fxnn.model.patching import in_patches
+from fxnn.model.settling import sized_for
 from fxnn.network.network import Network, unwrapped
 from fxnn.network.quantized import QuantizedNetwork, as_quantized
 
@@ -79,6 +81,7 @@ class Evaluator:
         """If it `expects`, results on class labels have an expected accuracy drop too."""
         if not len(data):
             raise FxnnError(f"{data.source} has no samples to evaluate on.")
+        model = sized_for(model, data)
         self.model, self.data, self.output, self.metric = model, data, output, metric
         self.float_model = for_output(model, output)
         has_head = any(head_of(model, name) for name in model.outputs)
@@ -142,18 +145,19 @@ class Evaluator:
         self, network: QuantizedNetwork, threads: int | None = None, answers: Sequence[np.ndarray] = ()
     ) -> Evaluation:
         """Measures, looks inside, and judges."""
-        result = self.measure(network, threads, answers)
-        model = network.plan.computed
-        data = network.for_decoding(self.data)
+        result, whole = self.measure(network, threads, answers), network
+        data = in_patches(self.model, self.data, seed=0)
+        network = network.sized_for(data)
+        model, data = network.plan.computed, network.for_decoding(data)
         layers = diagnose(network, model, data, threads)
         poor = None if network.is_tflites_own else self.shortfall(result)
         dropped = poor or result.worst_loss > _LOSS_WORTH_EXPLAINING
         findings = find_faults(network, model, data, layers) if dropped and not network.tuning else []
         result = replace(result, layers=tuple(layers), findings=tuple(findings))
         if (poor or doubts_of(result)) and (is_outlier := find_outliers(self.model, self.data)).any():
-            return self._apart_from_outliers(result, is_outlier, network, threads)
+            return self._apart_from_outliers(result, is_outlier, whole, threads)
         if poor:
-            result = with_diagnostics(result, explained(poor, network, result, self.data))
+            result = with_diagnostics(result, explained(poor, whole.sized_for(self.data), result, self.data))
         return with_diagnostics(result, *overflow_doubts(network, layers))
 
     def _apart_from_outliers(
@@ -184,6 +188,7 @@ class Evaluator:
         weights_only: bool = False,
     ) -> Evaluation:
         """`answers` are each output's codes as hardware gave them, to take the emulator's place."""
+        bit_operations, network = network.graph.bit_operations, network.sized_for(self.data)
         tensors = network.graph.outputs
         results: Iterator
         if weights_only:
@@ -209,7 +214,7 @@ class Evaluator:
                 samples=len(self.data),
                 calibration_samples=seen,
                 parameter_bits=network.parameter_bits,
-                bit_operations=network.graph.bit_operations,
+                bit_operations=bit_operations,
                 is_reliable=doubt is None,
                 weak_classes=weak_classes(task, np.asarray(total["by_class"])) if task.classes else (),
                 **_figures(total),

@@ -46,7 +46,7 @@ def _task_of(model: Model, data: Dataset, index: int, output: str) -> Task:
     labels = None if data.labels is None else data.labels[index]
     classes = 2 if shape == (1,) and head == "sigmoid" else shape[-1]
     # A filter also gives a signal of its input's shape, and a model of any length is taken for one.
-    is_filter = model.is_stateful or any(axis is not None for axis in model.open_axes)
+    is_filter = model.is_stateful or model.open_frame or any(axis is not None for axis in model.open_axes)
     like_input = head not in SOFTMAXES and shape == model.input_shapes[0] and shape != (1,) and not is_filter
     if labels is None:
         is_evident = math.prod(shape) > _FEW_OUTPUTS and len(shape) != 2
@@ -74,7 +74,10 @@ def _task_of(model: Model, data: Dataset, index: int, output: str) -> Task:
         if head is None and np.array_equal(np.unique(labels), (0, 1)) and _strays_below_zero(model, data, index):
             return Task(2, labels.reshape(-1).astype(np.int32), gives_logit=True)
     if size == math.prod(shape) and not is_text:
-        return _task_with_target_for_each_output(labels.reshape(-1, *shape), shape, head)
+        targets = labels.reshape(-1, *shape)
+        if len(shape) == 3 and data.contract.scaling != (1, 0) and head not in SOFTMAXES:
+            targets = _on_the_scale_of_the_outputs(targets, model, data, index)
+        return _task_with_target_for_each_output(targets, shape, head)
     if like_input and (len(shape) > 1 or len(np.unique(labels)) < shape[0] / 2):
         return Task(reconstructs=True)
     if size != math.prod(shape[:-1]) or classes < 2:
@@ -90,6 +93,15 @@ def _task_of(model: Model, data: Dataset, index: int, output: str) -> Task:
             f"are the whole numbers 0 to {classes - 1}. {remedy}"
         )
     return Task(classes, numbers.astype(np.int32).reshape(-1, *shape[:-1]), names=names)
+
+
+def _on_the_scale_of_the_outputs(images: np.ndarray, model: Model, data: Dataset, index: int) -> np.ndarray:
+    """Target images may be stored as the inputs are, and then take their scale and offset too."""
+    scale, offset = map(np.float32, data.contract.scaling)
+    some = data.take(np.arange(min(len(data), max(_VALUES // model.size, 1))))
+    outputs, stored = model.run_many(next(some.batches(len(some))))[index], images[some.row_numbers]
+    is_scaled = np.abs(stored * scale + offset - outputs).mean() < np.abs(stored - outputs).mean()
+    return images * scale + offset if is_scaled else images
 
 
 def _some_outputs(model: Model, data: Dataset, index: int) -> list[np.ndarray]:

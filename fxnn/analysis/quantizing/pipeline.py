@@ -16,6 +16,9 @@ from fxnn.analysis.quantizing.widening import needed_widths, widening_note
 from fxnn.config.settings import Settings
 from fxnn.data.dataset import Dataset
 from fxnn.model.heads import for_output
+from fxnn.model.model import Model
+from fxnn.model.patching import for_patches
+from fxnn.model.settling import sized_for
 from fxnn.network.origin import Origin
 from fxnn.network.quantized import QuantizedNetwork
 from fxnn.quantizer.calibrating.reuse import ChosenLayers
@@ -59,6 +62,7 @@ class Pipeline:
     def network(self) -> QuantizedNetwork:
         """Before its check."""
         network, more = self._like(self.request.like) if self.request.like else self._chosen()
+        network = network.with_model(self.request.model)
         diagnostics = (*self._as_read, *self.samples.diagnostics, *network.diagnostics, *more)
         origin = Origin.of(self.request.config, self.request.seed, self.samples.calibrating)
         return replace(network, diagnostics=diagnostics, contract=self.samples.contract, origin=origin)
@@ -67,11 +71,17 @@ class Pipeline:
     def result(self) -> Checked:
         request, network = self.request, self.network
         if self.samples.testing is None and self._has_ranges:
-            network = replace(network, verdict=synthetic_verdict(network, self._probes(seed=2)))
+            network = replace(network, verdict=synthetic_verdict(network.with_model(self._model), self._probes(seed=2)))
         # Formats that fxnn chose for these very samples hold them.
         stated = (own.input_request.complete or own.accumulator or own.overflow for own in self._settings.values())
         is_fitted = request.data is None and not (request.like or request.model.is_quantized or any(stated))
         return checked(network, self.samples.testing, request, may_overflow=not is_fitted)
+
+    @cached_property
+    def _model(self) -> Model:
+        """At the size for which its formats are chosen."""
+        model, data = self.request.model, self.samples.calibrating
+        return for_patches(model) if data is None else sized_for(model, data)
 
     @cached_property
     def _settings(self) -> dict[str, Settings]:
@@ -95,12 +105,12 @@ class Pipeline:
 
     def _probes(self, seed: int) -> list[Dataset]:
         """Those that set the ranges have the seed 0, so other seeds give fresh ones."""
-        model = self.request.model
+        model = self._model
         ranges = stated_ranges(model, self._settings)
         return list(filter(None, (probes(model, ranges, seed), likely_inputs(model, ranges, seed))))
 
     def _chosen(self) -> tuple[QuantizedNetwork, tuple[Diagnostic, ...]]:
-        model, config, data = self.request.model, self.request.config, self.samples.calibrating
+        model, config, data = self._model, self.request.config, self.samples.calibrating
         calibration: Calibration | None = None
         notes: tuple[Diagnostic, ...] = ()
         if data is not None:
@@ -139,4 +149,6 @@ class Pipeline:
         request = self.request
         if old.takes_raw_input and not replace(old, contract=self.samples.contract).takes_raw_input:
             raise FxnnError(f"the earlier network has {old.contract.scaling_flags} folded in. Give no other.")
-        return network_like(request.model, old, request.config, self.samples.calibrating, request.seed), ()
+        if old.model.open_frame or old.input_shapes == request.model.input_shapes:
+            old = old.with_model(old.model.at_size(self._model.input_shapes[0]))
+        return network_like(self._model, old, request.config, self.samples.calibrating, request.seed), ()

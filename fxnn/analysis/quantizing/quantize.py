@@ -1,5 +1,6 @@
 """The library's `quantize`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from fxnn._support.errors import warn
@@ -12,7 +13,7 @@ from fxnn.config.scopes import Config
 from fxnn.data.batches import first_batch, is_loader
 from fxnn.data.dataset import Dataset
 from fxnn.formats.fixed import Fixed
-from fxnn.model.model import settled_for, with_samples
+from fxnn.model.settling import settled_for, with_input_shape, with_samples
 from fxnn.network.network import Network, unwrapped
 from fxnn.network.quantized import as_quantized
 from fxnn.quantizer.calibrating.statistics.samples import most_samples
@@ -34,7 +35,9 @@ def quantize(
     scaling: str | None = None,
     output: str | None = None,
     raw_input: bool = False,
+    pixel_bits: int | None = None,
     input_range: str | tuple[float, float] | None = None,
+    input_shape: str | Sequence[int] | None = None,
     seed: int = 0,
     like: Network | None = None,
     calibration: Any = None,
@@ -51,8 +54,9 @@ def quantize(
     `bits` is the width of weights and hidden activations; `precision` instead sets one format everywhere. With no
     width, they have 8 bits, and the few that limit the result more. `weight_bits` can also name symmetric levels:
     "binary", "ternary" or "odd2". These arguments replace the model scope of `config`, and no other scope.
-    `method`, `scaling`, `output` and `input_range` are the settings of those names. With `raw_input`, the input's
-    codes are the integers of the file that `load_data` read.
+    `method`, `scaling`, `output`, `pixel_bits` and `input_range` are the settings of those names. With
+    `raw_input`, the input's codes are the integers of the file that `load_data` read. `input_shape` is as for
+    `load_model`.
     With `like`, an earlier network of the same architecture, all stays as in that one but weights and biases.
     With `stream`, the samples are frames of one signal, and states go on from each to the next.
     A model that came quantized keeps its own integers, unless widths are given. `x` then serves only for what its
@@ -61,7 +65,8 @@ def quantize(
     If the network is ruined, or loses over `max_loss`, it is still returned, with a warning and one of its
     `diagnostics` of the severity "ruin". With labelled samples, a `metric` as for `evaluate` judges that.
     """
-    settings = {"method": method, "scaling": scaling, "output": output, "input_range": input_range}
+    settings: dict[str, Any] = {"method": method, "scaling": scaling, "output": output, "input_range": input_range}
+    settings["pixel_bits"] = pixel_bits
     chosen = with_arguments(config, bits, weight_bits, activation_bits, precision, raw_input, **settings)
     if calibration is None and not isinstance(x, Dataset):
         x, calibration = None, x
@@ -72,6 +77,7 @@ def quantize(
         x,
         None,
         calibration,
+        input_shape,
         like=old,
         is_stream=stream,
         max_loss=max_loss,
@@ -83,7 +89,9 @@ def quantize(
     return Network(network)
 
 
-def request_for(source: Any, config: Config, x: Any, y: Any, calibration: Any, **more: Any) -> Request:
+def request_for(
+    source: Any, config: Config, x: Any, y: Any, calibration: Any, input_shape: Any = None, **more: Any
+) -> Request:
     """From the library's arguments. A network, given as the model, brings its input contract along."""
     example = calibration if x is None else x
     if is_module(source) and is_loader(example):  # Its first batch shows the module's input, and must not be lost.
@@ -91,6 +99,7 @@ def request_for(source: Any, config: Config, x: Any, y: Any, calibration: Any, *
         x, calibration = (None, loader) if x is None else (loader, calibration)
         example = [batch]
     model, data = float_model_of(source, example), None
+    model = model if input_shape is None else with_input_shape(model, input_shape)
     if x is not None:
         model, data = with_samples(model, x, y)
     if calibration is not None:

@@ -15,10 +15,13 @@ from fxnn.analysis.quantizing.selection import chosen_samples
 from fxnn.data.contract import InputContract
 from fxnn.data.dataset import Dataset
 from fxnn.model.model import Model
+from fxnn.model.patching import in_patches, takes_patches
+from fxnn.model.settling import sized_for
 from fxnn.quantizer.calibrating.statistics.samples import most_samples
 from fxnn.quantizer.quantize import input_ranges, output_kind
 
 _LEAST_TO_DIVIDE = 200  # Fewer serve whole both to calibrate and to test, which evaluation reports.
+_MOST_FRAMES = 64  # From which patches are cut.
 _MOST_FEATURE_VALUES = 1 << 24  # So many of the inputs' ends are held while the samples are chosen.
 
 
@@ -43,15 +46,18 @@ def samples_of(request: Request, calibrates: bool = True) -> Samples:
     if not len(source):
         raise FxnnError(f"{source.source} has no samples to calibrate on. Give some, or no data at all.")
     is_divided = given is None and len(source) >= _LEAST_TO_DIVIDE
-    count = min(most_samples(model), len(source) // 4 if is_divided else len(source))
+    model = sized_for(model, source)
+    most = _MOST_FRAMES if takes_patches(model) else most_samples(model)
+    count = min(most, len(source) // 4 if is_divided else len(source))
     task, usable = usable_task(model, source, output_kind(model, request.config))
     rows, diagnostics = _calibrating_rows(
-        request, usable, count, task if given is None else replace(task, targets=None)
+        replace(request, model=model), usable, count, task if given is None else replace(task, targets=None)
     )
     if is_divided:
         data = source.take(np.setdiff1d(np.arange(len(source)), rows))
     # Samples that are given only to calibrate serve alike with labels and without.
     calibrating = (usable if given is None else replace(usable, labels=None)).take(rows)
+    calibrating = in_patches(model, calibrating, request.seed)
     return Samples(
         contract, calibrating if calibrates else None, source.take(rows) if data is None else data, diagnostics
     )

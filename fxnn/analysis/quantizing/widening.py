@@ -73,7 +73,7 @@ def _is_open(model: Model, cut: Cut, settings: dict[str, Settings]) -> bool:
         return False
     if cut.setting == "weights" and isinstance(cut.layer.operation, Linear):
         return cut.layer.operation.steps is None  # A file's own codes stay.
-    return cut.setting != "input" or not (own.input or own.encoding == "raw")
+    return cut.setting != "input" or not (own.input or own.is_raw)
 
 
 def _more_bits(noises: dict[Cut, float], may_widen: list[Cut], excess: float) -> dict[Cut, int]:

@@ -13,6 +13,7 @@ from fxnn._support.geometry import shape_text
 from fxnn._support.version import VERSION
 from fxnn.analysis.layer_reports import layer_table, steps_table
 from fxnn.analysis.reports import wording
+from fxnn.analysis.reports.images import Picture
 from fxnn.analysis.results import Evaluation, SweepPoint, doubts_of, figure_lines
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import first_of
@@ -30,13 +31,14 @@ class Subject(NamedTuple):
     network: QuantizedNetwork
     result: Evaluation
     calibration: Calibration
+    images: list[list[Picture]]
 
 
 def render(
     subject: Subject, summary: str, points: Sequence[SweepPoint], plots: Mapping[str, bytes], hardware_line: str
 ) -> str:
     """`plots` are pictures, by what each sets accuracy against."""
-    network, result, calibration = subject
+    network, result, calibration, images = subject
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("fxnn.analysis.reports", "."),
         autoescape=True,
@@ -55,6 +57,7 @@ def render(
         notes=[*dict.fromkeys(replace(each, file=None).text(as_flag) for each in said), *result.findings],
         rules=f"{wording.WIDTH_RULES}\n{hardware_line}",
         plots={name: base64.b64encode(image).decode() for name, image in plots.items()},
+        images=images,
         sweep_table=wording.sweep_table(points),
         layer_table=layer_table(result.layers),
         steps_table=steps_table(result.layers),
@@ -103,8 +106,8 @@ def _topology(network: QuantizedNetwork) -> list[dict[str, Any]]:
 def _histogram(spread: Spread, nodes: list[p.Primitive]) -> dict[str, Any]:
     """Bar heights on a log scale, and where the format's range lies among them; all from 0 to 1."""
     assert spread.sample is not None
-    format = nodes[-1].result.format
-    least, greatest = format.decode([format.min_code, format.max_code]).tolist()
+    tensor = nodes[-1].result
+    least, greatest = tensor.values(np.array([tensor.format.min_code, tensor.format.max_code])).tolist()
     low, high = min(least, float(spread.low.min())), max(greatest, float(spread.high.max()))
     counts, _ = np.histogram(spread.sample.astype(np.float64), _BINS, (low, high))
     return {

@@ -1,7 +1,7 @@
 """A folder of images, with a subfolder for each class or none at all."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -50,8 +50,10 @@ def has_images(folder: Path) -> bool:
     return any(path.suffix.lower() in _FORMATS for path in folder.rglob("*"))
 
 
-def read_image_folder(folder: Path, shapes: list[Shape]) -> Loaded:
+def read_image_folder(folder: Path, shapes: Sequence[Shape], keeps_size: bool = False) -> Loaded:
     files = _readable_files(folder)
+    if keeps_size:
+        return _at_their_own_size(folder, files, shapes[0])
     check_size("unpacked, it", len(files) * math.prod(shapes[0]), MAX_DATA_BYTES)
     size, channels, channels_first = _image_layout(shapes[0])
     images = np.empty((len(files), *shapes[0]), np.uint8)
@@ -77,6 +79,21 @@ def read_image_folder(folder: Path, shapes: list[Shape]) -> Loaded:
         remedy = "If the model's images were cropped, or resized in another way, prepare these alike."
         warn(note("images-resized", cause, remedy, file=str(folder)))
     return Loaded([images], classes_of(files), files=files)
+
+
+def _at_their_own_size(folder: Path, files: list[Path], shape: Shape) -> Loaded:
+    _, channels, channels_first = _image_layout(shape)
+    images, taken = [], 0
+    for file in files:
+        images.append(np.atleast_3d(np.asarray(_upright_image(folder, file).convert(_MODES[channels]))))
+        check_size("unpacked, it", taken := taken + images[-1].size, MAX_DATA_BYTES)
+    rows, columns, _ = np.min([image.shape for image in images], axis=0)
+    if any(image.shape[:2] != (rows, columns) for image in images):
+        cause = f"the images differ in size, so each is cut to its top left {rows}×{columns} pixels."
+        warn(note("images-cut", cause, file=str(folder)))
+    pixels = np.stack([image[:rows, :columns] for image in images])
+    pixels = np.moveaxis(pixels, -1, 1) if channels_first else pixels if len(shape) == 3 else pixels[..., 0]
+    return Loaded([pixels], classes_of(files), files=files)
 
 
 def _resized(image: Any, size: tuple[int, int], antialiases: bool) -> np.ndarray:

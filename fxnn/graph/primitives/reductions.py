@@ -28,7 +28,7 @@ class Reduce(Primitive):
     def infer(self, *sources: Tensor) -> Tensor:
         (source,) = sources
         shape = (*self.window.positions(source.shape[:-1]), source.shape[-1])
-        require((self.window.members(source.shape[:-1]) >= 0).any(axis=1).all(), "a window holds only padding")
+        require(all(map(np.all, self.window.taps_inside(source.shape[:-1]))), "a window holds only padding")
         if self.maximum:
             return replace(source, shape=shape)
         taps = math.prod(self.window.size)

@@ -229,6 +229,10 @@ class Builder:
         others = (ones + sorted(long_axes).index(axis) for axis in long_axes)
         return Value(layer, tuple(next(units if length == 1 else others) for length in shape))
 
+    def laid_out(self, x: Value) -> Value:
+        """The same value, from a layer that has its axes in this order."""
+        return Value(self._settled(x), tuple(range(x.rank)))
+
     def source_of(self, layer: Layer, index: int = 0) -> Layer:
         return self._layers[layer.inputs[index]]
 

@@ -15,6 +15,7 @@ from fxnn.formats.integers import least_width
 from fxnn.formats.notations import FormatRequest
 from fxnn.model.decoding import decoder_name
 from fxnn.model.model import Model
+from fxnn.quantizer.calibrating.pixel_scale import pixel_scaling
 from fxnn.quantizer.calibrating.statistics.samples import Calibration
 
 _MOST_BITS = 24  # The float model's inputs are float32.
@@ -28,11 +29,11 @@ def choose_raw_inputs(
     encodings, settings = {}, dict(settings)
     for index, layer in enumerate(model.inputs):
         own = settings[layer.name]
-        if own.encoding != "raw":
+        if not own.is_raw:
             continue
-        key = "raw", index, own.input, own.input_request.complete and own.input_request
+        key = "raw", index, own.pixel_bits, own.input_range, own.input, own.input_request.complete and own.input_request
         with located(f"input {layer.name!r}"):
-            work = partial(format_and_encoding, calibration.data, index, own)
+            work = partial(format_and_encoding, calibration.data, index, len(layer.shape), own)
             format, encodings[layer.name] = calibration.once(key, work)
         request = FormatRequest(format.width, format.frac_bits, format.signed, format.rounding, format.overflow)
         settings[layer.name] = replace(own, input=request)
@@ -42,7 +43,11 @@ def choose_raw_inputs(
     return encodings, settings
 
 
-def format_and_encoding(data: Dataset | None, index: int, settings: Settings) -> tuple[Fixed, Encoding]:
+def format_and_encoding(data: Dataset | None, index: int, rank: int, settings: Settings) -> tuple[Fixed, Encoding]:
+    if settings.pixel_bits:
+        scale, offset = pixel_scaling(data, index, settings)
+        format = Fixed(settings.pixel_bits, -round(math.log2(scale)), False, "half_up")
+        return format, _undoing(scale, offset, format, rank)
     if data is None:
         raise FxnnError("raw input takes the range of its integers from samples. Give some with --data.")
     scale, offset = data.contract.scaling
@@ -51,9 +56,7 @@ def format_and_encoding(data: Dataset | None, index: int, settings: Settings) ->
     format = _format_of(data, index)
     if (request := settings.input_request).complete or settings.input:
         format = request.with_default_rules("half_up", None).resolve(format.frac_bits, format.signed)
-    factor = 2.0**-format.frac_bits / scale
-    axes = (1,) * len(data.shapes[index])
-    encoding = Encoding(np.full(axes, factor), np.full(axes, -offset * factor + 0.0), is_raw=True)
+    encoding = _undoing(scale, offset, format, rank)
     for span in data.spans(_BATCH_SAMPLES):
         integers = data.inputs[index][span].ravel()
         codes = format.encode(encoding.applied(data.batch(span)[index]))
@@ -63,6 +66,11 @@ def format_and_encoding(data: Dataset | None, index: int, settings: Settings) ->
                 f"{codes.flat[wrong[0]]}. Leave the input's format open, or leave out --raw-input."
             )
     return format, encoding
+
+
+def _undoing(scale: float, offset: float, format: Fixed, rank: int) -> Encoding:
+    factor, axes = 2.0**-format.frac_bits / scale, (1,) * rank
+    return Encoding(np.full(axes, factor), np.full(axes, -offset * factor + 0.0), is_raw=True)
 
 
 def _format_of(data: Dataset, index: int) -> Fixed:

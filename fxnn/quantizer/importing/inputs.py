@@ -12,6 +12,7 @@ from fxnn.model.layer import Layer
 from fxnn.model.model import Model
 from fxnn.model.quantizers import ElementFormats, Grid, Staircase
 from fxnn.plan.layer_plan import LayerPlan
+from fxnn.quantizer.calibrating.pixel_scale import pixel_scaling
 from fxnn.quantizer.calibrating.ranges import choose_format, holding_format
 from fxnn.quantizer.calibrating.raw_input import format_and_encoding
 from fxnn.quantizer.conversions.activations import limits_of
@@ -24,7 +25,7 @@ BLIND_FORMAT = Fixed(24, 12, rounding="half_up")  # With no samples: it holds pi
 def plan_input(site: Site) -> LayerPlan:
     settings = site.settings
     first = first_quantized(site.model, site.layer)
-    if settings.encoding == "raw":
+    if settings.is_raw:
         return _raw(site)
     request = site.result_request
     if request.complete:
@@ -64,9 +65,9 @@ def first_quantized(model: Model, layer: Layer) -> Layer | None:
 
 def _raw(site: Site) -> LayerPlan:
     data = site.calibration.data if site.calibration else None
-    format, _ = format_and_encoding(data, site.model.inputs.index(site.layer), site.settings)
-    assert data
-    scale, offset = data.contract.scaling
+    index, settings = site.model.inputs.index(site.layer), site.settings
+    format, _ = format_and_encoding(data, index, len(site.layer.shape), settings)
+    scale, offset = data.contract.scaling if data and not settings.pixel_bits else pixel_scaling(data, index, settings)
     return LayerPlan(format=replace(format, frac_bits=0), meaning=Meaning(scale, -offset / scale + 0.0))
 
 

@@ -1,6 +1,5 @@
 """tflite-micro's integer arithmetic, as conversions."""
 
-
 import numpy as np
 
 from fxnn.graph.tensor import Tensor

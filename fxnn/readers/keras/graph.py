@@ -12,14 +12,13 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import Shape
-from fxnn.data.recordings import USUAL_STEPS
 from fxnn.model.building.builder import MAX_LAYERS, Builder, Value
 from fxnn.model.model import SourceLayer
 from fxnn.readers.keras.architecture import KerasLayer, KerasModel, sample_shape
 from fxnn.readers.keras.call import Call, is_off
 from fxnn.readers.keras.layers import apply_layer, check_layer
 from fxnn.readers.keras.lowerings import LOWERINGS
-from fxnn.readers.report import MISFITS, NOT_FOLLOWED, Reading, describe, reading_of, with_open_length
+from fxnn.readers.report import MISFITS, NOT_FOLLOWED, OpenInputs, Reading, describe, reading_of, with_open_lengths
 
 
 class _Unknown(NamedTuple):
@@ -46,18 +45,17 @@ class _Reference(NamedTuple):
     shape: Shape | None = None  # Of one sample, where the file states all of it.
 
 
-def read_keras(keras: KerasModel, place: str, steps: int = USUAL_STEPS) -> Reading:
-    walker = _Walker(keras, steps)
+def read_keras(keras: KerasModel, place: str, lengths: Shape = ()) -> Reading:
+    walker = _Walker(keras, OpenInputs(lengths))
     outputs = walker.run_model(keras.root, None)
     values = [output for output in outputs if isinstance(output, Value)]
     reading = reading_of(place, keras.root.name, walker.builder, walker.summary, lambda: (values, False))
-    return with_open_length(partial(read_keras, keras, place), reading, walker.open_axes)
+    return with_open_lengths(partial(read_keras, keras, place), reading, walker.open_inputs)
 
 
 class _Walker:
-    def __init__(self, keras: KerasModel, steps: int) -> None:
-        self.keras, self.steps = keras, steps
-        self.open_axes: list[int | None] = []
+    def __init__(self, keras: KerasModel, open_inputs: OpenInputs) -> None:
+        self.keras, self.open_inputs = keras, open_inputs
         self.builder = Builder()
         self.summary: list[SourceLayer] = []
 
@@ -118,12 +116,13 @@ class _Walker:
         self.builder.origin = (name, "InputLayer")
         if shape is None and "input_length" in config:
             shape = [None, config["input_length"]]
-        if shape is None or None in shape[2:]:
-            problem = "its shape is not fixed, as hardware needs. Give keras.Input a number for each axis."
-            self.summary.append(SourceLayer(name, "InputLayer", problem=problem))
+        try:
+            if shape is None:
+                raise FxnnError("its shape is not stated. Begin the model with keras.Input, and give that one.")
+            value = self.builder.input(self.open_inputs.shape_of(shape[1:], time_axes=[0]) or (1,))
+        except FxnnError as error:
+            self.summary.append(SourceLayer(name, "InputLayer", problem=str(error)))
             return _Unknown()
-        self.open_axes.append(0 if None in shape[1:] else None)
-        value = self.builder.input(tuple(self.steps if length is None else int(length) for length in shape[1:]) or (1,))
         self.summary.append(SourceLayer(name, "InputLayer", value.shape))
         return value
 

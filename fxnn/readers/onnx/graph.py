@@ -8,7 +8,6 @@ from typing import Any
 from fxnn._support.errors import FxnnError
 from fxnn._support.extras import require
 from fxnn._support.geometry import Shape
-from fxnn.data.recordings import USUAL_STEPS
 from fxnn.model.building.builder import MAX_LAYERS
 from fxnn.readers.onnx.masks import maskable_tensors
 from fxnn.readers.onnx.names import layer_names, own_name
@@ -16,7 +15,7 @@ from fxnn.readers.onnx.node import INTEGER_TYPES, Node
 from fxnn.readers.onnx.operators.quantized import DOMAINS, QUANTIZED
 from fxnn.readers.onnx.operators.sequences import RECURRENT
 from fxnn.readers.onnx.walking import Walker
-from fxnn.readers.report import Reading, reading_of, with_open_length
+from fxnn.readers.report import OpenInputs, Reading, reading_of, with_open_lengths
 
 _MAX_NODES = 10 * MAX_LAYERS  # Exporters spend several nodes on each reshape.
 _PASS_ON_THE_LAYOUT = ("Slice", "Split", "Gather", "Unsqueeze", "Identity", "QuantizeLinear", "DequantizeLinear")
@@ -27,7 +26,7 @@ def read_onnx(path: Path) -> Reading:
     return read_proto(onnx.load(path, format="protobuf", load_external_data=False), path)
 
 
-def read_proto(proto: Any, path: Path, steps: int = USUAL_STEPS) -> Reading:
+def read_proto(proto: Any, path: Path, lengths: Shape = ()) -> Reading:
     require("onnx", "onnx", "Reading an ONNX model")
     from fxnn.readers.onnx.attributes import array_of, options_of
 
@@ -37,12 +36,14 @@ def read_proto(proto: Any, path: Path, steps: int = USUAL_STEPS) -> Reading:
     opset = max((entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx")), default=0)
 
     constants = {tensor.name: array_of(tensor, path.parent) for tensor in graph.initializer}
-    walker = Walker(constants, steps, partial(_float_shapes, proto))
+    walker = Walker(constants, OpenInputs(lengths), partial(_float_shapes, proto))
     batch_second = _with_the_batch_second(graph)
     for source in graph.input:
         if source.name not in walker.values:
-            lengths = [axis.dim_value for axis in source.type.tensor_type.shape.dim]
-            walker.add_input(source.name, lengths, source.name in batch_second and len(lengths) == 3)
+            shape = [max(axis.dim_value, 0) for axis in source.type.tensor_type.shape.dim]
+            walker.add_input(source.name, shape, source.name in batch_second and len(shape) == 3)
+            if walker.open_inputs.frame or _is_convolutional(graph):
+                walker.put_channels_last(source.name)
             walker.integer_types[source.name] = INTEGER_TYPES.get(source.type.tensor_type.elem_type, "")
     former_names = {}
     maskable = maskable_tensors(graph)
@@ -64,7 +65,12 @@ def read_proto(proto: Any, path: Path, steps: int = USUAL_STEPS) -> Reading:
 
     summary = [replace(layer, former_name=former_names.get(layer.name, "")) for layer in walker.summary]
     reading = reading_of(str(path), path.stem, walker.builder, summary, partial(walker.outputs, graph.output))
-    return with_open_length(partial(read_proto, proto, path), reading, walker.open_axes)
+    return with_open_lengths(partial(read_proto, proto, path), reading, walker.open_inputs)
+
+
+def _is_convolutional(graph: Any) -> bool:
+    kinds = {node.op_type for node in graph.node}
+    return "Conv" in kinds and kinds.isdisjoint(("Gemm", "MatMul", "Flatten", "GlobalAveragePool"))
 
 
 def _float_shapes(proto: Any) -> dict[str, Shape]:

@@ -24,10 +24,11 @@ from fxnn.readers.onnx.node import INTEGER_TYPES, LOWERINGS, Classes, Coded, Lif
 from fxnn.readers.onnx.operands import check_operands
 from fxnn.readers.onnx.operators.dynamic import DYNAMIC
 from fxnn.readers.onnx.operators.quantized import MOVES, ON_CODES, QUANTIZED, Weights, takes_codes
-from fxnn.readers.report import MISFITS, NOT_FOLLOWED, describe
+from fxnn.readers.report import MISFITS, NOT_FOLLOWED, OpenInputs, describe
 
 _LOOK_BACK = ("Div", "Where")  # What they may do depends on the nodes before them.
 _KEEP_CLASSES = ("Cast", "Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
+_MOST_COLOURS = 4
 
 
 class _Unknown:
@@ -44,11 +45,10 @@ class _Extra:
 
 class Walker:
     def __init__(
-        self, constants: dict[str, np.ndarray], steps: int, float_shapes: Callable[[], dict[str, Shape]]
+        self, constants: dict[str, np.ndarray], open_inputs: OpenInputs, float_shapes: Callable[[], dict[str, Shape]]
     ) -> None:
         """`float_shapes` gives those that ONNX can infer. It is asked only once a node has been refused."""
-        self.steps, self._float_shapes = steps, cache(float_shapes)
-        self.open_axes: list[int | None] = []
+        self.open_inputs, self._float_shapes = open_inputs, cache(float_shapes)
         self.values: dict[str, Any] = {"": None, **constants}
         self.codes: dict[str, Codes] = {}  # Of the constants that came quantized.
         self.grids: dict[str, Grid] = {}  # Of the tensors that the file holds as integers.
@@ -62,20 +62,26 @@ class Walker:
         """A length that the file leaves open is zero."""
         self.builder.origin = (name, "InputLayer")
         batch, *sample = [lengths[1], lengths[0], lengths[2]] if has_steps_first else lengths or [0]
-        if not sample or sample.count(0) > 1 or (0 in sample and len(sample) > 2):
-            problem = "the lengths after its batch axis must be fixed. Export the model with only the batch open."
-            if len(lengths) < 2:
-                problem = "it has no axis besides the batch. Give each sample one, even if that has the length 1."
+        try:
+            if not sample:
+                raise FxnnError("it has no axis besides the batch. Give each sample one, even of the length 1.")
+            time_axes = range(len(sample)) if len(sample) <= 2 else ()
+            x = self.builder.input(self.open_inputs.shape_of([length or None for length in sample], time_axes))
+        except FxnnError as error:
             self.values[name] = _Unknown
-            self.summary.append(SourceLayer(name, "InputLayer", problem=problem))
+            self.summary.append(SourceLayer(name, "InputLayer", problem=str(error)))
             return
         self.batch, self.has_open_batch = batch or 1, not batch
         self.batch_is_first &= not has_steps_first
-        self.open_axes.append(sample.index(0) if 0 in sample else None)
-        x = self.builder.input(tuple(length or self.steps for length in sample))
         self.values[name] = Lifted(self.builder.viewed(x, (x.shape[0], 1, x.shape[1]))) if has_steps_first else x
         self.summary.append(SourceLayer(name, "InputLayer", x.shape))
         self.builder.results[name] = x
+
+    def put_channels_last(self, name: str) -> None:
+        """At once, so that all that is done to an image is done pixel by pixel."""
+        x = self.values[name]
+        if isinstance(x, Value) and x.rank == 3 and x.shape[0] <= _MOST_COLOURS < x.shape[2]:
+            self.values[name] = self.builder.laid_out(x.moved(0, -1)).moved(-1, 0)
 
     def outputs(self, entries: Any) -> tuple[list[Value], bool]:
         """With whether the file gives only their classes."""

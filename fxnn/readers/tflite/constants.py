@@ -7,7 +7,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from fxnn._support.errors import FxnnError
 from fxnn._support.geometry import check_shape
 from fxnn.model.building.builder import Codes
 from fxnn.model.tflite_multipliers import times
@@ -100,9 +99,7 @@ def dense_on_constants(op: Operator, x: Constant, weights: Constant, bias: Const
     """With an open batch, the converter leaves in the product of an unrolled cell's first state."""
     op.options.refuse_unread(but=("KeepNumDims", "AsymmetricQuantizeInputs", "QuantizedBiasType"))
     if not op.result.scales.size:
-        return _plain(np.float32(x.values @ weights.values.T + (bias.values if bias else 0)))
-    if op.result.type == "int16":
-        raise FxnnError("the converter gave its constant input no scale. Convert from keras.Input(..., batch_size=1).")
+        return _plain((x.values @ weights.values.T + (bias.values if bias else 0)).astype(np.float32))
     scale, zero_point = float(op.result.scales[0]), int(op.result.zero_points[0])
     sums = x.stored.astype(np.int64) @ weights.stored.T + (bias.stored if bias else 0)
     ratios = np.broadcast_to(np.float64(op.source().scales[0]) * op.source(1).scales / scale, sums.shape[-1:])

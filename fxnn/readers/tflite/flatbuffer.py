@@ -84,8 +84,6 @@ class FileTensor:
         stored = data.view(np.dtype(self.type).newbyteorder("<")).reshape(self.shape)
         if not self.scales.size or stored.dtype.kind == "f":
             return Constant(stored, stored)
-        if not (stored.any() or self.scales.any()):  # So the converter writes a state of zeros in 16 bits.
-            return Constant(np.zeros(self.shape), stored, Codes(np.ones(self.shape), 8 * stored.itemsize))
         if not (np.isfinite(self.scales).all() and self.scales.min() > 0):
             raise Damaged(f"a scale of {self.name} is not a positive number")
         # Some files give a bias the axis of its weights.

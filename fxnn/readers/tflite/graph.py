@@ -13,7 +13,7 @@ from fxnn.data.recordings import USUAL_STEPS
 from fxnn.model.building.builder import Value
 from fxnn.model.model import SourceLayer
 from fxnn.model.operations import State
-from fxnn.readers.report import Reading, reading_of, with_open_length
+from fxnn.readers.report import OpenInputs, Reading, reading_of, with_open_lengths
 from fxnn.readers.tflite.cells import Cell
 from fxnn.readers.tflite.flatbuffer import File
 from fxnn.readers.tflite.loops import run_while
@@ -29,10 +29,10 @@ _RESTARTED = (
 )
 
 
-def read_tflite(content: bytes, path: Path, steps: int | None = None) -> Reading:
-    """`steps` is the length of a sample, for a file that holds one call of a stream."""
+def read_tflite(content: bytes, path: Path, lengths: Shape = ()) -> Reading:
+    """For a file that holds one call of a stream, `lengths` has the steps of a sample."""
     file = File(content)
-    reader = _Reader(file, steps)
+    reader = _Reader(file, OpenInputs(lengths))
     inputs, outputs, notes = file.signature
     for port in inputs:
         reader.add_input(port)
@@ -41,15 +41,15 @@ def read_tflite(content: bytes, path: Path, steps: int | None = None) -> Reading
     reading = reading_of(
         str(path), path.stem, work.builder, work.summary, lambda: ([*map(reader.output, outputs)], False)
     )
-    if steps is None:
+    if not lengths:
         warn(*(replace(each, file=str(path)) for each in (*notes, *work.notes)))
     reading = replace(reading, model=reading.model and with_named_outputs(reading.model, outputs))
-    return with_open_length(partial(read_tflite, content, path), reading, [0] * len(inputs) * reader.is_one_call)
+    return with_open_lengths(partial(read_tflite, content, path), reading, reader.open_inputs)
 
 
 class _Reader:
-    def __init__(self, file: File, steps: int | None) -> None:
-        self._graph, self._steps = file.main, steps
+    def __init__(self, file: File, open_inputs: OpenInputs) -> None:
+        self._graph, self.open_inputs = file.main, open_inputs
         first = self._graph.tensor(self._graph.inputs[0]).shape if self._graph.inputs else ()
         written = set(written_variables(self._graph).values())
         self._variables = Variables(written)
@@ -69,14 +69,22 @@ class _Reader:
         self._builder.origin = (name, "InputLayer")
         self._walker.values[port.tensor] = UNKNOWN
         try:
-            if len(tensor.shape) < 2 or any(tensor.open_axes) or tensor.shape[0] != self.work.batch:
+            has_open_frame = tensor.open_axes[-2:] == (1, 2) and len(tensor.shape) == 4 and not self.is_one_call
+            is_open = any(tensor.open_axes) and not has_open_frame
+            if len(tensor.shape) < 2 or is_open or tensor.shape[0] != self.work.batch:
                 raise FxnnError("it needs a batch axis first, and fixed lengths after it. Convert the model that way.")
             rows, row = self._rows_of(tensor.shape) if self.is_one_call else (0, ())
-            x = self._builder.input((self._length(rows), *row) if rows else tensor.shape[1:])
+            if rows:
+                self.open_inputs.axes.append(0)
+                x = self._builder.input((self._length(rows), *row))
+            else:
+                given = [None if axis in tensor.open_axes else length for axis, length in enumerate(tensor.shape)]
+                x = self._builder.input(self.open_inputs.shape_of(given[1:], time_axes=()))
+                self._walker.shapes[port.tensor] = (self.work.batch, *x.shape)
             grid = tensor.grid("onnx")
             x = self._builder.quantize(x, grid) if grid else x
             self._walker.values[port.tensor] = Steps(x, rows, rows) if rows else x
-            self.work.summary.append(SourceLayer(name, "InputLayer", tensor.shape[1:]))
+            self.work.summary.append(SourceLayer(name, "InputLayer", self._walker.tensor(port.tensor).shape[1:]))
         except FxnnError as error:
             self.work.summary.append(SourceLayer(name, "InputLayer", problem=str(error)))
 
@@ -91,7 +99,7 @@ class _Reader:
         if self._builder.call_steps not in (0, rows):
             raise FxnnError("the inputs of a model with variables must have as many steps each. Join them into one.")
         self._builder.call_steps = rows
-        return self._steps or rows * math.ceil(USUAL_STEPS / rows)
+        return (*self.open_inputs.lengths, rows * math.ceil(USUAL_STEPS / rows))[0]
 
     def add_operators(self) -> None:
         for group in in_groups(self._graph):

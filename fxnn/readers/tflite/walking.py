@@ -48,12 +48,12 @@ class Walker:
     def __init__(self, work: Work, graph: FileGraph) -> None:
         self.work, self.graph = work, graph
         self.values: dict[int, Any] = {-1: None}
-        self._shapes: dict[int, Shape] = {}  # Of the tensors whose shapes the file leaves open.
+        self.shapes: dict[int, Shape] = {}  # Of the tensors whose shapes the file leaves open.
         self._used_states: set[int] = set()
 
     def tensor(self, index: int) -> FileTensor:
         tensor = self.graph.tensor(index)
-        return replace(tensor, shape=self._shapes[index]) if index in self._shapes else tensor
+        return replace(tensor, shape=self.shapes[index]) if index in self.shapes else tensor
 
     def operand(self, index: int) -> Any:
         if index in self.values:
@@ -71,6 +71,8 @@ class Walker:
         self.values |= dict.fromkeys(operator.outputs, UNKNOWN)
         problem, operands, results = None, [], []
         try:
+            if operator.kind == "FILL" and 0 in self.tensor(operator.outputs[0]).scales:
+                raise FxnnError(f"the converter gave this state of an open batch no scale.{_FIX_THE_BATCH}")
             operands = list(map(self.operand, operator.inputs))
             sources = [None if index < 0 else self.tensor(index) for index in operator.inputs]
             tensors = list(map(self.tensor, operator.outputs))
@@ -120,7 +122,7 @@ class Walker:
     def _keep(self, index: int, result: Any) -> None:
         tensor = self.tensor(index)
         if isinstance(result, Constant):
-            self._shapes[index] = result.values.shape
+            self.shapes[index] = result.values.shape
         elif isinstance(result, Value):
             shape = (self.work.batch,) * (len(tensor.shape) - result.rank) + result.shape
             known = (axis for axis in range(len(tensor.shape)) if axis not in tensor.open_axes)
@@ -133,7 +135,7 @@ class Walker:
                     "If the file is damaged, convert the model again."
                 )
             if tensor.open_axes and not is_one_number:
-                self._shapes[index] = shape
+                self.shapes[index] = shape
             if not is_one_number and result.rank > 1 and result.shape == shape and shape[0] == self.work.batch == 1:
                 result = self.work.builder.viewed(result, shape[1:])
         self.values[index] = result

@@ -3,18 +3,19 @@
 from dataclasses import replace
 
 from fxnn.graph.primitives import Embed, WeightedSum
-from fxnn.hardware import planning
+from fxnn.hardware import design, planning
 from fxnn.hardware.blocks.products.adder_graph import Effort
 from fxnn.hardware.design import Design
 from fxnn.hardware.estimates import estimate
 from fxnn.hardware.figures import Estimate
 from fxnn.hardware.planning import check_weights
+from fxnn.network.quantized import at_size
 from fxnn.vhdl_gen.backends.dataflow.address_map import AddressMap
 from fxnn.vhdl_gen.backends.dataflow.wiring import Wiring
 from fxnn.vhdl_gen.backends.interface import Draft, Request
 from fxnn.vhdl_gen.emit.constants import digest, integers
 from fxnn.vhdl_gen.emit.rendering import block_files
-from fxnn.vhdl_gen.manifest.schema import Probe
+from fxnn.vhdl_gen.manifest.schema import Probe, SmallFrame
 
 __all__ = ["check_weights", "emit", "estimate", "plan"]
 
@@ -32,6 +33,8 @@ def emit(request: Request, plan: Design, figures: Estimate) -> Draft:
     ends = (wiring.inputs | wiring.outputs).items()
     ports = tuple(request.port(port, block.layer, block.output.lanes, block.output.beats) for port, block in ends)
     draft = Draft.of(request, estimate=figures, ports=ports, regions=addresses.regions)
+    if plan.small_frame:
+        draft = _with_small_frame(draft, plan.small_frame)
     if plan.shell.has_registers:
         draft = draft.add({}, address_width=addresses.address_width, registers=addresses.registers)
     if addresses.regions:
@@ -49,8 +52,19 @@ def emit(request: Request, plan: Design, figures: Estimate) -> Draft:
         largest_bits=_largest_bits(plan, wiring),
     )
     products = sum(block.timing.steps * (block.multipliers.number if block.multipliers else 1) for block in plan.blocks)
+    products = products * plan.small_frame.interval // plan.interval + 1 if plan.small_frame else products
     orders = {item.label: list(item.ports) for section in wiring.sections for item in section.instances}
     return replace(draft, products=products, placements=plan.placements, comments=_comments(wiring), port_orders=orders)
+
+
+def _with_small_frame(draft: Draft, small: design.SmallFrame) -> Draft:
+    tensors = at_size(draft.request.network, small.shape).graph.ports
+    ports = tuple(
+        replace(port, shape=tensor.shape, beats=small.port_beats[port.layer, port.is_input])
+        for port, tensor in zip(draft.hardware.ports, tensors)
+    )
+    draft = draft.add({}, small_frame=SmallFrame(ports, draft.hardware.top, ()))
+    return replace(draft, small_cycles=(small.latency, small.interval))
 
 
 def _sources(draft: Draft, wiring: Wiring, addresses: AddressMap) -> dict[str, bytes]:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fxnn._support.identifiers import comment_text, distinct_identifiers
@@ -26,6 +26,8 @@ class Instance:
     comment: str
     generics: dict[str, str]
     ports: dict[str, str]
+    copies: int = 1  # One for each pixel of a beat.
+    handshakes: dict[str, str] = field(default_factory=dict)  # The signals that all copies give alike, by their ports.
 
 
 @dataclass
@@ -124,7 +126,8 @@ class Wiring:
             entity = own.entity
             generics = own.generics
             ports = dict(zip(own.ports, actuals))
-        section.instances.append(instance := Instance(label, entity, comment_text(block.about), generics, ports))
+        instance = Instance(label, entity, comment_text(block.about), generics, ports)
+        section.instances.append(instance := _for_each_pixel(instance, block) if block.copies > 1 else instance)
         if not block.has(Trait.IS_SINK):
             self.signals[block.output] = label
             section.handshakes.append(label)
@@ -157,7 +160,8 @@ class Wiring:
             name += f"_{section.name}"
         name = self._name(name)
         siblings = self.inputs if is_input else self.outputs
-        payload = ("tdata", "tkeep") if shell.stream_width else ("tdata",)
+        payload: tuple[str, ...] = ("tdata", "tkeep") if shell.stream_width else ("tdata",)
+        payload += ("tuser",) if block.has(Trait.IS_VIDEO) else ()
         signals = ("tvalid", "tready", *payload, "tlast")
         ports = {signal: f"{name}_{signal}" for signal in signals}
         if is_input:
@@ -186,21 +190,37 @@ class Wiring:
     def _generics(self, block: Block, section: Section) -> dict[str, str]:
         generics = {}
         for key, value in block.generics.items():
-            if key in _ONE_BY_DEFAULT and value == 1:
-                continue
-            if not isinstance(value, Constant):
-                generics[key] = literal(value)
-            elif self._uses_files and block.has(Trait.READS_FILES):
+            if key in block.small_generics:
+                small = self._value(f"{section.name}_small", key, block.small_generics[key])
+                generics[key] = f"choose(SMALL_FRAME, {small}, {self._value(section.name, key, value)})"
+            elif isinstance(value, Constant) and self._uses_files and block.has(Trait.READS_FILES):
                 file = self._name(f"{section.name}_{key.lower()}") + ".mem"
                 self.memory_files[file] = memory_file(value)
                 generics[f"{key}_FILE"] = f'"{file}"'
-            elif (value.rows.size <= _MOST_INLINE_VALUES and key not in ("WEIGHTS", "BIAS")) or value.rows.size == 1:
-                generics[key] = aggregate(integers(value).reshape(-1).tolist())
-            else:
-                generics[key] = self._name(f"{section.name}_{key}".upper())
-                self.constants[generics[key]] = value
+            elif not (key in _ONE_BY_DEFAULT and value == 1):
+                generics[key] = self._value(section.name, key, value)
         generics |= {each.generic: f'"{self._design.style_of(each)}"' for each in block.memories if each.generic}
         return generics | {"LATENCY": str(block.timing.latency)}
+
+    def _value(self, prefix: str, key: str, value: Any) -> str:
+        """A long constant goes into the package."""
+        if not isinstance(value, Constant):
+            return literal(value)
+        if (value.rows.size <= _MOST_INLINE_VALUES and key not in ("WEIGHTS", "BIAS")) or value.rows.size == 1:
+            return aggregate(integers(value).reshape(-1).tolist())
+        self.constants[name := self._name(f"{prefix}_{key}".upper())] = value
+        return name
+
+
+def _for_each_pixel(instance: Instance, block: Block) -> Instance:
+    ports, handshakes = dict(instance.ports), {}
+    inputs = ("a", "b") if len(block.inputs) == 2 else ("in",)
+    for port, stream in zip((*inputs, "out"), (*block.inputs, block.output)):
+        bits, driven = stream.bits // block.copies, "out_valid" if port == "out" else f"{port}_ready"
+        ports[f"{port}_data"] += f"({bits} * pixel + {bits - 1} downto {bits} * pixel)"
+        handshakes[driven], ports[driven] = ports[driven], f"each_{driven}"
+    comment = f"{instance.comment}, for each of {block.copies} pixels"
+    return replace(instance, comment=comment, ports=ports, copies=block.copies, handshakes=handshakes)
 
 
 def _handshake(port: str, signal: str) -> dict[str, str]:

@@ -74,6 +74,8 @@ def _most_multipliers(request: Request) -> int | None:
     """It also refuses what only the dataflow back end can give."""
     if request.substitutes or request.reloadable or request.weights_in_files:
         raise FxnnError("an NPU loads all its weights from an image. Leave out --blocks, --reloadable and --memory.")
+    if request.shell.is_video or request.shell.pixels_per_cycle:
+        raise FxnnError("an NPU works on whole samples in its memory. Leave out --video and --pixels-per-cycle.")
     if request.shell.stream_width > 8 and not request.shell.has_registers:
         raise FxnnError("an NPU's streams carry one byte at a time. Leave out --stream-width.")
     if request.multipliers is None or is_fit(request.multipliers):

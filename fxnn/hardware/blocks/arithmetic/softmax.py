@@ -7,7 +7,7 @@ import numpy as np
 from fxnn.graph import primitives as p
 from fxnn.hardware.blocks.entity import Entity, Folding, result_stream
 from fxnn.hardware.blocks.logic import counters
-from fxnn.hardware.design import Block, Constant, Logic, Memory, Stream, Timing, ceil_log
+from fxnn.hardware.design import Block, Constant, Logic, Memory, Stream, Timing, ceil_log, repeated
 from fxnn.hardware.targets.target import Target
 
 
@@ -55,11 +55,10 @@ def table_memory(node: p.Softmax) -> Memory:
 def _blocks(node: p.Softmax, folding: Folding, target: Target, source: Stream) -> list[Block]:
     result = result_stream(node, source.lanes)
     classes = node.result.shape[-1]
-    run, place = np.divmod(np.arange(source.size), classes)
-    start = run * classes * _steps(node, target)
-    gives = start + classes * (table_stages(target) + 3) + (place + 1) * _dividing_steps(node, target) - 1
-    needs = start + place
-    timing = Timing(source.size * _steps(node, target), 1, gives, (needs,), working=int(gives[0] - needs[classes - 1]))
+    places, runs, run_steps = np.arange(classes), source.size // classes, classes * _steps(node, target)
+    ends = classes * (table_stages(target) + 3) + (places + 1) * _dividing_steps(node, target) - 1
+    gives, needs = repeated(ends, runs, run_steps), repeated(places, runs, run_steps)
+    timing = Timing(runs * run_steps, 1, gives, (needs,), working=int(ends[0]) - (classes - 1))
     generics = softmax_generics(node, source) | target.generics
     sum_width = node.table.frac_bits[0] + 2 + ceil_log(classes)
     memories = [table_memory(node), Memory(classes, source.width + 1, True, "VALUE_STYLE")]

@@ -11,7 +11,7 @@ from fxnn.hardware.blocks.conversions.constants import words
 from fxnn.hardware.blocks.entity import Folding
 from fxnn.hardware.blocks.logic import Products, counted_by_dsps, counters, pipeline, products
 from fxnn.hardware.blocks.products.packing import Factors, logic_stages, product_in_logic
-from fxnn.hardware.design import Block, Logic, Multipliers, Stream, Timing
+from fxnn.hardware.design import Block, Logic, Multipliers, Stream, Timing, repeated
 from fxnn.hardware.targets.target import Target
 
 # Digits of these widths are multiplied in logic. Two bits only choose what to add, so that counts as no multiplier.
@@ -59,8 +59,8 @@ def slow_scale(
     generics |= {"ADDEND_WIDTH": addends.width, "ADDENDS": addends.constant} | made.generics
     # The digit is fetched, and the operands, the accumulator and the addend's sum take a stage each.
     stages = made.stages + 4
-    starts = np.arange(source.beats) * steps
-    timing = Timing(source.beats * steps, stages, starts + steps - 1, (starts,), working=steps - 1)
+    gives, needs = repeated(steps - 1, source.beats, steps), repeated(0, source.beats, steps)
+    timing = Timing(source.beats * steps, stages, gives, (needs,), working=steps - 1)
     total = result.width + dropped
     logic = made.logic + digits.logic + addends.logic + counters(steps) + counters(steps) + pipeline(stages)
     logic += Logic(

@@ -8,7 +8,7 @@ import numpy as np
 from fxnn.graph import primitives as p
 from fxnn.hardware.blocks.entity import Entity, Folding, lane_foldings
 from fxnn.hardware.blocks.logic import counters, pipeline
-from fxnn.hardware.design import Block, Logic, Stream, Timing
+from fxnn.hardware.design import Block, Logic, Stream, Timing, repeated
 from fxnn.hardware.targets.target import Target
 
 
@@ -21,8 +21,8 @@ def _blocks(node: p.Concatenate, folding: Folding, target: Target, a: Stream, *o
     blocks = []
     for b in others:
         result = replace(a, size=a.size + b.size)
-        steps = np.arange(result.beats).reshape(runs, -1)
-        needs = tuple(part.reshape(-1) for part in np.split(steps, [a.beats // runs], axis=1))
+        parts = np.split(np.arange(result.beats // runs), [a.beats // runs])
+        needs = tuple(repeated(part, runs, result.beats // runs) for part in parts)
         generics = {"A_BEATS": a.beats // runs, "B_BEATS": b.beats // runs, "WIDTH": a.bits}
         timing = Timing(result.beats, 1, needs=needs)
         logic = Logic(gates=a.bits, flops=a.bits) + counters(result.beats // runs) + pipeline(3)

@@ -6,16 +6,14 @@ import numpy as np
 
 from fxnn.hardware.blocks.logic import counters
 from fxnn.hardware.blocks.movement.ring import ring_delay
-from fxnn.hardware.design import Block, Logic, Stream, Timing
+from fxnn.hardware.design import Block, Logic, Stream, Timing, repeated
 from fxnn.hardware.targets.target import Target
 
 
 def fifo(layer: str, source: Stream, target: Target, words: int = 1, repeats: int = 1) -> Block:
-    runs, places = np.divmod(np.arange(source.beats), words)
-    steps = words * repeats
-    timing = Timing(
-        source.beats * repeats, ring_delay(target), needs=(runs * steps + places,), frees=(runs + 1) * steps - 1
-    )
+    runs, steps = source.beats // words, words * repeats
+    needs, frees = repeated(np.arange(words), runs, steps), repeated(np.full(words, steps - 1), runs, steps)
+    timing = Timing(source.beats * repeats, ring_delay(target), needs=(needs,), frees=frees)
     generics = {"WIDTH": source.bits}
     about = "holds beats until they are wanted"
     logic = Logic()

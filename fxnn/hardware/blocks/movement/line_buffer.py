@@ -25,21 +25,23 @@ def line_buffer(
 ) -> Block:
     """It sends the windows of so many `pixels` side by side."""
     rows, columns = plane.spatial
-    awaited, corners = _walk(plane, pixels)
-    moves, taps = awaited.shape
+    out_rows, out_columns = plane.window.positions(plane.spatial)
+    moves, taps = out_rows * math.ceil(out_columns / pixels), math.prod(plane.window.size)
     words = source.beats // (rows * columns)
     group_words = words // groups
     move_steps = repeats * taps * words
     steps = moves * move_steps
 
-    read, firsts = np.unique(awaited, return_index=True)
-    move, tap = np.divmod(firsts[read >= 0, None], taps)
-    group, word = np.divmod(np.arange(words), group_words)
-    needs = np.full((rows * columns + 1, words), steps - 1)
-    needs[read[read >= 0]] = move * move_steps + (group * repeats * taps + tap) * group_words + word
-    needs[-2, -1] = min(needs[-2, -1], needs[-1, 0])  # A word past the frame is there once the whole frame is.
+    def reads() -> tuple[np.ndarray, np.ndarray]:
+        awaited, corners = _walk(plane, pixels)
+        read, firsts = np.unique(awaited, return_index=True)
+        move, tap = np.divmod(firsts[read >= 0, None], taps)
+        group, word = np.divmod(np.arange(words), group_words)
+        needs = np.full((rows * columns + 1, words), steps - 1)
+        needs[read[read >= 0]] = move * move_steps + (group * repeats * taps + tap) * group_words + word
+        needs[-2, -1] = min(needs[-2, -1], needs[-1, 0])  # A word past the frame is there once the whole frame is.
+        return needs[:-1].reshape(-1), np.maximum.accumulate(corners) * words
 
-    out_rows, out_columns = plane.window.positions(plane.spatial)
     generics = plane.generics | {"OUT_ROWS": out_rows, "OUT_COLUMNS": out_columns, "WORDS": words}
     generics |= {"GROUPS": groups, "REPEATS": repeats, "PIXELS": pixels, "LANES": source.lanes, "WIDTH": source.width}
     generics |= target.generics
@@ -47,7 +49,7 @@ def line_buffer(
         generics["PAD_LEAST"] = True
     about = f"{shape_text(plane.window.size)} windows, tap by tap" + (f", {pixels} at a time" if pixels > 1 else "")
     result = replace(source, size=steps * pixels * source.lanes, lanes=pixels * source.lanes)
-    timing = ring_timing(steps, needs[:-1].reshape(-1), np.maximum.accumulate(corners) * words, target)
+    timing = ring_timing(steps, reads, target)
     address = ceil_log(source.beats + 1)
     logic = counters(group_words, *plane.window.size, repeats, groups, out_rows, out_columns) + pipeline(6)
     logic += Logic(adders=address, gates=address, flops=3 * address)

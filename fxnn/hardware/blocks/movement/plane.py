@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from fxnn._support.geometry import Shape, Window
 
 
@@ -32,8 +30,3 @@ class Plane(NamedTuple):
         geometry: dict[str, object] = {"KERNEL": window.size, "STRIDE": window.strides, "DILATION": window.dilation}
         before = tuple(pad for pad, _ in window.padding)
         return {"ROWS": self.spatial[0], "COLUMNS": self.spatial[1], **geometry, "PAD_BEFORE": before}
-
-    def corners(self) -> tuple[np.ndarray, np.ndarray]:
-        """The top row and left column of each window, in the padded image."""
-        rows, columns = np.indices(self.window.positions(self.spatial)).reshape(2, -1)
-        return rows * self.window.strides[0], columns * self.window.strides[1]

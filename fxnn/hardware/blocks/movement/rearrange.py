@@ -24,32 +24,44 @@ def _blocks(node: p.Rearrange, folding: Folding, target: Target, source: Stream)
     selection = node.selection
     shape = (*shape[:-1], shape[-1] // source.lanes)
     picks = selection.picks if source.lanes == 1 else (*selection.picks[:-1], tuple(range(shape[-1])))
-    addresses = replace(selection, picks=picks).apply(np.arange(source.beats).reshape(1, *shape), fill=-1)[0]
-    result = replace(source, size=addresses.size * source.lanes)
-    tail = range(source.beats)[-addresses.size :]
-    if addresses.size < source.beats and np.array_equal(addresses.reshape(-1), tail):  # As a last step is: no memory.
-        return [slice_block(node.layer, f"the last {result.size} values", source, result, source.beats, tail)]
-    words, firsts = np.unique(addresses, return_index=True)
-    needs = np.full(source.beats, addresses.size - 1)
-    needs[words[words >= 0]] = firsts[words >= 0]
-    least = np.where(addresses < 0, source.beats, addresses).reshape(len(addresses), -1).min(axis=1)
-    keeps = np.minimum.accumulate(least[::-1])[::-1]
+    counts = tuple(map(len, picks))
+    steps = math.prod(counts)
+    result = replace(source, size=steps * source.lanes)
 
-    loops = [(math.prod(shape[axis + 1 :]), chosen) for axis, chosen in zip(selection.order, picks)][::-1]
-    offsets = np.array([[-1 if index < 0 else index * stride for stride, chosen in loops for index in chosen]])
+    def addresses() -> np.ndarray:
+        return replace(selection, picks=picks).apply(np.arange(source.beats).reshape(1, *shape), fill=-1).reshape(-1)
+
+    loops = [
+        np.array([-1 if index < 0 else index * math.prod(shape[axis + 1 :]) for index in chosen])
+        for axis, chosen in zip(selection.order, picks)
+    ]
+    inner = sum(loop[loop >= 0].min(initial=source.beats) for loop in loops[1:])
+    least = np.minimum(np.where(loops[0] < 0, source.beats, loops[0] + inner), source.beats)
+    keeps = np.minimum.accumulate(least[::-1])[::-1]
+    offsets = np.concatenate(loops[::-1])[None]
+    tail = range(source.beats)[-steps:]
+    if steps < source.beats and keeps[0] == tail[0] and np.array_equal(addresses(), tail):  # As a last step is.
+        return [slice_block(node.layer, f"the last {result.size} values", source, result, source.beats, tail)]
+
+    def reads() -> tuple[np.ndarray, np.ndarray]:
+        words, firsts = np.unique(addresses(), return_index=True)
+        needs = np.full(source.beats, steps - 1)
+        needs[words[words >= 0]] = firsts[words >= 0]
+        return needs, keeps
+
     generics = {
         "SIZE": source.beats,
-        "COUNTS": addresses.shape[::-1],
+        "COUNTS": counts[::-1],
         "OFFSETS": Constant(offsets, 31, "address offsets, loop after loop"),
         "KEEP": Constant(keeps[None], 31, "the first word still needed"),
         "WIDTH": source.bits,
     }
     about = f"to {shape_text([len(chosen) for chosen in selection.picks])}"
-    timing = ring_timing(addresses.size, needs, keeps, target)
+    timing = ring_timing(steps, reads, target)
     address = ceil_log(source.beats) + 1
     entries = offsets.size + keeps.size
-    logic = counters(*addresses.shape) + pipeline(4) + Logic(gates=address * entries / 12 + source.bits)
-    logic += (addresses.ndim + 1) * Logic(adders=address / 2, gates=address / 2, flops=1.3 * address)
+    logic = counters(*counts) + pipeline(4) + Logic(gates=address * entries / 12 + source.bits)
+    logic += (len(counts) + 1) * Logic(adders=address / 2, gates=address / 2, flops=1.3 * address)
     generics |= target.generics
     frame = source.beats
     return [Block("rearrange", node.layer, about, generics, [source], result, timing, logic=logic, ring_frame=frame)]

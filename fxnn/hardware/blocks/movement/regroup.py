@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fxnn.hardware.blocks.logic import counters, pipeline
-from fxnn.hardware.design import Block, Logic, Stream, Timing
+from fxnn.hardware.design import Block, Logic, Stream, Timing, repeated
 
 
 def regroup(layer: str, source: Stream, lanes: int, run: int = 0) -> Block:
@@ -18,14 +18,13 @@ def regroup(layer: str, source: Stream, lanes: int, run: int = 0) -> Block:
     about = f"from {source.lanes} to {lanes} values a beat"
     if source.lanes < min(lanes, run):
         parts = lanes // source.lanes
-        steps = np.arange(result.beats * parts)
-        needs = None if beats_in % parts == 0 else steps.reshape(runs, -1)[:, :beats_in].reshape(-1)
-        timing = Timing(len(steps), 1, steps[parts - 1 :: parts], (needs,))
+        needs = None if beats_in % parts == 0 else repeated(np.arange(beats_in), runs, beats_out * parts)
+        timing = Timing(result.beats * parts, 1, repeated(parts - 1, result.beats, parts), (needs,))
         generics = {"PARTS": parts, "TOTAL": beats_in, "WIDTH": source.bits}
         logic = Logic(flops=result.bits) + counters(parts, 1 if needs is None else beats_in) + pipeline(2)
         return Block("deserializer", layer, about, generics, [source], result, timing, logic=logic)
     parts = math.ceil(source.lanes / lanes)
-    timing = Timing(result.beats, 1, needs=(np.arange(result.beats).reshape(runs, -1)[:, ::parts].reshape(-1),))
+    timing = Timing(result.beats, 1, needs=(repeated(np.arange(0, beats_out, parts), runs, beats_out),))
     generics = {"PARTS": parts, "TOTAL": beats_out, "WIDTH": result.bits}
     if spare := parts * result.bits - source.bits:
         generics["SPARE"] = spare

@@ -1,6 +1,8 @@
 """fxnn_ring: the buffer inside a line buffer and a rearrangement."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -13,11 +15,20 @@ def ring_delay(target: Target) -> int:
     return 1 + target.is_deep
 
 
-def ring_timing(steps: int, first_reads: np.ndarray, keeps: np.ndarray, target: Target) -> Timing:
-    """`keeps` holds the first word still needed, for each of so many equal runs of steps."""
-    needs = np.minimum.accumulate(first_reads[::-1])[::-1].copy()
-    needs[0] = 0  # Even padding waits for its sample to begin.
-    frees = np.minimum(np.searchsorted(keeps, np.arange(len(needs)), "right") * (steps // len(keeps)), steps - 1)
+def ring_timing(steps: int, reads: Callable[[], tuple[np.ndarray, np.ndarray]], target: Target) -> Timing:
+    """`reads` gives the step that first reads each word, and the first word still needed in each of some equal runs."""
+    reads = cache(reads)
+
+    def needs() -> np.ndarray:
+        first_needs = np.minimum.accumulate(reads()[0][::-1])[::-1].copy()
+        first_needs[0] = 0  # Even padding waits for its sample to begin.
+        return first_needs
+
+    def frees() -> np.ndarray:
+        first_reads, keeps = reads()
+        runs = np.searchsorted(keeps, np.arange(len(first_reads)), "right")
+        return np.minimum(runs * (steps // len(keeps)), steps - 1)
+
     return Timing(steps, ring_delay(target), needs=(needs,), frees=frees)
 
 

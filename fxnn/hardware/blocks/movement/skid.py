@@ -4,8 +4,6 @@ from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from fxnn.hardware.blocks.movement.ports import without_spare_row
 from fxnn.hardware.design import Block, Logic, Stream, Timing, Trait
 
@@ -32,11 +30,11 @@ def with_skids(blocks: list[Block]) -> list[Block]:
     extended: list[Block] = []
     for block in blocks:
         run = next((runs.get(stream) for stream in block.inputs if readers[stream] == 1), None)
-        delay = int(np.max(block.timing.delay))
+        delay = block.timing.delay
         may_share = run and block.has(Trait.SHARES_SKID) and run.stages + delay <= _MOST_WIRED_STAGES
         if run and (may_share or block.has(Trait.JOINS_STAGE)):
             runs[block.output] = run._replace(stages=run.stages + delay)
-        elif run and block.has(Trait.IS_SINK) and block.output.bits > run.source.bits:
+        elif run and block.has(Trait.IS_SINK) and not block.has(Trait.IS_VIDEO) and block.output.bits > run.source.bits:
             block = without_spare_row(block)
             if not run.has_skid:
                 place = next(place for place, each in enumerate(extended) if run.source in each.inputs)

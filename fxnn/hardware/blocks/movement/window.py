@@ -8,7 +8,7 @@ import numpy as np
 from fxnn._support.geometry import shape_text
 from fxnn.hardware.blocks.logic import counters, pipeline
 from fxnn.hardware.blocks.movement.plane import Plane
-from fxnn.hardware.design import Block, Logic, Memory, Stream, Timing, Trait
+from fxnn.hardware.design import Block, Logic, Memory, Stream, Timing, Trait, repeated
 
 
 def can_be_walked(plane: Plane) -> bool:
@@ -21,15 +21,19 @@ def _timing(plane: Plane) -> Timing:
     """It visits each pixel of the padded image once."""
     (top, _), (left, _) = plane.window.padding
     height, width = plane.window.padded(plane.spatial)
-    rows, columns = np.indices(plane.spatial).reshape(2, -1)
-    ends = [corner + span - 1 for corner, span in zip(plane.corners(), plane.window.spans)]
-    return Timing(height * width, 2, ends[0] * width + ends[1], ((rows + top) * width + columns + left,))
+    window, (rows, columns) = plane.window, plane.spatial
+    out_rows, out_columns = window.positions(plane.spatial)
+    first_end = (window.spans[0] - 1) * width + window.spans[1] - 1
+    gives = repeated(first_end + np.arange(out_columns) * window.strides[1], out_rows, window.strides[0] * width)
+    return Timing(height * width, 2, gives, (repeated(top * width + left + np.arange(columns), rows, width),))
 
 
-def whole_windows(layer: str, source: Stream, plane: Plane) -> Block:
+def whole_windows(layer: str, source: Stream, plane: Plane, pad_least: bool = False) -> Block:
     window = plane.window
     taps = math.prod(window.size)
     generics = plane.generics | {"PAD_AFTER": tuple(pad for _, pad in window.padding), "WIDTH": source.bits}
+    if pad_least and source.signed and window.is_padded:
+        generics["LEAST_OF"] = source.width
     positions = math.prod(window.positions(plane.spatial))
     result = replace(source, size=positions * taps * source.lanes, lanes=taps * source.lanes)
     padded = window.padded(plane.spatial)

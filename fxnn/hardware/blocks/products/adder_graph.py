@@ -1,7 +1,7 @@
 """fxnn_adder_graph: narrow weights wired in as shifts and shared adders, with what follows them in the last stage."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeGuard
@@ -34,12 +34,13 @@ class Effort:
 
     is_rough: bool = False  # Only for an estimate: a large layer is judged by some of its inputs.
     progress: Callable[[str, float], None] | None = None  # Told the layer, and the share of it that is done.
-    found: dict[Wired, AdderGraph] = field(default_factory=dict)  # Fitting a part builds a design many times.
+    found: dict[Hashable, AdderGraph] = field(default_factory=dict)  # A design is built many times, at several sizes.
 
     def graph_of(self, dot: Wired, problem: Problem, depth: int) -> AdderGraph:
-        if dot not in self.found:
-            self.found[dot] = solve(problem, depth, self.progress and partial(self.progress, dot.layer))
-        return self.found[dot]
+        key = dot.layer, depth, problem.weights.tobytes(), problem.inputs.tobytes(), *map(tuple, problem[2:])
+        if key not in self.found:
+            self.found[key] = solve(problem, depth, self.progress and partial(self.progress, dot.layer))
+        return self.found[key]
 
 
 class _Stages(NamedTuple):

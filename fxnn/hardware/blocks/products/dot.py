@@ -16,7 +16,7 @@ from fxnn.hardware.blocks.products.dot_foldings import foldings, gathered_lanes
 from fxnn.hardware.blocks.products.operands import Operands, multiplier_words, stored_operands
 from fxnn.hardware.blocks.products.packing import Factors, SharedProducts
 from fxnn.hardware.blocks.products.reloadable import Reloadable
-from fxnn.hardware.design import Block, Constant, Logic, Memory, Stream, Timing, Trait, ceil_log
+from fxnn.hardware.design import Block, Constant, Logic, Memory, Stream, Timing, Trait, ceil_log, repeated
 from fxnn.hardware.targets.target import Target
 
 
@@ -82,12 +82,13 @@ def _dot(dot: p.WeightedSum, source: Stream, folding: Folding, target: Target) -
 
     # The weights and the bias are each fetched. Operands, accumulator, serializer and the bias's sum take a stage each.
     stages = 2 * (1 + target.is_deep) + made.stages + ceil_log(terms, target.radix) + 4
-    position, neuron = np.divmod(np.arange(0, result.size, out_lanes), neurons)
-    row, column = np.divmod(position, _columns(dot))
+    columns = _columns(dot)
+    rows = result.size // neurons // columns
+    column, neuron = np.divmod(np.arange(0, columns * neurons, out_lanes), neurons)
     move, pixel = np.divmod(column, folding.pixels)
-    move += row * math.ceil(_columns(dot) / folding.pixels)
-    gives = (move * passes + neuron // at_once + 1) * steps - 1
-    timing = Timing(source.beats, stages + (pixel * at_once + neuron % at_once) // out_lanes, gives)
+    gives = repeated((move * passes + neuron // at_once + 1) * steps - 1, rows, source.beats // rows)
+    lags = repeated((pixel * at_once + neuron % at_once) // out_lanes, rows, 0)
+    timing = Timing(source.beats, stages, gives, lags=lags)
     memories = [
         Memory(len(words), terms * at_once * operands.weight_width, reloadable, None),
         Memory(neurons // out_lanes, out_lanes * operands.bias_width, reloadable, "BIAS_STYLE"),

@@ -35,7 +35,7 @@ def _foldings(dot: p.WeightedSum, target: Target) -> list[Folding]:
 
 def _blocks(dot: p.WeightedSum, folding: Folding, target: Target, source: Stream) -> list[Block]:
     buffers = window_buffers(dot, source, target)
-    return [*buffers, _dot(dot, buffers[-1].output if buffers else source, target)]
+    return [*buffers, parallel_dot(dot, buffers[-1].output if buffers else source, target)]
 
 
 def window_buffers(dot: p.WeightedSum, source: Stream, target: Target) -> list[Block]:
@@ -50,7 +50,7 @@ def window_buffers(dot: p.WeightedSum, source: Stream, target: Target) -> list[B
     return [lines, regroup(dot.layer, lines.output, taps * source.lanes)] if taps > 1 else [lines]
 
 
-def _dot(dot: p.WeightedSum, source: Stream, target: Target) -> Block:
+def parallel_dot(dot: p.WeightedSum, source: Stream, target: Target) -> Block:
     inputs, neurons = dot.matrix.shape
     channels = dot.sources[0].shape[-1]
     operands = operands_of(dot)

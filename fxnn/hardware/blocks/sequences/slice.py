@@ -7,7 +7,7 @@ import numpy as np
 from fxnn.graph import primitives as p
 from fxnn.hardware.blocks.entity import Entity, Folding, divisors, result_stream
 from fxnn.hardware.blocks.logic import counters
-from fxnn.hardware.design import Block, Logic, Stream, Timing, Trait
+from fxnn.hardware.design import Block, Logic, Stream, Timing, Trait, repeated
 from fxnn.hardware.targets.target import Target
 
 
@@ -32,7 +32,7 @@ def slice_block(
     """Of every so many beats, it passes the kept ones on, from this lane up."""
     generics = {"WORDS": words, "FIRST": kept[0], "LAST": kept[-1], "LOW": lane * source.width}
     generics |= {"IN_WIDTH": source.bits, "OUT_WIDTH": result.bits}
-    timing = Timing(source.beats, 0, np.arange(source.beats).reshape(-1, words)[:, kept].reshape(-1))
+    timing = Timing(source.beats, 0, repeated(np.array(kept), source.beats // words, words))
     logic = counters(words) + Logic(gates=4, flops=1)
     return Block("slice", layer, about, generics, [source], result, timing, logic=logic, traits=Trait.NEEDS_NO_SKID)
 

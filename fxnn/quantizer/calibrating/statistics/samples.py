@@ -78,6 +78,8 @@ def observe(model: Model, data: Dataset, seed: int, probes: Dataset | None) -> C
                 parts[layer.name, True].append(_spread_of(after, here, layer))
         hashes.append(fingerprints(batch))
         done += len(batch[0])
+    if data.cut_from:
+        hashes = list(map(fingerprints, data.cut_from.batches(1)))
     layers = {}
     shortfall = max(_ENOUGH_SAMPLES / done, 1)
     for layer in model.layers:
