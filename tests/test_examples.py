@@ -22,7 +22,7 @@ from fxnn.cli import commands
 PAGES = {str(path.relative_to(ROOT)): path for path in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md"))}
 PAGES_WITHOUT_EXAMPLES = {
     f"docs/{name}.md"
-    for name in ("architecture", "engine", "glossary", "index", "limits", "npu-instructions", "performance")
+    for name in ("architecture", "engine", "glossary", "index", "limits", "npu-instructions", "performance", "video")
 }
 # These build the same bitstream, so they share a folder, and only the first has to wait for it.
 FOR_ONE_BOARD = ["README.md", "docs/boards.md", "fxnn build", "fxnn run"]
@@ -81,6 +81,8 @@ def users_files(tmp_path, monkeypatch):
     with wave.open("speech.wav", "wb") as sound:
         sound.setparams((1, 2, 8000, 0, "NONE", ""))
         sound.writeframes(random.integers(-9000, 9000, 4096, np.int16).tobytes())
+    blur = layer("Conv2D", np.full((3, 3, 1, 1), 0.1), filters=1, kernel_size=3, padding="same", use_bias=False)
+    save_h5("filter.keras", (None, None, 1), blur)
     shutil.copy(SAMPLES / "int8.tflite", tmp_path)
     (tmp_path / "hls4ml_config.yml").write_text("Model: {Precision: 'ap_fixed<16,6>'}")
 

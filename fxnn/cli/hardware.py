@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fxnn._support.errors import CheckError
-from fxnn._support.geometry import shape_text
 from fxnn.cli import options
 from fxnn.cli.display import print_json, print_table, say, shares
 from fxnn.cli.models import check_entry, say_check
@@ -54,7 +53,7 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
       fxnn generate net.fxnn --part lfe5u-25f --clock-mhz 100 --multipliers fit -o rtl
       fxnn generate net.fxnn --part xc7a35t --rate 5000 --latency 1ms -o rtl
       fxnn generate net.fxnn --multipliers full --output logits -o rtl
-      fxnn generate net.fxnn --input-shape 1080,1920,1 --video --pixels-per-cycle 2 -o rtl
+      fxnn generate filter.keras --input-range 0..1 --input-shape 1080,1920,1 --video -o video
       fxnn generate rules.json --data table.csv -o classifier
     """
     from fxnn.analysis.measuring.remarks import encoding_lines, raw_input_hint, wide_tensor_lines
@@ -147,6 +146,7 @@ def verify(
       fxnn verify rtl --gates
       fxnn verify rtl --whole-frame
     """
+    from fxnn._support.geometry import shape_text
     from fxnn.cli.job import Job
     from fxnn.network.storage import load
     from fxnn.vhdl_gen.boards.gates import verify_gates

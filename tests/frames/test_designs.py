@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from random_frames import frames, random_filter
 from simulation import proven
-from support import assert_same, cli, contents, layer, model_of, need, quantize
+from support import assert_same, cli, contents, layer, model_of, need, quantize, run_tool, source_names
 
 import fxnn
 from fxnn.hardware.design import Shell
@@ -13,6 +13,7 @@ from fxnn.hardware.planning import plan
 from fxnn.network.network import unwrapped
 from fxnn.network.pixel_order import in_pixel_order
 from fxnn.vhdl_gen.emit import camera
+from fxnn.vhdl_gen.manifest.reading import read_design
 
 pytestmark = pytest.mark.filterwarnings("ignore::fxnn.FxnnWarning")
 
@@ -62,6 +63,44 @@ def test_video_with_shared_multipliers(seed, tmp_path):
 def test_each_fault_raises_the_flag_and_spoils_no_later_frame(fault, tmp_path, monkeypatch):
     monkeypatch.setattr(camera, "FAULTS", ("", "", "", "", fault, "", ""))
     proven(denoiser(tmp_path, (4, 8), pixel_bits=10), tmp_path / "rtl", video=True, pixels_per_cycle=2)
+
+
+_FREE_RUNNING = """
+library ieee;
+use ieee.std_logic_1164.all;
+entity bench is
+end;
+architecture simulation of bench is
+  signal clk, resetn, valid, ready, user, last, misframed, out_valid : std_logic := '0';
+begin
+  design : entity work.model_top port map (clk, resetn, valid, ready, x"1234", user, last, misframed, out_valid, '1');
+  process
+    variable results : natural := 0;
+  begin
+    for cycle in 0 to 4 * 12 * 11 loop  -- Lines of 8 beats and 3 of blanking, in frames of 6 lines and 6 of blanking
+      resetn <= '1' when cycle > 1 else '0';
+      valid <= '1' when cycle mod 11 < 8 and cycle / 11 mod 12 < 6 and cycle > 40 and cycle < 4 * 12 * 11 else '0';
+      user <= '1' when cycle mod (12 * 11) = 0 else '0';
+      last <= '1' when cycle mod 11 = 7 else '0';
+      clk <= '0', '1' after 1 ns;
+      wait until clk = '1';
+      assert (ready or not valid) = '1' and misframed = '0' severity failure;
+      results := results + 1 when out_valid = '1' else results;
+      wait for 1 ns;
+    end loop;
+    report "results " & integer'image(results);
+    wait;
+  end process;
+end;
+"""
+
+
+def test_a_camera_that_cannot_wait_is_joined_in_mid_frame_and_never_stalled(tmp_path):
+    fxnn.generate(denoiser(tmp_path, (6, 16), pixel_bits=8), tmp_path / "rtl", video=True, pixels_per_cycle=2)
+    top = read_design(tmp_path / "rtl").hardware.top
+    (tmp_path / "rtl" / "bench.vhd").write_text(_FREE_RUNNING.replace("model_top", top))
+    run_tool(tmp_path / "rtl", "ghdl", "-a", "--std=08", *source_names(tmp_path / "rtl"), "bench.vhd")
+    assert f"results {3 * 6 * 8}" in run_tool(tmp_path / "rtl", "ghdl", "--elab-run", "--std=08", "bench")
 
 
 def test_the_testbench_sees_a_flag_that_never_rises(tmp_path):

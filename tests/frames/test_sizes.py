@@ -114,7 +114,7 @@ def test_plain_pixels(bits, ends, tmp_path):
     assert_same(network.encode(x), pixels)
     expected = np.clip((network.model.predict(x) - black) / (white - black) * top, 0, top)
     assert np.abs(network.run(pixels) - expected).max() < 0.8  # Half to round it, and a quarter to decode.
-    assert np.abs(network.predict(x) - (black + (white - black) * network.run(pixels) / top)).max() < 1e-9
+    assert np.abs(network.predict(x) - (black + (white - black) * (network.run(pixels) / top))).max() < 1e-9
 
 
 def test_an_output_past_white_is_a_doubt(tmp_path):
