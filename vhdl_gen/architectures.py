@@ -12,6 +12,8 @@ from fxnn.hardware.demands import Demand, is_fit
 from fxnn.hardware.figures import Estimate
 from fxnn.hardware.fitting import misfit_needs, remedy_for_misfit, stop_at_misfit, stop_at_shortfall
 from fxnn.hardware.targets.target import Target
+from fxnn.model.frames import has_large_frames
+from fxnn.network.quantized import QuantizedNetwork
 from fxnn.vhdl_gen.backends.interface import Request
 from fxnn.vhdl_gen.backends.registry import FIRST_CHOICE, LAST_RESORT, find_backend
 from fxnn.vhdl_gen.boards.board import known_boards
@@ -93,6 +95,8 @@ def _remedy_for_shortfall(request: Request, demand: Demand, figures: Estimate) -
             return f"Layer {name!r} is the slowest, and the configuration limits its multipliers. Raise that limit."
         if name in slowest and first_of(nodes, Softmax):
             return f"The softmax {name!r} is the slowest layer. Leave it out with --output logits or --output class."
+    if isinstance(network, QuantizedNetwork) and has_large_frames(network.model):
+        return "For video, give --pixels-per-cycle in place of a rate, with a faster clock or a larger part if need be."
     return "Ask for less, or use fewer --bits, a faster clock or a larger part."
 
 

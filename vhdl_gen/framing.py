@@ -28,8 +28,7 @@ def framed_shell(shell: Shell, network: IntegerNetwork, video: bool, pixels: int
         raise FxnnError("--video needs a model whose input has rows, columns and channels. Leave it out.")
     if pixels and len(network.input_shapes[0]) < 2:
         raise FxnnError("the model's input has no pixels or steps. For a sample a cycle, give --multipliers full.")
-    origin = network.origin if isinstance(network, QuantizedNetwork) else None
-    bits = int(origin.config.model.get("pixel_bits") or 0) if origin else 0
+    bits = network.pixel_bits if isinstance(network, QuantizedNetwork) else 0
     return replace(shell, is_video=video, pixel_bits=bits, pixels_per_cycle=pixels or 0)
 
 

@@ -211,7 +211,7 @@ class Job:
     def evaluation(self, weights_only: bool = False) -> Evaluation:
         """Of the network, on the samples that did not calibrate it."""
         data, network = self.required_data(), self.network
-        evaluator = Evaluator(network.model, self._test_data or data, network.output, metric=self._metric)
+        evaluator = Evaluator.of(network, self._test_data or data, self._metric)
         return (
             evaluator.measure(network, weights_only=True) if weights_only else evaluator.examine(network, self.threads)
         )

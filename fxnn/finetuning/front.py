@@ -79,4 +79,4 @@ def for_steering(validation: Evaluator, training: Dataset, random: np.random.Gen
         more = variants(model, training, np.arange(_STEERING_SAMPLES - len(data)) % len(training), random)
         inputs = map(np.concatenate, zip(samples_at(data, np.arange(len(data))), more))
         data = Dataset(tuple(inputs), data.shapes, source=data.source)
-    return Evaluator(model, data, validation.output, expects=True, metric=validation.metric)
+    return validation.on(data, expects=True)

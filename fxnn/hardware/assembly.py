@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from fxnn._support.errors import FxnnError
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph
 from fxnn.graph.loops import Loop
@@ -114,7 +115,10 @@ class Assembly:
         """Returns a stream of that tap, if the convolution's window buffer sends its values in order."""
         self.add(tap.dot)
         windows = self.first_blocks.get(tap.dot)
-        if not (windows and windows.has(Trait.SENDS_TAPS)):
+        sends_taps = bool(windows and windows.has(Trait.SENDS_TAPS))
+        if self._decided(sends_taps) != sends_taps:
+            raise FxnnError(f"layer {tap.dot.layer!r} sends its windows in another order for frames of this size.")
+        if not (windows and sends_taps):
             return None
         self.blocks.append(tap_of(reader.layer, windows, tap.number))
         if isinstance(reader, p.WeightedSum):

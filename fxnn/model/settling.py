@@ -23,6 +23,8 @@ from fxnn.data.recordings import (
 from fxnn.model import frames
 from fxnn.model.model import Model
 
+_PERIODS_TO_COMPARE = 3  # One more row could hide a crop to half of the height.
+
 
 def settled_for(model: Model, x: Any) -> Model:
     """Where the model's file leaves a length or the size of its frames open, the samples settle it."""
@@ -72,9 +74,29 @@ def with_samples(model: Model, x: Any, y: Any = None, most: int | None = None) -
             model = replace(model.reread((length,)), reread=None)
         x, y = frames_and_labels(x, y, model.input_shapes[0], axis, model.output_shapes)
     model = settled_for(model, x)
+    _check_size(model, x)
     sized, x, y = fitted_frames(model, x, y)
     data = Dataset.of(x, sized.input_shapes, y, len(model.outputs)).under(named)
     return model, data if axis is None else replace(data, is_recording=True)
+
+
+def _check_size(model: Model, x: Any) -> None:
+    """Refuses patches for a model that is right at one size alone, and says why."""
+    if model.open_frame or len(model.inputs) > 1 or isinstance(x, Dataset):
+        return
+    own, given = model.input_shapes[0], shape_of(x)[1:]
+    if len(given) != len(own) or len(own) != 3 or sorted(given) == sorted(own):
+        return
+    if model.keeps_size:
+        cause = "Its file gives it other layers for another size"
+    elif replace(model, open_frame=frames.frame_axes(model)).frame_of(x) and (layer := frames.size_bound_layer(model)):
+        cause = f"The mean in layer {layer!r} depends on that size"
+    else:
+        return
+    raise FxnnError(
+        f"samples of shape {shape_text(given)} do not fit the model's input {shape_text(own)}. {cause}, so patches "
+        "cannot stand in for frames. Give samples of that size."
+    )
 
 
 def _reread(model: Model, shape: Shape) -> Model:
@@ -99,7 +121,7 @@ def _follows_its_file(settled: Model, model: Model) -> bool:
         return False
     shape = list(settled.input_shapes[0])
     for axis, stretch in settled.stretches.items():
-        shape[axis] += stretch.period
+        shape[axis] += _PERIODS_TO_COMPARE * stretch.period
     try:
         pair = settled.at_size(tuple(shape)), model.reread(tuple(shape[axis] for axis in model.open_frame))
     except FxnnError:

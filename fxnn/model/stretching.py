@@ -156,6 +156,8 @@ def stretched(layers: tuple[Layer, ...], shape: Shape) -> tuple[Layer, ...]:
     with located(f"the model takes {shape_text(own)}, and cannot take {shape_text(shape)}"):
         if len(shape) != len(own):
             raise FxnnError(f"give {len(own)} lengths, in the model's order and without the batch.")
+        if len(own) == 3 and shape[-1] == own[0] != shape[0] and own[-1] > own[0]:
+            raise FxnnError(f"its channels come first. Give {shape[2]},{shape[0]},{shape[1]}.")
         for axis in (axis for axis in range(len(own)) if shape[axis] != own[axis]):
             stretch, change = Stretch(layers, axis), shape[axis] - own[axis]
             if rest := change % stretch.period:

@@ -81,7 +81,21 @@ class QuantizedNetwork(IntegerNetwork):
         grids = [layer.quantizer for layer in self.model.layers if isinstance(layer.quantizer, Grid)]
         has_own_inputs = all(node.meaning for node in self.graph.inputs)
         is_whole = has_own_inputs and not (self.plan.calibrated or self.plan.approximates or self.tuning)
-        return any(grid.rule == "tflite" for grid in grids) and is_whole
+        return any(grid.rule == "tflite" for grid in grids) and is_whole and not self.pixel_bits
+
+    @property
+    def pixel_bits(self) -> int:
+        """Zero unless its images are plain pixels."""
+        return int(self.origin.config.model.get("pixel_bits") or 0) if self.origin else 0
+
+    @property
+    def black_and_white(self) -> tuple[float, float] | None:
+        """The model's values for those, if its images are plain pixels."""
+        if not self.pixel_bits:
+            return None
+        first = self.graph.inputs[0]
+        ends = first.real_values(np.array([0, first.format.max_code]).reshape(2, *[1] * len(first.shape)))
+        return float(ends.min()), float(ends.max())
 
     @property
     def has_given_biases(self) -> bool:

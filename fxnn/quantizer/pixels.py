@@ -8,6 +8,7 @@ import numpy as np
 from fxnn._support.diagnostics import Diagnostic, Option, doubt
 from fxnn.graph.tensor import Meaning
 from fxnn.model.heads import SOFTMAXES, head_of
+from fxnn.model.model import Model
 from fxnn.model.quantizers import Grid
 from fxnn.plan.layer_plan import Conversion
 from fxnn.plan.plan import Plan
@@ -46,5 +47,17 @@ def clipping_doubts(plan: Plan, calibration: Calibration) -> Iterator[Diagnostic
 
 
 def _is_an_image(plan: Plan, output: str) -> bool:
-    is_like_the_input = len(plan.model.by_name[output].shape) == len(plan.model.input_shapes[0]) > 1
-    return is_like_the_input and plan.output == "scores" and head_of(plan.model, output) not in SOFTMAXES
+    return plan.output == "scores" and is_an_image(plan.model, output)
+
+
+def is_an_image(model: Model, output: str) -> bool:
+    is_like_the_input = len(model.by_name[output].shape) == len(model.input_shapes[0]) > 1
+    return is_like_the_input and head_of(model, output) not in SOFTMAXES
+
+
+def as_displayed(images: np.ndarray, black: float, white: float) -> np.ndarray:
+    """A float model's images are clipped too, or what clipping gains would hide what quantization loses.
+
+    Those that go far past black or white are left as they are, since clipping spoils them.
+    """
+    return images if has_strays((images - black) / (white - black)) else np.clip(images, black, white)

@@ -2,13 +2,17 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from fxnn._support import hdf5
 from fxnn._support.errors import FxnnError, reading
 from fxnn._support.files import MAX_MODEL_BYTES, PathLike, first_bytes
+from fxnn._support.geometry import Shape
 from fxnn._support.progress import reporting
+from fxnn.model.frames import frame_axes, parse_shape
 from fxnn.model.model import Model
 from fxnn.model.settling import with_input_shape
 from fxnn.network.network import Network
@@ -42,17 +46,41 @@ def load_model(
     """
     if isinstance(source, Model) and outputs:
         raise FxnnError("`outputs` cuts a model while it is read. Give its file, or the live model.")
+    if is_module(source) and input_shape is not None:
+        return _module_at(source, outputs, example, parse_shape(input_shape))
     model = source if isinstance(source, Model) else read_model(source, weights, outputs, example).supported_model()
     return model if input_shape is None else with_input_shape(model, input_shape)
 
 
-def float_model_of(source: Any, example: Any = None) -> Model:
+def float_model_of(source: Any, example: Any = None, input_shape: Any = None) -> Model:
     """Like load_model, but it takes a quantized network too."""
-    return source.model if isinstance(source, Network) else load_model(source, example=example)
+    return load_model(source.model if isinstance(source, Network) else source, example=example, input_shape=input_shape)
+
+
+def _module_at(module: Any, outputs: str | Sequence[str], example: Any, shape: Shape) -> Model:
+    """Only a trace at the real size shows what a module does there, since its code may look at the size."""
+
+    @cache
+    def traced(shape: Shape) -> Model:
+        return read_model(module, None, outputs, example, shape).supported_model()
+
+    axes = frame_axes(traced(shape))
+    if not axes:
+        return traced(shape)
+
+    def reread(lengths: Shape) -> Model:
+        changed = dict(zip(axes, lengths))
+        return traced(tuple(changed.get(axis, length) for axis, length in enumerate(shape)))
+
+    return with_input_shape(replace(traced(shape), open_frame=axes, reread=reread), shape)
 
 
 def read_model(
-    source: Any, weights: PathLike | None = None, outputs: str | Sequence[str] = (), example: Any = None
+    source: Any,
+    weights: PathLike | None = None,
+    outputs: str | Sequence[str] = (),
+    example: Any = None,
+    shape: Shape | None = None,
 ) -> Reading:
     """Like load_model, but layers that fxnn cannot run are listed rather than refused."""
     if isinstance(source, str | os.PathLike):
@@ -61,7 +89,7 @@ def read_model(
     else:
         name = getattr(source, "name", type(source).__name__)
         with reading(f"model {name!r}", "a model", "Save it and load the file."):
-            found = read_module(source, example) if is_module(source) else _read_live(source)
+            found = read_module(source, example, shape) if is_module(source) else _read_live(source)
     if not outputs:
         return found
     return found.cut([name.strip() for name in outputs.split(",")] if isinstance(outputs, str) else outputs)

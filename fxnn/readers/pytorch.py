@@ -12,6 +12,7 @@ import numpy as np
 
 from fxnn._support.errors import FxnnError
 from fxnn._support.extras import require
+from fxnn._support.geometry import Shape
 from fxnn.data.batches import LABEL_KEYS, Ports, first_batch, is_loader, split
 from fxnn.data.dataset import Dataset
 from fxnn.readers.report import Reading
@@ -23,7 +24,8 @@ def is_module(source: Any) -> bool:
     return "torch" in packages and "keras" not in packages and hasattr(source, "forward")
 
 
-def read_module(module: Any, example: Any) -> Reading:
+def read_module(module: Any, example: Any, shape: Shape | None = None) -> Reading:
+    """With a `shape`, it is traced for a first input of that shape, in place of the example's."""
     from fxnn.readers.onnx.graph import read_proto
 
     torch = require("torch", "torch", "Reading a PyTorch module")
@@ -34,7 +36,8 @@ def read_module(module: Any, example: Any) -> Reading:
     batch = _batch_in(example, needed)
     given = [name for name in optional if isinstance(batch, Mapping) and name in batch and name not in LABEL_KEYS]
     names = [*needed, *given] or ["x"]
-    inputs = tuple(_like_weights(torch, module, rows[:1]) for rows in _inputs_in(batch, names))
+    samples = [rows[:1] for rows in _inputs_in(batch, names)]
+    inputs = tuple(_like_weights(torch, module, rows) for rows in (_resized(samples, shape) if shape else samples))
     by_place, by_name = inputs[: len(names) - len(given)], dict(zip(given, inputs[len(needed) :]))
     with _for_inference(torch, module):
         try:
@@ -71,6 +74,18 @@ def _inputs_in(batch: Any, names: list[str]) -> list[np.ndarray]:
     if isinstance(batch, Dataset):
         return next(batch.batches(1))[: len(names)]
     return split(batch, Ports(names, ["y"]))[0]
+
+
+def _resized(samples: list[np.ndarray], shape: Shape) -> list[np.ndarray]:
+    """Another input changes along the axes where it is as long as the first."""
+    first = samples[0].shape[1:]
+    resized = [np.resize(samples[0], (1, *shape))]
+    for sample in samples[1:]:
+        if sample.ndim - 1 == len(first) == len(shape):
+            lengths = (new if own == old else own for own, old, new in zip(sample.shape[1:], first, shape))
+            sample = np.resize(sample, (1, *lengths))
+        resized.append(sample)
+    return resized
 
 
 def _like_weights(torch: Any, module: Any, rows: np.ndarray) -> Any:

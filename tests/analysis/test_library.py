@@ -33,7 +33,7 @@ def test_a_sweep_takes_widths_as_text_and_its_verdict_can_be_followed():
     assert [(point.bits, point.accuracy) for point in sweep] == [(each["bits"], each["accuracy"]) for each in points]
     for max_loss in (1, 30):
         printed = cli("sweep", *DEMO, "--bits", "2..4", "--max-loss", max_loss).stdout
-        advised = printed.split("the same data and ")[1].split(".")[0].split()
+        advised = printed.split("the same data and settings, with ")[1].split(".")[0].split()
         assert cli_json("eval", *DEMO, *advised)["accuracy"] == sweep.narrowest(max_loss).accuracy
     with pytest.raises(fxnn.FxnnError, match=r"like 2\.\.16"):
         fxnn.sweep(*demo(), bits="4..2")

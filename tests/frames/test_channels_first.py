@@ -65,3 +65,23 @@ def test_the_design_takes_whole_pixels(name, is_open, tmp_path):
     proven(network, tmp_path / "rtl", video=True, pixels_per_cycle=4 if is_open else 2, x=x)
     assert "fxnn_rearrange" not in (tmp_path / "rtl" / "files.txt").read_text()
     assert fxnn.verify(tmp_path / "rtl", x)
+
+
+class UpperHalf(nn.Module):
+    def forward(self, x):
+        return x[:, :, : x.shape[2] // 2]
+
+
+@pytest.mark.parametrize("last", [nn.AdaptiveAvgPool2d(2), nn.Upsample(size=(24, 24)), UpperHalf()], ids=str)
+def test_a_module_that_looks_at_the_size_takes_no_patches(last):
+    module, x = nn.Sequential(nn.Conv2d(1, 2, 3, padding=1), last).eval(), frames(20, 1, 24, 36)
+    with pytest.raises(fxnn.FxnnError, match="patches cannot stand in"):
+        quantize(module, frames(20, 1, 12, 12), 12, input_shape=(1, 24, 36))
+    network = quantize(module, x, 12, input_shape=(1, 24, 36))
+    assert np.abs(network.predict(x) - module(torch.tensor(x)).detach().numpy()).max() < 0.01
+
+
+def test_a_module_takes_a_size_that_its_patches_cannot_grow_to():
+    module, x = nn.Conv2d(1, 2, 3, 2, padding=1).eval(), frames(2, 1, 19, 25)
+    network = quantize(module, frames(40, 1, 12, 12), 12, input_shape=(1, 19, 25))
+    assert np.abs(network.predict(x) - module(torch.tensor(x)).detach().numpy()).max() < 0.01

@@ -200,3 +200,35 @@ def test_what_cannot_be_built_is_refused(options, message, tmp_path):
     denoiser(tmp_path, (6, 12), padding="valid").save(tmp_path / "net.fxnn")
     assert message in cli("generate", tmp_path / "net.fxnn", *options, "-o", tmp_path / "rtl", code=2).stderr
     assert not (tmp_path / "rtl").exists()
+
+
+@pytest.mark.long
+def test_a_residual_filter_with_shared_multipliers_is_generated_from_patches(tmp_path):
+    keras = pytest.importorskip("keras")
+    keras.utils.set_random_seed(0)
+    x = keras.Input((None, None, 1))
+    noise = keras.layers.Conv2D(1, 3, padding="same")(keras.layers.Conv2D(4, 3, padding="same", activation="relu")(x))
+    keras.Model(x, keras.layers.Add()([x, noise])).save(tmp_path / "m.keras")
+    np.save(tmp_path / "x.npy", np.uint8(255 * frames(30, 16, 16, 1)))
+    data = "--data", tmp_path / "x.npy", "--scale", "1/255"
+    cli("generate", tmp_path / "m.keras", *data, "--input-shape", "1080,1920,1", "-o", tmp_path / "rtl")
+    need("ghdl")
+    proof = fxnn.verify(tmp_path / "rtl")
+    assert proof and proof.small_frame
+
+
+def test_a_crop_takes_counters_and_no_tables(tmp_path):
+    layers = convolution(0, (1, 1), 1, 1), layer("Cropping2D", cropping=[[1, 2], [3, 1]], name="crop")
+    network = quantize(model_of(tmp_path, (None, None, 1), *layers), frames(20, 8, 8, 1), 6, input_shape=(70, 90, 1))
+    proven(network, tmp_path / "rtl", "verilator", video=True, pixels_per_cycle=1)
+    large = fxnn.generate(network.with_input_shape((1080, 1920, 1)), tmp_path / "hd", video=True, pixels_per_cycle=1)
+    assert next(each.lut for each in large.layers if each.layer == "crop") < 500
+
+
+def test_what_clipping_gains_hides_no_loss(tmp_path):
+    model = model_of(
+        tmp_path, (None, None, 1), layer("Conv2D", np.ones((1, 1, 1, 1)), [-0.08], filters=1, kernel_size=1)
+    )
+    x = frames(40, 8, 8, 1) * (frames(40, 8, 8, 1) > 0.4)
+    result = fxnn.evaluate(quantize(model, x, 8, pixel_bits=8), x, np.clip(x - 0.08, 0, 1) + 0.001)
+    assert result.snr_db > 40 and result.loss >= 0

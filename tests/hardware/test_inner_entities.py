@@ -125,6 +125,13 @@ def test_fxnn_tracker(bench, counts, strides, start):
         assert simulation.tick(step=step, at_end=at_end) == {"value": pack(start + np.dot(indices, strides), 5)}
 
 
+@pytest.mark.parametrize("table", [[4], [-1, 0, 5, 2], list(range(6, 200, 3)), [2, 1, *range(200), 198, -1]], ids=len)
+def test_fxnn_table_walk(bench, table):
+    simulation = bench.start(TABLE=table, LEAST=-1, GREATEST=200)
+    for step, (index,) in walk(simulation, (len(table),)):
+        assert simulation.tick(step=step, index=index) == {"entry": pack(table[index], 32)}
+
+
 @pytest.mark.parametrize("count", [1, 5])
 def test_fxnn_constants(bench, count):
     (rows,) = codes_for(tensor(2), samples=count)

@@ -19,10 +19,16 @@ _READERS = {
     "std_logic": "next_bits(1)(0)",
     "boolean": 'next_bits(1) = "1"',
     "natural": "to_integer(unsigned(next_bits(31)))",
+    "integer": "to_integer(signed(next_bits(32)))",
     "signed": "signed(next_bits({}'length))",
     "unsigned": "unsigned(next_bits({}'length))",
 }
-_WRITERS = {"boolean": "to_logic({})", "natural": "to_unsigned({}, 31)", "integer_array": "as_bytes({})"}
+_WRITERS = {
+    "boolean": "to_logic({})",
+    "natural": "to_unsigned({}, 31)",
+    "integer": "to_signed({}, 32)",
+    "integer_array": "as_bytes({})",
+}
 _PATIENCE = 2000  # Cycles in which no beat moves.
 
 # A line holds each input in binary, lowest bit first. The answer holds the outputs just before the clock's edge.

@@ -43,13 +43,11 @@ architecture rtl of fxnn_rearrange is
     return total;
   end function first_entry;
 
-  constant KEEP_AHEAD : integer_array(KEEP'length downto 0) := rotated(KEEP);
-
   type offset_array is array (COUNTS'range) of integer range -1 to SIZE - 1;
 
   signal at_end, moves                : std_logic_vector(COUNTS'range);
-  signal current                      : offset_array := (others => 0);
-  signal keep_now                     : natural range 0 to SIZE := KEEP(KEEP'low);
+  signal current                      : offset_array;
+  signal keep_now                     : integer range 0 to SIZE;
   signal indices                      : integer_array(COUNTS'range) := (others => 0);
   signal advance                      : std_logic_vector(1 to 1);
   signal request_valid, request_ready : std_logic;
@@ -87,27 +85,35 @@ begin
       advance   => advance
     );
 
-  -- Each loop looks its entries up a step ahead.
   each_loop : for level in COUNTS'range generate
-    constant OWN   : integer_array(0 to COUNTS(level) - 1) :=
-      OFFSETS(first_entry(level) to first_entry(level + 1) - 1);
-    constant AHEAD : integer_array(OWN'length downto 0) := rotated(OWN);
-
-    signal offset : integer range -1 to SIZE - 1 := OWN(0);
-  begin
-    current(level) <= offset;
-
-    look_ahead : process (clk)
-    begin
-      if rising_edge(clk) then
-        if rst = '1' then
-          offset <= OWN(0);
-        elsif moves(level) = '1' then
-          offset <= AHEAD(indices(level));
-        end if;
-      end if;
-    end process look_ahead;
+    offset : entity work.fxnn_table_walk
+      generic map (
+        TABLE    => OFFSETS(first_entry(level) to first_entry(level + 1) - 1),
+        LEAST    => -1,
+        GREATEST => SIZE - 1
+      )
+      port map (
+        clk   => clk,
+        rst   => rst,
+        step  => moves(level),
+        index => indices(level),
+        entry => current(level)
+      );
   end generate each_loop;
+
+  first_needed : entity work.fxnn_table_walk
+    generic map (
+      TABLE    => KEEP,
+      LEAST    => 0,
+      GREATEST => SIZE
+    )
+    port map (
+      clk   => clk,
+      rst   => rst,
+      step  => moves(COUNTS'high),
+      index => indices(COUNTS'high),
+      entry => keep_now
+    );
 
   request : process (clk)
     variable address : integer range -COUNTS'length to COUNTS'length * SIZE;
@@ -125,11 +131,6 @@ begin
         request_address <= choose(blank, 0, address);
         request_keep    <= keep_now;
         request_last    <= at_end = (at_end'range => '1');
-      end if;
-      if rst = '1' then
-        keep_now <= KEEP(KEEP'low);
-      elsif moves(COUNTS'high) = '1' then
-        keep_now <= KEEP_AHEAD(indices(COUNTS'high));
       end if;
     end if;
   end process request;

@@ -144,7 +144,7 @@ def _measured(network: IntegerNetwork, data: Dataset, answers: list[np.ndarray])
     if not isinstance(network, QuantizedNetwork):
         return measure_rules(network, data, answers)
     try:
-        return Evaluator(network.model, data, network.output).examine(network, answers=answers)
+        return Evaluator.of(network, data).examine(network, answers=answers)
     except FxnnError as error:
         warn(note("accuracy-not-measured", f"The accuracy cannot be measured: {for_the_command(error)}"))
         return None

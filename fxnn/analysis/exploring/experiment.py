@@ -31,9 +31,10 @@ from fxnn.model.settling import sized_for
 from fxnn.network.origin import Origin
 from fxnn.network.quantized import QuantizedNetwork
 from fxnn.quantizer.calibrating.input_encoding import encoded_calibration
+from fxnn.quantizer.calibrating.pixel_scale import black_and_white
 from fxnn.quantizer.calibrating.reuse import ChosenLayers
 from fxnn.quantizer.calibrating.statistics.samples import Calibration
-from fxnn.quantizer.quantize import build_network, calibrate_for, for_requantizing, output_kind
+from fxnn.quantizer.quantize import build_network, calibrate_for, for_requantizing, output_kind, settings_of
 
 _MOST_SEEDS = 100
 
@@ -55,7 +56,8 @@ class Experiment:
     def of(cls, request: Request, samples: Samples, expects: bool = False) -> "Experiment":
         model, config = request.model, request.config
         assert samples.calibrating is not None and samples.testing is not None
-        evaluator = Evaluator(model, samples.testing, output_kind(model, config), expects, request.metric)
+        ends = black_and_white(samples.calibrating, settings_of(config, model)[model.inputs[0].name])
+        evaluator = Evaluator(model, samples.testing, output_kind(model, config), expects, request.metric, ends)
         calibration = calibrate_for(sized_for(model, samples.calibrating), config, samples.calibrating, request.seed)
         return cls(model, calibration, evaluator, request.threads, diagnostics=samples.diagnostics)
 

@@ -33,6 +33,7 @@ from fxnn.model.patching import in_patches
 from fxnn.model.settling import sized_for
 from fxnn.network.network import Network, unwrapped
 from fxnn.network.quantized import QuantizedNetwork, as_quantized
+from fxnn.quantizer.pixels import as_displayed, is_an_image
 
 _BATCH_VALUES = 1 << 20
 _KEPT_VALUES = 1 << 23  # Float outputs up to this many are computed once for all networks.
@@ -63,7 +64,7 @@ def evaluate(
     """
     chosen = metric_of(metric)
     integer = as_quantized(unwrapped(network, "evaluate"))
-    evaluator = Evaluator(integer.model, samples_to_run(integer, x, y, classes), integer.output, metric=chosen)
+    evaluator = Evaluator.of(integer, samples_to_run(integer, x, y, classes), chosen)
     return evaluator.measure(integer, weights_only=True) if weights_only else evaluator.examine(integer, threads)
 
 
@@ -76,13 +77,20 @@ class Evaluator:
     """Holds what is the same for every quantization of one model on one set of samples."""
 
     def __init__(
-        self, model: Model, data: Dataset, output: str, expects: bool = False, metric: Metric | None = None
+        self,
+        model: Model,
+        data: Dataset,
+        output: str,
+        expects: bool = False,
+        metric: Metric | None = None,
+        black_and_white: tuple[float, float] | None = None,
     ) -> None:
         """If it `expects`, results on class labels have an expected accuracy drop too."""
         if not len(data):
             raise FxnnError(f"{data.source} has no samples to evaluate on.")
         model = sized_for(model, data)
         self.model, self.data, self.output, self.metric = model, data, output, metric
+        self._black_and_white = black_and_white
         self.float_model = for_output(model, output)
         has_head = any(head_of(model, name) for name in model.outputs)
         self._lacks_scores = output == "class" or (output == "logits" and has_head)
@@ -103,6 +111,10 @@ class Evaluator:
         }
         first_outputs = ((span, floats[0]) for span, floats in self._float_batches())
         self.scorer = Scorer(metric, model, data, self.tasks[0], output, first_outputs) if metric else None
+
+    @classmethod
+    def of(cls, network: QuantizedNetwork, data: Dataset, metric: Metric | None = None) -> "Evaluator":
+        return cls(network.model, data, network.output, metric=metric, black_and_white=network.black_and_white)
 
     def _fitted_chances(self, index: int) -> Chances:
         targets = self.tasks[index].targets
@@ -135,10 +147,15 @@ class Evaluator:
             outputs = self.float_model.run_many(batch)
             if not all(np.isfinite(output).all() for output in outputs):
                 raise FxnnError(f"the float model overflows on {self.data.source}. Check the data's scale.")
-            yield outputs
+            yield list(map(self._displayed, self.model.outputs, outputs))
 
-    def on(self, data: Dataset) -> "Evaluator":
-        return Evaluator(self.model, data, self.output, metric=self.metric)
+    def _displayed(self, name: str, values: np.ndarray) -> np.ndarray:
+        if self._black_and_white and self.output == "scores" and is_an_image(self.model, name):
+            return as_displayed(values, *self._black_and_white)
+        return values
+
+    def on(self, data: Dataset, expects: bool = False) -> "Evaluator":
+        return Evaluator(self.model, data, self.output, expects, self.metric, self._black_and_white)
 
     @reporting("Evaluating")
     def examine(

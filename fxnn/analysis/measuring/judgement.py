@@ -98,6 +98,8 @@ def explained(poor: Diagnostic, network: QuantizedNetwork, result: Evaluation, d
     def because(cause: str, remedy: str = "", *options: Option, layer: str | None = None) -> Diagnostic:
         return replace(poor, cause=f"{poor.cause} {cause}", remedy=remedy, options=options, layer=layer)
 
+    if any(each.code == "clipped-pixels" for each in network.diagnostics):
+        return because("Plain pixels clip its output.", "Leave out {}.", Option("pixel_bits"))
     samples = next(data.batches(256))
     for node, x in zip(network.graph.inputs, samples):
         is_fixed = network.model.is_quantized and first_quantized(network.model, network.model.by_name[node.layer])

@@ -1,5 +1,7 @@
 """What users should be told of a network's widths and inputs."""
 
+import math
+
 import numpy as np
 
 from fxnn.data.dataset import Dataset
@@ -8,7 +10,7 @@ from fxnn.network.quantized import QuantizedNetwork
 from fxnn.quantizer.calibrating.free_widths import FREE_BITS, free_layers
 from fxnn.quantizer.calibrating.statistics.inner_bits import rounded_parts
 
-_HINT_SAMPLES = 32
+_HINT_SAMPLES, _HINT_VALUES = 32, 1 << 20
 
 
 def wide_tensor_lines(network: IntegerNetwork) -> list[str]:
@@ -30,6 +32,8 @@ def wide_tensor_lines(network: IntegerNetwork) -> list[str]:
 
 
 def encoding_lines(network: IntegerNetwork) -> list[str]:
+    if isinstance(network, QuantizedNetwork) and network.pixel_bits:
+        return [f"The input takes plain pixels, from 0 for black to {(1 << network.pixel_bits) - 1} for white."]
     return [
         f"Input {name!r} takes the data file's own integers as its codes."
         if encoding.is_raw
@@ -42,7 +46,9 @@ def raw_input_hint(network: IntegerNetwork, data: Dataset | None) -> list[str]:
     """A host that sent a file's integers as they are would get other answers, and nothing would say why."""
     if not data or network.takes_raw_input:
         return []
-    some = data.take(np.arange(min(len(data), _HINT_SAMPLES)))
+    count = max(_HINT_VALUES // math.prod(data.shapes[0]), 1)
+    some = data.take(np.arange(min(len(data), _HINT_SAMPLES, count)))
+    network = network.sized_for(some) if isinstance(network, QuantizedNetwork) else network
     values = [array[some.row_numbers].ravel() for array in some.inputs]
     codes = next(network.results(some, tuple(node.result for node in network.graph.inputs), batch_size=len(some)))
     if any((x != np.rint(x)).any() for x in values) or all((x == c.ravel()).all() for x, c in zip(values, codes)):

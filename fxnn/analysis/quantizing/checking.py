@@ -40,13 +40,13 @@ def checked(network: QuantizedNetwork, data: Dataset | None, request: Request, m
 def _evaluator(network: QuantizedNetwork, data: Dataset, metric: Metric | None) -> Evaluator:
     """Labels that cannot be used leave the float model to compare with."""
     if metric:
-        return Evaluator(network.model, data, network.output, metric=metric)
+        return Evaluator.of(network, data, metric)
     if data.labels or data.contract.classes:
         try:
-            return Evaluator(network.model, data, network.output)
+            return Evaluator.of(network, data)
         except FxnnError as error:
             warn(note("unusable-labels", f"the labels cannot be used: {error}"))
-    return Evaluator(network.model, data.unlabelled, network.output)
+    return Evaluator.of(network, data.unlabelled)
 
 
 def verdict_on(network: QuantizedNetwork, result: Evaluation, evaluator: Evaluator) -> Verdict:

@@ -13,7 +13,7 @@ from fxnn.config.scopes import Config
 from fxnn.data.batches import first_batch, is_loader
 from fxnn.data.dataset import Dataset
 from fxnn.formats.fixed import Fixed
-from fxnn.model.settling import settled_for, with_input_shape, with_samples
+from fxnn.model.settling import settled_for, with_samples
 from fxnn.network.network import Network, unwrapped
 from fxnn.network.quantized import as_quantized
 from fxnn.quantizer.calibrating.statistics.samples import most_samples
@@ -98,8 +98,7 @@ def request_for(
         batch, loader = first_batch(example)
         x, calibration = (None, loader) if x is None else (loader, calibration)
         example = [batch]
-    model, data = float_model_of(source, example), None
-    model = model if input_shape is None else with_input_shape(model, input_shape)
+    model, data = float_model_of(source, example, input_shape), None
     if x is not None:
         model, data = with_samples(model, x, y)
     if calibration is not None:

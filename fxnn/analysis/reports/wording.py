@@ -138,7 +138,7 @@ def verdict(point: SweepPoint | None, layer: str | None, max_loss: float, unit: 
             f"\nIt lost {point.loss:z.2f} here, but on other samples that may be up to {point.loss_interval[1]:.2f}. "
             "For more margin, take one bit more, or sweep with more data."
         )
-    return f"{text}\nGive fxnn export or fxnn generate the same data and {_options_for(point)}."
+    return f"{text}\nGive fxnn export or fxnn generate the same data and settings, with {_options_for(point)}."
 
 
 def _options_for(point: SweepPoint) -> str:

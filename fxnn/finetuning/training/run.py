@@ -48,14 +48,14 @@ class Run:
     ) -> None:
         self._start, self._budget, self._seed, self._threads, self._progress = start, budget, seed, threads, progress
         began = time.monotonic()
-        self._test = Evaluator(start.model, samples.test, start.output, metric=metric)
+        self._test = Evaluator.of(start, samples.test, metric)
         self._before = self._test.examine(start, threads)
         self._measuring_seconds = time.monotonic() - began
         for finding in verdict_on(start, self._before, self._test).findings:
             if finding.code == "wrong-scale":
                 raise FxnnError(finding)
         self._remarks = list(self._doubts_on_test())
-        self._validation = Evaluator(start.model, samples.validation, start.output, metric=metric)
+        self._validation = Evaluator.of(start, samples.validation, metric)
         if any(self._validation.doubts) and samples.validation.labels is not None and not metric:
             cause = "the float model does poorly on these labels, so fine-tuning left them out."
             self._remarks.append(doubt("labels-left-out", cause, "Check that they belong to the samples."))

@@ -17,7 +17,7 @@ from fxnn.network.integer import IntegerNetwork
 from fxnn.network.quantized import QuantizedNetwork, at_size
 
 _LEAST_ROWS, _FIELDS = 12, 2  # Of a stand-in, and the receptive fields that it spans.
-_SMALL_TRIES = 16
+_SMALL_TRIES = 64
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,13 @@ def pixel_scaling(data: Dataset | None, index: int, settings: Settings) -> tuple
     return scale * top / white, offset
 
 
+def black_and_white(data: Dataset, settings: Settings) -> tuple[float, float] | None:
+    if not settings.pixel_bits:
+        return None
+    scale, offset = pixel_scaling(data, 0, settings)
+    return offset, offset + scale * ((1 << settings.pixel_bits) - 1)
+
+
 def has_strays(shares: np.ndarray) -> bool:
     """Of the way from black to white."""
     return bool(np.mean((shares < -_MARGIN) | (shares > 1 + _MARGIN)) > _MOST_STRAYS)

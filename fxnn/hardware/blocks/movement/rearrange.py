@@ -14,6 +14,8 @@ from fxnn.hardware.blocks.sequences.slice import slice_block
 from fxnn.hardware.design import Block, Constant, Logic, Stream, ceil_log
 from fxnn.hardware.targets.target import Target
 
+_ENTRIES_PER_BREAK, _ENTRIES_PER_ADDER = 32, 12
+
 
 def _foldings(node: p.Rearrange, target: Target) -> list[Folding]:
     return lane_foldings(node, channels=node.sources[0].shape[-1] if node.keeps_channels else 1)
@@ -59,12 +61,19 @@ def _blocks(node: p.Rearrange, folding: Folding, target: Target, source: Stream)
     about = f"to {shape_text([len(chosen) for chosen in selection.picks])}"
     timing = ring_timing(steps, reads, target)
     address = ceil_log(source.beats) + 1
-    entries = offsets.size + keeps.size
+    entries = sum(map(_entries_in_logic, (*loops, keeps)))
     logic = counters(*counts) + pipeline(4) + Logic(gates=address * entries / 12 + source.bits)
     logic += (len(counts) + 1) * Logic(adders=address / 2, gates=address / 2, flops=1.3 * address)
     generics |= target.generics
     frame = source.beats
     return [Block("rearrange", node.layer, about, generics, [source], result, timing, logic=logic, ring_frame=frame)]
+
+
+def _entries_in_logic(table: np.ndarray) -> int:
+    """As fxnn_table_walk builds it. The adder of a run counts as one more break."""
+    rises = np.diff(table)
+    breaks = 1 + np.count_nonzero(rises != rises[(len(table) - 1) // 2]) if rises.size else 1
+    return len(table) if (breaks + 1) * _ENTRIES_PER_BREAK > len(table) else int(breaks + 1) * _ENTRIES_PER_ADDER
 
 
 ENTITY = Entity(p.Rearrange, _foldings, _blocks, follows_lanes=True)
