@@ -161,7 +161,7 @@ def network(model, key, config):
 
 
 def test_the_cases_cover_every_setting():
-    assert CASES.keys() == PARSERS.keys()
+    assert CASES.keys() == PARSERS.keys() - {"pixel_bits"}  # Only models that give images take that; see tests/frames.
 
 
 @pytest.mark.parametrize("key", CASES)

@@ -107,7 +107,8 @@ def test_limits(tmp_path, monkeypatch):
     assert "limit of 16 levels" in refused(tmp_path, tmp_path / "deep.json")
 
     assert "values a sample" in refused(tmp_path, save_h5(path, (4, 4, 1), layer("UpSampling2D", size=[10**6, 10**6])))
-    assert "shape is not fixed" in refused(tmp_path, save_h5(path, (None, None, 4), dense(np.eye(4))))
+    of_any_size = save_h5(path, (None, None, 4), dense(np.eye(4)))
+    assert "limit" in refused(tmp_path, of_any_size, "--input-shape", "1000000,1000000,4")
 
 
 def test_a_name_sends_no_control_codes_to_the_terminal(tmp_path):

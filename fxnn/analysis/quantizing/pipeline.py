@@ -20,7 +20,7 @@ from fxnn.model.model import Model
 from fxnn.model.patching import for_patches
 from fxnn.model.settling import sized_for
 from fxnn.network.origin import Origin
-from fxnn.network.quantized import QuantizedNetwork
+from fxnn.network.quantized import QuantizedNetwork, at_size
 from fxnn.quantizer.calibrating.reuse import ChosenLayers
 from fxnn.quantizer.calibrating.statistics.probes import likely_inputs, probes
 from fxnn.quantizer.calibrating.statistics.samples import Calibration
@@ -62,7 +62,8 @@ class Pipeline:
     def network(self) -> QuantizedNetwork:
         """Before its check."""
         network, more = self._like(self.request.like) if self.request.like else self._chosen()
-        network = network.with_model(self.request.model)
+        model = self.request.model  # One that follows an earlier network may have taken other kinds of layers.
+        network = network.with_model(model) if network.model is self._model else at_size(network, model.input_shapes[0])
         diagnostics = (*self._as_read, *self.samples.diagnostics, *network.diagnostics, *more)
         origin = Origin.of(self.request.config, self.request.seed, self.samples.calibrating)
         return replace(network, diagnostics=diagnostics, contract=self.samples.contract, origin=origin)
@@ -71,7 +72,8 @@ class Pipeline:
     def result(self) -> Checked:
         request, network = self.request, self.network
         if self.samples.testing is None and self._has_ranges:
-            network = replace(network, verdict=synthetic_verdict(network.with_model(self._model), self._probes(seed=2)))
+            small = at_size(network, self._model.input_shapes[0])
+            network = replace(network, verdict=synthetic_verdict(small, self._probes(seed=2)))
         # Formats that fxnn chose for these very samples hold them.
         stated = (own.input_request.complete or own.accumulator or own.overflow for own in self._settings.values())
         is_fitted = request.data is None and not (request.like or request.model.is_quantized or any(stated))
