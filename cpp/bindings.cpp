@@ -323,6 +323,10 @@ PYBIND11_MODULE(_core, module) {
   py::class_<Carry>(module, "Carry").def(py::init<Buffer, Buffer, int64_t, size_t>());
   module.def("scan", scan);
   module.def("history", history);
+  py::class_<SpectrumPlan>(module, "SpectrumPlan")
+      .def(py::init<std::vector<int32_t>, std::vector<int32_t>, std::vector<size_t>, size_t, int, int, int, bool>());
+  module.def("spectrum", spectrum);
+  module.def("compress", compress);
   module.def("softmax", softmax);
   module.def("argmax", argmax);
   module.def("vote", vote);

@@ -77,10 +77,38 @@ class Carry:
 
 _Stepped = Sequence[tuple[Buffer, Buffer]]
 
-def scan(body: Sequence[Step], steps: int, feeds: _Stepped, carries: Sequence[Carry], results: _Stepped, /) -> Step: ...
-def history(
-    source: Buffer, result: Buffer, steps: int, taps: int, dilation: int, stride: int, phase: int, place: int, /
+def scan(
+    body: Sequence[Step], steps: int, feeds: _Stepped, carries: Sequence[Carry], results: _Stepped, restarts: bool, /
 ) -> Step: ...
+def history(
+    source: Buffer,
+    result: Buffer,
+    steps: int,
+    taps: int,
+    dilation: int,
+    stride: int,
+    phase: int,
+    place: int,
+    by_step: bool,
+    /,
+) -> Step: ...
+
+class SpectrumPlan:
+    def __init__(
+        self,
+        window: Sequence[int],
+        cosines: Sequence[int],
+        radices: Sequence[int],
+        length: int,
+        coefficient_bits: int,
+        guard_bits: int,
+        dropped_bits: int,
+        gives_power: bool,
+        /,
+    ) -> None: ...
+
+def spectrum(source: Buffer, result: Buffer, plan: SpectrumPlan, /) -> Step: ...
+def compress(source: Buffer, result: Buffer, mantissa_bits: int, /) -> Step: ...
 def softmax(
     source: Buffer,
     result: Buffer,

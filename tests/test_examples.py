@@ -15,7 +15,8 @@ from types import SimpleNamespace
 import click
 import numpy as np
 import pytest
-from support import DATA, MODEL, ROOT, SAMPLES, cli, dense, layer, need, save_h5
+from sounds import save_wav, voices
+from support import DATA, MODEL, ROOT, SAMPLES, cli, dense, layer, need, save_h5, shared
 
 from fxnn.cli import commands
 
@@ -33,6 +34,7 @@ BEFORE_HELP = {
     "fxnn generate": [
         "fxnn quantize model.keras --data test.npz --scale 1/255 -o net.fxnn",
         "fxnn learn rules table.csv --bags 2 -o rules.json",
+        "fxnn quantize spotter.keras --config sound.yaml --data clips -o spotter.fxnn",
     ],
     "fxnn verify": [f"{GENERATE} --reloadable", "fxnn quantize retrained.keras --like rtl -o retrained.fxnn"],
     "fxnn synth": [f"{GENERATE} --part ice40hx8k --output class"],
@@ -81,6 +83,10 @@ def users_files(tmp_path, monkeypatch):
     with wave.open("speech.wav", "wb") as sound:
         sound.setparams((1, 2, 8000, 0, "NONE", ""))
         sound.writeframes(random.integers(-9000, 9000, 4096, np.int16).tobytes())
+    save_h5("spotter.keras", (9, 10), layer("Flatten"), dense(np.tile([[0.01, -0.01]], (90, 1))))
+    Path("sound.yaml").write_text(re.search(r"```yaml\n(.*?)```", PAGES["docs/sound.md"].read_text(), re.DOTALL)[1])
+    for number, clip in enumerate(voices(12, 1024)):
+        save_wav(tmp_path / "clips" / "ab"[number % 2] / f"{number}.wav", clip)
     blur = layer("Conv2D", np.full((3, 3, 1, 1), 0.1), filters=1, kernel_size=3, padding="same", use_bias=False)
     save_h5("filter.keras", (None, None, 1), blur)
     shutil.copy(SAMPLES / "int8.tflite", tmp_path)
@@ -110,6 +116,8 @@ def run_commands(text):
             need(*TOOLS.get(words[0], []))
             if "--port" in words:
                 words[words.index("--port") :] = ["--simulate", "--samples", "2"]
+            if "--simulate" in words and "test" in words:  # A clip of sound takes long.
+                words[-1] = "1"
             if words[0] == "finetune":
                 pytest.importorskip("torch")
                 words = _in_few_steps(words)
@@ -158,6 +166,8 @@ def test_examples(name, request, tmp_path, monkeypatch, no_person_or_board):
     monkeypatch.chdir(tmp_path)
     if "guides" not in name and "tutorial" not in name:  # Those start from nothing.
         request.getfixturevalue("users_files")
+    if name == "docs/guides/sound.md":
+        shutil.copy(shared("data", "spoken_digits.zip"), tmp_path)
     assert bool(run_examples(name)) == (name not in PAGES_WITHOUT_EXAMPLES)
 
 

@@ -85,6 +85,10 @@ def _for_demand(request: Request, demand: Demand, architecture: str | None, forc
 
 
 def _remedy_for_shortfall(request: Request, demand: Demand, figures: Estimate) -> str:
+    if request.microphone:
+        return (
+            "It cannot keep up with the microphone. Use a longer --hop, fewer frames, a faster clock or a larger board."
+        )
     if demand.is_held_back_by_link(figures):
         return "The board's link to the host limits the rate. Ask for less, or give --part in place of --board."
     network = request.network
@@ -116,7 +120,9 @@ def _first_choice_advice(request: Request) -> str:
 def _board_advice(request: Request) -> str:
     """The smallest known board on which the network has just been compiled."""
     plain = replace(request, multipliers=None, reloadable=False, substitutes=(), weights_in_files=False, demand=None)
-    for board in sorted(known_boards(), key=lambda board: board.part.lut) if not request.network.is_stream else ():
+    for board in sorted(known_boards(), key=lambda board: board.part.lut) if not request.microphone else ():
+        if board.zynq_preset and request.network.is_stream:
+            continue
         target = Target.of(board.part.code, board.clock_mhz)
         try:
             other = replace(plain, target=target, memory=board.memory, has_serial_link=not board.zynq_preset)

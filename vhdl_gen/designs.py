@@ -13,6 +13,7 @@ from fxnn.network.network import Network, unwrapped
 from fxnn.npu.image import is_image
 from fxnn.vhdl_gen.boards.gates import verify_gates
 from fxnn.vhdl_gen.emit.npu_programs import for_another_network
+from fxnn.vhdl_gen.framing import as_another
 from fxnn.vhdl_gen.manifest.reading import read_design
 from fxnn.vhdl_gen.manifest.schema import Hardware
 from fxnn.vhdl_gen.tools import synthesis, verification
@@ -66,7 +67,9 @@ def write_image(network: IntegerNetwork, folder: Path, path: Path, force: bool) 
     if hardware.npu and path.resolve() == (folder / hardware.npu.image).resolve():
         raise FxnnError(f"{path}: it is the design's own image, which `verify` and `run` need. Choose another name.")
     with located(folder):
-        hardware, image = for_another_network(hardware, network.as_stream if hardware.is_stream else network)
+        hardware, image = for_another_network(
+            hardware, as_another(network, storage.load(folder / storage.NETWORK_FILE), hardware)
+        )
     with staged_file(path) as temporary:
         if path.exists() and not (force or is_image(path)):
             raise FxnnError(f"{path}: it exists, and is not an NPU's image. Move it, or give --force.")

@@ -39,8 +39,30 @@ def as_built(network: IntegerNetwork, is_stream: bool, is_video: bool, pixels: i
 
 
 def as_in(network: IntegerNetwork, hardware: Hardware) -> IntegerNetwork:
-    built = as_built(network, hardware.is_stream, hardware.is_video, hardware.pixels_per_cycle)
+    built = as_built(
+        network.with_hop(hardware.hop or None), hardware.is_stream, hardware.is_video, hardware.pixels_per_cycle
+    )
     return at_size(built, hardware.ports[0].shape) if hardware.is_small else built
+
+
+def as_another(other: IntegerNetwork, own: IntegerNetwork, hardware: Hardware) -> IntegerNetwork:
+    """Returns a network as an NPU that was made for its `own` would run it."""
+    built = other.with_hop(hardware.hop or None).as_stream if hardware.is_stream else other
+    if hardware.serial and hardware.serial.microphone:
+        ours, theirs = (
+            (
+                each.graph.inputs[0].format,
+                each.graph.inputs[0].conversion,
+                each.contract.sampling_rate,
+                each.contract.scaling,
+            )
+            for each in (other, own)
+        )
+        if ours != theirs or built.input_shapes != [hardware.ports[0].shape]:
+            raise FxnnError(
+                "its microphone gives another rate, format or block than that network takes. Generate a design for it."
+            )
+    return built
 
 
 def samples_as_built(data: Dataset, network: IntegerNetwork, built: IntegerNetwork) -> Dataset:

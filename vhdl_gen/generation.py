@@ -7,14 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fxnn._support.diagnostics import Option, note
+from fxnn._support.diagnostics import Option, doubt, note, ruin
 from fxnn._support.errors import CheckError, FxnnError, check_choice, warn
 from fxnn._support.files import PathLike
 from fxnn._support.progress import reporting
 from fxnn.hardware.blocks.movement.ports import STREAM_WIDTHS
 from fxnn.hardware.demands import Demand
 from fxnn.hardware.design import Shell
-from fxnn.hardware.figures import Estimate
+from fxnn.hardware.figures import Estimate, rounded
 from fxnn.hardware.targets.target import Target
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.network import Network, unwrapped
@@ -24,7 +24,9 @@ from fxnn.vhdl_gen.backends.interface import Draft, Request
 from fxnn.vhdl_gen.backends.registry import FIRST_CHOICE, find_backend
 from fxnn.vhdl_gen.boards import wrapping
 from fxnn.vhdl_gen.boards.board import Board, find_board
-from fxnn.vhdl_gen.boards.rates import link_cycles, rate_text, unit_of, with_link_counted
+from fxnn.vhdl_gen.boards.link import Link
+from fxnn.vhdl_gen.boards.microphone import microphone_for, microphone_shell
+from fxnn.vhdl_gen.boards.rates import link_cycles, rate_text, with_link_counted
 from fxnn.vhdl_gen.emit.contract import contract_sections, contract_values, worked_example
 from fxnn.vhdl_gen.emit.rendering import SCRIPTS, memory_shapes, publish_design
 from fxnn.vhdl_gen.framing import as_built, check_framing, framed_shell, samples_as_built
@@ -54,6 +56,8 @@ def generate(
     board: PathLike | None = None,
     stream_width: int | None = None,
     stream: bool = False,
+    hop: int | str | None = None,
+    source: str | None = None,
     video: bool = False,
     pixels_per_cycle: int | None = None,
     language: str = "vhdl",
@@ -80,6 +84,8 @@ def generate(
     `board` is a board's name or file. It implies the part, a clock and "fit", and adds all that the board needs.
     `stream_width` gives every port so many bits, as AXI DMA wants. The `language` "verilog" needs GHDL.
     With `stream`, a causal network takes an endless signal, and only a reset clears what it remembers.
+    With a `hop`, in steps or as a time such as "250ms", a network for clips runs on a sliding window of one.
+    The `source` "i2s" is a microphone on the board's pins, and implies the smallest design that keeps up with it.
     With `video`, images come and go as AXI4-Stream video. `pixels_per_cycle` wires every weight in, for so many pixels
     at once, or steps of a stream.
 
@@ -93,23 +99,32 @@ def generate(
     architecture, language = architecture and str(architecture).lower(), str(language).lower()
     find_backend(architecture or FIRST_CHOICE)
     _check(integer, memory, language, stream_width)
-    stream = stream or integer.needs_a_stream
+    source = str(source or "serial").lower()
+    check_choice("source", source, ("serial", "i2s"))
+    integer = integer.with_hop(hop)
+    stream = stream or integer.needs_a_stream or hop is not None or source == "i2s"
     demand = Demand.of(rate, latency, multipliers, stream)
     if demand and blocks:
         raise FxnnError("the cycles of your own blocks are unknown. Leave out --blocks, or --rate and --latency.")
     others: dict[str, object] = {"--board": board, "--blocks": blocks, "--reloadable": reloadable}
     check_framing(video, None, others | {"--stream-width": stream_width})
-    is_paced = {"--multipliers": str(multipliers).lower() not in ("none", "full"), "--rate or --latency": demand}
+    is_paced = {
+        "--hop": hop,
+        "--multipliers": str(multipliers).lower() not in ("none", "full"),
+        "--rate or --latency": demand,
+    }
     check_framing(False, pixels_per_cycle, {**others, **is_paced})
     x = None if x is None else integer.data(x)
-    if stream and (reloadable or board or blocks):
-        or_else = "" if integer.needs_a_stream else ", or --stream"
-        raise FxnnError(f"a stream's design has no host, board or blocks of your own. Leave out those{or_else}.")
+    if stream and (reloadable or blocks):
+        raise FxnnError("a stream's design has neither reloadable weights nor blocks of your own. Leave those out.")
     stored, integer = integer, as_built(integer, stream, video, pixels_per_cycle)
     x = None if x is None else samples_as_built(x, stored, integer)
     on_board = None if board is None else find_board(board)
     target = wrapping.board_target(on_board, part, clock_mhz) if on_board else Target.of(part, clock_mhz)
     target.warn_of_doubts()
+    microphone = microphone_for(integer, on_board, target) if source == "i2s" else None
+    if microphone and multipliers is None and not (integer.multipliers or rate):
+        demand = Demand.of(microphone.sampling_rate, latency, None, is_stream=True)
     binding = None if blocks is None else Binding(Library(blocks), as_quantized(integer))
     figures = None
     if binding and binding.library.top:
@@ -126,6 +141,8 @@ def generate(
         shell = (
             wrapping.board_shell(on_board, integer, stream_width, reloadable) if on_board else Shell(stream_width or 0)
         )
+        if microphone:
+            shell = microphone_shell(Link.of(integer, only_answers=True), microphone, target)
         if on_board and multipliers is None and not (integer.multipliers or demand):
             multipliers = "fit"
             shell = replace(shell, link_cycles=link_cycles(integer, on_board, target))
@@ -142,6 +159,7 @@ def generate(
             progress=progress,
             has_serial_link=bool(on_board and not on_board.zynq_preset),
             memory=on_board.memory if on_board else None,
+            microphone=microphone,
         )
         if demand and on_board:
             demand = replace(demand, with_link=partial(with_link_counted, request=request, board=on_board))
@@ -164,9 +182,24 @@ def generate(
 
 def _emitted(request: Request, architecture: str | None, board: Board | None, force: bool) -> Draft:
     architecture, plan, figures = planned(request, architecture, force)
-    figures = with_link_counted(figures, request, board) if board else figures
+    core, figures = figures, with_link_counted(figures, request, board) if board else figures
+    if request.network.is_stream and (rate := request.network.contract.sampling_rate):
+        _check_keeps_up(figures if request.microphone else core, rate, force)
     draft = find_backend(architecture).emit(request, plan, figures)
     return draft.add({}, architecture=architecture, memories=memory_shapes(draft.placements))
+
+
+def _check_keeps_up(figures: Estimate, sampling_rate: int, force: bool) -> None:
+    if Demand(sampling_rate, None).is_met_by(figures):
+        return
+    cause = (
+        f"The design takes {rounded(figures.samples_per_second or 0)} steps a second at {figures.clock_mhz:g} MHz, "
+        f"and cannot keep up with the sound's {sampling_rate:,}."
+    )
+    remedy = f"Give --rate {sampling_rate} in place of --multipliers, a longer --hop or a faster clock."
+    if not force:
+        raise CheckError(ruin("too-slow", cause, f"{remedy} To write it all the same, use {{}}.", Option("force")))
+    warn(doubt("too-slow", cause, remedy))
 
 
 def _reads_memory_files(language: str, target: Target) -> bool:
@@ -205,7 +238,7 @@ def _finished(draft: Draft, board: Board | None, language: str) -> Draft:
         draft = wrapping.with_board_files(draft, board)
         values |= wrapping.readme_values(draft, example)
     assert hardware.estimate
-    rate = rate_text(hardware.estimate, unit_of(hardware), board is not None)
+    rate = rate_text(hardware.estimate, draft.hardware)
     scripts = SCRIPTS[hardware.target.family.tool]
     readme = draft.render("README.md", **values, example=example, board=board, rate=rate, scripts=scripts)
     return draft.add({"README.md": readme})

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from fxnn.data.dataset import Dataset
 from fxnn.exporters.network import sample_inputs
-from fxnn.graph.primitives import History
+from fxnn.graph.graph import first_of
+from fxnn.graph.primitives import Frames, History, Spectrum
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.quantized import at_size
 from fxnn.vhdl_gen.backends.interface import Draft
@@ -26,10 +27,10 @@ def with_testbench(draft: Draft, x: Dataset | None) -> Draft:
     ports = draft.hardware.benched.ports
     network, faults = at_size(draft.request.network, ports[0].shape), faults_for(ports)
     vectors, count = {}, 0
+    draft = draft.add({}, is_long=first_of(network.graph.nodes, Spectrum) is not None)
+    is_slow = bool(draft.hardware.npu) or draft.hardware.is_long
     if not has_only_large_frames(draft):
-        data = _test_samples(
-            network, draft.products, 2 if draft.hardware.npu else 6, x and cut_to_fit(x, network), faults
-        )
+        data = _test_samples(network, draft.products, 2 if is_slow else 6, x and cut_to_fit(x, network), faults)
         vectors = vector_files(network, with_gaps(network, data, ports, faults) if faults else data, ports, faults)
         count = len(data)
     draft = draft.add(
@@ -77,7 +78,9 @@ def _bench_cycles(draft: Draft) -> BenchCycles:
     latency, interval = draft.small_cycles or (figures.latency_cycles or 0, figures.interval_cycles)
     if request.substitutes:  # The user's blocks may take any time, but hardly more than some cycles for each product.
         latency += sum(node.result.size * len(node.matrix) for node in request.network.graph.weighted_sums)
-    return bench_cycles_for(latency, interval)
+    cycles = bench_cycles_for(latency, interval)
+    # Stalls as long as a whole clip's FFTs would take most of the time.
+    return replace(cycles, stall=min(cycles.stall, _LONGEST_FIRST_RUN)) if draft.hardware.is_long else cycles
 
 
 def bench_cycles_for(latency: int, interval: int) -> BenchCycles:
@@ -97,7 +100,9 @@ def _test_samples(
         steps = network.input_shapes[0][0]
         histories = [node for node in network.graph.nodes if isinstance(node, History)]
         reach = sum(node.reach * steps // node.sources[0].shape[0] for node in histories)
-        count = max(count, 2 * reach // steps + 16)
+        windows = [node for node in network.graph.nodes if isinstance(node, Frames) and node.past]
+        held = sum(node.framing.before * steps // node.sources[0].shape[0] for node in windows)
+        count = max(count, (held + reach) // steps + 3 if windows else 2 * reach // steps + 16)
     data = sample_inputs(network, None, count)
     if x is not None:
         given = Dataset.of(x, data.shapes)

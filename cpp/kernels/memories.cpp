@@ -51,16 +51,18 @@ struct Scan {
 }  // namespace
 
 Step scan(std::vector<Step> body, size_t steps, std::vector<Stepped> feeds, std::vector<Carry> carries,
-          std::vector<Stepped> results) {
-  return {[loop = Scan{std::move(body), steps, std::move(feeds), std::move(carries), std::move(results)}](Tile& tile) {
-    if (tile.kept) return loop.run_stream(tile);
+          std::vector<Stepped> results, bool restarts) {
+  Scan whole{std::move(body), steps, std::move(feeds), std::move(carries), std::move(results)};
+  return {[loop = std::move(whole), restarts](Tile& tile) {
+    if (tile.kept && !restarts) return loop.run_stream(tile);
     loop.run_samples(tile);
   }};
 }
 
 Step history(Buffer from, Buffer to, size_t steps, size_t taps, size_t dilation, size_t stride, size_t phase,
-             size_t place) {
+             size_t place, bool by_step) {
   const size_t width = from.size / steps, length = (taps - 1) * dilation + 1;
+  const size_t channel_stride = by_step ? 1 : taps, tap_stride = by_step ? width : 1;
   return visit_storage(to.type, [&]<class T>(T) -> Step {
     return {[=](Tile& tile) {
       int64_t& newest = tile.kept[place];
@@ -73,7 +75,7 @@ Step history(Buffer from, Buffer to, size_t steps, size_t taps, size_t dilation,
         if (step % stride != phase) continue;
         for (size_t tap = 0; tap < taps; ++tap) {
           const int64_t* old = ring + (newest + 1 + tap * dilation) % length * width;
-          for (size_t i = 0; i < width; ++i) out[i * taps + tap] = static_cast<T>(old[i]);
+          for (size_t i = 0; i < width; ++i) out[i * channel_stride + tap * tap_stride] = static_cast<T>(old[i]);
         }
         out += width * taps;
       }

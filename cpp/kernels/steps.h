@@ -67,10 +67,22 @@ struct Carry {
 
 // Runs the body once for each step: `feeds` go in, `results` come out, and each carry's next becomes its state.
 Step scan(std::vector<Step> body, size_t steps, std::vector<Stepped> feeds, std::vector<Carry> carries,
-          std::vector<Stepped> results);
+          std::vector<Stepped> results, bool restarts);
 // From `place` on, a stream keeps the index of the newest step, and then a ring of (taps - 1) * dilation + 1 steps.
+// A result has each channel's taps together or, `by_step`, each tap's channels.
 Step history(Buffer from, Buffer to, size_t steps, size_t taps, size_t dilation, size_t stride, size_t phase,
-             size_t place);
+             size_t place, bool by_step);
+
+struct SpectrumPlan {
+  std::vector<int32_t> window, cosines;
+  std::vector<size_t> radices;
+  size_t length;
+  int coefficient_bits, guard_bits, dropped_bits;
+  bool gives_power;
+};
+
+Step spectrum(Buffer from, Buffer to, SpectrumPlan plan);
+Step compress(Buffer from, Buffer to, int mantissa_bits);
 
 Step softmax(Buffer from, Buffer to, size_t classes, std::vector<int64_t> table, int index_shift, int reciprocal_bits);
 Step argmax(Buffer from, Buffer to, size_t classes);

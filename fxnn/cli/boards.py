@@ -1,9 +1,15 @@
 """Commands that list parts and boards, make a bitstream, and try it."""
 
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,6 +17,10 @@ from fxnn._support.errors import CheckError, FxnnError, warn
 from fxnn.cli import options
 from fxnn.cli.display import counting, print_json, print_table, say
 from fxnn.cli.models import check_entry, say_check
+
+if TYPE_CHECKING:
+    from fxnn.network.integer import IntegerNetwork
+    from fxnn.vhdl_gen.boards.trial import Heard
 
 
 @click.command()
@@ -94,6 +104,9 @@ def run(
 ) -> None:
     """Send samples to a board, and compare every answer with the emulator.
 
+    A stream takes the samples as one recording. A design with a microphone shows its results as they come or, in a
+    simulation, hears the samples on its pins.
+
     \b
     Examples:
       fxnn run rtl --data test.npz --port /dev/ttyUSB1
@@ -102,13 +115,18 @@ def run(
     from fxnn.analysis.results import doubts_of
     from fxnn.cli.job import Job
     from fxnn.network.storage import load
-    from fxnn.vhdl_gen.boards.trial import check_has_serial_line, try_board
+    from fxnn.vhdl_gen.boards.trial import listen_to_board, try_board, with_serial_line
 
     if simulate == (port is not None):
         raise FxnnError("give either --port DEVICE, for a board, or --simulate.")
-    check_has_serial_line(Path(folder))
+    hardware = with_serial_line(Path(folder))
     other = load(network) if network else None
-    data = Job.for_design(folder, shared, network).data
+    job = Job.for_design(folder, shared, network)
+    data, has_microphone = job.data, bool(hardware.serial and hardware.serial.microphone)
+    if port and has_microphone and data is None:
+        assert job.saved
+        _show_results(islice(listen_to_board(Path(folder), port, other), samples), job.saved, as_json)
+        return
     if simulate:
         click.echo("Simulating in Verilator...", err=True)
     trial = try_board(Path(folder), data, samples, port, partial(counting, "Samples"), other)
@@ -120,15 +138,41 @@ def run(
         if not trial.mismatches:
             say(f"All {trial.samples:,} answers equal the emulator's, bit for bit.")
         clock = " of simulated time" if simulate else ""
-        say(f"{trial.samples_a_second:,.1f} samples a second{clock}, including the time on the serial line.")
+        rate = f"{trial.samples_a_second:,.1f} {'steps' if hardware.is_stream else 'samples'} a second{clock}"
+        if has_microphone:
+            say(f"It heard {rate}, with {trial.overruns or 'no'} overrun{'s' * (trial.overruns > 1)}.")
+        else:
+            say(f"{rate}, including the time on the serial line.")
         if trial.resent_frames:
             say(f"Frames that had to be sent again: {trial.resent_frames:,}.")
         say_check(trial.check)
+    if trial.overruns:
+        raise CheckError(
+            f"{folder}: it lost sound, since it cannot keep up with its microphone. Generate a faster one."
+        )
     if trial.mismatches:
         raise CheckError(
             f"{folder}: {trial.mismatches:,} of {trial.samples:,} answers differ from the emulator's. "
             f"{trial.first_difference} To find the layer, run: fxnn verify {folder}"
         )
+
+
+def _show_results(results: Iterable[Heard], network: IntegerNetwork, as_json: bool) -> None:
+    """A line for each. Ctrl-C is how a user ends it."""
+    names = network.contract.classes
+    click.echo("Listening; press Ctrl-C to stop.", err=True)
+    with suppress(KeyboardInterrupt):
+        for outputs, is_after_overrun in results:
+            if as_json:
+                click.echo(json.dumps({"outputs": [each.tolist() for each in outputs], "overrun": is_after_overrun}))
+                continue
+            values = outputs[0].reshape(-1)
+            line = " ".join(f"{value:.3g}" for value in values)
+            if network.output == "class" or (len(values) > 1 and len(values) == outputs[0].shape[-1]):
+                best = int(values[0] if network.output == "class" else values.argmax())
+                score = "" if network.output == "class" else f" ({values[best]:.2f})"
+                line = f"{names[best] if best < len(names) else best}{score}"
+            say(line + "  [overrun: sound was lost]" * is_after_overrun)
 
 
 @click.command(name="compile")

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _DESIGN_OPTIONS = (
     "architecture", "multipliers", "rate", "latency", "memory", "reloadable", "part", "clock_mhz", "board",
-    "stream_width", "stream", "video", "pixels_per_cycle", "language", "force",
+    "stream_width", "stream", "hop", "source", "video", "pixels_per_cycle", "language", "force",
 )  # fmt: skip
 
 
@@ -35,6 +35,8 @@ _DESIGN_OPTIONS = (
 @click.option("--board", metavar="NAME|FILE", help="Add what a board needs. It implies a part, a clock and `fit`.")
 @click.option("--stream-width", type=int, metavar="BITS", help="Give each port 8, 16, ... or 1024 bits, for AXI DMA.")
 @options.stream
+@click.option("--hop", metavar="STEPS|TIME", help="Run a model for clips on a sliding window, such as every 250ms.")
+@click.option("--source", metavar="serial|i2s", help="i2s takes a stream from a microphone on the board's pins.")
 @click.option("--video", is_flag=True, help="Take and give images as AXI4-Stream video.")
 @click.option("--pixels-per-cycle", type=int, metavar="N", help="Work on N pixels at once, or N steps of a stream.")
 @click.option("--language", default="vhdl", metavar="vhdl|verilog", help="verilog needs GHDL.  [default: vhdl]")
@@ -54,6 +56,7 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
       fxnn generate net.fxnn --part xc7a35t --rate 5000 --latency 1ms -o rtl
       fxnn generate net.fxnn --multipliers full --output logits -o rtl
       fxnn generate filter.keras --input-range 0..1 --input-shape 1080,1920,1 --video -o video
+      fxnn generate spotter.fxnn --board ulx3s-25f --source i2s --hop 64ms -o spotter
       fxnn generate rules.json --data table.csv -o classifier
     """
     from fxnn.analysis.measuring.remarks import encoding_lines, raw_input_hint, wide_tensor_lines
@@ -64,14 +67,15 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
     from fxnn.network.network import Network
     from fxnn.vhdl_gen import block_config, generation
     from fxnn.vhdl_gen.backends.registry import FIRST_CHOICE, find_backend
-    from fxnn.vhdl_gen.boards.rates import rate_text, unit_of
+    from fxnn.vhdl_gen.boards.rates import rate_text
     from fxnn.vhdl_gen.manifest.reading import read_design
 
     chosen = {key: shared.pop(key) for key in _DESIGN_OPTIONS}
     # These refuse a wrong option before any long work.
     Target.of(chosen["part"], chosen["clock_mhz"])
-    demand = Demand.of(chosen["rate"], chosen["latency"], chosen["multipliers"], chosen["stream"])
-    job = Job(shared | {"stream": chosen["stream"]})
+    is_causal = (chosen["stream"] or str(chosen["source"]).lower() == "i2s") and not chosen["hop"]
+    Demand.of(chosen["rate"], chosen["latency"], chosen["multipliers"])
+    job = Job(shared | {"stream": is_causal})
     if job.quantizes:
         find_backend((chosen["architecture"] or FIRST_CHOICE).lower()).check_weights(job.model.weight_count)
     if shared["blocks"] and job.quantizes:
@@ -89,19 +93,22 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
         say_check(check)
         say(f"Wrote {out}; files.txt lists its sources. If it has a testbench, prove it with: fxnn verify {out}")
         return
+    demand = Demand.of(chosen["rate"], chosen["latency"], chosen["multipliers"], hardware.is_stream)
     print_table(*hardware_table(figures))
     say(
         f"\nAn answer takes {figures.latency_cycles:,} cycles (the latency), and a sample can start every "
         f"{figures.interval_cycles:,} (the initiation interval)."
     )
-    say(rate_text(figures, unit_of(hardware), chosen["board"] is not None))
+    if hardware.hop:
+        say(f"A sample is a hop of {hardware.hop:,} steps, and gives the result for the clip that ends with it.")
+    say(rate_text(figures, hardware))
     if demand and demand.is_met_by(figures):
         say(f"You asked for {demand.text()}, and this is the smallest design found. It has {demand.text(figures)}.")
     say(use_line(figures))
     if npu := hardware.npu:
         taken = f"{npu.memory_bytes:,} bytes of the {npu.memory.title}"
         say(f"It is an NPU with {npu.core.lanes} x {npu.core.terms} multipliers, and takes {taken}.")
-    elif chosen["board"] and not (chosen["architecture"] or demand):
+    elif chosen["board"] and figures.fits and not (chosen["architecture"] or demand):
         say("It is a dataflow design, with blocks for each layer, since that fits.")
     for line in (*wide_tensor_lines(network), *encoding_lines(network), *raw_input_hint(network, job.data)):
         say(line)
@@ -120,7 +127,7 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
     "--simulator",
     metavar="ghdl|icarus|verilator",
     help="verilator runs a netlist, much faster.  "
-    "[default: ghdl for VHDL, icarus for Verilog, verilator for gates and for an NPU]",
+    "[default: ghdl for VHDL, icarus for Verilog, verilator for gates, an NPU and an FFT]",
 )
 @click.option("--gates", is_flag=True, help="Simulate the part's own cells, as synthesis leaves them.")
 @click.option("--whole-frame", is_flag=True, help="Run frames of the design's own size, and not small ones.")

@@ -19,7 +19,7 @@ from fxnn.analysis.quantizing.request import Request
 from fxnn.analysis.quantizing.samples import samples_of
 from fxnn.analysis.results import Evaluation
 from fxnn.config.arguments import with_arguments
-from fxnn.config.scopes import Config
+from fxnn.config.scopes import Config, as_config
 from fxnn.data.contract import InputContract
 from fxnn.data.dataset import Dataset
 from fxnn.model.model import Model
@@ -29,6 +29,7 @@ from fxnn.network.network import unwrapped
 from fxnn.network.quantized import QuantizedNetwork, as_quantized
 from fxnn.network.storage import NETWORK_FILE, check_name, is_network_file, load
 from fxnn.quantizer.quantize import input_ranges, settings_of
+from fxnn.readers.front_end import with_front_end
 from fxnn.readers.loading import load_model
 from fxnn.readers.samples import samples_for, stated_contract, table_for
 
@@ -89,8 +90,13 @@ class Job:
         if self.saved and outputs:
             raise FxnnError(f"{model}: --outputs cuts a model file, not a quantized network. Give the model's file.")
         if self.saved:
-            return as_quantized(self.saved).model
-        return load_model(model, weights, outputs=outputs or (), input_shape=self._options.get("input_shape"))
+            read = as_quantized(self.saved).model
+        else:
+            read = load_model(model, weights, outputs=outputs or (), input_shape=self._options.get("input_shape"))
+        config = as_config(self._options.get("config"))
+        if not config.front_end and self.like and self.like.origin and not self.saved:
+            config = self.like.origin.config
+        return with_front_end(read, config.front_end, config._source)
 
     @cached_property
     def model(self) -> Model:

@@ -4,6 +4,7 @@ from fxnn.config.settings import Settings
 from fxnn.model import operations as ops
 from fxnn.model.activations import Rectifier
 from fxnn.model.layer import Layer
+from fxnn.model.sound import Spectrum, Transform
 
 _REMOVE = "Remove it."
 _RULES = ("rounding", "overflow")
@@ -18,6 +19,12 @@ def why_idle(key: str, layer: Layer) -> str | None:
         return "is not one of the model's inputs. To change what it takes in, set `activations` of the layer before it."
     if key in ("input_range", "encoding") and layer.inputs:
         return f"is not one of the model's inputs. {_REMOVE}"
+    if (key == "weights" and isinstance(operation, Spectrum | Transform)) or (
+        key == "accumulator" and isinstance(operation, Spectrum)
+    ):
+        return None
+    if key in ("activations", *_RULES) and layer.is_wide:
+        return "keeps all of the sound's range. Set `accumulator` for the words of the FFT."
     if key == "weights" and not (linear or isinstance(operation, ops.Embed)):
         return f"has no weights. {_REMOVE}"
     if key in ("bias", "accumulator", "scaling", "multipliers") and not linear:

@@ -13,13 +13,14 @@ from fxnn.config import hls4ml, migrations, yaml_files
 from fxnn.config.settings import PARSERS, is_auto, parse_setting
 
 FORMAT_VERSION = 1
-_SECTIONS = ("model", "types", "layers")
+_SECTIONS = ("model", "types", "layers", "front_end")
 
 
 class Config:
     """Settings for the whole `model`, for `types` of layer and for `layers` by name; the most specific wins.
 
-    All three are dicts that can be edited in place. They are checked when used.
+    `front_end` says how a model's features are made from sound. All four are dicts that can be edited in place.
+    They are checked when used.
 
     >>> config = Config(model={"weights": 6})
     >>> config.layers["fc1"]["weights"] = "s4/3"
@@ -32,14 +33,17 @@ class Config:
         model: Mapping[str, Any] | None = None,
         types: Mapping[str, Mapping[str, Any]] | None = None,
         layers: Mapping[str, Mapping[str, Any]] | None = None,
+        front_end: Mapping[str, Any] | None = None,
     ) -> None:
         self.model: dict[str, Any] = lower_keys(model, "model")
         self.types: dict[str, dict[str, Any]] = _sections(types, "types")
         self.layers: dict[str, dict[str, Any]] = _sections(layers, "layers")
+        self.front_end: dict[str, Any] = lower_keys(front_end, "front_end")
         self._source = "configuration"
 
     def __repr__(self) -> str:
-        return f"fxnn.Config(model={self.model}, types={dict(self.types)}, layers={dict(self.layers)})"
+        more = f", front_end={self.front_end}" if self.front_end else ""
+        return f"fxnn.Config(model={self.model}, types={dict(self.types)}, layers={dict(self.layers)}{more})"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Config) and self.to_dict() == other.to_dict()
@@ -68,7 +72,8 @@ class Config:
     def to_dict(self) -> dict[str, Any]:
         """A copy in the form of the YAML file."""
         named = [{name: dict(entry) for name, entry in part.items() if entry} for part in (self.types, self.layers)]
-        sections = zip(_SECTIONS, [dict(self.model), *named])
+        front_end = {key: "none" if value is None else value for key, value in self.front_end.items()}
+        sections = zip(_SECTIONS, [dict(self.model), *named, front_end])
         return {"version": FORMAT_VERSION} | {name: section for name, section in sections if section}
 
 
@@ -81,7 +86,7 @@ def as_config(source: Any) -> Config:
 
 def _copy_of(source: Any) -> Config:
     if isinstance(source, Config):
-        config = Config(source.model, source.types, source.layers)
+        config = Config(source.model, source.types, source.layers, source.front_end)
         config._source = source._source
         return config
     if isinstance(source, str | os.PathLike):

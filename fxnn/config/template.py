@@ -45,6 +45,8 @@ def template(model: Model, document: Mapping[str, Any], granularity: str) -> str
             if layer:  # Commented out, an entry leaves the model scope in force.
                 hints = {key: shared[key] or _HINTS.get(key) for key in _keys_of(model, layer) if key not in own}
                 lines += [f"    # {line}" for line in yaml_lines(hints)]
+    if front_end := document.get("front_end"):
+        lines += ["", "front_end:", *yaml_lines(front_end, 2)]
     return PREAMBLE + "\n".join(lines) + "\n"
 
 

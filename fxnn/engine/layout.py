@@ -127,7 +127,7 @@ class Layout:
             place = self._space.keep(np.full(state.channels, state.initial))
             carries.append(_core.Carry(now, after, state.initial, place))
         self._release([source for node in loop.nodes for source in node.sources if source in loop.feeds])
-        return _core.scan(inner.steps, loop.steps, pairs(loop.feeds), carries, pairs(exits))
+        return _core.scan(inner.steps, loop.steps, pairs(loop.feeds), carries, pairs(exits), loop.restarts)
 
     def _leaves(self, loop: Loop, tensor: Tensor) -> bool:
         return tensor in self._wanted or any(reader not in loop.nodes for reader in self._graph.consumers[tensor])

@@ -12,7 +12,7 @@ from fxnn.formats.cpu import current_path, plain_array
 from fxnn.formats.fixed import core_format
 from fxnn.graph.graph import Graph, stand_in
 from fxnn.graph.primitives import Primitive
-from fxnn.graph.tensor import Tensor
+from fxnn.graph.tensor import MAX_OPERAND_WIDTH, Tensor
 
 _TILE_VALUES = 40_000  # The largest tensor of a tile then stays in the L2 cache.
 _SEQUENCE_VALUES = 1 << 22
@@ -80,4 +80,6 @@ def run_nodes(
 ) -> list[np.ndarray]:
     """From the codes of the tensors that the nodes read."""
     graph = Graph((*map(stand_in, given), *nodes), tuple(wanted))
+    if any(tensor.width > MAX_OPERAND_WIDTH for tensor in given):  # A spectrum's powers are no input for a program.
+        return graph.run(list(given.values()), wanted)
     return Program(graph, wanted).run(list(given.values()))

@@ -197,7 +197,30 @@ def _history(node: p.History, site: Site) -> _core.Step:
     source = node.sources[0]
     result = site.allocate(site.source_bits)
     place = site.keep(np.zeros(1 + (node.reach + 1) * math.prod(source.shape[1:]), np.int64))
-    return _core.history(site.first, result, source.shape[0], node.taps, node.dilation, node.stride, node.phase, place)
+    window = node.taps, node.dilation, node.stride, node.phase
+    return _core.history(site.first, result, source.shape[0], *window, place, False)
+
+
+def _frames(node: p.Frames, site: Site) -> _core.Step:
+    source, framing = node.sources[0], node.framing
+    result = site.allocate(site.source_bits)
+    if node.past:
+        place = site.keep(np.concatenate([[0], np.tile(node.past, framing.size)]))
+        window = framing.size, 1, framing.stride, framing.size - framing.before - 1
+        return _core.history(site.first, result, source.shape[0], *window, place, True)
+    indices = framing.apply(np.arange(source.size, dtype=np.int32).reshape(1, *source.shape), fill=-1)
+    return _core.rearrange(site.first, result, indices.reshape(-1), 1)
+
+
+def _spectrum(node: p.Spectrum, site: Site) -> _core.Step:
+    tables = node.taper.codes.tolist(), node.cosines.codes.tolist(), node.radices
+    bits = node.coefficient_bits, node.guard_bits, node.dropped_bits
+    plan = _core.SpectrumPlan(*tables, node.length, *bits, node.gives_power)
+    return _core.spectrum(site.first, site.allocate(node.result.signed_width), plan)
+
+
+def _compress(node: p.Compress, site: Site) -> _core.Step:
+    return _core.compress(site.first, site.allocate(node.result.signed_width), node.mantissa_bits)
 
 
 # An input and a reshaping need no step: the layout only gives them a place. A state is part of its loop's step,
@@ -225,4 +248,7 @@ STEPS: dict[type[p.Primitive], Callable[[Any, Site], _core.Step]] = {
     p.Embed: _embed,
     p.MatMul: _matmul,
     p.History: _history,
+    p.Frames: _frames,
+    p.Spectrum: _spectrum,
+    p.Compress: _compress,
 }

@@ -7,9 +7,20 @@ from typing import TypeVar
 
 import numpy as np
 
+from fxnn.formats.fixed import Fixed
 from fxnn.graph.loops import Loop, loops_of
-from fxnn.graph.primitives import ChannelMultiply, History, Input, MatMul, Multiply, Primitive, Truncate, WeightedSum
-from fxnn.graph.tensor import Parameter, Tensor
+from fxnn.graph.primitives import (
+    ChannelMultiply,
+    Frames,
+    History,
+    Input,
+    MatMul,
+    Multiply,
+    Primitive,
+    Truncate,
+    WeightedSum,
+)
+from fxnn.graph.tensor import MAX_OPERAND_WIDTH, Parameter, Tensor
 
 _Node = TypeVar("_Node", bound=Primitive)
 
@@ -91,7 +102,7 @@ class Graph:
         for node in self.nodes:
             if (loop := self.loops.get(node)) and node is loop.nodes[0]:
                 codes |= loop.state_codes(codes, kept)
-            if isinstance(node, History):
+            if isinstance(node, History) or (isinstance(node, Frames) and node.past):
                 assert kept is not None
                 codes[node.result], kept[node] = node.continued(codes[node.sources[0]], kept.get(node))
             elif node.result not in codes:
@@ -104,7 +115,7 @@ class Graph:
 
 def stand_in(tensor: Tensor) -> Input:
     """An input that gives this very tensor, so that a part of a graph can run alone."""
-    node = Input("", (), tensor.shape, tensor.format)
+    node = Input("", (), tensor.shape, tensor.format if tensor.width <= MAX_OPERAND_WIDTH else Fixed(1, 0))
     object.__setattr__(node, "result", tensor)
     return node
 

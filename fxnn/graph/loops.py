@@ -33,6 +33,10 @@ class Loop:
     def steps(self) -> int:
         return self.nodes[0].result.shape[0]
 
+    @property
+    def restarts(self) -> bool:
+        return any(state.restarts for state in self.states)
+
     @cached_property
     def states(self) -> dict[p.State, Tensor]:
         """For each state, the tensor that is fed back to it."""
@@ -49,7 +53,7 @@ class Loop:
         self, codes: Mapping[Tensor, np.ndarray], kept: dict[p.Primitive, np.ndarray] | None
     ) -> dict[Tensor, np.ndarray]:
         """At every step. `kept` is as for `Graph.run`."""
-        samples = len(codes[self.feeds[0]])
+        samples, kept = len(codes[self.feeds[0]]), None if self.restarts else kept
         signals, steps = (samples, self.steps) if kept is None else (1, samples * self.steps)
         feeds = {x: codes[x].reshape(signals, steps, x.shape[-1]) for x in self.feeds}
         states = {node: np.empty((signals, steps + 1, node.channels), np.int64) for node in self.states}

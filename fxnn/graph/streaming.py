@@ -5,10 +5,12 @@ Time is the first axis of every new tensor. Windows read a `History`, and states
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import astuple, replace
 from typing import Any, NamedTuple
 
 from fxnn._support.errors import FxnnError
+from fxnn._support.framing import Framing
 from fxnn._support.geometry import Selection, Shape, Window
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph
@@ -32,7 +34,7 @@ class Streamed(NamedTuple):
 
 class NotCausal(FxnnError):
     def __init__(self, node: p.Primitive, cause: str, place: int) -> None:
-        super().__init__(f"layer {node.layer!r} cannot run on a stream: {cause}")
+        super().__init__(f"layer {node.layer!r} cannot run on a stream: {cause}" + _OR_SLIDE * (cause in _OF_CLIPS))
         self.place = place
 
 
@@ -92,15 +94,10 @@ def _converted(graph: Graph, axes: list[int], multiple: int) -> Streamed:
     for node in graph.nodes:
         window = getattr(node, "window", None)
         stride = window.strides[_first_long_axis(node.sources[0].shape[:-1])] if window else 1
+        stride = node.framing.stride if isinstance(node, p.Frames) else stride
         strides[node.result] = math.lcm(*map(strides.__getitem__, node.sources)) * stride
-    work = _Conversion(min(multiple * math.lcm(*strides.values()), _MOST_BLOCK_STEPS), dict(zip(graph.inputs, axes)))
-    for place, node in enumerate(graph.nodes):
-        try:
-            work.flows[node.result] = work.converted(node)
-        except _Refusal as refusal:
-            raise NotCausal(node, str(refusal), place) from None
-        except FxnnError:  # A primitive found that its constants do not fit one step.
-            raise NotCausal(node, _TREATS_STEPS_APART, place) from None
+    work = Conversion(min(multiple * math.lcm(*strides.values()), _MOST_BLOCK_STEPS), dict(zip(graph.inputs, axes)))
+    work.add_all(graph.nodes)
     for tensor in graph.outputs:
         if lead := work.flows[tensor].lead:
             raise NotCausal(graph.producers[tensor], _out_of_step(lead), len(graph.nodes))
@@ -119,6 +116,10 @@ _DELAYS = (
 )
 
 
+_OF_CLIPS = _LOOKS_AHEAD, _TREATS_STEPS_APART
+_OR_SLIDE = " A model that was trained on clips can run on a sliding window instead, with --hop."
+
+
 def _out_of_step(lead: int) -> str:
     return _DELAYS if lead > 0 else _LOOKS_AHEAD
 
@@ -128,13 +129,24 @@ def _first_long_axis(spatial: Shape) -> int:
     return next((axis for axis, length in enumerate(spatial) if length > 1), 0)
 
 
-class _Conversion:
-    def __init__(self, steps: int, input_axes: dict[p.Input, int]) -> None:
+class Conversion:
+    """The `nodes` for a block of so many steps. If a block `ends_a_clip`, its last frame is that clip's last."""
+
+    def __init__(self, steps: int, input_axes: dict[p.Input, int], ends_a_clip: bool = False) -> None:
         self.nodes: list[p.Primitive] = []
         self.flows: dict[Tensor, Flow] = {}
-        self._steps, self._input_axes = steps, input_axes
+        self._steps, self._input_axes, self._ends_a_clip = steps, input_axes, ends_a_clip
 
-    def converted(self, node: p.Primitive) -> Flow:
+    def add_all(self, nodes: Sequence[p.Primitive]) -> None:
+        for place, node in enumerate(nodes):
+            try:
+                self.flows[node.result] = self._converted(node)
+            except _Refusal as refusal:
+                raise NotCausal(node, str(refusal), place) from None
+            except FxnnError:  # A primitive found that its constants do not fit one step.
+                raise NotCausal(node, _TREATS_STEPS_APART, place) from None
+
+    def _converted(self, node: p.Primitive) -> Flow:
         if isinstance(node, p.Input):
             return self._input(node, self._input_axes[node])
         flow, *others = (self.flows[source] for source in node.sources)
@@ -144,6 +156,8 @@ class _Conversion:
             return self._rearrange(node, flow)
         if isinstance(node, p.WeightedSum | p.Reduce) and node.window:
             return self._windowed(node, node.window, flow)
+        if isinstance(node, p.Frames):
+            return self._frames(node, flow)
         for each in (flow, *others):
             if each.lead:
                 raise _Refusal(_out_of_step(each.lead))
@@ -201,6 +215,18 @@ class _Conversion:
             lead += zeros - kept[0]
         return Flow(self._add(p.Reshape(node.layer, (x,), x.shape)), axis, lead)
 
+    def _frames(self, node: p.Frames, flow: Flow) -> Flow:
+        """Silence comes before the signal. A frame that looks ahead is given once it is whole, after some of that."""
+        framing, (steps, channels) = node.framing, flow.tensor.shape
+        if flow.axis != 0 or steps % framing.stride:
+            raise _Refusal(_TREATS_STEPS_APART)
+        phase = (framing.size - 1 - framing.before - flow.lead) % framing.stride
+        if self._ends_a_clip:
+            unread = node.sources[0].shape[0] - (framing.span - framing.before)
+            phase = framing.stride - 1 - min(max(unread, 0), framing.stride - 1)
+        endless = Framing(framing.size, framing.stride, steps // framing.stride, framing.size - 1 - phase)
+        return Flow(self._add(p.Frames(node.layer, (flow.tensor,), endless, (0,) * channels)), 0)
+
     def _windowed(self, node: p.WeightedSum | p.Reduce, window: Window, flow: Flow) -> Flow:
         spatial, axis, x = node.sources[0].shape[:-1], flow.axis, flow.tensor
         if axis is None or axis >= len(spatial) or math.prod(spatial[:axis] + window.size[:axis]) > 1:
@@ -211,7 +237,7 @@ class _Conversion:
         if phase >= stride:
             is_pool = isinstance(node, p.Reduce)
             advice = "Pool with a stride of the window's size." if is_pool else "Use padding='causal'."
-            raise _Refusal(f"its window looks ahead, at steps that have not come yet. {advice}")
+            raise _Refusal(f"its window looks ahead, at steps that have not come yet. {advice}{_OR_SLIDE}")
         if phase < 0 or (isinstance(node, p.Reduce) and window.padding[0][0]):
             raise _Refusal(_DELAYS if phase < 0 else "it pads before the first step. Use padding='valid'.")
         if taps * stride > 1:

@@ -86,7 +86,8 @@ class Builder:
     def _timed(self, assembly: Assembly) -> Design:
         graph, target, shell = self.graph, self.target, self.shell
         blocks, small_frame = self._with_small_frame(assembly)
-        blocks, ends, interval = add_buffers(with_late_branches(blocks), target, self._stand_ins(assembly))
+        pace = int(shell.cycles_a_step * graph.inputs[0].shape[0])
+        blocks, ends, interval = add_buffers(with_late_branches(blocks), target, self._stand_ins(assembly), pace)
         blocks, ends = unfolded(blocks, ends, assembly.loops)
         streams = {name: assembly.streams.get(tensor) for name, tensor in graph.layer_results.items()}
         real = real_streams(assembly.loops)

@@ -45,6 +45,7 @@ class Timing:
     gives: PerBeat | None = None
     needs: tuple[PerBeat | None, ...] = (None,)  # For each input; never falling.
     frees: PerBeat | None = None  # Only in a ring buffer, which holds each beat until then.
+    keeps: int = 0  # The beats of earlier samples that such a ring holds too.
     reads: tuple[np.ndarray, ...] = ()  # Only in a loop, which needs a step's beats before it reads any of them.
     working: int = 0  # Steps that it spends between taking a run of inputs and giving their first beat.
     lags: PerBeat | None = None  # Further cycles of delay, for beats that wait for others of their step.
@@ -236,6 +237,7 @@ class Shell:
     has_registers: bool = False  # On AXI4-Lite.
     link_cycles: float = 0  # That a sample spends on a serial line to the host, and back.
     is_endless: bool = False  # Its samples are the blocks of one signal.
+    cycles_a_step: float = 0  # If its steps come from a microphone, which cannot wait.
     is_video: bool = False  # Its images come and go as AXI4-Stream video,
     pixel_bits: int = 0  # with values of so many bits, if they are plain pixels.
     pixels_per_cycle: int = 0  # With zero, the multipliers set the pace.

@@ -3,7 +3,8 @@
 No block ever acts later for having had its inputs, or room for its outputs, sooner. So the hardware is no faster
 than it would be with endless buffers, and no slower than any timetable in which nothing stalls. We find two such
 timetables that are as fast as endless buffers, for one sample alone and for a steady flow, and size the buffers
-for both. Since a timetable exists, no pattern of stalls can deadlock the design.
+for both. Since a timetable exists, no pattern of stalls can deadlock the design. A source that cannot wait has a third
+timetable, in which its beats come evenly.
 """
 
 import math
@@ -73,11 +74,14 @@ class StandIns(NamedTuple):
 
 
 def add_buffers(
-    blocks: list[Block], target: Target, stand_ins: StandIns | None = None
+    blocks: list[Block], target: Target, stand_ins: StandIns | None = None, pace: int = 0
 ) -> tuple[list[Block], dict[Stream, int], int]:
-    """Returns the blocks with FIFOs and every ring's DEPTH, each stream's last cycle, and the initiation interval."""
+    """Returns the blocks with FIFOs and every ring's DEPTH, each stream's last cycle, and the initiation interval.
+
+    With a `pace`, the design never stalls an input whose samples each take so many cycles.
+    """
     versions = [stand_ins.short, stand_ins.longer] if stand_ins else [blocks]
-    buffered, all_tables = _timetables(versions, target, is_steady=True)
+    buffered, all_tables = _timetables(versions, target, is_steady=True, pace=pace)
     held = [_most_held(version, buffered, tables, target) for version, tables in zip(versions, all_tables)]
     ends = [
         [int(tables[0].beats[block.output].at(np.array(block.output.beats - 1))) for block in version]
@@ -98,7 +102,7 @@ def add_buffers_to_step(blocks: list[Block], target: Target) -> tuple[list[Block
 
 
 def _timetables(
-    versions: list[list[Block]], target: Target, is_steady: bool
+    versions: list[list[Block]], target: Target, is_steady: bool, pace: int = 0
 ) -> tuple[set[_Place], list[list[_Timetable]]]:
     """Returns the inputs that have a buffer. For each version, it gives the timetables of one sample and of a flow."""
     blocks = versions[0]
@@ -115,6 +119,8 @@ def _timetables(
             }
             periods = [None, max(block.timing.steps for block in version)] if is_steady else [None]
             all_tables.append(tables := [_timetable(version, leads, period) for period in periods])
+            if pace >= max(block.timing.steps for block in version):
+                tables.append(_timetable(version, leads, pace, is_paced=True))
             free = (place for place in places if place not in buffered)
             waiting |= {(n, port) for n, port in free if any(_waits(version[n], port, table) for table in tables)}
         if not waiting:
@@ -130,7 +136,7 @@ def _most_held(
         block = blocks[number]
         stream, steps = block.inputs[port], block.timing.spelt_out
         if steps.frees is not None:
-            held[number, port] = _held(stream, block, steps.frees, 0, tables)
+            held[number, port] = _held(stream, block, steps.frees, 0, tables) + block.timing.keeps
         else:
             frees = (block.timing.reads or steps.needs)[port]
             frees = np.arange(stream.beats) if frees is None else frees
@@ -158,16 +164,21 @@ def _with_buffers(blocks: list[Block], held: dict[_Place, int], target: Target) 
     return extended
 
 
-def _timetable(blocks: Sequence[Block], leads: dict[_Port, int], period: int | None) -> _Timetable:
+def _timetable(
+    blocks: Sequence[Block], leads: dict[_Port, int], period: int | None, is_paced: bool = False
+) -> _Timetable:
     """Inputs come as late as they can without delaying an output, and all else as soon as it can.
 
     The exceptions are blocks that start late, such as one that spreads an image out into windows. They start as late
     as their readers allow, so that what waits is their input, which is smaller.
     """
     inputs = [block for block in blocks if not block.inputs]
-    soonest = _forward(blocks, leads, {block: np.arange(block.timing.steps) for block in inputs}, period)
-    outputs = {block for block in blocks if block.has(Trait.IS_SINK)}
-    starts = _latest(blocks, leads, soonest, outputs, inputs)
+    starts = {block: np.arange(block.timing.steps) for block in inputs}
+    if is_paced and period:
+        starts = {block: steps * period // len(steps) for block, steps in starts.items()}
+    else:
+        outputs = {block for block in blocks if block.has(Trait.IS_SINK)}
+        starts = _latest(blocks, leads, _forward(blocks, leads, starts, period), outputs, inputs)
     table = _forward(blocks, leads, starts, period)
     if heads := [block for block in blocks if block.has(Trait.STARTS_LATE)]:
         others = {block for block in blocks if not block.has(Trait.STARTS_LATE | Trait.MAY_RUN_LATE)}

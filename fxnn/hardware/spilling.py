@@ -14,7 +14,7 @@ def spilled(choice: Choice, missing: float, target: Target) -> Choice:
     """Returns foldings that take so many fewer DSP blocks, if they can. Those that save the least logic go first."""
     family, offers = target.family, []
     for node, folding in choice.items():
-        if not isinstance(node, p.WeightedSum) or folding.parallel or not folding.multipliers:
+        if not isinstance(node, p.WeightedSum) or folding.parallel or folding.digit_width or not folding.multipliers:
             continue
         if shared := shared_products_of(node, folding, target):
             luts = luts_of(product_in_logic(shared.factors, family), family)

@@ -40,6 +40,10 @@ def _s(x: np.ndarray) -> np.ndarray:
     return np.sign(x) * (1 - 2**-whole * (1 - fraction / 2))
 
 
+def _logarithm(x: np.ndarray, factor: float, least: float, offset: float = 0.0, addend: float = 0.0) -> np.ndarray:
+    return factor * np.log(np.maximum(np.maximum(x, 0) + offset, least)) + addend
+
+
 FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
     "celu": lambda x, alpha=1.0: alpha * _elu(x / alpha),
     "clip": lambda x, low, high: np.clip(x, low, high),
@@ -54,7 +58,9 @@ FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
     "hard_tanh": lambda x: np.clip(x, -1, 1),
     "log": lambda x, least: np.log(np.maximum(x, least)),
     "log_sigmoid": lambda x: -_softplus(-x),
+    "logarithm": _logarithm,
     "mish": lambda x: x * np.tanh(_softplus(x)),
+    "power": lambda x, exponent, least=0.0: np.maximum(x, least) ** exponent,
     "rsqrt": lambda x, epsilon: 1 / np.sqrt(np.maximum(x, 0) + max(epsilon, 1e-30)),
     "selu": lambda x, alpha=1.6732632423543772, scale=1.0507009873554805: scale * _elu(x, alpha),
     "sigmoid": _sigmoid,

@@ -21,6 +21,7 @@ class Layer:
     activation: Activation | None = None
     quantizer: Quantizer | None = None  # Of a model that came quantized. It follows the activation.
     is_inner: bool = False  # A part of a recurrent cell, an attention or a normalization, which may need extra bits.
+    is_wide: bool = False  # An inner part of a front end, before its logarithm. It has all the range of the sound.
 
     @property
     def kind(self) -> str:

@@ -18,8 +18,9 @@ from fxnn.data.frames import by_name
 from fxnn.data.recordings import shape_of, steps_of
 from fxnn.model.layer import Layer
 from fxnn.model.loops import Loop, Values, loops_of
-from fxnn.model.operations import Embed, Linear
+from fxnn.model.operations import Embed, Frames, Linear
 from fxnn.model.quantizers import Grid, Staircase
+from fxnn.model.sound import Spectrum, Transform
 from fxnn.model.stretching import Stretch, stretched, stretches_of
 
 Names = Sequence[str]
@@ -66,6 +67,8 @@ class Model:
     is_stateful: bool = False  # In its framework, states go on from one call to the next.
     call_steps: int = 0  # If its file is one call of a stream, the steps that a call takes.
     keeps_weights: bool = False  # Its weights came quantized, and all else is for fxnn to choose.
+    sampling_rate: int | None = None  # In hertz, if its front end states that.
+    front_end: str = ""  # The configuration's section from which it got one, as text to compare.
 
     def __repr__(self) -> str:
         return f"<fxnn.Model {self.name!r}: {self.input_shapes} -> {self.output_shapes}>"
@@ -105,6 +108,20 @@ class Model:
         """By the user's names, whose settings reach all their parts."""
         names = dict.fromkeys(self.by_name[name].owner for name in self.loops)
         return [name for name in names if name in self.by_name]
+
+    @cached_property
+    def front_end_layers(self) -> list[Layer]:
+        """The parts of its sound front ends."""
+        owners = {layer.owner for layer in self.layers if isinstance(layer.operation, Frames | Spectrum | Transform)}
+        return [layer for layer in self.layers if layer.owner in owners]
+
+    @cached_property
+    def sound_inputs(self) -> list[Layer]:
+        """The inputs that reach a front end."""
+        names = {layer.name for layer in self.front_end_layers}
+        for layer in reversed(self.layers):
+            names |= set(layer.inputs) if layer.name in names else set()
+        return [layer for layer in self.inputs if layer.name in names]
 
     @cached_property
     def origins_with_logarithms(self) -> set[tuple[str, str]]:
@@ -202,6 +219,9 @@ class Model:
             if (window := getattr(layer.operation, "window", None)) and layer.shape[0] > 1:
                 span += (window.spans[0] - 1) * stride
                 stride *= window.strides[0]
+            elif isinstance(layer.operation, Frames):
+                span += (layer.operation.framing.size - 1) * stride
+                stride *= layer.operation.framing.stride
             spans[layer.name], strides[layer.name] = span, stride
         return max(spans.values())
 

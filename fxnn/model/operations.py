@@ -9,6 +9,7 @@ import numpy as np
 
 from fxnn._support import geometry
 from fxnn._support.errors import FxnnError
+from fxnn._support.framing import Framing
 from fxnn._support.geometry import Selection, Shape, Window, shape_text
 
 Interval = tuple[np.ndarray, np.ndarray]
@@ -229,6 +230,17 @@ class Rearrange(Operation):
 
 
 @dataclass(frozen=True, eq=False)
+class Frames(Operation):
+    framing: Framing
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        return self.framing.output_shape(shapes[0])
+
+    def __call__(self, *x: np.ndarray) -> np.ndarray:
+        return self.framing.apply(x[0])
+
+
+@dataclass(frozen=True, eq=False)
 class Slice(Operation):
     """A run of channels."""
 
@@ -308,5 +320,5 @@ class Embed(Operation):
 
 
 def only_moves_values(operation: Operation) -> bool:
-    moves = isinstance(operation, Identity | Reshape | Rearrange | Concatenate | Slice | State)
+    moves = isinstance(operation, Identity | Reshape | Rearrange | Frames | Concatenate | Slice | State)
     return moves or (isinstance(operation, Pool) and operation.maximum)

@@ -24,6 +24,7 @@ from fxnn.formats.cpu import current_path
 from fxnn.formats.fixed import Fixed, checked_codes, decode
 from fxnn.graph.graph import Graph, layer_constants
 from fxnn.graph.primitives import Input
+from fxnn.graph.sliding import hop_in_steps, sliding
 from fxnn.graph.streaming import Streamed, streamed
 from fxnn.graph.tensor import Tensor
 
@@ -43,6 +44,7 @@ class IntegerNetwork:
     multipliers: tuple[tuple[str, int | str, bool], ...] = ()
     framed: "IntegerNetwork | None" = None  # Of a stream, whose samples are blocks of one signal: where it came from.
     steps_per_cycle: int = 1  # Of a design for its stream, whose blocks must be so many times as long.
+    hop: int = 0  # If its stream is a sliding window, the steps from one to the next.
 
     def __post_init__(self) -> None:
         if self.framed:
@@ -67,11 +69,21 @@ class IntegerNetwork:
 
     @cached_property
     def in_blocks(self) -> Streamed:
+        if self.hop:
+            return sliding(self.graph, self.hop, self.time_axes)
         return streamed(self.graph, self.time_axes, self.steps_per_cycle)
 
     @cached_property
     def as_stream(self) -> Self:
         return replace(self, framed=self)
+
+    def with_hop(self, hop: Any) -> Self:
+        """Its stream is then a sliding window. The hop is a number of steps, a time, or None for no change."""
+        if hop is None:
+            return self
+        if self.needs_a_stream:
+            raise FxnnError("the model keeps its own past, and so needs no sliding window. Leave out --hop.")
+        return replace(self, hop=hop_in_steps(hop, self.contract.sampling_rate))
 
     @property
     def input_shapes(self) -> list[Shape]:

@@ -19,6 +19,7 @@ class LayerFormats:
     table: str
 
 
+_MOVES = (p.Reshape, p.Slice, p.State, p.Rearrange)
 FORMAT_COLUMNS = tuple(item.name for item in fields(LayerFormats))
 
 
@@ -37,7 +38,7 @@ def format_key(network: IntegerNetwork) -> str:
 
 def is_shown(network: IntegerNetwork, name: str, nodes: list[p.Primitive]) -> bool:
     """Layers that only reshape are left out of tables, and so are inner parts that only move values."""
-    hidden = (p.Reshape, p.Slice, p.State, p.Rearrange) if name in network.inner_layers else (p.Reshape,)
+    hidden = _MOVES if name in network.inner_layers else (p.Reshape,)
     return not all(isinstance(node, hidden) for node in nodes)
 
 
@@ -48,6 +49,8 @@ def formats_of(name: str, nodes: list[p.Primitive]) -> LayerFormats:
             weights = node.weights.format_text
             accumulator = f"s{node.result.width}"
             bias = node.bias.format_text if node.bias else ""
+        elif isinstance(node, p.Spectrum):
+            weights, accumulator = node.cosines.format_text, f"s{node.word_bits}"
         elif isinstance(node, p.Embed):
             weights = node.weights.format_text
         elif isinstance(node, p.ChannelMultiply):

@@ -137,9 +137,12 @@ class Network:
             return whole_signals(self._integer, codes, engine, are_codes=True)
         return self._integer.sized_for(codes).run(codes, engine, threads)
 
-    def stream(self, engine: str = "native") -> Stream:
-        """A fresh run of a causal network on an endless signal. A layer that looks ahead is refused."""
-        return Stream(self._integer, engine)
+    def stream(self, engine: str = "native", *, hop: int | str | None = None) -> Stream:
+        """A fresh run of a causal network on an endless signal. A layer that looks ahead is refused.
+
+        With a `hop`, in steps or as a time such as "250ms", any network runs on a sliding window of the signal.
+        """
+        return Stream(self._integer.with_hop(hop), engine)
 
     def trace(self, x: Any, engine: str = "native", threads: int | None = None) -> dict[str, np.ndarray]:
         """The codes after each layer, for real inputs. A layer includes what was folded into it."""

@@ -9,6 +9,7 @@ from dataclasses import fields
 from typing import NamedTuple
 
 from fxnn._support.diagnostics import Diagnostic
+from fxnn._support.framing import Framing
 from fxnn._support.geometry import Selection, Window
 from fxnn.data.columns import Columns
 from fxnn.data.contract import InputContract
@@ -25,11 +26,12 @@ from fxnn.model.activations import Curve, Rectifier, SampledCurve
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model, SourceLayer
 from fxnn.model.quantizers import ElementFormats, Grid, Staircase
+from fxnn.model.sound import Spectrum, Transform
 from fxnn.network.integer import IntegerNetwork
 from fxnn.network.origin import Origin, Tuning
 from fxnn.network.quantized import QuantizedNetwork
 from fxnn.network.verdict import Verdict
-from fxnn.plan.layer_plan import LayerPlan, Products, SoftmaxTable
+from fxnn.plan.layer_plan import LayerPlan, Products, SoftmaxTable, SpectrumTables
 from fxnn.plan.plan import Plan
 
 FORMAT_VERSION = 3
@@ -51,7 +53,8 @@ def _primitive(cls: type, **renamed: str) -> Record:
 
 _CONTRACT = "scale offset columns label_columns classes sampling_rate sample_bits first_label words"
 _MODEL = (
-    "name layers outputs summary open_axes open_frame keeps_size gives_classes is_stateful call_steps keeps_weights"
+    "name layers outputs summary open_axes open_frame keeps_size gives_classes is_stateful call_steps keeps_weights "
+    "sampling_rate front_end"
 )
 _LINEAR = "kernel bias channels window groups spread steps width"
 _RENAMED = {ChannelMultiply: ("integer.Magnify", {}), Threshold: ("integer.Threshold", {"levels": "outputs"})}
@@ -74,9 +77,10 @@ RECORDS = {
     "SmallFloat": _record(SmallFloat, "exponent_bits frac_bits"),
     "Window": _record(Window, "size strides dilation padding"),
     "Selection": _record(Selection, "order picks"),
+    "Framing": _record(Framing, "size stride count before reflects"),
     # The float model.
     "Model": _record(Model, _MODEL),
-    "Layer": _record(Layer, "name origins inputs shape operation activation quantizer is_inner"),
+    "Layer": _record(Layer, "name origins inputs shape operation activation quantizer is_inner is_wide"),
     "SourceLayer": _record(SourceLayer, "name kind shape parameters weight_range problem former_name"),
     "Curve": _record(Curve, "name arguments"),
     "SampledCurve": _record(SampledCurve, "name x y"),
@@ -99,11 +103,17 @@ RECORDS = {
     "float.Mean": _record(ops.Mean),
     "float.MatMul": _record(ops.MatMul),
     "float.Embed": _record(ops.Embed, "table"),
+    "float.Frames": _record(ops.Frames, "framing"),
+    "float.Spectrum": _record(Spectrum, "window_values length gives_power"),
+    "float.Transform": _record(Transform, "matrix window"),
     # The plan. Its conversions are primitives with no layer and no sources.
     "Plan": _record(Plan, "model layers output calibrated approximates"),
-    "LayerPlan": _record(LayerPlan, "before products softmax format meaning encoding after equalization lut_price"),
+    "LayerPlan": _record(
+        LayerPlan, "before products softmax spectrum format meaning encoding after equalization lut_price"
+    ),
     "Products": _record(Products, "weights bias shift_add_bits"),
     "SoftmaxTable": _record(SoftmaxTable, "entries index_shift max_error"),
+    "SpectrumTables": _record(SpectrumTables, "taper cosines guard_bits dropped_bits"),
     # The integer graph.
     "Voting": _record(Voting, "columns classes tests rules"),
     "Graph": _record(Graph, "nodes outputs"),

@@ -10,6 +10,7 @@ from fxnn.data.dataset import Dataset, each_of, for_user, joined
 from fxnn.data.frames import with_columns
 from fxnn.data.recordings import as_signal, steps_of
 from fxnn.formats.fixed import checked_codes
+from fxnn.graph.primitives import Frames
 from fxnn.network.integer import IntegerNetwork, decoded
 
 
@@ -88,6 +89,9 @@ def whole_signals(network: IntegerNetwork, x: Any, engine: str, are_codes: bool)
             flow.axis is None or tensor.shape[flow.axis] * block == flow.tensor.shape[0] * shape[axis or 0]
             for flow, tensor in zip(flows, network.graph.outputs)
         )
+        framings = [node.framing for node in network.graph.nodes if isinstance(node, Frames)]
+        if any(each.size - each.before > each.stride for each in framings):
+            raise FxnnError("its frames look ahead, so a stream gives more of them. Use Network.stream.")
         if signals.shape[1] % block or not signals.size or not keeps_pace:
             raise FxnnError(f"that needs a multiple of {block} steps, and no padding at the end. Use Network.stream.")
     results = []

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from fxnn.graph.tensor import Tensor
 from fxnn.hardware.design import Memory, Placement, ceil_log, pieces
 from fxnn.hardware.figures import Estimate
 from fxnn.hardware.memories import blocks_for
@@ -14,10 +15,15 @@ from fxnn.npu.memories import ExternalMemory
 
 # LUTs and flip-flops.
 _ADAPTERS = {"flash": (130, 40), "sdram": (330, 190), "axi": (330, 150), "block_ram": (130, 70)}
-_SERIAL_LINK, _REGISTERS = (480, 270), (170, 120)
+_SERIAL_LINK, _REGISTERS, _MICROPHONE = (480, 270), (170, 120), (200, 150)
 _LONE_FLOPS = 0.48  # The share of them that take a cell without using its LUT, as measured on an iCE40.
 # The shares of the logic that still route. The UltraPlus has one core whatever the network, and that is known to route.
 _FULLEST, _FULLEST_ULTRAPLUS = 0.85, 0.96
+
+
+def microphone_queue(block: Tensor) -> Memory:
+    """A microphone goes on while the core works, so a whole block may have to wait."""
+    return Memory(1 << ceil_log(max(block.size, 2)), block.width, True)
 
 
 def link_queue(family: Family) -> Memory:
@@ -33,6 +39,7 @@ class Machine:
     memory: ExternalMemory
     target: Target
     has_serial_link: bool
+    microphone: Memory | None = None  # Its queue, if the samples come from one.
 
     @property
     def memories(self) -> list[Memory]:
@@ -44,7 +51,9 @@ class Machine:
             memories += [Memory(core.scratchpad_bytes // core.port_bytes // 2, 8, True)] * 2 * core.port_bytes
         if memory.kind == "block_ram":
             memories += [Memory(memory.size // memory.beat_bytes, 8, True)] * memory.beat_bytes
-        return memories + [link_queue(self.target.family)] * self.has_serial_link
+        return (
+            memories + [link_queue(self.target.family)] * self.has_serial_link + list(filter(None, [self.microphone]))
+        )
 
     @property
     def placements(self) -> dict[Memory, Placement]:
@@ -108,7 +117,8 @@ class Machine:
         luts = family.costs.adder * (adders + 90 * in_logic) + gates * (1 if family.lut_inputs == 4 else 0.6)
         if not family.dsp_bits:
             luts += family.costs.product * (core.multipliers * 8 * core.input_bytes * core.weight_bits + 16 * 16)
-        around = _ADAPTERS[self.memory.kind], _SERIAL_LINK if self.has_serial_link else _REGISTERS
+        around = [_ADAPTERS[self.memory.kind], _SERIAL_LINK if self.has_serial_link else _REGISTERS]
+        around += [_MICROPHONE] * bool(self.microphone)
         return luts + sum(each[0] for each in around), flops + sum(each[1] for each in around)
 
 

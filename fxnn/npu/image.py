@@ -26,6 +26,12 @@ def is_image(path: Path) -> bool:
         return file.read(TRANSFER_BYTES + len(MAGIC))[TRANSFER_BYTES:] == MAGIC
 
 
+def resuming(image: bytes) -> bytes:
+    """Returns the jump that ends its program. It leads to a sample's start, past what a stream does only once."""
+    transfers = (image[at : at + TRANSFER_BYTES] for at in range(HEADER_BYTES, len(image), TRANSFER_BYTES))
+    return next(each for each in transfers if Transfer.decoded(each).near == Near.JUMP)
+
+
 def assembled(once: Sequence[Issued], each_sample: Sequence[Issued], core: Core, external_bytes: int) -> Image:
     # The engine may still be busy with the sample before, or with what is done once.
     issued = [*once, each_sample[0]._replace(waits=True), *each_sample[1:]]

@@ -63,12 +63,16 @@ def _with_dependencies(tasks: Sequence[Task], sizes: dict[Space, int]) -> list[_
                 found.append((space, slice(0, stop - sizes[space])))
         return found
 
-    pending = []
+    pending, latest = [], [-1] * len(Queue)
     for number, task in enumerate(tasks):
         reads, writes = map(grains, task.spans())
         earlier = [last_writes[space][:, part] for space, part in reads + writes]
         earlier += [last_reads[space][:, part] for space, part in writes]
-        pending.append(_Pending(number, task, np.max([each.max(axis=1, initial=-1) for each in earlier], 0).tolist()))
+        after = np.max([each.max(axis=1, initial=-1) for each in earlier], 0).tolist()
+        if isinstance(task, Moving) and task.is_outward and task.is_final:
+            after = list(latest)  # A host may reset the core once it has the answer, so what a stream keeps is done.
+        pending.append(_Pending(number, task, after))
+        latest[task.queue] = number
         for marks, parts in ((last_reads, reads), (last_writes, writes)):
             for space, part in parts:
                 marks[space][task.queue, part] = number

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fxnn.hardware.blocks.products.packing import Factors, packing_for
-from fxnn.hardware.design import ceil_log
+from fxnn.hardware.design import Memory, ceil_log
 from fxnn.hardware.targets.target import Target
 from fxnn.npu.core import Core
 from fxnn.npu.cost import Machine
@@ -19,7 +19,7 @@ class Widths(NamedTuple):
 
 
 # From the cheapest up.
-WIDTHS = tuple(Widths(*each) for each in ((1, 8, 32), (2, 16, 32), (2, 16, 48), (4, 16, 48), (4, 32, 64)))
+WIDTHS = tuple(Widths(*each) for each in ((1, 8, 32), (2, 16, 32), (2, 16, 48), (4, 16, 48), (2, 16, 64), (4, 32, 64)))
 # Lanes and terms. The rescaler gives one result in a cycle, so more than 16 lanes would only wait for it.
 _SHAPES = (
     *((16, terms) for terms in (16, 12, 8, 6, 4)),
@@ -33,13 +33,18 @@ _LARGEST_SCRATCHPAD, _LARGEST_BLOCK_RAM = 1 << 19, 1 << 21
 
 
 def machine_for(
-    widths: Widths, target: Target, memory: ExternalMemory | None, has_serial_link: bool, most_multipliers: int | None
+    widths: Widths,
+    target: Target,
+    memory: ExternalMemory | None,
+    has_serial_link: bool,
+    most_multipliers: int | None,
+    microphone: Memory | None = None,
 ) -> Machine | None:
     """The one with the most multipliers that the part holds. A serial board with no `memory` uses block RAM."""
     for lanes, terms in _SHAPES:
         if lanes * terms <= (most_multipliers or lanes * terms):
             for machine in _machines(widths, lanes, terms, target, memory, has_serial_link):
-                if machine.figures.fits:
+                if (machine := replace(machine, microphone=microphone)).figures.fits:
                     return machine
     return None
 

@@ -13,7 +13,7 @@ from fxnn.graph.tensor import Meaning, Parameter, Tensor
 
 @dataclass(frozen=True, eq=False)
 class Products:
-    """The parameters of a dense layer, a convolution, a scale, a mean or an embedding."""
+    """The parameters of a dense layer, a convolution, a scale, a mean, a fixed transform or an embedding."""
 
     weights: Parameter
     bias: Parameter | None = None
@@ -25,6 +25,16 @@ class SoftmaxTable:
     entries: Parameter
     index_shift: int  # From a distance below the maximum to its entry.
     max_error: float
+
+
+@dataclass(frozen=True, eq=False)
+class SpectrumTables:
+    """As the primitive has them."""
+
+    taper: Parameter
+    cosines: Parameter
+    guard_bits: int
+    dropped_bits: int
 
 
 class Conversion:
@@ -53,6 +63,7 @@ class LayerPlan:
     before: tuple[Conversions, ...] = ()  # For each source, unless none is converted.
     products: Products | None = None
     softmax: SoftmaxTable | None = None
+    spectrum: SpectrumTables | None = None
     format: Fixed | None = None  # Of an input or a state,
     meaning: Meaning | None = None  # with its scale and zero point.
     encoding: Encoding | None = None  # Of an input.

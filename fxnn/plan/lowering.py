@@ -12,6 +12,7 @@ from fxnn.graph import primitives as p
 from fxnn.graph.tensor import Tensor
 from fxnn.model import operations as ops
 from fxnn.model.layer import Layer
+from fxnn.model.sound import Spectrum, Transform
 from fxnn.plan.layer_plan import Conversions, LayerPlan, Products
 
 
@@ -71,6 +72,12 @@ class LoweredLayer:
                 return emit(p.Dot, sources, weights=plan.products.weights)
             case ops.Embed() if plan.products:
                 return emit(p.Embed, sources, weights=plan.products.weights)
+            case ops.Frames():
+                return emit(p.Frames, sources, framing=operation.framing)
+            case Spectrum(length=length, gives_power=gives_power) if plan.spectrum:
+                return emit(p.Spectrum, sources, length=length, gives_power=gives_power, **vars(plan.spectrum))
+            case Transform() if plan.products:
+                return emit(p.Dot, sources, weights=plan.products.weights, window=operation.window)
             case ops.Concatenate():
                 return emit(p.Concatenate, sources, axis=operation.axis)
         raise ValueError(f"the plan of layer {self.layer.name!r} does not fit its operation")

@@ -1,7 +1,7 @@
 """Tells what a model file is, by its first bytes, and hands it to its reader."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -12,10 +12,12 @@ from fxnn._support.errors import FxnnError, reading
 from fxnn._support.files import MAX_MODEL_BYTES, PathLike, first_bytes
 from fxnn._support.geometry import Shape
 from fxnn._support.progress import reporting
+from fxnn.config.scopes import lower_keys
 from fxnn.model.frames import frame_axes, parse_shape
 from fxnn.model.model import Model
 from fxnn.model.settling import with_input_shape
 from fxnn.network.network import Network
+from fxnn.readers.front_end import with_front_end
 from fxnn.readers.keras import containers
 from fxnn.readers.keras.graph import read_keras
 from fxnn.readers.keras.lowerings import LOWERINGS
@@ -34,6 +36,7 @@ def load_model(
     outputs: str | Sequence[str] = (),
     example: Any = None,
     input_shape: str | Sequence[int] | None = None,
+    front_end: Mapping[str, Any] | None = None,
 ) -> Model:
     """Reads a trained model: a Keras file of any version, a SavedModel, an ONNX or TFLite file, or a live model.
 
@@ -43,13 +46,16 @@ def load_model(
 
     `input_shape` is that of one sample, such as (1080, 1920, 1). It sets the axes that the model leaves open, or gives
     a fully convolutional model another size. The samples that calibrate and test it may then be patches.
+    With a `front_end`, which is that section of a configuration, a model that takes features takes sound instead.
     """
     if isinstance(source, Model) and outputs:
         raise FxnnError("`outputs` cuts a model while it is read. Give its file, or the live model.")
     if is_module(source) and input_shape is not None:
-        return _module_at(source, outputs, example, parse_shape(input_shape))
-    model = source if isinstance(source, Model) else read_model(source, weights, outputs, example).supported_model()
-    return model if input_shape is None else with_input_shape(model, input_shape)
+        model = _module_at(source, outputs, example, parse_shape(input_shape))
+    else:
+        model = source if isinstance(source, Model) else read_model(source, weights, outputs, example).supported_model()
+        model = model if input_shape is None else with_input_shape(model, input_shape)
+    return with_front_end(model, lower_keys(front_end, "front_end"))
 
 
 def float_model_of(source: Any, example: Any = None, input_shape: Any = None) -> Model:

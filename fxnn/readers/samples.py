@@ -71,6 +71,7 @@ def table_for(contract: InputContract, source: str, labels: str | None, label_co
 def samples_for(
     model: Model, source: str, labels: str | None, label_column: str | None, contract: InputContract
 ) -> Dataset:
+    contract = contract.completed_by(InputContract(sampling_rate=model.sampling_rate))
     data = _read(model, source, labels, label_column, contract)
     label_path = loading.split_names(labels or source)[0]
     if data.labels and loading.kind_of(label_path) == "mat":

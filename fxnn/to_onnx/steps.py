@@ -24,6 +24,7 @@ from fxnn.to_onnx.writer import Value, Writer, onnx
 
 _FLOAT32_BITS = 24
 _SATURATES = "the overflow rule {} becomes saturation, so a value that overflows can differ by its whole range"
+_WITHOUT_A_FORM: dict[type, str] = {p.State: "a recurrent layer's loop", p.ShiftAddDot: "shift-add arithmetic"}
 _CURVES = {"sigmoid": "Sigmoid", "tanh": "Tanh", "softplus": "Softplus", "softsign": "Softsign", "elu": "Elu"}
 
 
@@ -93,7 +94,7 @@ class Steps:
                 return conversions.narrow(writer, self._dialect, node, x)
             case p.Threshold():
                 return conversions.threshold(writer, node, x)
-        what = "a recurrent layer's loop" if isinstance(node, p.State) else "shift-add arithmetic"
+        what = _WITHOUT_A_FORM.get(type(node), "a sound front end")
         raise FxnnError(f"{self._dialect.title} has no form for {what}. Export the parameters, as npz or json.")
 
     def _input(self, node: p.Input, x: Value) -> Value:

@@ -29,7 +29,9 @@ def is_exact(node: p.Primitive) -> bool:
     """Whether its step gives the emulator's values, as long as they fit a float."""
     if isinstance(node, p.Requantize):
         return node.format.rounding in IN_PLACE and node.format.overflow in SATURATING
-    return not isinstance(node, p.Rescale | p.Threshold | p.Narrow | p.Softmax | p.ShiftAddDot)
+    return not isinstance(
+        node, p.Rescale | p.Threshold | p.Narrow | p.Softmax | p.ShiftAddDot | p.Spectrum | p.Compress
+    )
 
 
 def step(node: p.Primitive, sources: Sequence[torch.Tensor]) -> torch.Tensor:
@@ -71,6 +73,8 @@ def step(node: p.Primitive, sources: Sequence[torch.Tensor]) -> torch.Tensor:
             return torch.cat(list(sources), dim=node.axis - len(node.result.shape))
         case p.Slice():
             return x[..., node.start : node.stop]
+        case p.Frames():
+            return _framed(node, x)
     return _approximated(node, x)
 
 
@@ -87,7 +91,20 @@ def _approximated(node: p.Primitive, x: torch.Tensor) -> torch.Tensor:
             return x.clamp(like(x, node.lows * unit), like(x, node.highs * unit))
         case p.Threshold():
             return _ramp(node, _codes(node, x) * like(x, node.directions)) * unit
+        case p.Spectrum():
+            bins = torch.view_as_real(torch.fft.rfft(x * like(x, node.taper.values), node.length))
+            return bins.square().sum(dim=-1) if node.gives_power else bins
+        case p.Compress():
+            mantissas, one = _codes(node, x) / 2**node.mantissa_bits, like(x, 1)
+            return 2**node.mantissa_bits * (torch.minimum(mantissas, one) + torch.maximum(mantissas, one).log2())
     raise ValueError(f"{node.op} has no step in PyTorch")
+
+
+def _framed(node: p.Frames, x: torch.Tensor) -> torch.Tensor:
+    padding = node.framing.padding(node.sources[0].shape)
+    signal = windows.rearranged(x, padding) if padding else x
+    frames = signal.unfold(1, node.framing.size, node.framing.stride)[:, : node.framing.count]
+    return frames.mT.flatten(2)
 
 
 def rows_of(table: torch.Tensor, tokens: torch.Tensor, node: p.Embed) -> torch.Tensor:

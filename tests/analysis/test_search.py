@@ -71,8 +71,10 @@ def test_only_changed_layers_are_chosen_again_and_the_result_is_the_same(monkeyp
     changed, earlier, chosen = fxnn.Config(layers={"conv2d_7": {"weights": "odd2"}}), ChosenLayers(), []
     build_network(model, fxnn.Config(), calibration, earlier)
     fresh = build_network(model, changed, calibration)
-    real = sequence._chosen
-    monkeypatch.setattr(sequence, "_chosen", lambda stage, *rest: chosen.append(stage.layer.name) or real(stage, *rest))
+    real = sequence.chosen_for
+    monkeypatch.setattr(
+        sequence, "chosen_for", lambda stage, *rest: chosen.append(stage.layer.name) or real(stage, *rest)
+    )
     reused = build_network(model, changed, calibration, earlier)
     assert "conv2d_7" in chosen and "dense" in chosen and not {"conv2d", "conv2d_5", "conv2d_8"} & set(chosen)
     np.testing.assert_equal(Network(reused).parameters(), Network(fresh).parameters())

@@ -25,6 +25,13 @@ def test_every_pin_is_that_of_the_published_pin_out(board):
     serial = text[re.search(r'"serial", 0', text).end() :]
     rx, tx = (re.search(rf'"{name}", Pins\("(\w+)"', serial)[1] for name in ("rx", "tx"))
     assert (board.oscillator_mhz, board.pins) == (int(megahertz), (clock, rx, tx))
+    if board.name.startswith("ulx3s"):
+        assert list(board.microphone_pins) == re.findall(r'"gpio", [012],\s+Subsignal\("p", Pins\("(\w+)"', text)
+    elif board.name.startswith("tang"):
+        # That file lists no headers. It shows that nothing on the board has these pins.
+        assert not set(board.microphone_pins) & set(" ".join(re.findall(r'Pins\(\s*"([^"]+)', text)).split())
+    else:
+        assert list(board.microphone_pins) == re.search(r'(?i)"pmod1?a", +"([^"]+)', text)[1].split()[:3]
 
 
 @pytest.mark.parametrize("size", [12, 25, 45, 85])

@@ -1,15 +1,12 @@
 """The host's code against the serial wrapper, which Verilator simulates at its pins."""
 
-import os
-import select
 import shutil
-import threading
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
 import serial
 from random_networks import random_network
+from serial_lines import Lossy, terminal
 from support import DEMO, SAMPLES, cli, cli_json, demo, dense, model_of, need, quantize
 
 import fxnn
@@ -22,8 +19,6 @@ from fxnn.vhdl_gen.boards.link import FRAME_END, Frame
 from fxnn.vhdl_gen.boards.trial import connected, run_samples
 from fxnn.vhdl_gen.manifest.reading import read_design
 from fxnn.vhdl_gen.tools.running import working_copy
-
-pty = pytest.importorskip("pty")
 
 
 def tried(line, folder, hardware, data):
@@ -72,24 +67,6 @@ def test_after_any_lost_or_corrupt_byte_the_next_sample_is_right(board):
             assert not answer_to(line, wire[:at] + damage + wire[at + 1 :])
             expected = Frame(1, place, network.run(codes[1:]).astype("<u2").tobytes())
             assert answer_to(line, Frame(1, place, codes[1].tobytes()).on_the_wire()) == expected.on_the_wire()
-
-
-class Lossy:
-    """Drops or corrupts a byte now and then, in both directions."""
-
-    def __init__(self, line, share):
-        self.name, self.delay, self.now = line.name, line.delay, line.now
-        self._line, self._share, self._random = line, share, np.random.default_rng(0)
-
-    def _spoilt(self, content):
-        dice = self._random.random(len(content)) / self._share
-        return bytes(byte ^ 0x24 * (roll < 1) for byte, roll in zip(content, dice) if roll > 0.5)
-
-    def write(self, content):
-        self._line.write(self._spoilt(content))
-
-    def read(self, seconds):
-        return self._spoilt(self._line.read(seconds))
 
 
 def test_the_host_sends_a_damaged_frame_again(board):
@@ -167,28 +144,6 @@ def test_the_rate_of_a_design_that_the_core_limits(tmp_path):
     figures = fxnn.generate(network, tmp_path / "rtl", board="icebreaker", multipliers=2)
     measured = cli_json("run", tmp_path / "rtl", "--simulate", "--samples", 255)["samples_a_second"]
     assert figures.limited_by == "core" and figures.samples_per_second == pytest.approx(measured, rel=0.02)
-
-
-@contextmanager
-def terminal(answer):
-    """A pseudo-terminal, whose far end sends what `answer` gives for the bytes that have come."""
-    far, near = pty.openpty()
-    stop = threading.Event()
-
-    def serve():
-        while not stop.is_set():
-            if select.select([far], [], [], 0.01)[0]:
-                os.write(far, answer(os.read(far, 4096)))
-
-    thread = threading.Thread(target=serve)
-    thread.start()
-    try:
-        yield os.ttyname(near)
-    finally:
-        stop.set()
-        thread.join()
-        os.close(far)
-        os.close(near)
 
 
 def through(line):

@@ -100,6 +100,42 @@ class Rebuilt:
             history.append(now)
         return {number: np.concatenate([now[number] for now in history], axis=1) for number in own}
 
+    def frames(self, step, x):
+        framing = step["framing"]
+        margins = (0, 0), (framing["size"],) * 2, (0, 0)
+        padded = np.pad(x.astype(np.int64), margins, "reflect" if framing["reflects"] else "constant")
+        starts = framing["size"] - framing["before"] + framing["stride"] * np.arange(framing["count"])
+        return np.stack([padded[:, start : start + framing["size"]] for start in starts], axis=1)
+
+    def spectrum(self, step, x):
+        cosines, length = self.constant(step, "cosines"), step["fft_length"]
+        one, turn = cosines[0], len(cosines)
+
+        def transform(words):
+            n = len(words)
+            if n == 1:
+                return words
+            radix = max(f for f in range(2, n + 1) if n % f == 0 and all(f % g for g in range(2, f)))
+            parts = [transform(words[first::radix]) for first in range(radix)]
+            sums = [0] * n
+            for k, (number, part) in itertools.product(range(n), enumerate(parts)):
+                angle = number * k * turn // n
+                sums[k] += part[k % len(part)] * cosines[angle % turn]
+                sums[k] += part[-k % len(part)] * cosines[(angle - turn // 4) % turn]
+            return [(each + one // 2) // one for each in sums]
+
+        windowed = ((x << step["guard_bits"]) * self.constant(step, "window") + one // 2) // one
+        h = transform([*np.moveaxis(windowed, -1, 0), *[0 * x[..., 0]] * (length - x.shape[-1])])
+        pairs = [(h[k], h[-k]) for k in range(length // 2 + 1)]
+        bins = [[a * a + b * b] if step["gives_power"] else [b + a, b - a] for a, b in pairs]
+        unit = 2 ** step["dropped_bits"]
+        return (np.stack([*itertools.chain(*bins)], axis=-1) + unit // 2) // unit
+
+    def compress(self, step, x):
+        kept = step["mantissa_bits"]
+        exponents = np.frompyfunc(lambda code: max(int(code).bit_length() - kept - 1, 0), 1, 1)(x)
+        return (exponents << kept) + (x >> exponents)
+
     def slice(self, step, x):
         return x[..., step["start"] : step["stop"]]
 

@@ -64,7 +64,7 @@ def test_the_schema_names_every_class_and_field():
     stored = json.loads((SAMPLES / f"schema_v{FORMAT_VERSION}.json").read_text())
     assert {name: " ".join(sorted(record.attributes)) for name, record in RECORDS.items()} == stored
     # `reread` is code, a `file` is private, and a stream is stored as the `framed` network that it came from.
-    not_stored = {"reread", "file", "framed", "steps_per_cycle"}
+    not_stored = {"reread", "file", "framed", "steps_per_cycle", "hop"}
     for name, (cls, attributes) in RECORDS.items():
         fields = {field.name for field in dataclasses.fields(cls) if field.init} - not_stored
         assert set(attributes.values()) == fields, name

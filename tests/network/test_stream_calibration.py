@@ -73,8 +73,8 @@ def test_a_stateful_lstm_of_one_step(tmp_path, bits, least):
     found = decibels(expected, network.stream().predict(signal))
     assert found > least and fxnn.evaluate(network, signal).snr_db == pytest.approx(found, abs=1)
     assert decibels(expected, quantize(model, signal, like=network).stream().predict(signal)) > least
-    with pytest.raises(fxnn.FxnnError, match="stream=True"):
-        fxnn.generate(network, tmp_path / "rtl")
+    fxnn.generate(network, tmp_path / "rtl")
+    assert "This design takes an endless signal" in (tmp_path / "rtl/README.md").read_text()
 
 
 def test_a_stateful_lstm_that_gives_its_last_step(tmp_path):

@@ -47,7 +47,8 @@ def test_random_networks(first):
 def test_the_random_networks_that_run_use_every_primitive():
     graphs = (graph_of(any_network(seed)) for seed in range(140))
     used = {type(node) for graph in graphs if program_if_it_suits(graph, WIDEST) for node in graph.nodes}
-    assert set(p.PRIMITIVES) - used == {p.ShiftAddDot, p.Vote, p.FloatInput, p.History}
+    of_sound = {p.Frames, p.Spectrum, p.Compress}  # They are tried in tests/sound.
+    assert set(p.PRIMITIVES) - used - of_sound == {p.ShiftAddDot, p.Vote, p.FloatInput, p.History}
 
 
 @pytest.mark.parametrize("seed", range(24))

@@ -8,8 +8,9 @@ from support import as_list, quantize
 import fxnn
 from fxnn.readers.keras.lowerings import CURVES, LOWERINGS, RECTIFIERS, SYNONYMS, TRAINING_ONLY
 
-# Those of sequences are tried in test_sequence_layers.py.
-KINDS = sorted(kind for kind, each in LOWERINGS.items() if ".sequences." not in each.function.__module__)
+# The others are tried in test_sequence_layers.py and in tests/sound.
+_ELSEWHERE = {"EinsumDense", "MelSpectrogram", "STFTSpectrogram"}
+KINDS = sorted({kind for kind, each in LOWERINGS.items() if ".sequences." not in each.function.__module__} - _ELSEWHERE)
 
 
 @pytest.mark.parametrize("round", range(2))

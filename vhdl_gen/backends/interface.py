@@ -23,7 +23,7 @@ from fxnn.network.integer import IntegerNetwork
 from fxnn.npu.memories import ExternalMemory
 from fxnn.vhdl_gen.emit.pins import template_values
 from fxnn.vhdl_gen.emit.rendering import render
-from fxnn.vhdl_gen.manifest.schema import Hardware, Port, as_json
+from fxnn.vhdl_gen.manifest.schema import Hardware, Microphone, Port, as_json
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Request:
     memory: ExternalMemory | None = None  # The board's, if it has any.
     stored: IntegerNetwork | None = None  # The user's own, if the design runs it in another order.
     demand: Demand | None = None  # For the smallest design that meets it or, if none does, the nearest.
+    microphone: Microphone | None = None
 
     @property
     def name(self) -> str:
@@ -84,6 +85,7 @@ class Draft:
         layout = json.dumps([list(map(as_json, records)) for records in (hardware.ports, hardware.regions)])
         identity = hashlib.sha256(stored + layout.encode()).hexdigest()[:16]
         hardware = replace(hardware, identity=identity, formats_id=formats_id(network), is_stream=network.is_stream)
+        hardware = replace(hardware, hop=network.hop)
         hardware = replace(hardware, is_video=request.shell.is_video, pixels_per_cycle=request.shell.pixels_per_cycle)
         return cls(request, hardware, {storage.NETWORK_FILE: stored})
 

@@ -2,6 +2,7 @@
 --
 -- Each frame resets the core, which then takes transfers from it. So a frame can always be sent again, and none needs
 -- to be stored. The answer starts once the whole frame has proved sound, and runs to the core's tlast.
+-- With a microphone, the core runs its program by itself while `listening`, and fxnn_announcer starts the answers.
 
 library ieee;
 use ieee.std_logic_1164.all;
@@ -12,9 +13,11 @@ use work.fxnn_serial_pkg.all;
 
 entity fxnn_npu_link is
   generic (
-    IDENTITY : std_logic_vector(63 downto 0);
-    DEPTH    : positive;  -- Of the queue for bytes that come while the core is busy
-    STYLE    : string
+    IDENTITY         : std_logic_vector(63 downto 0);
+    DEPTH            : positive;  -- Of the queue for bytes that come while the core is busy
+    STYLE            : string;
+    HAS_MICROPHONE   : boolean := false;
+    LISTENS_AT_FIRST : boolean := false
   );
   port (
     clk            : in  std_logic;
@@ -24,8 +27,11 @@ entity fxnn_npu_link is
     answer_valid   : out std_logic;
     answer_ready   : in  std_logic;
     answer_data    : out byte;
+    overrun        : in  std_logic := '0';
+    listening      : out std_logic;
 
     core_resetn : out std_logic;
+    from_host   : out std_logic;
     to_valid    : out std_logic;
     to_ready    : in  std_logic;
     to_data     : out byte;
@@ -37,19 +43,54 @@ entity fxnn_npu_link is
 end entity fxnn_npu_link;
 
 architecture rtl of fxnn_npu_link is
-  signal restart                  : std_logic := '1';
-  signal has_lost                 : std_logic := '0';
-  signal opening, accepted, start : std_logic;
-  signal has_byte, has_room       : std_logic;
-  signal data, count, tag         : byte;
+  signal restart                        : std_logic := '1';
+  signal has_lost, prepares             : std_logic := '0';
+  signal opening, accepted, is_whole    : std_logic;
+  signal has_byte, has_room             : std_logic;
+  signal start, is_sending, will_listen : std_logic;
+  signal data, asked_count, asked_tag   : byte;
+  signal count, tag                     : byte;
 begin
-  core_resetn <= not restart;
-  start       <= accepted and not has_lost;
+  core_resetn <= not (restart or prepares);
+  from_host   <= not prepares;
+  is_whole    <= accepted and not has_lost;
+
+  only_answers : if not HAS_MICROPHONE generate
+    start       <= is_whole;
+    count       <= asked_count;
+    tag         <= asked_tag;
+    will_listen <= '0';
+    listening   <= '0';
+  end generate only_answers;
+
+  listens : if HAS_MICROPHONE generate
+    announcer : entity work.fxnn_announcer
+      generic map (
+        LISTENS_AT_FIRST => LISTENS_AT_FIRST
+      )
+      port map (
+        clk         => clk,
+        rst         => rst,
+        opening     => opening,
+        accepted    => is_whole,
+        asked_count => asked_count,
+        asked_tag   => asked_tag,
+        has_result  => from_valid,
+        overrun     => overrun,
+        is_sending  => is_sending,
+        will_listen => will_listen,
+        listening   => listening,
+        start       => start,
+        count       => count,
+        tag         => tag
+      );
+  end generate listens;
 
   watch : process (clk)
   begin
     if rising_edge(clk) then
       restart  <= rst or opening;
+      prepares <= will_listen;
       has_lost <= (has_lost or (has_byte and not has_room)) and not restart;
     end if;
   end process watch;
@@ -71,8 +112,8 @@ begin
       out_data  => data,
       out_place => open,
       accepted  => accepted,
-      count     => count,
-      tag       => tag
+      count     => asked_count,
+      tag       => asked_tag
     );
 
   queue : entity work.fxnn_fifo
@@ -103,7 +144,7 @@ begin
       start       => start,
       count       => count,
       tag         => tag,
-      busy        => open,
+      busy        => is_sending,
       in_valid(0) => from_valid,
       in_ready(0) => from_ready,
       in_data     => from_data,

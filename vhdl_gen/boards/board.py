@@ -21,8 +21,9 @@ _FAMILIES = ("ice40", "ice40up", "ecp5", "gowin", "xc7")
 _PINS = ("clock", "rx", "tx")
 _KEYS = (
     *("version", "part", "oscillator_mhz", "clock_mhz", "baud", "pins", "io_standard"),
-    *("hold_high", "hold_low", "programmer", "pll_pad", "gowin_device", "zynq_preset", "flash", "sdram"),
+    *("hold_high", "hold_low", "programmer", "pll_pad", "gowin_device", "zynq_preset", "flash", "sdram", "microphone"),
 )
+_MICROPHONE_PINS, _MOST_GAIN_BITS = ("sck", "ws", "sd"), 8
 
 
 class HeldPin(NamedTuple):
@@ -49,6 +50,12 @@ class Board:
     zynq_preset: str = ""  # Vivado's name for a board whose processor talks to the design, in place of a serial line.
     memory: ExternalMemory | None = None  # For an NPU.
     memory_pins: tuple[tuple[str, str], ...] = ()
+    microphone_pins: tuple[str, ...] = ()  # Its clock, its word select and its data.
+    gain_bits: int = 0  # Its sound is doubled so many times.
+
+    @property
+    def microphone_pins_by_port(self) -> dict[str, str]:
+        return {f"i2s_{name}": pin for name, pin in zip(_MICROPHONE_PINS, self.microphone_pins)}
 
     @property
     def pins_by_port(self) -> dict[str, str]:
@@ -92,8 +99,10 @@ def _read(path: Path) -> Board:
         if "zynq_preset" in entries:
             if not part.name.startswith("xc7z"):
                 raise FxnnError(f"`zynq_preset` is for a Zynq-7000, which the {part.name} is not. Leave it out.")
-            if entries.keys() & {"hold_high", "hold_low", "flash", "sdram"}:
-                raise FxnnError("a Zynq's block design has no pins of its own. Leave out held pins and memories.")
+            if entries.keys() & {"hold_high", "hold_low", "flash", "sdram", "microphone"}:
+                raise FxnnError(
+                    "a Zynq's block design has no pins of its own. Leave out held pins, memories and the microphone."
+                )
             preset = word(entries, "zynq_preset", r"[\w.-]+(:[\w.-]+){3}", "tul.com.tw:pynq-z2:part0:1.0")
             return Board(name, part, number(entries, "clock_mhz", 1, 250, 100), zynq_preset=preset)
         return _serial_board(name, part, entries)
@@ -106,7 +115,11 @@ def _serial_board(name: str, part: Part, entries: dict[str, Any]) -> Board:
     held_pins = (*_held_pins(entries, "high"), *_held_pins(entries, "low"))
     is_gowin = part.family.name == "gowin"
     memory, memory_pins = memory_of(entries, part.family.name)
-    used = [*pins, *(held.pin for held in held_pins), *memory_pins.values()]
+    microphone = entries_of(entries.get("microphone", {}), "`microphone`", (*_MICROPHONE_PINS, "gain_bits"))
+    microphone_pins = tuple(
+        word(microphone, pin, PIN_FORM, "35 or G2").upper() for pin in _MICROPHONE_PINS if microphone
+    )
+    used = [*pins, *(held.pin for held in held_pins), *memory_pins.values(), *microphone_pins]
     if len(set(used)) < len(used):
         raise FxnnError(f"it names {max(used, key=used.count)} twice. Give each signal its own.")
     programmer = entries_of(entries.get("programmer", {}), "`programmer`", ("board", "cable"))
@@ -126,6 +139,8 @@ def _serial_board(name: str, part: Part, entries: dict[str, Any]) -> Board:
         gowin_device=word(entries, "gowin_device", r"\w[\w-]*", "GW2A-18C").upper() if is_gowin else "",
         memory=memory,
         memory_pins=tuple(memory_pins.items()),
+        microphone_pins=microphone_pins,
+        gain_bits=int(word(microphone, "gain_bits", f"[0-{_MOST_GAIN_BITS}]", f"4, up to {_MOST_GAIN_BITS}", "0")),
     )
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from fxnn._support.errors import CheckError, FxnnError, located
 from fxnn.data.dataset import Dataset
 from fxnn.network.integer import IntegerNetwork
+from fxnn.network.stream import in_blocks
 from fxnn.vhdl_gen.boards.building import map_board, yosys_for
 from fxnn.vhdl_gen.boards.lines import simulation
 from fxnn.vhdl_gen.boards.npu_host import NpuHost
@@ -71,6 +72,7 @@ def _on_serial_pins(folder: Path, samples: int | None, data: Dataset | None) -> 
         if data is None:
             check_vectors(folder)
         network = checked_network(folder)
+        data = in_blocks(network.framed, data) if network.framed and data is not None else data
         chosen = chosen_samples(network, scratch, hardware, samples, data)
         with located(folder):
             gates = _write_board_gates(scratch, hardware, hardware.board.top)

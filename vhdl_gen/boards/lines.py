@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import serial
 from serial.tools.list_ports import comports
 
@@ -72,8 +73,8 @@ class Simulation:
 
     name = "the simulated board"
 
-    def __init__(self, process: subprocess.Popen[str], clock_mhz: float) -> None:
-        self._process = process
+    def __init__(self, process: subprocess.Popen[str], clock_mhz: float, folder: Path) -> None:
+        self._process, self._folder = process, folder
         self._hertz = clock_mhz * 1e6
         self._unsent, self._cycles = b"", 0
         self.delay = 200 / self._hertz  # The wrapper's own registers.
@@ -81,9 +82,17 @@ class Simulation:
     def write(self, content: bytes) -> None:
         self._unsent += content
 
+    def play(self, words: np.ndarray) -> None:
+        """The microphone gives these in its next frames, and then silence."""
+        np.savetxt(self._folder / "sound.txt", words, "%d")
+        self._run(-1)
+
     def read(self, seconds: float) -> bytes:
+        return self._run(math.ceil(seconds * self._hertz))
+
+    def _run(self, cycles: int) -> bytes:
         assert self._process.stdin and self._process.stdout
-        print(math.ceil(seconds * self._hertz), *self._unsent, file=self._process.stdin, flush=True)
+        print(cycles, *self._unsent, file=self._process.stdin, flush=True)
         self._unsent = b""
         reply = self._process.stdout.readline().split()
         if not reply or not reply[0].isdecimal():
@@ -99,7 +108,8 @@ class Simulation:
 def simulation(scratch: Path, hardware: Hardware) -> Iterator[Simulation]:
     assert hardware.serial
     write_netlist(scratch, hardware.wrapped)
-    main = render("boards/serial_pins.cpp", cycles_a_bit=hardware.clock_mhz * 1e6 / hardware.serial.baud)
+    cycles_a_bit = hardware.clock_mhz * 1e6 / hardware.serial.baud
+    main = render("boards/serial_pins.cpp", cycles_a_bit=cycles_a_bit, has_microphone=bool(hardware.serial.microphone))
     if hardware.npu and hardware.npu.memory.kind != "block_ram":
         (scratch / "board.v").write_bytes(render("boards/simulated_board.v", **template_values(hardware)))
         program = build_with_verilator(scratch, "fxnn_simulated_board", main, "board.v")
@@ -108,6 +118,6 @@ def simulation(scratch: Path, hardware: Hardware) -> Iterator[Simulation]:
     pipe = subprocess.PIPE
     with subprocess.Popen([scratch / program], cwd=scratch, stdin=pipe, stdout=pipe, encoding="latin-1") as process:
         try:
-            yield Simulation(process, hardware.clock_mhz)
+            yield Simulation(process, hardware.clock_mhz, scratch)
         finally:
             end_with_descendants(process)

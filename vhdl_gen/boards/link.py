@@ -12,6 +12,7 @@ from fxnn.vhdl_gen.manifest.schema import Escapes
 
 FRAME_END = b"\xc0"
 IDENTITY_BYTES = 8
+LISTEN = 0xFF  # The tag with which a frame of no samples starts a microphone.
 BITS_A_BYTE = 10  # With the start bit and the stop bit.
 FRAMING = 2  # Part of a design's identity. Raise it with any change to the frames.
 # Those of SLIP, and one for 18, since the bytes 18 03 take the Tang Nano's USB bridge out of UART mode.
@@ -48,11 +49,14 @@ class Link:
     input_bytes: tuple[int, ...]  # Of one sample, for each port.
     output_bytes: tuple[int, ...]
     is_of_npu: bool = False  # A frame then has one sample, after a transfer that starts the program.
+    is_stream: bool = False
+    only_answers: bool = False  # The samples come from a microphone.
 
     @classmethod
-    def of(cls, network: IntegerNetwork, is_of_npu: bool = False) -> "Link":
+    def of(cls, network: IntegerNetwork, is_of_npu: bool = False, only_answers: bool = False) -> "Link":
         sizes = tuple(tensor.size * wire_type(tensor).itemsize for tensor in network.graph.ports)
-        return cls(sizes[: len(network.graph.inputs)], sizes[len(network.graph.inputs) :], is_of_npu)
+        inputs = len(network.graph.inputs)
+        return cls(sizes[:inputs], sizes[inputs:], is_of_npu, network.is_stream, only_answers)
 
     @property
     def most_samples(self) -> int:
@@ -70,8 +74,8 @@ class Link:
 
     @property
     def queues(self) -> list[Memory]:
-        """Several outputs are sent in turn, so each needs room to wait."""
-        sizes = self.output_bytes if len(self.output_bytes) > 1 else ()
+        """Several outputs are sent in turn, so each needs room to wait. Nor may one hold up a microphone."""
+        sizes = self.output_bytes if len(self.output_bytes) > 1 or self.only_answers else ()
         return [Memory(1 << ceil_log(max(size, 2)), 8, True) for size in sizes]
 
     @property

@@ -1,7 +1,7 @@
 """The host's side of an NPU's link. Each frame resets the core, and holds transfers for it to carry out."""
 
 from fxnn._support.errors import CheckError
-from fxnn.npu.image import CHECKSUM_BYTES, transfer_of
+from fxnn.npu.image import CHECKSUM_BYTES, resuming, transfer_of
 from fxnn.npu.instructions import Near
 from fxnn.npu.tasks import Moving
 from fxnn.vhdl_gen.boards.host import Host, Line
@@ -19,12 +19,12 @@ class NpuHost(Host):
     def __init__(self, line: Line, link: Link, hardware: Hardware) -> None:
         assert hardware.npu and hardware.serial and hardware.estimate
         self._core, self._hertz = hardware.npu.core, hardware.clock_mhz * 1e6
-        cycles = 2 * hardware.estimate.interval_cycles + _CYCLES_TO_START
+        cycles = 2 * (hardware.estimate.latency_cycles or 0) + _CYCLES_TO_START
         super().__init__(line, link, hardware.serial, cycles / self._hertz)
 
     def holds(self, image: bytes) -> bool:
         """An image ends with the checksum of the rest. The core reads the memory, so it shows damage and staleness."""
-        size = len(image) - CHECKSUM_BYTES
+        size, self._resuming = len(image) - CHECKSUM_BYTES, resuming(image)
         tasks = [
             Moving("", Near.CHECKSUM, 0, min(size - start, _CHECKED_BYTES), far_at=start)
             for start in range(0, size, _CHECKED_BYTES)

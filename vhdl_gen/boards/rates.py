@@ -42,6 +42,11 @@ def with_link_counted(figures: Estimate, request: Request, board: Board) -> Esti
         beats = max(sum(math.ceil(size / beat_bytes) for size in sizes) for sizes in ways)
         on_link, in_core = beats * beat_bytes / _ZYNQ_PORT_BYTES / hertz, figures.interval_cycles / hertz
         rate = 1 / max(on_link, in_core)
+    elif request.microphone:
+        byte = BITS_A_BYTE / baud_for(board, request.target.clock_mhz)
+        on_link = 2 * (_HEAD_BYTES + sum(link.output_bytes) + _TAIL_BYTES) * byte  # Every byte may be escaped.
+        in_core = figures.interval_cycles / hertz
+        rate = 1 / (on_link + in_core if link.is_of_npu else max(on_link, in_core))
     else:
         # The core starts only once a frame is whole, and the host sends the next only once it has the answer.
         count, answer_bytes = link.most_samples, sum(link.output_bytes)
@@ -52,24 +57,28 @@ def with_link_counted(figures: Estimate, request: Request, board: Board) -> Esti
         answering = max(first_answer + count * answer_bytes * byte, in_core + answer_bytes * byte) + _TAIL_BYTES * byte
         on_link = asking + (_HEAD_BYTES + count * answer_bytes + _TAIL_BYTES) * byte
         rate = count / (asking + answering)
+    rate *= request.network.input_shapes[0][0] if request.network.is_stream else 1
     return replace(figures, samples_per_second=rate, limited_by="link" if on_link > in_core else "core")
 
 
-def unit_of(hardware: Hardware) -> str:
+def _unit_of(hardware: Hardware) -> str:
     return "steps" if hardware.is_stream else "frames" if hardware.is_video or hardware.small_frame else "samples"
 
 
-def rate_text(figures: Estimate, unit: str, is_on_board: bool) -> str:
+def rate_text(figures: Estimate, hardware: Hardware) -> str:
     """In whole sentences, for the command and the design's README."""
     target = Target.of(figures.part, figures.clock_mhz)
     clock = f"{target.reachable_mhz:g} MHz"
     if target.reachable_mhz < target.clock_mhz:
         clock += ", the most that this family reaches"
     assert figures.samples_per_second
-    rate = f"{rounded(figures.samples_per_second)} {unit} a second"
-    if not is_on_board:
+    rate = f"{rounded(figures.samples_per_second)} {_unit_of(hardware)} a second"
+    if hardware.serial and hardware.serial.microphone:
+        return f"It can take {rate} at {clock}, and the microphone gives {hardware.serial.microphone.sampling_rate:,}."
+    if not hardware.board:
         return f"The core gives {rate} at {clock}."
-    alone = rounded(target.reachable_mhz * 1e6 / figures.interval_cycles)
+    steps = hardware.ports[0].shape[0] if hardware.is_stream else 1
+    alone = rounded(steps * target.reachable_mhz * 1e6 / figures.interval_cycles)
     return (
         f"With the link to the host, it gives about {rate}, and the {figures.limited_by} limits that.\n"
         f"The core alone could give {alone} at {clock}."

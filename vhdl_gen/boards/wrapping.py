@@ -12,11 +12,13 @@ from fxnn.hardware.design import Shell
 from fxnn.hardware.targets.parts import find_part
 from fxnn.hardware.targets.target import Target
 from fxnn.network.integer import IntegerNetwork
-from fxnn.npu.cost import link_queue
+from fxnn.npu.cost import link_queue, microphone_queue
+from fxnn.npu.image import resuming
 from fxnn.vhdl_gen.backends.interface import Draft
 from fxnn.vhdl_gen.boards.board import Board
 from fxnn.vhdl_gen.boards.clocks import clock_for
-from fxnn.vhdl_gen.boards.link import ESCAPES, FRAMING, Frame, Link
+from fxnn.vhdl_gen.boards.link import ESCAPES, FRAMING, LISTEN, Frame, Link
+from fxnn.vhdl_gen.boards.microphone import microphone_generics
 from fxnn.vhdl_gen.boards.rates import baud_for
 from fxnn.vhdl_gen.emit.constants import aggregate
 from fxnn.vhdl_gen.emit.contract import Crossing, contract_values
@@ -41,6 +43,8 @@ def board_target(board: Board, part: str | None, clock_mhz: float | None) -> Tar
 
 
 def board_shell(board: Board, network: IntegerNetwork, stream_width: int | None, reloadable: bool) -> Shell:
+    if board.zynq_preset and network.is_stream:
+        raise FxnnError(f"the {board.name}'s driver has no streams. Give --part in place of --board.")
     if board.zynq_preset:
         return Shell(stream_width or _ZYNQ_STREAM_WIDTH, has_registers=True)
     if reloadable:
@@ -52,25 +56,30 @@ def board_shell(board: Board, network: IntegerNetwork, stream_width: int | None,
 
 def with_serial_wrapper(draft: Draft, board: Board) -> Draft:
     """The part that is written in VHDL."""
-    link, target, top = Link.of(draft.request.network), draft.request.target, f"{draft.request.name}_serial"
+    network, target, microphone = draft.request.network, draft.request.target, draft.request.microphone
+    link, top = Link.of(network, only_answers=bool(microphone)), f"{draft.request.name}_serial"
     baud = baud_for(board, target.clock_mhz)
     if baud < board.baud:
         cause = f"{target.clock_mhz:g} MHz is too slow a clock for {board.baud:,} baud, so the line runs at {baud:,}."
         warn(note("slower-baud", cause))
     npu = draft.hardware.npu
-    entities = ["fxnn_frame_receiver", "fxnn_frame_store", *["fxnn_fifo"] * bool(link.queues), "fxnn_frame_sender"]
-    entities = ["fxnn_npu_link"] if npu else entities
+    source = "fxnn_announcer" if microphone else "fxnn_frame_store"
+    entities = ["fxnn_frame_receiver", source, *["fxnn_fifo"] * bool(link.queues), "fxnn_frame_sender"]
+    entities = (["fxnn_npu_link"] if npu else entities) + ["fxnn_microphone"] * bool(microphone)
     blocks = block_files(["fxnn_uart_receiver", *entities, "fxnn_uart_transmitter"], without=draft.hardware.sources)
     # A host must not take a bitstream of the same network for its own, if that one frames bytes otherwise.
-    identity = hashlib.sha256(f"{draft.hardware.identity} {FRAMING}".encode()).hexdigest()[:16]
-    draft = draft.add(blocks, identity=identity, serial=SerialWrapper(top, (*blocks, f"{top}.vhd"), baud, ESCAPES))
-    step = round(baud / target.clock_mhz / 1e6 * 2**20)
+    queue = microphone_queue(network.graph.inputs[0].result) if npu else None
+    sound = microphone and microphone_generics(network, microphone, target, queue)
+    identity = hashlib.sha256(f"{draft.hardware.identity} {FRAMING}{sound or ''}".encode()).hexdigest()[:16]
+    wrapper = SerialWrapper(top, (*blocks, f"{top}.vhd"), baud, ESCAPES, microphone)
+    draft = draft.add(blocks, identity=identity, serial=wrapper)
+    values: dict[str, Any] = {"step": round(baud / target.clock_mhz / 1e6 * 2**20), "microphone": sound}
     if npu:
-        queue, style = link_queue(target.family), f'"{target.family.styles.block_ram}"'
-        return draft.add({f"{top}.vhd": draft.render("boards/npu_serial.vhd", step=step, queue=queue, style=style)})
-    styles = {memory: memory.style(draft.placements[memory], target) for memory in link.shell.memories}
-    numbers = {"step": step, "output_bytes": aggregate(link.output_bytes)}
-    return draft.add({f"{top}.vhd": draft.render("boards/serial.vhd", link=link, styles=styles, **numbers)})
+        values |= {"queue": link_queue(target.family), "style": f'"{target.family.styles.block_ram}"'}
+        return draft.add({f"{top}.vhd": draft.render("boards/npu_serial.vhd", **values)})
+    styles = {memory: memory.style(draft.placements[memory], target) for memory in draft.request.shell.memories}
+    values |= {"link": link, "styles": styles, "output_bytes": aggregate(link.output_bytes)}
+    return draft.add({f"{top}.vhd": draft.render("boards/serial.vhd", **values)})
 
 
 def with_board_files(draft: Draft, board: Board) -> Draft:
@@ -80,8 +89,9 @@ def with_board_files(draft: Draft, board: Board) -> Draft:
     suffix = "fs" if board.gowin_device else "bin" if "ice" in family else "bit"
     top = None if board.zynq_preset else f"{name}_board"
     if top:
-        values = {"board": board, "family": family, "pll": clock_for(board, target.clock_mhz)[1]}
+        values: dict[str, Any] = {"board": board, "family": family, "pll": clock_for(board, target.clock_mhz)[1]}
         values["pins_by_port"] = board.pins_by_port | (dict(board.memory_pins) if draft.hardware.npu else {})
+        values["pins_by_port"] |= board.microphone_pins_by_port if draft.request.microphone else {}
         files = {f"{top}.v": draft.render("boards/board.v", **values)}
         files[PIN_FILES[family]] = draft.render(f"boards/{PIN_FILES[family]}", **values)
         sources += (f"{top}.v",)
@@ -114,7 +124,11 @@ def readme_values(draft: Draft, example: list[Crossing]) -> dict[str, Any]:
             shown.append(frame.hex(" ").upper())
         else:
             shown.append(f"{frame[:48].hex(' ').upper()} ... {frame[-16:].hex(' ').upper()} ({len(frame):,} bytes)")
-    return {"link": link, "family": draft.request.target.family.name, "example_frames": shown}
+    values = {"link": link, "family": draft.request.target.family.name}
+    if npu := draft.hardware.npu:
+        values["resuming"] = resuming(draft.files[npu.image]).hex(" ").upper()
+    listen = Frame(0, LISTEN).on_the_wire().hex(" ").upper()
+    return values | {"example_frames": [] if draft.request.microphone else shown, "listen_frame": listen}
 
 
 def _driver_values(draft: Draft) -> dict[str, Any]:

@@ -89,11 +89,18 @@ class SmallFrame:
 
 
 @dataclass(frozen=True)
+class Microphone:
+    sampling_rate: Count
+    shift: int  # The bits that an input code lacks at the low end of the microphone's 24.
+
+
+@dataclass(frozen=True)
 class SerialWrapper:
     top: Name
     sources: tuple[Name, ...]
     baud: Count
     escapes: Escapes
+    microphone: Microphone | None = None  # The samples then come from that, and the line carries only the results.
 
 
 @dataclass(frozen=True)
@@ -135,9 +142,10 @@ class Hardware:
     bench: tuple[Name, ...] = ()  # The testbench's files.
     samples: int = 0
     bench_cycles: BenchCycles | None = None
-    is_long: bool = False  # The run of its own vectors is worth compiling for speed.
+    is_long: bool = False  # The run of its vectors is worth compiling for speed.
     ports: tuple[Port, ...] = ()  # The inputs, and then the outputs.
     is_stream: bool = False
+    hop: int = 0  # If the stream is a sliding window, the steps from one to the next.
     is_video: bool = False
     pixels_per_cycle: int = 0  # Or steps. With zero, the multipliers set the pace.
     small_frame: SmallFrame | None = None

@@ -20,7 +20,7 @@ from fxnn.network.storage import NETWORK_FILE, load
 from fxnn.vhdl_gen.emit.constants import digest
 from fxnn.vhdl_gen.emit.rendering import render
 from fxnn.vhdl_gen.emit.vectors import stored_inputs, vector_batches
-from fxnn.vhdl_gen.framing import as_in, cut_to_fit, samples_as_built
+from fxnn.vhdl_gen.framing import as_another, as_in, cut_to_fit, samples_as_built
 from fxnn.vhdl_gen.manifest.schema import Hardware
 from fxnn.vhdl_gen.testbench import bench_cycles_for
 from fxnn.vhdl_gen.tools.completeness import check_vectors, checked_network
@@ -77,7 +77,7 @@ def verify(
                 hardware, simulator = _for_whole_frames(hardware, simulator), "verilator"
             hardware = hardware.benched
             if reload and hardware.npu:
-                other, reload = reload.as_stream if hardware.is_stream else reload, None
+                other, reload = as_another(reload, load(folder / NETWORK_FILE), hardware), None
                 hardware = load_other_network(scratch, hardware, other)
             simulator = gate_simulator(hardware, simulator) if gates else _simulator_for(hardware, simulator)
         if data is None:
@@ -157,8 +157,8 @@ def _on_own_vectors(
 
 def _simulator_for(hardware: Hardware, wanted: str | None) -> str:
     language, usual = ("Verilog", "icarus") if hardware.language == "verilog" else ("VHDL", "ghdl")
-    # An NPU takes many cycles for a sample, and Verilator runs some hundred times as many in a second.
-    simulator = wanted or ("verilator" if hardware.npu and shutil.which("verilator") else usual)
+    # An NPU or an FFT takes many cycles for a sample, and Verilator runs some hundred times as many in a second.
+    simulator = wanted or ("verilator" if (hardware.npu or hardware.is_long) and shutil.which("verilator") else usual)
     check_choice("simulator", simulator, ("ghdl", "icarus", "verilator"))
     if simulator not in (usual, "verilator"):
         raise FxnnError(f"it is in {language}, which {simulator} cannot run. Use {usual} or verilator.")

@@ -78,5 +78,5 @@ def _cuts(network: QuantizedNetwork, model: Model) -> Iterator[Cut]:
             continue
         if isinstance(layer.operation, Embed):
             yield Cut(layer, "embedding", nodes[-1].result)
-        elif any(isinstance(node, p.Input | p.Requantize) for node in nodes):
+        elif not layer.is_wide and any(isinstance(node, p.Input | p.Requantize | p.Compress) for node in nodes):
             yield Cut(layer, "activations" if layer.inputs else "input", nodes[-1].result)

@@ -14,13 +14,14 @@ from fxnn.analysis.quantizing.request import Request
 from fxnn.analysis.quantizing.samples import Samples, samples_of
 from fxnn.analysis.quantizing.widening import needed_widths, widening_note
 from fxnn.config.settings import Settings
+from fxnn.data.contract import InputContract
 from fxnn.data.dataset import Dataset
 from fxnn.model.heads import for_output
 from fxnn.model.model import Model
 from fxnn.model.patching import for_patches
 from fxnn.model.settling import sized_for
 from fxnn.network.origin import Origin
-from fxnn.network.quantized import QuantizedNetwork, at_size
+from fxnn.network.quantized import QuantizedNetwork, as_quantized, at_size
 from fxnn.quantizer.calibrating.reuse import ChosenLayers
 from fxnn.quantizer.calibrating.statistics.probes import likely_inputs, probes
 from fxnn.quantizer.calibrating.statistics.samples import Calibration
@@ -63,16 +64,18 @@ class Pipeline:
         """Before its check."""
         network, more = self._like(self.request.like) if self.request.like else self._chosen()
         model = self.request.model  # One that follows an earlier network may have taken other kinds of layers.
-        network = network.with_model(model) if network.model is self._model else at_size(network, model.input_shapes[0])
+        is_own = network.model is self._model
+        network = network.with_model(model) if is_own else as_quantized(at_size(network, model.input_shapes[0]))
         diagnostics = (*self._as_read, *self.samples.diagnostics, *network.diagnostics, *more)
         origin = Origin.of(self.request.config, self.request.seed, self.samples.calibrating)
-        return replace(network, diagnostics=diagnostics, contract=self.samples.contract, origin=origin)
+        contract = self.samples.contract.completed_by(InputContract(sampling_rate=model.sampling_rate))
+        return replace(network, diagnostics=diagnostics, contract=contract, origin=origin)
 
     @cached_property
     def result(self) -> Checked:
         request, network = self.request, self.network
         if self.samples.testing is None and self._has_ranges:
-            small = at_size(network, self._model.input_shapes[0])
+            small = as_quantized(at_size(network, self._model.input_shapes[0]))
             network = replace(network, verdict=synthetic_verdict(small, self._probes(seed=2)))
         # Formats that fxnn chose for these very samples hold them.
         stated = (own.input_request.complete or own.accumulator or own.overflow for own in self._settings.values())

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fxnn._support.errors import warn
+from fxnn._support.errors import FxnnError, warn
 from fxnn._support.progress import reporting
 from fxnn.analysis.measuring.metrics import metric_of
 from fxnn.analysis.quantizing.pipeline import Pipeline
@@ -17,6 +17,7 @@ from fxnn.model.settling import settled_for, with_samples
 from fxnn.network.network import Network, unwrapped
 from fxnn.network.quantized import as_quantized
 from fxnn.quantizer.calibrating.statistics.samples import most_samples
+from fxnn.readers.front_end import with_front_end
 from fxnn.readers.loading import float_model_of
 from fxnn.readers.pytorch import is_module
 
@@ -94,11 +95,15 @@ def request_for(
 ) -> Request:
     """From the library's arguments. A network, given as the model, brings its input contract along."""
     example = calibration if x is None else x
+    if is_module(source) and config.front_end:
+        raise FxnnError(
+            "samples of sound cannot show a module's input. Give it as fxnn.load_model(module, example=features)."
+        )
     if is_module(source) and is_loader(example):  # Its first batch shows the module's input, and must not be lost.
         batch, loader = first_batch(example)
         x, calibration = (None, loader) if x is None else (loader, calibration)
         example = [batch]
-    model, data = float_model_of(source, example, input_shape), None
+    model, data = with_front_end(float_model_of(source, example, input_shape), config.front_end, config._source), None
     if x is not None:
         model, data = with_samples(model, x, y)
     if calibration is not None:

@@ -71,6 +71,8 @@ def _is_open(model: Model, cut: Cut, settings: dict[str, Settings]) -> bool:
     own = settings.get(cut.layer.name)
     if own is None or cut.setting == "accumulator" or cut.layer.name in embeddings_of(model):
         return False
+    if cut.layer in model.sound_inputs:
+        return False
     if cut.setting == "weights" and isinstance(cut.layer.operation, Linear):
         return cut.layer.operation.steps is None  # A file's own codes stay.
     return cut.setting != "input" or not (own.input or own.is_raw)

@@ -10,6 +10,7 @@ from fxnn.graph.primitives.products import *
 from fxnn.graph.primitives.reductions import *
 from fxnn.graph.primitives.rescaling import *
 from fxnn.graph.primitives.shift_add import *
+from fxnn.graph.primitives.spectra import *
 from fxnn.graph.primitives.staircases import *
 from fxnn.graph.primitives.voting import *
 

@@ -1,16 +1,17 @@
 """Primitives that remember earlier steps. Time is the first axis of their tensors."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from fxnn._support.framing import Framing
 from fxnn.formats.fixed import Fixed
 from fxnn.graph.primitives.base import Primitive, require
 from fxnn.graph.tensor import MAX_OPERAND_WIDTH, Tensor
 
-__all__ = ["History", "State"]
+__all__ = ["Frames", "History", "State"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,7 @@ class State(Primitive):
     of: str
     channels: int
     format: Fixed
+    restarts: bool = False  # Even in a stream, each sample starts it afresh.
 
     @property
     def initial(self) -> int:
@@ -70,3 +72,39 @@ class History(Primitive):
         signal = np.concatenate([past, steps])
         windows = sliding_window_view(signal, self.reach + 1, axis=0)[self.phase :: self.stride, ..., :: self.dilation]
         return windows.reshape(len(blocks), *self.result.shape), signal[len(steps) :]
+
+
+@dataclass(frozen=True, eq=False)
+class Frames(Primitive):
+    """Overlapping runs of a signal's steps, each as one row.
+
+    With a `past`, it is part of a stream. The steps before a block are then those of the blocks before, and at first
+    they all have these codes.
+    """
+
+    op = "frames"
+
+    framing: Framing
+    past: tuple[int, ...] = ()  # A code for each channel.
+
+    def infer(self, *sources: Tensor) -> Tensor:
+        (source,), framing = sources, self.framing
+        require(len(source.shape) == 2, "a signal has steps and channels")
+        if self.past:
+            require(source.shape == (framing.count * framing.stride, len(self.past)), "a block holds whole strides")
+            require(0 < framing.size - framing.before <= framing.stride, "a frame ends in each stride")
+        return replace(source, shape=framing.output_shape(source.shape), frac_bits=(source.point,))
+
+    def run(self, *codes: np.ndarray) -> np.ndarray:
+        return self.framing.apply(codes[0])
+
+    def continued(self, blocks: np.ndarray, past: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """As that of a `History`."""
+        framing, steps = self.framing, blocks.reshape(-1, len(self.past))
+        past = np.tile(np.array(self.past, steps.dtype), (framing.before, 1)) if past is None else past
+        signal = np.concatenate([past, steps])
+        frames = Framing(framing.size, framing.stride, len(blocks) * framing.count).apply(signal[None])
+        return frames.reshape(len(blocks), *self.result.shape), signal[len(steps) :]
+
+    def attributes(self) -> dict[str, Any]:
+        return {"framing": asdict(self.framing), "past": self.past}

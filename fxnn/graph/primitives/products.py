@@ -14,6 +14,8 @@ from fxnn.graph.tensor import MAX_OPERAND_WIDTH, Parameter, Tensor
 
 __all__ = ["Dot", "MatMul", "WeightedSum"]
 
+_NARROW_BITS, _FEWEST_BANDS = 16, 4
+
 
 @dataclass(frozen=True, eq=False)
 class WeightedSum(Primitive):
@@ -126,6 +128,21 @@ class Dot(WeightedSum):
         weights = code_range(self.weights.width, self.weights.signed)
         corners = [x * weight << int(self.sum_shifts.max()) for x in (source.low, source.high) for weight in weights]
         return min(corners) * len(self.matrix), max(corners) * len(self.matrix)
+
+    @cached_property
+    def is_filter_bank(self) -> bool:
+        """Whether its inputs are wide, and each counts only toward neighbouring sums, as a spectrum's bins do."""
+        is_plain = not (self.window or self.bias or self.groups > 1 or self.weights.signed)
+        is_plain &= self.sources[0].low == 0
+        if not is_plain or self.sources[0].width <= _NARROW_BITS or self.matrix.shape[1] < _FEWEST_BANDS:
+            return False
+        firsts = [(np.flatnonzero(column)[0] if column.any() else len(column)) for column in self.matrix.T]
+        return bool((firsts[2:] >= self.band_ends[:-2]).all())
+
+    @property
+    def band_ends(self) -> np.ndarray:
+        """For each sum, the last input that it or an earlier sum takes."""
+        return np.maximum.accumulate((np.arange(len(self.matrix))[:, None] * (self.matrix != 0)).max(axis=0))
 
     def run(self, *codes: np.ndarray) -> np.ndarray:
         x = self._widened(codes[0])

@@ -18,6 +18,7 @@ from fxnn._support.geometry import Selection, Shape, Window, check_shape, shape_
 from fxnn.model import operations as ops
 from fxnn.model.activations import Activation, Curve, Rectifier
 from fxnn.model.building.folding import folded
+from fxnn.model.building.spelt_out_spectra import with_plain_spectra
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model, SourceLayer
 from fxnn.model.quantizers import ElementFormats, Quantizer
@@ -73,6 +74,7 @@ class Value:
 class Builder:
     def __init__(self) -> None:
         self.call_steps = 0  # As in a Model.
+        self.sampling_rate: int | None = None  # Likewise.
         self.stateful: set[str] = set()  # The user's layers that keep their past from one call to the next.
         self.origin = ("", "")  # The name and kind of the user's layer that is being read.
         self._layers: dict[str, Layer] = {}
@@ -267,10 +269,12 @@ class Builder:
         activation: Activation | None = None,
         quantizer: Quantizer | None = None,
         is_inner: bool = True,
+        is_wide: bool = False,
     ) -> Value:
         """One of the layers that a user's layer is made of, complete as it stands."""
         layers = list(map(self._settled, inputs))
-        return self._add(operation, layers, suffix, activation=activation, quantizer=quantizer, is_inner=is_inner)
+        role = {"is_inner": is_inner, "is_wide": is_wide}
+        return self._add(operation, layers, suffix, activation=activation, quantizer=quantizer, **role)
 
     def feed_back(self, x: Value, state: Value) -> None:
         layer = self._layers[state.layer.name]
@@ -320,7 +324,8 @@ class Builder:
         if not names:
             raise FxnnError("the model has no outputs. Save it after building it.")
         model = Model(name, tuple(map(self._as_called, self._layers.values())), tuple(names), tuple(summary))
-        return folded(replace(model, is_stateful=bool(self.stateful), call_steps=self.call_steps))
+        model = replace(model, is_stateful=bool(self.stateful), call_steps=self.call_steps)
+        return folded(with_plain_spectra(replace(model, sampling_rate=self.sampling_rate)))
 
     def _as_called(self, layer: Layer) -> Layer:
         """A stream carries every state on. So one that each call starts anew, for its only step, becomes zeros."""

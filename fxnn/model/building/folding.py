@@ -10,6 +10,7 @@ from fxnn.model import operations as ops
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model
 from fxnn.model.quantizers import Grid
+from fxnn.model.sound import Spectrum, Transform
 
 # Factors further apart would leave the next layer's smaller rows of weights with too few bits.
 _MAX_FORWARD_SPREAD = 16
@@ -22,6 +23,10 @@ _Rule = Callable[[Layer, Layer, dict[str, Layer]], Layer | None]
 
 def folded(model: Model) -> Model:
     return _merged(_merged(model, _fold_backward), _fold_forward)
+
+
+def without_unread_layers(model: Model) -> Model:
+    return replace(model, layers=tuple(_needed(model)))
 
 
 def with_scales_folded(model: Model, names: set[str]) -> Model:
@@ -85,6 +90,8 @@ def _fold_backward(first: Layer, second: Layer, layers: dict[str, Layer]) -> Lay
     if first.quantizer or not first.inputs:
         return None
     if second.quantizer:
+        if isinstance(linear, Spectrum | Transform):  # Their formats are fxnn's to choose.
+            return None
         if not isinstance(second.quantizer, Grid) and (not first.at_most_clips or isinstance(linear, ops.Softmax)):
             return None
         is_alone = isinstance(scale, ops.Identity) and not second.activation

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from fxnn._support.errors import FxnnError, located
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph
@@ -9,7 +11,7 @@ from fxnn.graph.loops import Loop
 from fxnn.graph.tensor import Tensor
 from fxnn.hardware.blocks.movement.ports import slot_bytes
 from fxnn.npu.core import Core
-from fxnn.npu.lowering import curves, movement, windows
+from fxnn.npu.lowering import curves, movement, spectra, windows
 from fxnn.npu.lowering.values import Builder, Value, broadcast, numbers, part
 from fxnn.npu.passes import Array, Crossing, Lowered, Pass, Storage, View
 
@@ -64,6 +66,14 @@ class _Lowering:
         match node:
             case p.Input():
                 return self._received(self._values[node.result])
+            case p.Dot() if node.is_filter_bank:
+                return spectra.filter_bank(builder, node, *sources)
+            case p.Spectrum():
+                return spectra.spectrum(builder, node, *sources)
+            case p.Compress():
+                return spectra.compress(builder, node, *sources)
+            case p.Frames():
+                return self._frames(node, sources[0])
             case p.Dot():
                 return windows.dot(builder, node, *sources)
             case p.Reduce():
@@ -121,12 +131,28 @@ class _Lowering:
             return movement.dense(self._builder, value, into=sent).source.storage
         return self._builder.rounded(value, into=sent).source.storage
 
-    def _remembered(self, shape: tuple[int, ...], tensor: Tensor, first_code: int) -> Value:
+    def _remembered(self, shape: tuple[int, ...], tensor: Tensor, first_code: int, restarts: bool = False) -> Value:
         """A stream sets it once after a reset, and any other network for each sample."""
         value = self._builder.new(shape, tensor.low, tensor.high)
-        value.source.storage.is_kept = self._is_stream
-        (self._once if self._is_stream else self._builder).fill(value, first_code)
+        value.source.storage.is_kept = is_kept = self._is_stream and not restarts
+        (self._once if is_kept else self._builder).fill(value, first_code)
         return value
+
+    def _frames(self, node: p.Frames, x: Value) -> Value:
+        builder, framing, signal = self._builder, node.framing, x
+        if node.past and framing.before:
+            past = self._remembered((framing.before, x.shape[1]), node.sources[0], node.past[0])
+            if len(set(node.past)) > 1:
+                self._once.rounded(broadcast(self._once.constant(np.array(node.past)), past.shape), into=past)
+            signal = movement.concatenated(builder, [past, x], 0)
+            builder.rounded(part(signal, 0, x.shape[0], framing.before), into=past)
+        elif not node.past and (padding := framing.padding(x.shape)):
+            signal = movement.rearranged(builder, x, padding)
+        signal = builder.stored(signal)
+        view = signal.source.with_loops([0, 0, 1]).along(0, 0, framing.stride)
+        return movement.reshaped(
+            builder, signal.seen((framing.count, framing.size, x.shape[1]), view), node.result.shape
+        )
 
     def _history(self, node: p.History, x: Value) -> Value:
         builder, signal = self._builder, x
@@ -145,7 +171,10 @@ class _Lowering:
         builder.layer = self._once.layer = loop.nodes[0].layer
         with located(f"layer {builder.layer!r}"):
             feeds = {x: builder.stored(self._values[x]) for x in loop.feeds}
-            states = {node: self._remembered((1, node.channels), node.result, node.initial) for node in loop.states}
+            states = {
+                node: self._remembered((1, node.channels), node.result, node.initial, node.restarts)
+                for node in loop.states
+            }
             results = [node.result for node in loop.nodes]
             kept = [x for x in results if x in graph.outputs or set(graph.consumers[x]) - set(loop.nodes)]
             self._values |= feeds | {x: builder.new(x.shape, x.low, x.high) for x in kept}

@@ -12,8 +12,10 @@ from fxnn.graph.tensor import MAX_OPERAND_WIDTH, Parameter, Tensor
 from fxnn.model import operations as ops
 from fxnn.model.activations import Curve, Rectifier, SampledCurve
 from fxnn.model.quantizers import ElementFormats
+from fxnn.model.sound import Spectrum, Transform
 from fxnn.plan.layer_plan import Conversion, Conversions
 from fxnn.quantizer.calibrating import tables
+from fxnn.quantizer.calibrating.front_end.plans import through_wide_table, wide_conversions
 from fxnn.quantizer.calibrating.ranges import choose_format, holding_format
 from fxnn.quantizer.calibrating.stage import Stage
 from fxnn.quantizer.conversions.activations import limits_of, rectifying
@@ -30,11 +32,14 @@ def choose_activation(stage: Stage, exact: Tensor) -> Conversions:
         return onto_elements(Chain.of(exact), narrowed, limits_of(function) or NO_LIMITS).conversions
     if not stage.sources or isinstance(stage.layer.operation, ops.State) or _keeps_its_format(stage):
         return ()
+    if stage.layer.is_wide:
+        return wide_conversions(stage, exact)
     format = stage.result_format()
     if function is None:
         return (Conversion(p.Requantize, format=format),)
     if not isinstance(function, Rectifier):
-        return _through_table(stage, function, exact, format)
+        is_of_power = isinstance(stage.layer.operation, Spectrum | Transform) and exact.low == 0
+        return (through_wide_table if is_of_power else _through_table)(stage, function, exact, format)
     if not function.only_clips:
         return (*_through_slopes(stage, function, exact, format), Conversion(p.Requantize, format=format))
     # Rounding never reorders values, so the limits can be applied after it.

@@ -11,10 +11,12 @@ from fxnn.formats.notations import FormatRequest
 from fxnn.graph import primitives as p
 from fxnn.graph.tensor import MAX_OPERAND_WIDTH, Parameter
 from fxnn.model import operations as ops
+from fxnn.model.sound import Spectrum, Transform
 from fxnn.plan.layer_plan import Conversion, Conversions, LayerPlan, Products
 from fxnn.plan.lowering import split_divisors
 from fxnn.quantizer.calibrating import tables
 from fxnn.quantizer.calibrating.equalization_groups import passed_on
+from fxnn.quantizer.calibrating.front_end.plans import choose_spectrum, choose_transform
 from fxnn.quantizer.calibrating.linear import choose_linear
 from fxnn.quantizer.calibrating.ranges import choose_format, holding_format
 from fxnn.quantizer.calibrating.rounding.nearest import misfit_of
@@ -39,6 +41,10 @@ def choose_operation(stage: Stage) -> LayerPlan:
             last = len(operation.table) - 1
             tokens = Conversion(p.Requantize, format=token_format(operation), low=0, high=last, role="index")
             return LayerPlan(before=((tokens,),), products=Products(_embedding(stage, operation.table)))
+        case Spectrum():
+            return choose_spectrum(stage, operation)
+        case Transform():
+            return choose_transform(stage, operation)
         case ops.Softmax():
             return _softmax(stage)
         case ops.Linear():

@@ -24,6 +24,7 @@ from fxnn.quantizer.calibrating.activations import choose_activation
 from fxnn.quantizer.calibrating.equalization import equalize
 from fxnn.quantizer.calibrating.equalization_groups import is_only_writer
 from fxnn.quantizer.calibrating.free_widths import with_free_widths
+from fxnn.quantizer.calibrating.front_end.widths import for_front_end
 from fxnn.quantizer.calibrating.input_encoding import choose_encodings, encoded_calibration
 from fxnn.quantizer.calibrating.linear import check_exact_accumulator
 from fxnn.quantizer.calibrating.operations import choose_operation
@@ -54,6 +55,8 @@ def calibrated_plan(
     model = for_output(model, output)
     settings = with_token_inputs(model, settings)
     calibration = calibration or without_data(model, settings)
+    if model.front_end_layers:
+        settings, calibration = for_front_end(model, _with_widths(settings, widths or {}), calibration)
 
     raw, settings = choose_raw_inputs(model, with_free_widths(model, settings), calibration)
     encodings = raw | choose_encodings(model, settings, calibration)
@@ -105,7 +108,7 @@ class _Sequence:
 
     def add(self, layer: Layer, earlier: ChosenLayers | None) -> None:
         stage = self._stage(layer)
-        work = partial(_chosen, stage, self._model, self._calibration if layer in self._running else None)
+        work = partial(chosen_for, stage, self._model, self._calibration if layer in self._running else None)
         key = self._keys[layer.name] = self._key(stage)
         # A market looks at later layers too, so its choices cannot be used again.
         self.done[layer.name] = earlier.get(key, work) if earlier and not self._markets else work()
@@ -185,7 +188,7 @@ def _is_fitted(layer: Layer, settings: Settings) -> bool:
     return isinstance(layer.operation, ops.Linear) and bool(settings.is_fitted or settings.weights.system)
 
 
-def _chosen(stage: Stage, model: Model, calibration: Calibration | None) -> Chosen:
+def chosen_for(stage: Stage, model: Model, calibration: Calibration | None) -> Chosen:
     """The operation is lowered as soon as it is chosen, since the conversions after it depend on its result."""
     with located(f"layer {stage.layer.name!r}"):
         plan, truncation = narrowed(stage, choose_operation(stage))

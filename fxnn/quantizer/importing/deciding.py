@@ -6,6 +6,7 @@ from fxnn.model.layer import Layer
 from fxnn.model.model import Model
 from fxnn.model.operations import Embed, Linear, MatMul, Mean, State, only_moves_values
 from fxnn.model.quantizers import Grid
+from fxnn.model.sound import Spectrum, Transform
 
 
 def overriding_settings(model: Model, config: Config, settings: dict[str, Settings]) -> list[str]:
@@ -38,5 +39,7 @@ def _has_codes(model: Model, name: str) -> bool:
 
 
 def _open_keys(layer: Layer) -> set[str]:
+    if isinstance(layer.operation, Spectrum | Transform):
+        return set(CHOICES)
     has_float_weights = type(layer.operation) is Linear and layer.operation.steps is None
     return {key for key, is_open in (("weights", has_float_weights), ("activations", not layer.quantizer)) if is_open}

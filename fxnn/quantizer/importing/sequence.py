@@ -1,17 +1,24 @@
 """Plans the layers in order, and says what the file left open."""
 
+from dataclasses import replace
+
 from fxnn._support.diagnostics import Diagnostic, Option, doubt, note
-from fxnn._support.errors import first_few, located
+from fxnn._support.errors import FxnnError, first_few, located
 from fxnn.config.settings import Settings
+from fxnn.formats.notations import FormatRequest
 from fxnn.graph.primitives import Lookup, Requantize
 from fxnn.graph.tensor import Tensor
 from fxnn.model.heads import for_output
 from fxnn.model.model import Model
-from fxnn.model.operations import State
+from fxnn.model.operations import State, Sum, only_moves_values
 from fxnn.model.quantizers import Grid
 from fxnn.plan.layer_plan import Conversion, LayerPlan
 from fxnn.plan.lowering import LoweredLayer
 from fxnn.plan.plan import Plan
+from fxnn.quantizer.calibrating.front_end.widths import for_front_end
+from fxnn.quantizer.calibrating.reuse import Chosen
+from fxnn.quantizer.calibrating.sequence import chosen_for
+from fxnn.quantizer.calibrating.stage import Stage
 from fxnn.quantizer.calibrating.statistics.samples import Calibration
 from fxnn.quantizer.conversions.activations import INDEX_BITS
 from fxnn.quantizer.conversions.chain import Chain
@@ -23,6 +30,7 @@ from fxnn.quantizer.importing.results import finished
 from fxnn.quantizer.importing.site import Site
 
 _MOST_NAMED = 4
+_FEATURE_BITS = 12
 
 
 def imported_plan(
@@ -32,7 +40,9 @@ def imported_plan(
     model, sites = for_output(model, output), []
     layers: dict[str, LayerPlan] = {}
     results: dict[str, Tensor] = {}
-    for layer in without_idle_elements(model):
+    for name, chosen in _front_end(model, settings, calibration).items():
+        layers[name], results[name] = chosen.plan, chosen.result
+    for layer in (each for each in without_idle_elements(model) if each.name not in layers):
         sites.append(Site(model, layer, settings[layer.name], [results[name] for name in layer.inputs], calibration))
         with located(f"layer {layer.name!r}"):
             layers[layer.name], results[layer.name] = _plan_layer(sites[-1])
@@ -57,6 +67,31 @@ def imported_plan(
         remedy = "Values that those do not hold are clipped. Give samples with {}, or an input's range with {}."
         said.append(doubt("uncalibrated-parts", cause, remedy, Option("data"), Option("input_range")))
     return Plan(whole, layers, output, tuple(calibrated), approximates=bool(rounded or rough)), tuple(said)
+
+
+def _front_end(model: Model, settings: dict[str, Settings], calibration: Calibration | None) -> dict[str, Chosen]:
+    """No file says how to round in a front end, so it is planned as a float model's is, with fine features."""
+    if not model.front_end_layers:
+        return {}
+    parts = [*model.sound_inputs, *model.front_end_layers]
+    fine = FormatRequest(_FEATURE_BITS)
+    open_widths = (each.name for each in parts if "activations" not in settings[each.name].specific)
+    settings = settings | {name: replace(settings[name], activations=fine, method="nearest") for name in open_widths}
+    settings, calibration = for_front_end(model, settings, calibration)
+    last = max(map(model.layers.index, parts))
+    done: dict[str, Chosen] = {}
+    for layer in model.layers[: last + 1]:
+        is_float = not layer.quantizer and done.keys() >= set(layer.inputs)
+        if is_float and (layer in parts or (layer.inputs and only_moves_values(layer.operation))):
+            sources = [done[name].result for name in layer.inputs]
+            stage = Stage(layer, settings[layer.name], calibration.layers[layer.name], sources, is_last=False)
+            stage.source_equalization = [None] * len(sources)
+            done[layer.name] = chosen_for(stage, model, None)
+        elif layer in parts and not isinstance(layer.operation, Sum):
+            raise FxnnError(
+                f"layer {layer.name!r}: it takes sound that the file has quantized or scaled. Give the float model."
+            )
+    return done
 
 
 def _plan_layer(site: Site) -> tuple[LayerPlan, Tensor]:

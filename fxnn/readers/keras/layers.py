@@ -7,7 +7,7 @@ from typing import Any
 from fxnn._support.errors import FxnnError
 from fxnn.model.building.axes import still_scalar
 from fxnn.model.building.builder import Value
-from fxnn.readers.keras import custom
+from fxnn.readers.keras import custom, sound  # noqa: F401 (The second adds to LOWERINGS.)
 from fxnn.readers.keras.architecture import KerasLayer
 from fxnn.readers.keras.call import NO_MASKS, Call, is_off
 from fxnn.readers.keras.functions import FUNCTIONS, RESHAPING, function_name

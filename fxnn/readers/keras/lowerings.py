@@ -36,7 +36,7 @@ RECTIFIERS = {
     "leaky_relu": Rectifier(np.array([0.2])),
 }
 SYNONYMS = {"swish": "silu", "hard_swish": "hard_silu"}
-_NOT_IN_KERAS = re.compile("clip|erf|gelu_tanh|log|r?sqrt|.*_by_s|tflite_.*")
+_NOT_IN_KERAS = re.compile("logarithm|power|clip|erf|gelu_tanh|log|r?sqrt|.*_by_s|tflite_.*")
 CURVES = tuple(name for name in FUNCTIONS if not _NOT_IN_KERAS.fullmatch(name))
 
 

@@ -11,7 +11,7 @@ from fxnn.hardware.design import Memory, Placement
 from fxnn.hardware.figures import Estimate
 from fxnn.npu.compiler import Program, compiled
 from fxnn.npu.core import INSTRUCTION_SET, TooLarge, TooWide
-from fxnn.npu.cost import Machine
+from fxnn.npu.cost import Machine, microphone_queue
 from fxnn.npu.memories import AXI
 from fxnn.npu.sizing import SIZES, WIDTHS, machine_for
 from fxnn.npu.timing import Timing
@@ -56,8 +56,9 @@ def _within(request: Request, most: int | None) -> Plan:
     """With the narrowest core that can run the network, and up to so many multipliers."""
     network, target = request.network, request.target
     refusal = f"the {target.part.name} is too small for an NPU. Use a larger part."
+    microphone = microphone_queue(network.graph.inputs[0].result) if request.microphone else None
     for widths in WIDTHS:
-        if not (machine := machine_for(widths, target, request.memory, request.has_serial_link, most)):
+        if not (machine := machine_for(widths, target, request.memory, request.has_serial_link, most, microphone)):
             continue
         try:
             program = compiled(network.graph, Timing(machine.core, machine.memory, target.clock_mhz), network.is_stream)

@@ -7,5 +7,7 @@ clock_mhz: 54
 baud: 1000000
 pins: {clock: 4, rx: 70, tx: 69}
 programmer: {cable: ft2232}
+# These are marked with their numbers on the header.
+microphone: {sck: 73, ws: 74, sd: 75}
 # It lies in the FPGA's package, and so has no pins.
 sdram: {data_bits: 32, row_bits: 11, column_bits: 8, refresh_ns: 15600}

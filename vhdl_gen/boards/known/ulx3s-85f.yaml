@@ -9,6 +9,8 @@ pins: {clock: G2, rx: M1, tx: L4}
 # The other of the two is the ESP32's enable on earlier boards, and its GPIO22 on later ones.
 hold_high: {wifi_gpio0: L2, wifi_gpio0_from_v316: F1}
 programmer: {board: ulx3s}
+# These are GP0 to GP2.
+microphone: {sck: B11, ws: A10, sd: A9}
 sdram:
   data_bits: 16
   row_bits: 13

@@ -16,11 +16,15 @@ from fxnn.hardware.blocks.products.dot_foldings import foldings, gathered_lanes
 from fxnn.hardware.blocks.products.operands import Operands, multiplier_words, stored_operands
 from fxnn.hardware.blocks.products.packing import Factors, SharedProducts
 from fxnn.hardware.blocks.products.reloadable import Reloadable
+from fxnn.hardware.blocks.sound.filter_bank import bank_foldings, filter_bank
 from fxnn.hardware.design import Block, Constant, Logic, Memory, Stream, Timing, Trait, ceil_log, repeated
 from fxnn.hardware.targets.target import Target
 
 
 def _blocks(dot: p.WeightedSum, folding: Folding, target: Target, source: Stream) -> list[Block]:
+    if folding.digit_width:
+        assert isinstance(dot, p.Dot)
+        return [filter_bank(dot, folding, target, source)]
     shape = dot.sources[0].shape
     groups = dot.groups // folding.groups
     plane = Plane.needed(dot.window, shape)
@@ -154,4 +158,9 @@ def _arithmetic(
     return made, logic + Logic(adders=result.bits, gates=result.bits, flops=(fetching + 2) * result.bits + held_biases)
 
 
-ENTITY = Entity(p.WeightedSum, foldings, _blocks)
+def _foldings(dot: p.WeightedSum, target: Target) -> list[Folding]:
+    """Most of a filter bank's weights are zeros, which fxnn_dot would store and multiply by."""
+    return bank_foldings(dot, target) or list(foldings(dot, target))
+
+
+ENTITY = Entity(p.WeightedSum, _foldings, _blocks)

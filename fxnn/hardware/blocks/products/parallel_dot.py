@@ -19,7 +19,7 @@ from fxnn.hardware.targets.target import Target
 
 
 def _foldings(dot: p.WeightedSum, target: Target) -> list[Folding]:
-    if isinstance(dot, Reloadable):
+    if isinstance(dot, Reloadable) or (isinstance(dot, p.Dot) and dot.is_filter_bank):
         return []
     source = dot.sources[0]
     channels = source.shape[-1]

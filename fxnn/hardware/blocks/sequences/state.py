@@ -16,7 +16,7 @@ def admit(loop: str, one_step: Stream) -> Block:
 
 def state(loop: str, node: p.State, lanes: int, is_endless: bool, target: Target) -> Block:
     result = Stream(node.channels, lanes, node.result.width, node.result.signed)
-    steps = 0 if is_endless else node.result.shape[0]
+    steps = 0 if is_endless and not node.restarts else node.result.shape[0]
     generics = {"STEPS": steps, "WORDS": result.beats, "LANES": lanes, "WIDTH": result.width}
     if node.initial:
         generics["INITIAL"] = node.initial

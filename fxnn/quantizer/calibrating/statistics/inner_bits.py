@@ -21,12 +21,12 @@ from fxnn.quantizer.calibrating.statistics.spread import Spread
 _MOST_BITS, _BITS_WITHOUT_DATA = 12, 8
 _PROBE = 2.0**-12  # As a share of a tensor's span: small, so that the model answers in proportion.
 _MOST_SAMPLES, _LEAST_STEPS = 32, 64
-_UNROUNDED = (ops.Identity, ops.Reshape, ops.Rearrange, ops.Slice, ops.State)
+_UNROUNDED = (ops.Identity, ops.Reshape, ops.Rearrange, ops.Frames, ops.Slice, ops.State)
 
 
 def rounded_parts(model: Model) -> list[Layer]:
     """The inner parts that have formats of their own."""
-    inner = (layer for layer in model.layers if layer.is_inner)
+    inner = (layer for layer in model.layers if layer.is_inner and not layer.is_wide)
     return [layer for layer in inner if layer.activation or not isinstance(layer.operation, _UNROUNDED)]
 
 
@@ -55,12 +55,12 @@ def _growth_of_noise(model: Model, calibration: Calibration, layer: Layer) -> fl
     """From a part to the results that follow it. Noise counts as a share of each tensor's span."""
     assert calibration.data
     batch = next(calibration.data.batches(min(_MOST_SAMPLES, 4 * model.batch_size)))
-    size = _PROBE * _span(calibration.layers[layer.name].after)
+    size = _PROBE * span_of(calibration.layers[layer.name].after)
     noise = np.random.default_rng(0).normal(0, size, (len(batch[0]), *layer.shape)).astype(np.float32)
     if layer.name in model.loops:  # A value that hardly changes is rounded alike at each step.
         noise = (noise + noise[:, -1:]) / np.float32(math.sqrt(2))
     clean = calibration.once("clean values", lambda: {each.name: after for each, _, after in model.walk(batch)})
-    ends = list(_results_after(model, layer))
+    ends = list(results_after(model, layer))
     known = {each.name: clean[each.name] for each in model.before(layer)}
     noisy = model.run(batch, known, {layer.name: noise}, to=ends)
     return max(_usual_error(values, clean[name]) for name, values in zip(ends, noisy)) / _PROBE
@@ -73,7 +73,7 @@ def _usual_error(values: np.ndarray, clean: np.ndarray) -> float:
     return float(np.median(np.sqrt(np.mean(np.square(values - clean), axis=1)) / np.where(spans > 0, spans, np.inf)))
 
 
-def _results_after(model: Model, layer: Layer) -> set[str]:
+def results_after(model: Model, layer: Layer) -> set[str]:
     """The first layers after it that are no inner parts. All of a loop follows each of its parts."""
     loop = model.loops.get(layer.name)
     reached = list(loop.layers) if loop else [layer]
@@ -90,7 +90,7 @@ def _results_after(model: Model, layer: Layer) -> set[str]:
     return ends
 
 
-def _span(spread: Spread) -> float:
+def span_of(spread: Spread) -> float:
     """Of a format that holds it."""
     low, high = float(spread.low.min()), float(spread.high.max())
     return (2 * max(-low, high) if low < 0 else high) or 1.0

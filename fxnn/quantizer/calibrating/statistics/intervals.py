@@ -16,14 +16,19 @@ _LARGEST = 1e30
 _HEADROOM = 2
 
 
-def reach_of(model: Model, probes: Dataset) -> dict[str, Observed]:
-    """Bounds that hold for every input grow useless with depth, so they are cut to twice what the probes reach."""
+def extremes_in(model: Model, probes: Dataset) -> dict[str, Observed]:
     seen: dict[str, Observed] = {}
     for batch in probes.batches(model.batch_size):
         for layer, before, after in model.walk(batch):
             now = Observed(extremes_of(before, layer), extremes_of(after, layer))
             earlier = seen.get(layer.name, now)
             seen[layer.name] = Observed(now.before.reaching(earlier.before), now.after.reaching(earlier.after))
+    return seen
+
+
+def reach_of(model: Model, probes: Dataset) -> dict[str, Observed]:
+    """Bounds that hold for every input grow useless with depth, so they are cut to twice what the probes reach."""
+    seen = extremes_in(model, probes)
     bounds = bounds_of(model, {layer.name: seen[layer.name].after for layer in model.inputs})
     return {
         name: Observed(_within(own.before, bounds[name].before), _within(own.after, bounds[name].after))

@@ -11,6 +11,7 @@ from fxnn.data.dataset import Dataset, joined
 from fxnn.model.decoding import readers_of
 from fxnn.model.model import Model
 from fxnn.model.operations import Linear
+from fxnn.quantizer.calibrating.statistics.sound_probes import SOUNDS, extreme_sounds
 from fxnn.quantizer.calibrating.tokens import embeddings_of
 
 Range = tuple[float, float]
@@ -26,7 +27,7 @@ _AT_EACH_END = 1 / 16  # The share that stays there. They come in a row, for a s
 
 def probes(model: Model, ranges: InputRanges, seed: int, data: Dataset | None = None) -> Dataset:
     """With `data`, some are its own samples stretched to the range, and an input that has no range takes them as is."""
-    count = _count(model)
+    count = _count(model) + (SOUNDS if model.sound_inputs else 0)
     random = np.random.default_rng(seed)
     real = None if data is None else joined(data.take(random.integers(len(data), size=count)).batches(64), count)
     inputs = []
@@ -40,6 +41,9 @@ def probes(model: Model, ranges: InputRanges, seed: int, data: Dataset | None = 
             shares[::4] = (x[::4] - x.min()) / span
         held = math.ceil(count * _AT_EACH_END)
         shares[:held], shares[held : 2 * held] = 1, 0
+        if model.inputs[index] in model.sound_inputs:
+            sounds = (extreme_sounds(shape) + 1) / 2
+            shares[-len(sounds) :] = sounds
         inputs.append((ends[0] + shares * (ends[1] - ends[0])).astype(np.float32))
     return Dataset(tuple(inputs), tuple(model.input_shapes), source=_SOURCE)
 

@@ -90,7 +90,7 @@ def observe(model: Model, data: Dataset, seed: int, probes: Dataset | None) -> C
             activated = _with_rare_peaks(activated)
         layers[layer.name] = Observed(whole, activated, rows[layer.name])
     if probes:
-        layers = {name: _holding(layers[name], reach) for name, reach in reach_of(model, probes).items()}
+        layers = {name: holding(layers[name], reach) for name, reach in reach_of(model, probes).items()}
     return Calibration(layers, data, np.concatenate(hashes), seed, probes)
 
 
@@ -102,7 +102,7 @@ def _with_rare_peaks(spread: Spread) -> Spread:
     return replace(spread, high=np.where(is_rare, np.maximum(spread.high, usual), spread.high))
 
 
-def _holding(seen: Observed, reach: Observed) -> Observed:
+def holding(seen: Observed, reach: Observed) -> Observed:
     before = replace(seen.before.reaching(reach.before), has_room=True, is_binding=True)
     after = replace(seen.after.reaching(reach.after), has_room=True, is_binding=True)
     return Observed(before, after, seen.rows)

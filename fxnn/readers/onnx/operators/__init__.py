@@ -10,6 +10,18 @@ from fxnn.readers.onnx.operators import (
     sequences,
     shapes,
     sklearn,
+    sound,
 )
 
-__all__ = ["dynamic", "elementwise", "linear", "pooling", "quantized", "resizing", "sequences", "shapes", "sklearn"]
+__all__ = [
+    "dynamic",
+    "elementwise",
+    "linear",
+    "pooling",
+    "quantized",
+    "resizing",
+    "sequences",
+    "shapes",
+    "sklearn",
+    "sound",
+]
