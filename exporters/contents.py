@@ -42,11 +42,13 @@ class Contents:
     manifest: dict[str, Any]
 
 
-def gather(network: QuantizedNetwork, options: Options, traces: dict[str, np.ndarray] | None) -> Contents:
+def gather(
+    network: QuantizedNetwork, options: Options, traces: dict[str, np.ndarray] | None, own_name: str | None
+) -> Contents:
     graph = network.graph
     title = comment_text(network.model.name)
-    name = identifier(network.model.name, "model")
-    prefixes = layer_identifiers(network)
+    name = own_name or identifier(network.model.name, "model")
+    prefixes = {layer: f"{name}_{each}" if own_name else each for layer, each in layer_identifiers(network).items()}
     constants: dict[str, dict[str, Any]] = {}
     sections, steps = [], []
     numbers = {node.result: number for number, node in enumerate(graph.nodes)}
@@ -76,7 +78,7 @@ def gather(network: QuantizedNetwork, options: Options, traces: dict[str, np.nda
     vectors = None
     if traces:
         vectors = Package(
-            f"{name}_vectors", (f"Test vectors of {title}.",), _vectors(network, traces, options, constants)
+            f"{name}_vectors", (f"Test vectors of {title}.",), _vectors(network, traces, options, constants, prefixes)
         )
     manifest: dict[str, Any] = {
         "model": network.model.name,
@@ -205,10 +207,13 @@ def _with_one_image(name: str, sections: list[Section], constants: dict[str, dic
 
 
 def _vectors(
-    network: QuantizedNetwork, traces: dict[str, np.ndarray], options: Options, constants: dict[str, Any]
+    network: QuantizedNetwork,
+    traces: dict[str, np.ndarray],
+    options: Options,
+    constants: dict[str, Any],
+    prefixes: dict[str, str],
 ) -> tuple[Section, ...]:
     sections = []
-    prefixes = layer_identifiers(network)
     for layer, codes in traces.items():
         tensor = network.graph.layer_results[layer]
         name = f"{prefixes[layer]}_vectors"

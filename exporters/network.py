@@ -10,12 +10,14 @@ import numpy as np
 from fxnn._support.diagnostics import note
 from fxnn._support.errors import FxnnError, check_choice, check_count, warn
 from fxnn._support.files import PathLike
+from fxnn._support.identifiers import own_name
 from fxnn._support.progress import reporting
 from fxnn._support.publishing import publish
 from fxnn.data.dataset import Dataset, for_user
+from fxnn.exporters.c_model.files import c_model_files
 from fxnn.exporters.contents import gather
 from fxnn.exporters.options import Options
-from fxnn.exporters.writers import FORMATS, MODEL_FORMATS
+from fxnn.exporters.writers import C_MODEL, FORMATS, MODEL_FORMATS
 from fxnn.graph.graph import first_of
 from fxnn.graph.primitives import Input, Rescale, Threshold, Vote
 from fxnn.network.integer import IntegerNetwork
@@ -33,6 +35,8 @@ def export(
     *,
     vectors: int = 0,
     x: Any = None,
+    name: str | None = None,
+    stream: bool = False,
     force: bool = False,
     **options: Any,
 ) -> list[Path]:
@@ -41,6 +45,9 @@ def export(
     `vectors` adds each layer's codes for so many samples: the first of `x`, or random ones. The `options`
     are those of `fxnn export`: order, pack, banks, bias_as_weight, pad_depth, single_image, radix, sfixed,
     values and flat.
+
+    `name` stands for the model's in the files' names, and goes before each layer's, so that two exports can share a
+    project. With `stream`, the C model keeps its past from call to call, as a stream's design does.
     """
     integer = as_quantized(unwrapped(network, "export"))
     chosen = Options.of(options)
@@ -52,7 +59,7 @@ def export(
             "own. Leave out --values real."
         )
     traces = integer.trace(sample_inputs(integer, x, vectors)) if vectors else None
-    contents = gather(integer, chosen, traces)
+    contents = gather(integer, chosen, traces, name and own_name(name))
     packages = [package for package in (contents.package, contents.vectors) if package]
     memories = {
         memory.name: {
@@ -69,32 +76,38 @@ def export(
     }
     files: dict[str, Iterable[bytes]] = {}
     entries: dict[str, dict[str, Any]] = {}
-    for name in (name for name in names if name in MODEL_FORMATS):
-        file = contents.package.name.removesuffix("_params") + MODEL_FORMATS[name].extension
-        files[file] = [network.to_onnx(MODEL_FORMATS[name].form).SerializeToString()]
-        entries[file] = {"format": name, "memories": []}
-    for name, package in itertools.product((name for name in names if name in FORMATS), packages):
-        format = FORMATS[name]
+    stem = contents.package.name.removesuffix("_params")
+    if C_MODEL in names:
+        for file, text in c_model_files(integer, stem, stream or integer.needs_a_stream).items():
+            files[file], entries[file] = [text], {"format": C_MODEL, "memories": []}
+    for kind in (kind for kind in names if kind in MODEL_FORMATS):
+        file = stem + MODEL_FORMATS[kind].extension
+        files[file] = [network.to_onnx(MODEL_FORMATS[kind].form).SerializeToString()]
+        entries[file] = {"format": kind, "memories": []}
+    for kind, package in itertools.product((kind for kind in names if kind in FORMATS), packages):
+        format = FORMATS[kind]
         if format.is_package:
             file = package.name + format.extension
             files[file] = format.write(package, chosen)
-            entries[file] = {"format": name, "memories": [memory.name for memory in package.memories]}
+            entries[file] = {"format": kind, "memories": [memory.name for memory in package.memories]}
             continue
         is_image = chosen.single_image and package is contents.package
         for memory in package.memories:
             file = memory.name + format.extension
             files[file] = format.write(memory, chosen)
             held = {} if is_image else {key: holders[memory.name][key] for key in ("layer", "shape", "order")}
-            entries[file] = {"format": name, "memory": memory.name} | held | memories[memory.name]
+            entries[file] = {"format": kind, "memory": memory.name} | held | memories[memory.name]
     manifest = contents.manifest | {"options": vars(chosen), "memories": memories, "files": entries}
     return publish(Path(folder), files, manifest, force)
 
 
 def format_names(formats: Iterable[str] | str) -> list[str]:
     words = formats.split(",") if isinstance(formats, str) else formats
-    names = list(dict.fromkeys(filter(None, (str(word).strip().lower().lstrip(".") for word in words))))
+    names = list(
+        dict.fromkeys(filter(None, (str(word).strip().lower().lstrip(".").replace("_", "-") for word in words)))
+    )
     for name in names or [""]:
-        check_choice("file format", name, [*FORMATS, *MODEL_FORMATS])
+        check_choice("file format", name, [*FORMATS, *MODEL_FORMATS, C_MODEL])
     return names
 
 

@@ -18,7 +18,7 @@ LAYERS = {
     "fxnn.quantizer": "conversions calibrating pixels importing agreeing quantize",
     "fxnn.analysis": "layer_reports results measuring quantizing reports exploring",
     "fxnn.vhdl_gen": "manifest emit framing own_blocks backends testbench tools verilog boards "
-    "architectures generation designs",
+    "bus_clock naming packaging architectures generation designs",
 }
 FILES = [path for folder in ("fxnn", "exporters", "vhdl_gen") for path in (ROOT / folder).rglob("*.py")]
 

@@ -1,7 +1,7 @@
 """Writes a network as VHDL, with its testbench and tool scripts."""
 
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 from fxnn._support.diagnostics import Option, doubt, note, ruin
 from fxnn._support.errors import CheckError, FxnnError, check_choice, warn
 from fxnn._support.files import PathLike
+from fxnn._support.identifiers import own_name
 from fxnn._support.progress import reporting
 from fxnn.hardware.blocks.movement.ports import STREAM_WIDTHS
 from fxnn.hardware.demands import Demand
@@ -27,14 +28,17 @@ from fxnn.vhdl_gen.boards.board import Board, find_board
 from fxnn.vhdl_gen.boards.link import Link
 from fxnn.vhdl_gen.boards.microphone import microphone_for, microphone_shell
 from fxnn.vhdl_gen.boards.rates import link_cycles, rate_text, with_link_counted
+from fxnn.vhdl_gen.bus_clock import with_bus_clock
 from fxnn.vhdl_gen.emit.contract import contract_sections, contract_values, worked_example
 from fxnn.vhdl_gen.emit.rendering import SCRIPTS, memory_shapes, publish_design
 from fxnn.vhdl_gen.framing import as_built, check_framing, framed_shell, samples_as_built
 from fxnn.vhdl_gen.manifest.ownership import model_digest
+from fxnn.vhdl_gen.naming import with_own_units
 from fxnn.vhdl_gen.own_blocks import streaming
 from fxnn.vhdl_gen.own_blocks.binding import Binding
 from fxnn.vhdl_gen.own_blocks.chaining import chained_design
 from fxnn.vhdl_gen.own_blocks.library import Library
+from fxnn.vhdl_gen.packaging import package_names, with_packages
 from fxnn.vhdl_gen.testbench import with_testbench
 from fxnn.vhdl_gen.tools.verification import verify
 from fxnn.vhdl_gen.verilog.translation import in_verilog
@@ -45,6 +49,7 @@ def generate(
     network: Network,
     folder: PathLike,
     *,
+    name: str | None = None,
     architecture: str | None = None,
     multipliers: int | str | Mapping[str, int | str] | None = None,
     rate: float | None = None,
@@ -60,7 +65,9 @@ def generate(
     source: str | None = None,
     video: bool = False,
     pixels_per_cycle: int | None = None,
+    bus_clock: bool = False,
     language: str = "vhdl",
+    package: str | Iterable[str] | None = None,
     blocks: PathLike | None = None,
     markers: Mapping[str, str] | None = None,
     x: Any = None,
@@ -89,6 +96,9 @@ def generate(
     With `video`, images come and go as AXI4-Stream video. `pixels_per_cycle` wires every weight in, for so many pixels
     at once, or steps of a stream.
 
+    A `name` starts the names of all entities, packages and files, so that two designs can share a library.
+    With `bus_clock`, the ports have a clock of their own. `package` is any of "ip-xact", "fusesoc" and "litex".
+
     `blocks` is a library of your own entities, and `markers` fills markers of your own in its top level. Their
     cycles are unknown, so the result is then None.
 
@@ -99,6 +109,9 @@ def generate(
     architecture, language = architecture and str(architecture).lower(), str(language).lower()
     find_backend(architecture or FIRST_CHOICE)
     _check(integer, memory, language, stream_width)
+    name, packages = None if name is None else own_name(name), package_names(package)
+    if board is not None and (bus_clock or packages):
+        raise FxnnError("--bus-clock and --package are for a system of your own. Give --part in place of --board.")
     source = str(source or "serial").lower()
     check_choice("source", source, ("serial", "i2s"))
     integer = integer.with_hop(hop)
@@ -130,8 +143,11 @@ def generate(
     if binding and binding.library.top:
         if multipliers or reloadable or memory != "package":
             raise FxnnError("multipliers, memory and reloadable shape fxnn's blocks, and this library uses none.")
-        if on_board or stream_width or language != "vhdl":
-            raise FxnnError("board, stream width and language shape fxnn's top level, and this library has its own.")
+        if on_board or stream_width or language != "vhdl" or name or bus_clock or packages:
+            raise FxnnError(
+                "name, board, stream width, bus clock, language and package shape fxnn's top level, "
+                "and this library has its own."
+            )
         files, hardware = chained_design(binding, as_quantized(integer), x, markers or {}, target)
     else:
         if markers:
@@ -160,13 +176,15 @@ def generate(
             has_serial_link=bool(on_board and not on_board.zynq_preset),
             memory=on_board.memory if on_board else None,
             microphone=microphone,
+            own_name=name,
         )
         if demand and on_board:
             demand = replace(demand, with_link=partial(with_link_counted, request=request, board=on_board))
         draft = _emitted(replace(request, demand=demand), architecture, on_board, force)
         own_files = binding.memory_files if binding else {}
         draft = replace(draft, files=own_files | draft.files)
-        draft = _finished(with_testbench(draft, x), on_board, language)
+        draft = with_testbench(with_bus_clock(draft) if bus_clock else draft, x)
+        draft = _finished(draft, on_board, language, packages)
         if binding and language == "verilog":
             _check_translation(draft)
         files, hardware = draft.files, draft.hardware
@@ -226,11 +244,14 @@ def _check_translation(draft: Draft) -> None:
         )
 
 
-def _finished(draft: Draft, board: Board | None, language: str) -> Draft:
+def _finished(draft: Draft, board: Board | None, language: str, packages: list[str]) -> Draft:
     if board and not board.zynq_preset:
         draft = wrapping.with_serial_wrapper(draft, board)
     if language == "verilog":
         draft = in_verilog(draft)
+    elif draft.request.own_name:
+        draft = with_own_units(draft)
+    draft = with_packages(draft, packages)
     network, hardware = draft.request.network, draft.hardware
     example = worked_example(network, hardware.ports) if hardware.samples and not hardware.small_frame else []
     values = contract_values(network, hardware.ports)
@@ -240,7 +261,9 @@ def _finished(draft: Draft, board: Board | None, language: str) -> Draft:
     assert hardware.estimate
     rate = rate_text(hardware.estimate, draft.hardware)
     scripts = SCRIPTS[hardware.target.family.tool]
-    readme = draft.render("README.md", **values, example=example, board=board, rate=rate, scripts=scripts)
+    readme = draft.render(
+        "README.md", **values, example=example, board=board, rate=rate, scripts=scripts, packages=packages
+    )
     return draft.add({"README.md": readme})
 
 

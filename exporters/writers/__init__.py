@@ -22,6 +22,7 @@ class ModelFormat(NamedTuple):
     usage: str
 
 
+C_MODEL, C_MODEL_USAGE = "c-model", "compile the model with your program, or all four with a SystemVerilog testbench"
 MODEL_FORMATS = {
     "onnx": ModelFormat(".onnx", "qdq", "run with onnxruntime, or any other runtime for ONNX"),
     "qonnx": ModelFormat(".qonnx.onnx", "qonnx", "give to hls4ml or FINN"),

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from fxnn._support.errors import FxnnError
+
 _MAX_LENGTH = 48
 
 
@@ -13,6 +15,17 @@ def identifier(name: str, fallback: str = "layer") -> str:
     plain = "".join(letter for letter in letters if not unicodedata.combining(letter)).lower()
     words = re.sub(r"[^a-z0-9]+", "_", plain)[:_MAX_LENGTH].strip("_")
     return words if words[:1].isalpha() else f"{fallback}_{words}".rstrip("_")
+
+
+def own_name(name: str) -> str:
+    """The one that a user gives to a design or an export. It is refused if it would have to change."""
+    wanted = str(name).strip().lower()
+    if identifier(wanted) != wanted or wanted.split("_")[0] == "fxnn" or wanted == "network":
+        raise FxnnError(
+            f"the name {name!r:.60} cannot start identifiers. Give a letter and then letters, digits and single "
+            f"underscores, up to {_MAX_LENGTH} in all. `fxnn` and `network` are taken."
+        )
+    return wanted
 
 
 def distinct_identifiers(names: Iterable[str], suffixes: Iterable[str] = ("",)) -> dict[str, str]:

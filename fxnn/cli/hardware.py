@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _DESIGN_OPTIONS = (
     "architecture", "multipliers", "rate", "latency", "memory", "reloadable", "part", "clock_mhz", "board",
     "stream_width", "stream", "hop", "source", "video", "pixels_per_cycle", "language", "force",
+    "name", "bus_clock", "package",
 )  # fmt: skip
 
 
@@ -39,6 +40,9 @@ _DESIGN_OPTIONS = (
 @click.option("--source", metavar="serial|i2s", help="i2s takes a stream from a microphone on the board's pins.")
 @click.option("--video", is_flag=True, help="Take and give images as AXI4-Stream video.")
 @click.option("--pixels-per-cycle", type=int, metavar="N", help="Work on N pixels at once, or N steps of a stream.")
+@click.option("--bus-clock", is_flag=True, help="Put the ports on a clock of their own.")
+@click.option("--package", metavar="ip-xact|fusesoc|litex", help="Describe the design for those tools.")
+@options.name
 @click.option("--language", default="vhdl", metavar="vhdl|verilog", help="verilog needs GHDL.  [default: vhdl]")
 @click.option("--blocks", metavar="DIR", help="A library of your own entities; see fxnn blocks init.")
 @click.option(
@@ -69,9 +73,11 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
     from fxnn.vhdl_gen.backends.registry import FIRST_CHOICE, find_backend
     from fxnn.vhdl_gen.boards.rates import rate_text
     from fxnn.vhdl_gen.manifest.reading import read_design
+    from fxnn.vhdl_gen.packaging import package_names
 
     chosen = {key: shared.pop(key) for key in _DESIGN_OPTIONS}
     # These refuse a wrong option before any long work.
+    package_names(chosen["package"])
     Target.of(chosen["part"], chosen["clock_mhz"])
     is_causal = (chosen["stream"] or str(chosen["source"]).lower() == "i2s") and not chosen["hop"]
     Demand.of(chosen["rate"], chosen["latency"], chosen["multipliers"])

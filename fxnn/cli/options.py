@@ -115,6 +115,7 @@ widths = together(
     click.option("--input-range", metavar="LOW..HIGH", help="The range of the inputs, if known."),
 )
 like = click.option("--like", metavar="OLD.fxnn", help="Keep that network's formats and shifts, for reloading.")
+name = click.option("--name", metavar="NAME", help="Start every name with this, so that two can share a project.")
 stream = click.option("--stream", is_flag=True, help="Run a causal model on an endless signal, step by step.")
 network = together(model, data, widths, settings, like)
 accepted_loss = click.option(

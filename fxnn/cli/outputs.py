@@ -20,7 +20,7 @@ from fxnn.cli.models import check_entry, say_check
     default="vhdl,mem",
     show_default=True,
     metavar="LIST",
-    help="Any of vhdl, mem, coe, mif, hex, lattice, sv, c, json, npz, onnx and qonnx.",
+    help="Any of vhdl, mem, coe, mif, hex, lattice, sv, c, c-model, json, npz, onnx and qonnx.",
 )
 @click.option(
     "--order",
@@ -48,7 +48,7 @@ from fxnn.cli.models import check_entry, say_check
 )
 @click.option("--flat", is_flag=True, help="Flatten the arrays of json and npz.")
 @click.option("--vectors", type=int, default=0, metavar="N", help="Add every layer's codes for N samples.")
-@options.together(options.stream, options.accepted_loss, options.force, options.strict, options.as_json)
+@options.together(options.name, options.stream, options.accepted_loss, options.force, options.strict, options.as_json)
 def export(out: str, formats: str, banks: str, vectors: int, force: bool, as_json: bool, **shared: Any) -> None:
     """Write weights, biases, shifts and tables for your own RTL.
 
@@ -69,10 +69,21 @@ def export(out: str, formats: str, banks: str, vectors: int, force: bool, as_jso
 
     shared["banks"] = int(banks) if banks.isdecimal() else banks
     layout = {item.name: shared.pop(item.name) for item in fields(Options)}
+    name = shared.pop("name")
     names, job = format_names(formats), Job(shared)
     Options.of(layout)
     network, check = job.checked()
-    paths = export(Network(network), out, names, vectors=vectors, x=job.data, force=force, **layout)
+    paths = export(
+        Network(network),
+        out,
+        names,
+        vectors=vectors,
+        x=job.data,
+        name=name,
+        stream=shared["stream"],
+        force=force,
+        **layout,
+    )
     if as_json:
         print_json(
             {"files": [str(path) for path in paths], "parameter_bits": network.parameter_bits} | check_entry(check)
@@ -87,6 +98,7 @@ def export(out: str, formats: str, banks: str, vectors: int, force: bool, as_jso
 
 def _usage(folder: Path, formats: dict[str, Any]) -> list[tuple[str, str]]:
     from fxnn._support.publishing import MANIFEST, read_manifest
+    from fxnn.exporters.writers import C_MODEL_USAGE
 
     by_format: dict[str, list[str]] = {}
     for file, entry in (read_manifest(folder) or {})["files"].items():
@@ -94,7 +106,9 @@ def _usage(folder: Path, formats: dict[str, Any]) -> list[tuple[str, str]]:
     rows = [
         (
             first + (f" and {len(rest)} more" if rest else ""),
-            formats[name].usage.format(package=first.removesuffix(formats[name].extension)),
+            formats[name].usage.format(package=first.removesuffix(formats[name].extension))
+            if name in formats
+            else C_MODEL_USAGE,
         )
         for name, (first, *rest) in by_format.items()
     ]

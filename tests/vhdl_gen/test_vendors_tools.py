@@ -46,7 +46,7 @@ def test_synplify_has_one_value_for_a_block_rom_and_another_for_a_ram(network, t
 def test_verilog_has_the_vendors_attribute_too_and_yosys_does_not_see_it(network, tmp_path, part, style):
     need("ghdl", "yosys")
     fxnn.generate(network, tmp_path, part=part, multipliers=1, language="verilog")
-    assert f'syn_romstyle = "{style}"' in (tmp_path / "m_blocks.v").read_text()
+    assert f'syn_romstyle = "{style}"' in "".join(path.read_text() for path in tmp_path.glob("m_*.v"))
     assert part == "ep4ce22" or fxnn.synthesize(tmp_path).bram == 2
 
 

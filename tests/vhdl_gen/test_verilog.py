@@ -9,7 +9,7 @@ from simulation import proven
 from support import DEMO, ROOT, cli, cli_json, need, quantize, run_tool, shared_model, source_names
 
 from fxnn.vhdl_gen.verilog.modules import read_modules
-from fxnn.vhdl_gen.verilog.tidying import tidy
+from fxnn.vhdl_gen.verilog.tidying import settle, tidy
 from fxnn.vhdl_gen.verilog.writing import module_text
 
 
@@ -17,7 +17,7 @@ def assert_tools_read(folder):
     files = source_names(folder)
     top = files[-1].removesuffix(".v")
     assert not run_tool(folder, "iverilog", "-Wall", "-g2005", "-tnull", *files)
-    assert not run_tool(folder, "verilator", "--lint-only", *files)
+    assert not run_tool(folder, "verilator", "--lint-only", "-Wall", *files)
     run_tool(folder, "yosys", "-q", "-p", f"read_verilog {' '.join(files)}; hierarchy -check -top {top}; proc")
 
 
@@ -56,6 +56,34 @@ def test_verify_and_synth_take_the_folder_and_the_template_compiles(tmp_path):
     (tmp_path / "mine.v").write_text('module mine;\n`include "digits_top.veo"\nendmodule\n')
     assert not run_tool(tmp_path, "iverilog", "-Wall", "-tnull", "mine.v", *source_names(tmp_path))
     assert re.search(r"// hidden: 64 u8/7 -> 32", (tmp_path / "digits_top.v").read_text())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "",
+        "--multipliers full",
+        "--reloadable --stream-width 32 --bus-clock",
+        "--architecture npu --multipliers 16",
+        "--board icebreaker",
+        "--board ulx3s-25f --architecture npu",
+    ],
+)
+@pytest.mark.long_after(1)
+def test_verilators_every_warning_finds_nothing_and_is_never_switched_off(tmp_path, options):
+    need("ghdl")
+    cli("generate", *DEMO, *options.split(), "--language", "verilog", "-o", tmp_path)
+    assert_tools_read(tmp_path)
+    assert not any("lint_off" in (tmp_path / file).read_text() for file in source_names(tmp_path))
+
+
+def test_each_layer_is_a_module_with_the_signals_of_the_vhdl(tmp_path):
+    need("ghdl")
+    cli("generate", *DEMO, "--language", "verilog", "-o", tmp_path)
+    labels = re.findall(r"(?m)^  digits_\w+ .*?(\w+) \($", (tmp_path / "digits_top.v").read_text())
+    assert labels == ["pixels_layer", "hidden_layer", "digit_layer", "digit_softmax_layer"]
+    assert "wire [20:0] hidden_dot_data;" in (tmp_path / "digits_hidden_layer.v").read_text()
+    assert "beat <= " in (tmp_path / "digits_pixels_axis_input.v").read_text()
 
 
 def test_a_corrupt_weight_is_found_and_its_layer_named(tmp_path):
@@ -103,6 +131,7 @@ def test_reserved_names_and_statements_that_are_not_tidied(tmp_path):
 endmodule
 """
     module = read_modules(netlist)["e"]
+    settle(module)
     tidy(module)
     (tmp_path / "e.v").write_text(module_text(module, {}))
     assert not run_tool(tmp_path, "verilator", "--lint-only", "e.v")

@@ -44,11 +44,12 @@ class Request:
     stored: IntegerNetwork | None = None  # The user's own, if the design runs it in another order.
     demand: Demand | None = None  # For the smallest design that meets it or, if none does, the nearest.
     microphone: Microphone | None = None
+    own_name: str | None = None  # The user's, which then starts the names of the blocks and the memory files too.
 
     @property
     def name(self) -> str:
         """The prefix of the design's entities and files."""
-        name = identifier(self.network.name, "model").removeprefix("fxnn_")
+        name = self.own_name or identifier(self.network.name, "model").removeprefix("fxnn_")
         return "network_model" if name == "network" else name  # A library's package is network_params_pkg.
 
     def port(self, name: str, layer: str, lanes: int, beats: int) -> Port:
@@ -88,6 +89,11 @@ class Draft:
         hardware = replace(hardware, hop=network.hop)
         hardware = replace(hardware, is_video=request.shell.is_video, pixels_per_cycle=request.shell.pixels_per_cycle)
         return cls(request, hardware, {storage.NETWORK_FILE: stored})
+
+    @property
+    def core(self) -> str:
+        """The entity that the back end wrote."""
+        return f"{self.request.name}_core" if self.hardware.has_bus_clock else self.hardware.top
 
     def add(self, files: dict[str, bytes], **described: Any) -> "Draft":
         """With more files, and these fields of `Hardware` changed."""

@@ -33,6 +33,7 @@ entity fxnn_npu_registers is
     rresp   : out std_logic_vector(1 downto 0);
     rvalid  : out std_logic;
     rready  : in  std_logic;
+    irq     : out std_logic := '0';
 
     runs_alone     : in  std_logic;
     memory_is_idle : in  std_logic;  -- And the core asks nothing of it.
@@ -67,6 +68,7 @@ architecture rtl of fxnn_npu_registers is
   signal writes, reads, has_response, has_data : std_logic := '0';
   signal write_at, read_at                     : unsigned(2 downto 0);
   signal runs, serves, is_running, is_stopped  : std_logic := '0';
+  signal interrupts                            : std_logic := '0';
   signal image_at, sending                     : std_logic_vector(31 downto 0) := (others => '0');
   signal unsent                                : natural range 0 to 4 := 0;  -- Bytes
 begin
@@ -95,6 +97,7 @@ begin
       has_response <= writes or (has_response and not bready);
       has_data     <= reads or (has_data and not rready);
       is_running   <= not is_stopped;
+      irq          <= interrupts and ((out_valid and serves) or memory_failed or misframed);
       if unsent /= 0 and in_ready = '1' and serves = '1' then
         sending <= x"00" & sending(31 downto 8);
         unsent  <= unsent - 1;
@@ -105,8 +108,9 @@ begin
         if wstrb /= "1111" then
           bresp <= SLVERR;
         elsif write_at = CONTROL then
-          runs   <= wdata(0);
-          serves <= wdata(1);
+          runs       <= wdata(0);
+          serves     <= wdata(1);
+          interrupts <= wdata(2);
         elsif write_at = IMAGE_BASE and is_running = '0' and wdata(1 downto 0) = "00" then
           image_at <= wdata;
         elsif (write_at = SEND_WORD or write_at = SEND_BYTE) and unsent = 0 then
@@ -124,7 +128,7 @@ begin
         elsif read_at = IDENTITY_HIGH then
           rdata <= IDENTITY(63 downto 32);
         elsif read_at = CONTROL then
-          rdata(1 downto 0) <= serves & runs;
+          rdata(2 downto 0) <= interrupts & serves & runs;
         elsif read_at = STATUS then
           rdata(3 downto 0) <= memory_failed & misframed & to_logic(unsent = 0) & is_running;
         elsif read_at = IMAGE_BASE then
@@ -142,6 +146,7 @@ begin
         has_data     <= '0';
         runs         <= '0';
         serves       <= '0';
+        interrupts   <= '0';
         is_running   <= '0';
         image_at     <= (others => '0');
       end if;

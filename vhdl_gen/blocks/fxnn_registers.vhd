@@ -4,6 +4,7 @@
 -- A write to it clears bit 1. An output ends its packet after PACKET_SAMPLES samples.
 -- While bit 0 of RELOADING is set, no new sample begins. Bit 2 of STATUS then says that the last has been answered,
 -- so that the memories can be written. A reset does not clear RELOADING, since the memories may be half written.
+-- Bit 8 of STATUS enables irq. Bit 3 then says that a packet has been answered, until the next write to STATUS.
 
 library ieee;
 use ieee.std_logic_1164.all;
@@ -34,7 +35,8 @@ entity fxnn_registers is
     hold     : out std_logic_vector(0 to INPUTS - 1);
     is_shut  : in  std_logic_vector(0 to INPUTS - 1);
     readable : out std_logic;
-    writable : out std_logic
+    writable : out std_logic;
+    irq      : out std_logic := '0'
   );
 end entity fxnn_registers;
 
@@ -51,6 +53,9 @@ architecture rtl of fxnn_registers is
   signal in_reload    : std_logic := '0';
   signal must_drain   : std_logic;
   signal drained      : std_logic;
+  signal ends_packet  : std_logic_vector(finished'range);
+  signal interrupts   : std_logic := '0';
+  signal has_answered : std_logic := '0';
 begin
   is_addressed <= host.address(29 downto 3) = BASE / 8;
   index        <= host.address(2 downto 0);
@@ -95,7 +100,8 @@ begin
     signal rest    : unsigned(31 downto 0);  -- Of the packet, with the present sample
     signal is_last : std_logic := '1';
   begin
-    closes(number) <= is_last;
+    closes(number)      <= is_last;
+    ends_packet(number) <= is_last and finished(number);
 
     count_packet : process (clk)
     begin
@@ -121,7 +127,9 @@ begin
       at_rest    <= to_logic(unsigned(not is_level) = 0);
       new_packet <= false;
       if host.writing = '1' and is_addressed and index = STATUS then
-        misframed <= '0';
+        misframed    <= '0';
+        has_answered <= '0';
+        interrupts   <= host.data(8);
       end if;
       if host.writing = '1' and is_addressed and index = PACKET_SAMPLES then
         packet     <= unsigned(host.data);
@@ -134,6 +142,11 @@ begin
         misframed <= '1';
       end if;
 
+      if interrupts = '1' and unsigned(ends_packet) /= 0 then
+        has_answered <= '1';
+      end if;
+      irq <= interrupts and (has_answered or misframed);
+
       answer <= (others => '0');
       if host.reading = '1' and is_addressed then
         if index = IDENTITY_LOW then
@@ -143,7 +156,8 @@ begin
         elsif index = FORMATS then
           answer <= FORMATS_ID;
         elsif index = STATUS then
-          answer(2 downto 0) <= (drained and in_reload) & misframed & at_rest;
+          answer(3 downto 0) <= has_answered & (drained and in_reload) & misframed & at_rest;
+          answer(8)          <= interrupts;
         elsif index = SAMPLES_IN then
           answer <= std_logic_vector(counts(31 downto 0));
         elsif index = SAMPLES_OUT then
@@ -156,10 +170,12 @@ begin
       end if;
 
       if rst = '1' then
-        counted    <= (others => '0');
-        misframed  <= '0';
-        packet     <= to_unsigned(1, 32);
-        new_packet <= true;
+        counted      <= (others => '0');
+        misframed    <= '0';
+        interrupts   <= '0';
+        has_answered <= '0';
+        packet       <= to_unsigned(1, 32);
+        new_packet   <= true;
       end if;
     end if;
   end process serve;

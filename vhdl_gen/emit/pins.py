@@ -60,6 +60,8 @@ def npu_pins(npu: Npu) -> list[Pin]:
 
 def pins_of(hardware: Hardware) -> list[Pin]:
     pins = [Pin("aclk", True), Pin("aresetn", True)]
+    if hardware.has_bus_clock:
+        pins += [Pin("core_clk", True, 0, "Of all but the ports"), Pin("core_resetn", True)]
     for port in hardware.streams:
         name, inward = port.name, port.is_input
         spread = f"{port.beats} beats a sample" if port.value_bytes else f"{port.lanes} a beat"
@@ -75,7 +77,8 @@ def pins_of(hardware: Hardware) -> list[Pin]:
         if inward:
             pins.append(Pin(f"{name}_misframed", False))
     pins += npu_pins(hardware.npu) if hardware.npu else []
-    return pins + (_host_pins(hardware.address_width) if hardware.address_width else [])
+    pins += _host_pins(hardware.address_width) if hardware.address_width else []
+    return pins + [Pin("irq", False, 0, "An interrupt, which a register enables")] * hardware.has_interrupt
 
 
 def _memory_values(hardware: Hardware) -> dict[str, Any]:

@@ -137,7 +137,10 @@ class Hardware:
     language: Literal["vhdl", "verilog"] = "vhdl"
     top: Name
     clock: Name = "clk"
+    has_bus_clock: bool = False  # The `clock` is then only the ports', and all else runs on core_clk.
     sources: tuple[Name, ...] = ()  # In the order of analysis.
+    reads_files: bool = False  # Its top level has the generic MEMORY_FOLDER.
+    units_prefix: Annotated[str, Meta(pattern=r"^\w*\Z")] = ""  # Of the entities and packages that fxnn's blocks have.
     testbench: Name | None = None
     bench: tuple[Name, ...] = ()  # The testbench's files.
     samples: int = 0
@@ -155,6 +158,7 @@ class Hardware:
     pins_network: bool = True  # The digest of network.fxnn must be as written. Otherwise the vectors judge that file.
     address_width: int = 0  # Of the AXI4-Lite port, if there is one.
     registers: dict[str, int] = field(default_factory=dict)  # Byte addresses.
+    has_interrupt: bool = False
     regions: tuple[Region, ...] = ()
     is_reloadable: bool = False  # The testbench starts by loading weights.
     reload_locks: tuple[int, ...] = ()  # The byte addresses that hold 1 during a reload.

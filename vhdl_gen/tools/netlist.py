@@ -14,7 +14,7 @@ VHDL_2008 = ("--std=08", "-frelaxed", "-fsynopsys")
 _STYLE = re.compile(r'\(\* r[ao]m_style = "\w+", no_rw_check \*\)\s+')
 _VENDORS_STYLE = re.compile(r'syn_r[ao]mstyle = "\w+", ')  # Yosys refuses some of their values.
 _LITERAL_BITS = 4096  # Verilog tools refuse very long literals.
-_ULTRAPLUS_CELLS = {
+ULTRAPLUS_CELLS = {
     frozenset(("clk", "address", "writes", "written", "word")): "SB_SPRAM256KA",  # fxnn_spram
     frozenset(("clk", "enable", "a", "b", "products")): "SB_MAC16",  # fxnn_product_pair
 }
@@ -38,7 +38,7 @@ def _with_ultraplus_cells(verilog: str) -> str:
     for index, module in enumerate(modules):
         header = module.partition(");")[0]
         ports = frozenset(re.findall(r"\b(?:input|output)\b[^,]*?(\w+)\s*(?:=[^,]*)?(?:,|$)", header))
-        if cell := _ULTRAPLUS_CELLS.get(ports):
+        if cell := ULTRAPLUS_CELLS.get(ports):
             modules[index] = render("verilog/ultraplus_cells.v", name=header.split()[1], cell=cell).decode()
     return "".join(modules)
 

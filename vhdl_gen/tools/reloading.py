@@ -11,6 +11,7 @@ from fxnn.network.integer import IntegerNetwork
 from fxnn.vhdl_gen.emit.npu_programs import for_another_network
 from fxnn.vhdl_gen.emit.pins import template_values
 from fxnn.vhdl_gen.emit.rendering import render
+from fxnn.vhdl_gen.emit.units import with_prefix
 from fxnn.vhdl_gen.emit.vectors import WRITES_FILE, vector_files, writes_file
 from fxnn.vhdl_gen.manifest.schema import Hardware
 from fxnn.vhdl_gen.testbench import npu_bench_cycles
@@ -35,6 +36,7 @@ def load_other_network(scratch: Path, hardware: Hardware, new: IntegerNetwork) -
     data = sample_inputs(new, None, hardware.samples)
     values = template_values(changed) | {"name": changed.testbench.removesuffix("_tb")}
     bench = render("tb.vhd" if hardware.language == "vhdl" else "verilog/tb.v", **values)
+    bench = with_prefix(bench, hardware.units_prefix)
     files = vector_files(new, data, changed.ports) | {changed.npu.image: image, hardware.bench[-1]: bench}
     for name, content in files.items():
         (scratch / name).write_bytes(content)

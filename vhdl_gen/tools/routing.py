@@ -34,12 +34,12 @@ class Route(NamedTuple):
 
 
 def harness(verilog: str, top: str, clock: str) -> bytes:
-    header = re.search(rf"(?ims)^module {top}\b(.*?);", verilog)
+    header = re.search(rf"(?ims)^module {top}\b(.*?);", re.sub("//.*", "", verilog))
     ports = re.findall(r"(input|output)\s+(?:wire\s+|reg\s+)?(?:\[(\d+):0\])?\s*(\w+)", header[1] if header else "")
     bits = {"input": 0, "output": 0}
     connections = {}
     for direction, highest, name in ports:
-        if name.lower() == clock.lower():
+        if name.lower() in (clock.lower(), "core_clk"):
             connections[name] = "clock"
             continue
         first = bits[direction]
@@ -130,6 +130,7 @@ def _in_words(names: list[str], layers: dict[str, str]) -> str:
     places = []
     for name in names:
         inner = re.sub(r"^(dut|serial\.network|serial)\.", "", name)
+        inner = re.sub(r"^(core\.)?(\w+_layer\.)?", "", inner)
         label = max((label for label in layers if inner.startswith(label)), key=len, default=None)
         if label:
             places.append(f"layer {layers[label]!r} ({label})")

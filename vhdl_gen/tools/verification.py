@@ -118,6 +118,8 @@ def verify(
         else:
             printed = run_ghdl(scratch, hardware, generics, _is_long(hardware, len(chosen)))
         result, wrong = _result(printed, len(chosen))
+        if hardware.has_bus_clock:  # Its cycles would be those of the testbench's two clocks.
+            result = replace(result, latency_cycles=None, interval_cycles=None)
         if covered and not hardware.npu and "the design is full" not in printed:
             covered = replace(covered, not_simulated=("a standstill of every layer, which takes more samples",))
         result = replace(result, gates=covered, small_frame=hardware.ports[0].shape if hardware.is_small else None)

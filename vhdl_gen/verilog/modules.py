@@ -40,6 +40,7 @@ class Instance:
     module: str
     label: str
     connections: dict[str, str]
+    reads_files: bool = False
 
 
 @dataclass
@@ -52,6 +53,13 @@ class Module:
     instances: list[Instance] = field(default_factory=list)
     others: list[str] = field(default_factory=list)  # Statements that stay as GHDL wrote them.
     signals: set[str] = field(default_factory=set)  # The names that the VHDL declares.
+    watched: set[str] = field(default_factory=set)  # Those that `verify` may probe, and that must therefore stay.
+    unread: list[str] = field(default_factory=list)  # Bits that nothing needs.
+    reads_files: bool = False  # It, or a module under it.
+
+    @property
+    def ports(self) -> list[str]:
+        return [name for name, net in self.nets.items() if net.direction]
 
     def rewrite(self, change: Callable[[str], str]) -> None:
         """Changes every expression, and the names that updates and instances drive."""

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from graphlib import CycleError, TopologicalSorter
 
 from fxnn.vhdl_gen.verilog.modules import NAME, Module
 
@@ -9,11 +10,15 @@ _LITERAL = r"\d+'b\w+"
 _LONGEST_EXPRESSION = 100
 
 
-def tidy(module: Module) -> None:
+def settle(module: Module) -> None:
+    """What must be done while the netlist is still in GHDL's own forms."""
     for net in module.nets.values():
         net.first = _constant(module, net.first)
     _count_addresses_upward(module)
     _name_memories(module)
+
+
+def tidy(module: Module) -> None:
     _name_nets_after_their_signals(module)
     _inline(module)
 
@@ -22,7 +27,7 @@ def _fixed_names(module: Module) -> set[str]:
     in_others = {
         name for text in (*module.others, *(each.edge for each in module.updates)) for name in NAME.findall(text)
     }
-    return in_others | module.signals | {name for name, net in module.nets.items() if net.direction}
+    return in_others | module.signals | module.watched | {name for name, net in module.nets.items() if net.direction}
 
 
 def _constant(module: Module, text: str) -> str:
@@ -106,7 +111,7 @@ def _inline(module: Module) -> None:
     def expanded(text: str) -> str:
         return inlined.get(text) or NAME.sub(lambda name: _enclosed(inlined.get(name[0], name[0])), text)
 
-    for name in [name for name in module.assignments if name not in fixed]:
+    for name in _in_order_of_use(module, fixed):
         value = expanded(module.assignments[name])
         is_plain = len(value) <= _LONGEST_EXPRESSION and not re.search(r"[*/%]|>>>", value)
         waits = any(used in module.assignments and used not in fixed for used in NAME.findall(value))
@@ -116,6 +121,16 @@ def _inline(module: Module) -> None:
         else:
             fixed.add(name)
     module.rewrite(expanded)
+
+
+def _in_order_of_use(module: Module, fixed: set[str]) -> list[str]:
+    """The numbered nets, each after its operands."""
+    free = {name: value for name, value in module.assignments.items() if name not in fixed}
+    operands = {name: [used for used in NAME.findall(value) if used in free] for name, value in free.items()}
+    try:
+        return list(TopologicalSorter(operands).static_order())
+    except CycleError:
+        return list(free)
 
 
 def _enclosed(value: str) -> str:

@@ -10,6 +10,7 @@ from fxnn.vhdl_gen.verilog.modules import Instance, Memory, Module, Net
 
 _COLUMNS = 120
 _LITERAL_BITS = 256
+_FOLDER = "MEMORY_FOLDER"
 
 
 def module_text(module: Module, comments: Mapping[str, str]) -> str:
@@ -33,14 +34,21 @@ def module_text(module: Module, comments: Mapping[str, str]) -> str:
     body += [line for text in module.others for line in ("", *text.replace("\n  ", "\n").split("\n"))]
     for instance in module.instances:
         body += ["", *commented(instance.label, instance_lines(instance))]
-    text = f"module {module.name} (\n{_indented(lines)}\n);\n{_indented(body)}\nendmodule\n"
+    if module.unread:
+        body += ["", "// Nothing needs these bits. A linter knows that by this name."]
+        body.append(f"wire unused = &{{1'b0, {', '.join(module.unread)}}};")
+    parameters = (
+        f'#(\n  parameter {_FOLDER} = ""  // Of the .mem files, with its closing slash\n) ' * module.reads_files
+    )
+    text = f"module {module.name} {parameters}(\n{_indented(lines)}\n);\n{_indented(body)}\nendmodule\n"
     return re.sub(r"\n{3,}", "\n\n", text)
 
 
 def instance_lines(instance: Instance) -> list[str]:
     width = max(map(len, instance.connections))
     connections = ",\n".join(f"  .{port:{width}} ({actual})" for port, actual in instance.connections.items())
-    return [f"{instance.module} {instance.label} (", *connections.split("\n"), ");"]
+    parameters = f"#(.{_FOLDER}({_FOLDER})) " * instance.reads_files
+    return [f"{instance.module} {parameters}{instance.label} (", *connections.split("\n"), ");"]
 
 
 def memory_files(module: Module) -> dict[str, bytes]:
@@ -70,7 +78,14 @@ def _declared(name: str, net: Net) -> str:
 
 def _memory_lines(module: Module, name: str, memory: Memory) -> list[str]:
     lines = [*filter(None, [memory.attributes]), f"reg {_range(memory.bits)}{name} [0:{memory.depth - 1}];"]
-    return lines + ([f'initial $readmemh("{_file_of(module, name)}", {name});'] if memory.words else [])
+    if memory.words:
+        # In a concatenation, an empty string is a zero byte, which not every tool leaves out.
+        file = f'"{_file_of(module, name)}"'
+        lines += [
+            f"initial if (~|{_FOLDER}) $readmemh({file}, {name});",
+            f"else $readmemh({{{_FOLDER}, {file}}}, {name});",
+        ]
+    return lines
 
 
 def _update_lines(module: Module) -> list[str]:

@@ -29,14 +29,15 @@ def plan(request: Request) -> Design:
 
 def emit(request: Request, plan: Design, figures: Estimate) -> Draft:
     name, addresses = request.name, AddressMap.of(plan)
-    wiring = Wiring(name, plan, addresses.regions, request.weights_in_files)
+    wiring = Wiring(name, plan, addresses.regions, request.weights_in_files, f"{name}_" if request.own_name else "")
     ends = (wiring.inputs | wiring.outputs).items()
     ports = tuple(request.port(port, block.layer, block.output.lanes, block.output.beats) for port, block in ends)
     draft = Draft.of(request, estimate=figures, ports=ports, regions=addresses.regions)
+    draft = draft.add({}, reads_files=bool(wiring.memory_files))
     if plan.small_frame:
         draft = _with_small_frame(draft, plan.small_frame)
     if plan.shell.has_registers:
-        draft = draft.add({}, address_width=addresses.address_width, registers=addresses.registers)
+        draft = draft.add({}, address_width=addresses.address_width, registers=addresses.registers, has_interrupt=True)
     if addresses.regions:
         header = draft.render("dataflow/weights.h", nodes=request.network.graph.nodes)
         draft = draft.add({f"{name}_weights.h": header}, reload_locks=(addresses.registers["reloading"],))
@@ -89,8 +90,7 @@ def _comments(wiring: Wiring) -> dict[str, str]:
     comments: dict[str, str] = {}
     for section in wiring.sections:
         comments |= {item.label: item.comment for item in section.instances}
-        comments[section.instances[0].label] = f"{'-' * 100}\n{section.comment}\n\n{section.instances[0].comment}"
-        comments |= {f"{stream}_valid": section.name for stream in section.handshakes[:1]}
+        comments[f"{section.name}_layer"] = section.comment
     return comments
 
 

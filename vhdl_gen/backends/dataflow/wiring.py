@@ -46,7 +46,10 @@ class Section:
 
 
 class Wiring:
-    def __init__(self, name: str, design: Design, regions: Iterable[Region], uses_files: bool) -> None:
+    def __init__(
+        self, name: str, design: Design, regions: Iterable[Region], uses_files: bool, file_prefix: str
+    ) -> None:
+        self._file_prefix = file_prefix
         self.prefixes = distinct_identifiers(design.graph.layers)
         self.constants: dict[str, Constant] = {}  # Those of the package.
         self.memory_files: dict[str, bytes] = {}
@@ -138,7 +141,7 @@ class Wiring:
     def _add_memory(self, block: Block, kind: str, constant: Constant, memory: Memory, section: Section) -> str:
         label = self._name(f"{section.name}_{kind}")
         base = self._bases[block.layer, kind] if memory.writable else None
-        file = f"{label}.mem" if self._uses_files else None
+        file = f"{self._file_prefix}{label}.mem" if self._uses_files else None
         if file:
             self.memory_files[file] = memory_file(constant)
         entity = f"{self._design_name}_{label}_memory"
@@ -148,8 +151,9 @@ class Wiring:
         section.weight_memories.append(WeightMemory(label, entity, constant, banks, style, stages, file, base))
         ports = {"clk": "aclk"} | ({"host": "host", "answer": f"{label}_answer"} if memory.writable else {})
         ports |= {port: f"{label}_{port}" for port in _MEMORY_PORTS}
+        generics = {"MEMORY_FOLDER": "MEMORY_FOLDER"} if file else {}
         about = f"{memory.depth:,} words of {memory.width} bits, in {'block RAM' if banks else 'logic'}"
-        section.instances.append(Instance(self._name(f"{label}_memory"), entity, about, {}, ports))
+        section.instances.append(Instance(self._name(f"{label}_memory"), entity, about, generics, ports))
         return label
 
     def _external(self, block: Block, section: Section) -> dict[str, str]:
@@ -194,9 +198,9 @@ class Wiring:
                 small = self._value(f"{section.name}_small", key, block.small_generics[key])
                 generics[key] = f"choose(SMALL_FRAME, {small}, {self._value(section.name, key, value)})"
             elif isinstance(value, Constant) and self._uses_files and block.has(Trait.READS_FILES):
-                file = self._name(f"{section.name}_{key.lower()}") + ".mem"
+                file = self._file_prefix + self._name(f"{section.name}_{key.lower()}") + ".mem"
                 self.memory_files[file] = memory_file(value)
-                generics[f"{key}_FILE"] = f'"{file}"'
+                generics[f"{key}_FILE"] = f'MEMORY_FOLDER & "{file}"'
             elif not (key in _ONE_BY_DEFAULT and value == 1):
                 generics[key] = self._value(section.name, key, value)
         generics |= {each.generic: f'"{self._design.style_of(each)}"' for each in block.memories if each.generic}

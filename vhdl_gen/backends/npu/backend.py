@@ -102,7 +102,8 @@ def emit(request: Request, plan: Plan, figures: Estimate) -> Draft:
     if not npu.has_host:
         entities.append("fxnn_npu_registers")
         draft = draft.add({}, address_width=5, registers={register: 4 * at for at, register in enumerate(_REGISTERS)})
-        draft = draft.add({f"{name}_npu.{suffix}": draft.render(f"npu/driver.{suffix}") for suffix in "hc"})
+        driver = {f"{name}_npu.{suffix}": draft.render(f"npu/driver.{suffix}") for suffix in "hc"}
+        draft = draft.add(driver, has_interrupt=True)
     placements = machine.placements | {Memory(depth, 8 * core.beat_bytes, True): Placement() for depth in (8, 16)}
     top = draft.render(
         "npu/top.vhd", core_fields=_core_fields(machine), adapter=_ADAPTERS[memory.kind], **_generics(machine)
