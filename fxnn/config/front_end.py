@@ -130,7 +130,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "frame_step": _or_none(_count(1 << 14)),
     "clip_length": _or_none(_count(1 << 22)),
     "preemphasis": _or_none(_number(0, 1)),
-    "window": lambda value: str(value).strip().lower(),
+    "window": lambda value: "boxcar" if (word := str(value).strip().lower()) == "none" else word,
     "center": _word("truth value", true=True, yes=True, false=False, no=False),
     "padding": _word("padding", "zeros", "reflect", constant="zeros"),
     "power": _number(0.1, 2),
@@ -162,6 +162,10 @@ def front_end_settings(entries: Mapping[str, Any]) -> FrontEndSettings:
         chosen = {"top_db": 80} | chosen
     if "log" in given and not given["log"].endswith("0log10") and "top_db" not in given:
         chosen["top_db"] = None
+    if "floor" not in given and given.get("offset"):
+        chosen["floor"] = 0
+    elif "floor" not in given and (chosen["preset"], chosen.get("log")) == ("librosa", "20log10"):
+        chosen["floor"] = 1e-5  # As in amplitude_to_db.
     settings = FrontEndSettings(**chosen | _lengths(chosen))
     _check(settings, given)
     return settings

@@ -32,7 +32,7 @@ def steps_of(x: Any, shapes: Sequence[Shape], open_axes: Sequence[int | None]) -
         return x.shapes[index][axis]
     given = shape_of(x[index] if len(shapes) > 1 and isinstance(x, list | tuple) else x)
     shape = shapes[index]
-    if len(given) == len(shape) + 1:
+    if len(given) == len(shape) + 1 or (len(shape) == 1 and given[2:] == (1,)):  # Clips have an axis of channels.
         return given[axis + 1]
     if len(given) == len(shape) == 2 and shape[1 - axis] == 1 < given[1]:
         return given[1]

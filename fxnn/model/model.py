@@ -116,12 +116,16 @@ class Model:
         return [layer for layer in self.layers if layer.owner in owners]
 
     @cached_property
-    def sound_inputs(self) -> list[Layer]:
-        """The inputs that reach a front end."""
+    def sound_layers(self) -> list[Layer]:
+        """Those before a front end, which still have the sound itself."""
         names = {layer.name for layer in self.front_end_layers}
         for layer in reversed(self.layers):
             names |= set(layer.inputs) if layer.name in names else set()
-        return [layer for layer in self.inputs if layer.name in names]
+        return [layer for layer in self.layers if layer.name in names and layer not in self.front_end_layers]
+
+    @property
+    def sound_inputs(self) -> list[Layer]:
+        return [layer for layer in self.sound_layers if not layer.inputs]
 
     @cached_property
     def origins_with_logarithms(self) -> set[tuple[str, str]]:

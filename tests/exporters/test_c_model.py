@@ -115,7 +115,7 @@ def test_the_corpus(tmp_path, name):
 
 def test_too_wide_a_value_is_refused_by_its_layer(tmp_path):
     network = quantize(model_of(tmp_path, (8,), dense(np.full((8, 1), 0.99))), precision="s32/31")
-    with pytest.raises(fxnn.FxnnError, match="layer 'layer0'.*6. bits"):
+    with pytest.raises(fxnn.FxnnError, match=r"layer 'layer0'.*6. bits"):
         fxnn.export(network, tmp_path / "out", "c-model")
     assert not (tmp_path / "out").exists()
 

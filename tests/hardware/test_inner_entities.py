@@ -125,7 +125,12 @@ def test_fxnn_tracker(bench, counts, strides, start):
         assert simulation.tick(step=step, at_end=at_end) == {"value": pack(start + np.dot(indices, strides), 5)}
 
 
-@pytest.mark.parametrize("table", [[4], [-1, 0, 5, 2], list(range(6, 200, 3)), [2, 1, *range(200), 198, -1]], ids=len)
+PADDED = [*range(30, 0, -1), *range(200), *[-1] * 20]
+
+
+@pytest.mark.parametrize(
+    "table", [[4], [-1, 0, 5, 2], list(range(6, 200, 3)), [2, 1, *range(200), 198, -1], PADDED], ids=len
+)
 def test_fxnn_table_walk(bench, table):
     simulation = bench.start(TABLE=table, LEAST=-1, GREATEST=200)
     for step, (index,) in walk(simulation, (len(table),)):

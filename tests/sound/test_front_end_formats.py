@@ -5,7 +5,7 @@ import pytest
 from npus import assert_interpreted, timing_for
 from rebuild import Rebuilt
 from sounds import RATE, features_alone, random_front_end, random_spotter, save_wav, voices
-from support import assert_same, cli, cli_json, dense, layer, quantize, save_h5
+from support import assert_same, cli, cli_json, dense, layer, quantize, save_h5, shared_path
 
 import fxnn
 from fxnn.graph import primitives as p
@@ -128,6 +128,21 @@ def test_a_section_as_people_type_it(tmp_path):
     typed |= {"n_mels": 12, "top_db": "None"}
     first, second = (features_alone(tmp_path, (12, 16), **each).predict(voices(2, 960)) for each in (typed, LOG_MEL))
     assert_same(first, second)
+
+
+def test_an_int8_file_takes_a_front_end():
+    section = {"preset": "tf.signal", "features": "mfcc", "sampling_rate": 16000, "frame_length": 480, "mels": 40}
+    section |= {"frame_step": 320, "low_hz": 20, "high_hz": 4000, "mfccs": 10}
+    model, clips = fxnn.load_model(shared_path("tflite_kws"), front_end=section), voices(20, 16000)
+    network = quantize(model, clips)
+    assert np.mean(network.predict(clips).argmax(axis=1) == model.predict(clips).argmax(axis=1)) >= 0.9
+
+
+def test_padding_a_clip_takes_little_logic(tmp_path):
+    for padding in ("zeros", "reflect"):
+        model = features_alone(tmp_path, (12, 126), **LOG_MEL, padding=padding)
+        figures = fxnn.generate(quantize(model, voices(4, RATE)), tmp_path / padding)
+        assert next(each.lut for each in figures.layers if each.layer == "front_end_frames") < 600
 
 
 def test_normalized_features(tmp_path):

@@ -49,7 +49,10 @@ def test_librosa(tmp_path, settings):
     assert_matches(tmp_path, relative, "librosa", "log_mel", ref="max", top_db=40, **settings)
     assert_matches(tmp_path, librosa.feature.mfcc(S=decibels, n_mfcc=12), "librosa", "mfcc", n_mfcc=12, **settings)
     framing = {key: value for key, value in settings.items() if key not in ("n_mels", "fmin", "fmax", "norm")}
-    assert_matches(tmp_path, np.abs(librosa.stft(CLIPS, **framing)), "librosa", "spectrogram", power=1, **framing)
+    magnitudes = np.abs(librosa.stft(CLIPS, **framing))
+    assert_matches(tmp_path, magnitudes, "librosa", "spectrogram", power=1, **framing)
+    decibels = [librosa.amplitude_to_db(each) for each in magnitudes]
+    assert_matches(tmp_path, decibels, "librosa", "log_spectrogram", power=1, log="20log10", **framing)
 
 
 _TORCHAUDIO = """
@@ -143,6 +146,18 @@ def test_keras(tmp_path, kind, options):
     assert_read(fxnn.load_model(tmp_path / "model.keras"), clips, expected, is_logarithm)
 
 
+@pytest.mark.long
+def test_integers_with_a_gain_before_the_front_end_and_an_open_length(tmp_path):
+    pytest.importorskip("tensorflow")
+    keras, clips = pytest.importorskip("keras"), voices(30, 2000) * 32768
+    clips[3, -1] = -99  # In a table, that would mark a missing reading.
+    layers = [keras.Input((None,)), keras.layers.Rescaling(0.7 / 32768), keras.layers.MelSpectrogram(**_MEL)]
+    keras.Sequential(layers).save(tmp_path / "model.keras")
+    network = quantize(tmp_path / "model.keras", clips[..., None], bits=4)
+    assert not [each for each in network.diagnostics if "outlier" in str(each)]
+    assert np.sqrt(np.mean((network.predict(clips) - network.model.predict(clips)) ** 2)) < 0.6
+
+
 _PADDED = """pads = Constant<value_ints=[0, 32, 0, 0, 32, 0]>()
     padded = Pad<mode="reflect">(x, pads)
     bins = STFT(padded, step, window)"""
@@ -165,9 +180,11 @@ _POWER = "bins = STFT(x, step, window)\n power = ReduceSumSquare<keepdims=0>(bin
         floored = Clip(mels, tiny)
         nepers = Log(floored)
         y = Mul(nepers, two)""",
+        f"{_POWER}\n moved = Transpose<perm=[0, 2, 1]>(power)\n"
+        "mels = MatMul(rows, moved)\n s = Add(mels, tiny)\n y = Log(s)",
         "size = Constant<value_int=64>()\n y = STFT(x, step, , size)",
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_onnx(tmp_path, body):
     onnx, runtime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
@@ -175,7 +192,7 @@ def test_onnx(tmp_path, body):
         f'<ir_version: 9, opset_import: ["": 18]> g (float[N, 4000, 1] x) => (float[] y) {{ {body} }}'
     )
     bank = np.maximum(1 - np.abs(np.arange(33)[:, None] - 4 * np.arange(1, 8)) / 4, 0)
-    floats = {"window": np.hanning(64), "bank": bank, "tiny": 1e-6, "two": 2, "third": 0.3}
+    floats = {"window": np.hanning(64), "bank": bank, "rows": bank.T, "tiny": 1e-6, "two": 2, "third": 0.3}
     constants = {name: np.float32(value) for name, value in floats.items()} | {"step": 24, "last": [-1]}
     theirs.graph.initializer.extend(
         onnx.numpy_helper.from_array(np.array(value), name) for name, value in constants.items() if name in body

@@ -43,7 +43,8 @@ def find_outliers(model: Model, data: Dataset, ranges: InputRanges = ()) -> np.n
     is_outlier = np.zeros(len(data), bool)
     if len(data) < _LEAST_SAMPLES:
         return is_outlier
-    for index in range(len(model.inputs)):
+    # Sound takes any value, and its formats hold them all.
+    for index in (index for index, layer in enumerate(model.inputs) if layer not in model.sound_inputs):
         lows, highs = channel_ends(data, index)
         if ranges and (stated := ranges[index]):
             is_outlier |= _far_outside(lows, highs, stated, data.contract.scaling)

@@ -119,5 +119,8 @@ def _blaming_the_scale(symptom: str, data: Dataset) -> Diagnostic:
     if _is_scaled_twice(data):
         cause += f" The file's values look scaled already, and were multiplied by {data.contract.scale:.4g}:"
         return doubt(FLOAT_FAILS, cause, "use {}.", Option("scale", "1"))
+    if data.contract.sampling_rate:
+        remedy = "Check that any `front_end` is as in training. If it was trained on another range, set {}."
+        return doubt(FLOAT_FAILS, cause, remedy, Option("scale"))
     remedy = "If it was trained on another range, set {} (1/255 for pixels) and {}."
     return doubt(FLOAT_FAILS, cause, remedy, Option("scale"), Option("offset"))

@@ -13,7 +13,7 @@ import numpy as np
 from fxnn._support.diagnostics import note
 from fxnn._support.errors import Damaged, FxnnError, reading, warn
 from fxnn._support.files import check_size
-from fxnn._support.geometry import Shape
+from fxnn._support.geometry import Shape, shape_text
 from fxnn.data.contract import FLOATS, InputContract
 from fxnn.data.files.archives import MAX_DATA_BYTES, Loaded
 from fxnn.data.files.images import class_files, classes_of
@@ -142,8 +142,9 @@ def _check_channels(channels: int, shape: Shape) -> None:
     fits = channels in shape if len(shape) == 2 else len(shape) == channels == 1
     if not fits:
         raise FxnnError(
-            f"it has {channels} channels of raw sound, which do not fit the model's input. Give a file with the "
-            "model's channels or, if the model takes spectra, an .npz file of those."
+            f"it has {channels} channel{'s' * (channels > 1)} of raw sound, and the model takes {shape_text(shape)}. "
+            "Give a file with the model's channels, such as a mono one. If the model takes spectra, describe them in "
+            "a configuration, under `front_end` at its top level."
         )
 
 

@@ -10,8 +10,9 @@ from fxnn.graph.primitives import Lookup, Requantize
 from fxnn.graph.tensor import Tensor
 from fxnn.model.heads import for_output
 from fxnn.model.model import Model
-from fxnn.model.operations import State, Sum, only_moves_values
+from fxnn.model.operations import Frames, State, only_moves_values
 from fxnn.model.quantizers import Grid
+from fxnn.model.sound import Spectrum, Transform
 from fxnn.plan.layer_plan import Conversion, LayerPlan
 from fxnn.plan.lowering import LoweredLayer
 from fxnn.plan.plan import Plan
@@ -73,9 +74,9 @@ def _front_end(model: Model, settings: dict[str, Settings], calibration: Calibra
     """No file says how to round in a front end, so it is planned as a float model's is, with fine features."""
     if not model.front_end_layers:
         return {}
-    parts = [*model.sound_inputs, *model.front_end_layers]
+    parts = [*model.sound_layers, *model.front_end_layers]
     fine = FormatRequest(_FEATURE_BITS)
-    open_widths = (each.name for each in parts if "activations" not in settings[each.name].specific)
+    open_widths = (each.name for each in model.front_end_layers if "activations" not in settings[each.name].specific)
     settings = settings | {name: replace(settings[name], activations=fine, method="nearest") for name in open_widths}
     settings, calibration = for_front_end(model, settings, calibration)
     last = max(map(model.layers.index, parts))
@@ -87,7 +88,7 @@ def _front_end(model: Model, settings: dict[str, Settings], calibration: Calibra
             stage = Stage(layer, settings[layer.name], calibration.layers[layer.name], sources, is_last=False)
             stage.source_equalization = [None] * len(sources)
             done[layer.name] = chosen_for(stage, model, None)
-        elif layer in parts and not isinstance(layer.operation, Sum):
+        elif layer in model.sound_inputs or isinstance(layer.operation, Frames | Spectrum | Transform):
             raise FxnnError(
                 f"layer {layer.name!r}: it takes sound that the file has quantized or scaled. Give the float model."
             )

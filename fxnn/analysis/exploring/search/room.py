@@ -78,7 +78,7 @@ def _usual_widths(model: Model, config: Config) -> dict[Knob, int]:
         own = settings[layer.name]
         if "activations" in own.specific or layer.is_inner or isinstance(layer.operation, Embed):
             continue
-        if layer in model.sound_inputs or layer in model.front_end_layers:
+        if layer in model.sound_layers or layer in model.front_end_layers:
             continue
         if not layer.inputs and not own.input and not own.is_raw:
             widths[Knob(layer.name, "input")] = DEFAULT_BITS

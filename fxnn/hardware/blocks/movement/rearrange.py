@@ -70,9 +70,11 @@ def _blocks(node: p.Rearrange, folding: Folding, target: Target, source: Stream)
 
 
 def _entries_in_logic(table: np.ndarray) -> int:
-    """As fxnn_table_walk builds it. The adder of a run counts as one more break."""
+    """About as fxnn_table_walk builds it. The adder of a run counts as one more break."""
     rises = np.diff(table)
     breaks = 1 + np.count_nonzero(rises != rises[(len(table) - 1) // 2]) if rises.size else 1
+    turns = 1 + np.count_nonzero(np.diff(rises))
+    breaks = turns if 2 * turns < breaks else breaks
     return len(table) if (breaks + 1) * _ENTRIES_PER_BREAK > len(table) else int(breaks + 1) * _ENTRIES_PER_ADDER
 
 

@@ -41,6 +41,8 @@ def for_front_end(
     seen, calibration = calibration.layers, _holding_any_sound(model, full_scales, calibration)
     for name, full_scale in full_scales.items():
         settings[name] = _for_sound(settings[name], full_scale)
+    for layer in (each for each in model.sound_layers if each.inputs):
+        settings[layer.name] = _keeping_sound(settings[layer.name])
     least = _LEAST_CEPSTRUM_BITS if any(map(_is_cepstrum, model.front_end_layers)) else LEAST_INPUT_BITS
     for layer in model.front_end_layers:
         own = settings[layer.name]
@@ -83,6 +85,16 @@ def _for_sound(own: Settings, full_scale: float) -> Settings:
     return replace(own, input=request, encoding="shared")
 
 
+def _keeping_sound(own: Settings) -> Settings:
+    """Of a gain or a filter before the front end. With further bits, its rounding stays below the sound's own."""
+
+    def widened(key: str, request: FormatRequest, bits: int) -> FormatRequest:
+        return request if request.complete or key in own.specific or request.width >= bits else FormatRequest(bits)
+
+    activations = widened("activations", own.activations, _SOUND_BITS + 4)
+    return replace(own, activations=activations, weights=widened("weights", own.weights, _SOUND_BITS), method="nearest")
+
+
 def _holding_any_sound(model: Model, full_scales: dict[str, float], calibration: Calibration) -> Calibration:
     def reach() -> dict[str, Any]:
         sounds = [extreme_sounds(each.shape) * full_scales.get(each.name, 0) * _JUST_BELOW for each in model.inputs]
@@ -90,7 +102,8 @@ def _holding_any_sound(model: Model, full_scales: dict[str, float], calibration:
 
     found = calibration.once(("extreme sounds", *full_scales.items()), reach)
     layers = found | calibration.layers
-    layers |= {each.name: holding(layers[each.name], found[each.name]) for each in model.front_end_layers}
+    parts = [*(each for each in model.sound_layers if each.inputs), *model.front_end_layers]
+    layers |= {each.name: holding(layers[each.name], found[each.name]) for each in parts}
     return replace(calibration, layers=layers)
 
 

@@ -49,6 +49,7 @@ def stated_ranges(model: Model, settings: dict[str, Settings]) -> tuple[Range, .
         else:
             cause = f"nothing tells how large the values of input {layer.name!r} are, so no format can be chosen."
             remedy = "Give samples with {}, or at least their range, as in {}, or one format for all, as in {}."
-            options = Option("data"), Option("input_range", "0..1"), Option("precision", "s16/10")
+            usual = "-1..1" if layer in model.sound_inputs else "0..1"
+            options = Option("data"), Option("input_range", usual), Option("precision", "s16/10")
             raise FxnnError(ruin("no-range", cause, remedy, *options, layer=layer.name))
     return tuple(ranges)

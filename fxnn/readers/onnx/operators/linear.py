@@ -44,8 +44,11 @@ def _matmul(node: Node, x: Value | np.ndarray, other: Value | np.ndarray) -> Val
         if min(x.rank, other.rank) < 2:
             raise MovesTheBatch
         return node.builder.matmul(x, other)
+    if isinstance(x, np.ndarray) and isinstance(other, Value) and x.ndim == 2 and other.rank >= 2 and not node.codes:
+        kernel = finite_float32(x.T)
+        return node.builder.linear(other.moved(-1, -2), ops.Linear(kernel, None, kernel.shape[1])).moved(-1, -2)
     if not isinstance(x, Value) or not isinstance(other, np.ndarray) or other.ndim != 2:
-        raise FxnnError("a constant factor must be a matrix, and stand on the right. Use a linear layer.")
+        raise FxnnError("a constant factor must be a matrix, and on the left needs another one. Use a linear layer.")
     return _gemm(node, x, other)
 
 
