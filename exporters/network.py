@@ -59,7 +59,7 @@ def export(
             "own. Leave out --values real."
         )
     traces = integer.trace(sample_inputs(integer, x, vectors)) if vectors else None
-    contents = gather(integer, chosen, traces, name and own_name(name))
+    contents = gather(integer, chosen, traces, None if name is None else own_name(name))
     packages = [package for package in (contents.package, contents.vectors) if package]
     memories = {
         memory.name: {

@@ -120,4 +120,6 @@ def test_no_back_end_sees_the_float_model():
 def test_every_primitive_has_a_step_and_an_entity():
     computing = set(p.PRIMITIVES) - {p.Input, p.FloatInput, p.Reshape, p.State}
     assert {p.Dot, *STEPS} == computing
+    macros = re.findall(r"macro (\w+)\(s, node", (ROOT / "exporters/c_model/steps.c.j2").read_text())
+    assert {primitive.op for primitive in p.PRIMITIVES} - set(macros) == {"vote"}  # Rules have no export.
     assert all(issubclass(primitive, tuple(entity.primitive for entity in ENTITIES)) for primitive in computing)

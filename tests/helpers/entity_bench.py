@@ -47,6 +47,7 @@ architecture simulation of bench is
 {% endfor %}
 {% for each in ports %}  signal {{ each.name }} : {{ each.subtype }};
 {% endfor %}
+{% if packages %}
   function as_bytes (numbers : integer_array) return unsigned is
     variable result : unsigned(8 * numbers'length - 1 downto 0);
   begin
@@ -55,6 +56,7 @@ architecture simulation of bench is
     end loop;
     return result;
   end function as_bytes;
+{% endif %}
 begin
   tested : entity work.{{ entity }}
     {% if generics %}generic map ({{ generics | join(", ", "name") }}){% endif %}
@@ -70,7 +72,7 @@ begin
       for place in natural loop
         read(asked, digit);
         exit when digit = ' ';
-        result(place mod length) := to_logic(digit = '1');
+        result(place mod length) := '1' when digit = '1' else '0';
       end loop;
       return result;
     end function next_bits;

@@ -3,11 +3,14 @@
 import re
 import shutil
 
+import numpy as np
 import pytest
+from npus import any_network
 from random_networks import random_network
 from simulation import proven
-from support import DEMO, ROOT, cli, cli_json, need, quantize, run_tool, shared_model, source_names
+from support import DEMO, ROOT, cli, cli_json, dense, model_of, need, quantize, run_tool, shared_model, source_names
 
+import fxnn
 from fxnn.vhdl_gen.verilog.modules import read_modules
 from fxnn.vhdl_gen.verilog.tidying import settle, tidy
 from fxnn.vhdl_gen.verilog.writing import module_text
@@ -84,6 +87,22 @@ def test_each_layer_is_a_module_with_the_signals_of_the_vhdl(tmp_path):
     assert labels == ["pixels_layer", "hidden_layer", "digit_layer", "digit_softmax_layer"]
     assert "wire [20:0] hidden_dot_data;" in (tmp_path / "digits_hidden_layer.v").read_text()
     assert "beat <= " in (tmp_path / "digits_pixels_axis_input.v").read_text()
+
+
+@pytest.mark.parametrize("reloadable", [False, True])
+def test_a_memory_with_ones_only_in_its_first_32_bits_keeps_them(tmp_path, reloadable):
+    """GHDL 2 takes such a constant for zero. Here it is that of the weights, and that of the biases."""
+    kernel = np.zeros((8, 8))
+    kernel[:3, 0] = 1, -2, 3
+    network = quantize(model_of(tmp_path, (8,), dense(kernel, 5 * np.eye(8)[0])), precision="s8/0")
+    proven(network, tmp_path / "rtl", "icarus", 4, language="verilog", multipliers=1, reloadable=reloadable)
+    fxnn.generate(network, tmp_path / "vhdl", multipliers=1, reloadable=reloadable)
+    assert "inverted(" in (tmp_path / "vhdl/m_memories.vhd").read_text()
+
+
+@pytest.mark.filterwarnings("ignore::fxnn.FxnnWarning")
+def test_a_table_with_ones_only_in_its_first_32_bits_keeps_them(tmp_path):
+    proven(any_network(10), tmp_path, "icarus", 2, language="verilog", multipliers=24)
 
 
 def test_a_corrupt_weight_is_found_and_its_layer_named(tmp_path):

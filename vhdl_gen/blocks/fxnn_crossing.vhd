@@ -48,13 +48,13 @@ architecture rtl of fxnn_crossing is
   signal written_seen, taken_seen : gray_type;
   signal has_room, has_word       : std_logic;
   signal is_offered               : std_logic := '0';
-  signal arrived_word             : std_logic_vector(in_data'range) := (others => '0');
+  signal crossed_word             : std_logic_vector(in_data'range) := (others => '0');
 begin
   has_room  <= in_open and to_logic((written_gray xor taken_seen) /= WHOLE_MEMORY);
   in_ready  <= has_room;
   has_word  <= to_logic(taken_gray /= written_seen);
   out_valid <= is_offered and out_open;
-  out_data  <= arrived_word;
+  out_data  <= crossed_word;
 
   to_reader : entity work.fxnn_synchronizer
     generic map (
@@ -99,7 +99,7 @@ begin
       if is_offered = '0' or (out_ready = '1' and out_open = '1') then
         is_offered <= has_word;
         if has_word = '1' then
-          arrived_word <= words(to_integer(taken(ADDRESS_BITS - 1 downto 0)));
+          crossed_word <= words(to_integer(taken(ADDRESS_BITS - 1 downto 0)));
           taken        <= taken + 1;
           taken_gray   <= gray(taken + 1);
         end if;

@@ -68,15 +68,47 @@ architecture rtl of fxnn_memory is
     return listed;
   end function contents;
 
-  signal rom : memory_type := contents;
+  -- Whether GHDL would take them for zeros, as fxnn_pkg tells. They are then stored inverted.
+  function would_be_lost (words : memory_type) return boolean is
+    constant BITS : positive := LANES * WIDTH;
+  begin
+    if DEPTH * BITS mod 32 /= 0 or DEPTH * BITS = 32 then
+      return false;
+    end if;
+    for word in 32 / BITS to DEPTH - 1 loop
+      if unsigned(words(word)(BITS - 1 - larger(32 - word * BITS, 0) downto 0)) /= 0 then
+        return false;
+      end if;
+    end loop;
+    return true;
+  end function would_be_lost;
+
+  constant GIVEN       : memory_type := contents;
+  constant IS_INVERTED : boolean     := would_be_lost(GIVEN);
+
+  function stored return memory_type is
+    variable words : memory_type := GIVEN;
+  begin
+    if IS_INVERTED then
+      for word in words'range loop
+        words(word) := not GIVEN(word);
+      end loop;
+    end if;
+    return words;
+  end function stored;
+
+  signal held : std_logic_vector(data'range);
+  signal rom  : memory_type := stored;
   attribute rom_style of rom    : signal is STYLE;
   attribute syn_romstyle of rom : signal is STYLE;
 begin
+  data <= not held when IS_INVERTED else held;
+
   read_word : process (clk)
   begin
     if rising_edge(clk) then
       if enable = '1' then
-        data <= rom(address);
+        held <= rom(address);
       end if;
     end if;
   end process read_word;

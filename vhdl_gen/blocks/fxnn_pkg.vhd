@@ -7,6 +7,7 @@
 -- State machines use if and elsif, since GHDL 2 translates a `case` wrongly.
 -- No process assigns a vector and then a slice that touches neither of its ends. GHDL's synthesis loses such a second
 -- assignment now and then, whenever one of its tables happens to grow at that moment.
+-- GHDL 2 takes a constant for zero if it has a multiple of 32 bits, and ones only in the top 32. No table may be so.
 
 library ieee;
 use ieee.std_logic_1164.all;

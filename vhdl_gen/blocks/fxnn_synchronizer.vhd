@@ -1,5 +1,5 @@
 -- Takes a register's bits from another clock. Only one of them may change at a time.
--- Every register that another clock reaches has a name that starts with `arrived`, for the constraints.
+-- Every register that another clock reaches has a name that starts with `crossed`, for the constraints.
 
 library ieee;
 use ieee.std_logic_1164.all;
@@ -17,21 +17,21 @@ entity fxnn_synchronizer is
 end entity fxnn_synchronizer;
 
 architecture rtl of fxnn_synchronizer is
-  signal arrived, settled : std_logic_vector(foreign'range) := (others => '0');
+  signal crossed_first, crossed_second : std_logic_vector(foreign'range) := (others => '0');
 
   attribute async_reg : string;
-  attribute async_reg of arrived, settled : signal is "true";
+  attribute async_reg of crossed_first, crossed_second : signal is "true";
 begin
-  own <= settled;
+  own <= crossed_second;
 
   take : process (clk)
   begin
     if rising_edge(clk) then
-      arrived <= foreign;
-      settled <= arrived;
+      crossed_first  <= foreign;
+      crossed_second <= crossed_first;
       if rst = '1' then
-        arrived <= (others => '0');
-        settled <= (others => '0');
+        crossed_first  <= (others => '0');
+        crossed_second <= (others => '0');
       end if;
     end if;
   end process take;

@@ -130,7 +130,7 @@ def _in_words(names: list[str], layers: dict[str, str]) -> str:
     places = []
     for name in names:
         inner = re.sub(r"^(dut|serial\.network|serial)\.", "", name)
-        inner = re.sub(r"^(core\.)?(\w+_layer\.)?", "", inner)
+        inner = re.sub(r"^(inner\.)?(\w+_layer\.)?", "", inner)
         label = max((label for label in layers if inner.startswith(label)), key=len, default=None)
         if label:
             places.append(f"layer {layers[label]!r} ({label})")

@@ -123,7 +123,8 @@ def verify(
         if covered and not hardware.npu and "the design is full" not in printed:
             covered = replace(covered, not_simulated=("a standstill of every layer, which takes more samples",))
         result = replace(result, gates=covered, small_frame=hardware.ports[0].shape if hardware.is_small else None)
-        if flag := re.search(r"^wrong flag before sample (\d+)", printed, re.MULTILINE):
+        flag = re.search(r"^wrong flag before sample (\d+)", printed, re.MULTILINE)
+        if flag and not hardware.has_bus_clock:
             return replace(result, first_difference=f"Before sample {flag[1]}, `misframed` is wrong.")
         if not wrong:
             return replace(result, first_difference=_edited_parameters(scratch, hardware))

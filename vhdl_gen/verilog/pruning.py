@@ -57,7 +57,7 @@ def _actuals(instance: Instance, modules: _Modules, direction: str) -> list[str]
 
 def read_texts(module: Module, modules: _Modules) -> list[str]:
     """Every expression that the module reads."""
-    texts = [*module.assignments.values(), *module.others]
+    texts = [*module.assignments.values(), *(re.sub(r"\b\w+ <?= ", "", text) for text in module.others)]
     for update in module.updates:
         texts += [update.edge, update.condition, update.value, update.target.partition("[")[2]]
     return texts + [actual for instance in module.instances for actual in _actuals(instance, modules, "input")]
@@ -126,7 +126,7 @@ def _sweep(module: Module, modules: _Modules) -> None:
 
 
 def _in_loops(module: Module, modules: _Modules) -> set[str]:
-    """The nets that depend on themselves, through no register of this module."""
+    """The vectors that depend on themselves, through no register of this module."""
     sources = _sources(module, modules, with_registers=False)
     numbers = {name: number for number, name in enumerate(sources)}
     edges = [(numbers[name], numbers[each]) for name in numbers for each in sources[name] if each in numbers]
@@ -136,7 +136,8 @@ def _in_loops(module: Module, modules: _Modules) -> set[str]:
     groups = connected_components(graph, connection="strong")[1]
     is_looped = np.bincount(groups)[groups] > 1
     looped = (name for name, number in numbers.items() if is_looped[number])
-    return {name for name in looped if module.assignments.get(name, "").startswith("{")}
+    values = {name: module.assignments.get(name, "") for name in looped}
+    return {name for name, value in values.items() if values.get(value, value).startswith("{")}
 
 
 def _connect_open_outputs(module: Module, modules: _Modules) -> None:

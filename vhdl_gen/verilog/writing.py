@@ -11,6 +11,7 @@ from fxnn.vhdl_gen.verilog.modules import Instance, Memory, Module, Net
 _COLUMNS = 120
 _LITERAL_BITS = 256
 _FOLDER = "MEMORY_FOLDER"
+_SYNCHRONIZING = ("crossed_first", "crossed_second")  # In fxnn_synchronizer, whose attribute GHDL drops.
 
 
 def module_text(module: Module, comments: Mapping[str, str]) -> str:
@@ -26,7 +27,8 @@ def module_text(module: Module, comments: Mapping[str, str]) -> str:
     body = []
     for name, net in module.nets.items():
         if not net.direction:
-            body += commented(name, [f"{_declared(name, net)};"])
+            attribute = '(* async_reg = "true" *) ' if net.is_register and name in _SYNCHRONIZING else ""
+            body += commented(name, [f"{attribute}{_declared(name, net)};"])
     for name, memory in module.memories.items():
         body += ["", *_memory_lines(module, name, memory)]
     body += ["", *(f"assign {name} = {value};" for name, value in module.assignments.items())]

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from fxnn.hardware.design import Constant
@@ -50,6 +50,14 @@ class WeightMemory:
     @property
     def padded_depth(self) -> int:
         return sum(bank.depth for bank in self.banks)
+
+    def is_inverted(self, bank: Bank) -> bool:
+        """It is if GHDL would take its words for zeros, as fxnn_pkg.vhd tells."""
+        rows = self.constant.rows[bank.start : bank.start + bank.depth]
+        if bank.depth * self.bits % 32 or rows[32 // self.bits + 1 :].any():
+            return False
+        bits = b"".join(memory_file(replace(self.constant, rows=rows[:33])).split()) if len(rows) else b""
+        return bank.depth * self.bits > 32 and b"1" in bits[:32] and b"1" not in bits[32:]
 
     def declaration(self) -> str:
         """For the package: the type of its words and, unless a file has them, the words."""
