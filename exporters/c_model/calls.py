@@ -21,9 +21,9 @@ class Calls:
         self._free: dict[str, list[str]] = defaultdict(list)
         self._unread = {x: len(set(graph.consumers[x])) + (x in graph.outputs) for x in graph.producers}
         offset = 0
-        for node in graph.inputs:
-            self.lines.append(f"{steps[node].name}(input + {offset}, {self._place(node.result, node.result.size)});")
-            offset += node.result.size
+        for first in graph.inputs:
+            self.lines.append(f"{steps[first].name}(input + {offset}, {self._place(first.result, first.result.size)});")
+            offset += first.result.size
         for node in graph.nodes:
             loop = graph.loops.get(node)
             if loop and node is loop.nodes[0]:

@@ -84,7 +84,8 @@ def test_only_registers_that_the_constraints_name_take_another_clocks_signals(tm
     """In Yosys's netlist, each register's inputs are followed back to the registers and the memories before it."""
     need("ghdl", "yosys")
     fxnn.generate(small_network(tmp_path), tmp_path / "rtl", bus_clock=True, reloadable=True, language="verilog")
-    script = f"read_verilog {' '.join(source_names(tmp_path / 'rtl'))}; hierarchy -top m_top; proc; flatten; memory -nordff; opt_clean"
+    script = f"read_verilog {' '.join(source_names(tmp_path / 'rtl'))}"
+    script += "; hierarchy -top m_top; proc; flatten; memory -nordff; opt_clean"
     for own, other in (("aclk", "core_clk"), ("core_clk", "aclk")):
         clocked = "w:{} %co:+[CLK] t:$dff %i"
         reached = f"{clocked.format(other)} %co:+[Q] %coe* %co:+[D] {clocked.format(own)} %i"

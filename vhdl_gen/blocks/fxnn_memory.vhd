@@ -76,9 +76,11 @@ architecture rtl of fxnn_memory is
       return false;
     end if;
     for word in 32 / BITS to DEPTH - 1 loop
-      if unsigned(words(word)(BITS - 1 - larger(32 - word * BITS, 0) downto 0)) /= 0 then
-        return false;
-      end if;
+      for place in 0 to BITS - 1 - larger(32 - word * BITS, 0) loop
+        if words(word)(place) = '1' then
+          return false;
+        end if;
+      end loop;
     end loop;
     return true;
   end function would_be_lost;

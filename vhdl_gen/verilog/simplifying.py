@@ -129,7 +129,8 @@ class _Round:
         if (found := _SLICE.fullmatch(behind)) and found[1] in self._module.nets:
             return self._slice(found[1], int(found[3] or found[2]) + low, bits)
         if _JOINED.fullmatch(behind):
-            kept, start = [], 0
+            kept: list[str] = []
+            start = 0
             for part in reversed(self._parts_of(behind)):
                 first, stop = max(low, start), min(low + bits, start + self._bits(part))
                 if first < stop:
