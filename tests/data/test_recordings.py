@@ -44,7 +44,7 @@ def test_a_filter_is_not_measured_against_its_input(tmp_path):
 
 def test_sound_that_does_not_fit_is_refused(tmp_path):
     model, path = smoother(tmp_path, 100), tmp_path / "sound.wav"
-    for values, words in ((SOUND[:50], "50 steps"), (SOUND[:, 0], "1 channels")):
+    for values, words in ((SOUND[:50], "50 steps"), (SOUND[:, 0], "1 channel of")):
         wavfile.write(path, 8000, values.astype(np.int16))
         assert words in cli("eval", model, "--data", path, code=2).stderr
     path.write_bytes(path.read_bytes()[:900])

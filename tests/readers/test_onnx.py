@@ -152,7 +152,7 @@ def test_every_operator_is_tried():
         "GRU",
         "RNN",
         "ArgMax",
-        *("STFT", "Log", "ReduceL2", "ReduceSumSquare"),
+        *("STFT", "Log", "ReduceSumSquare"),
     }  # See their tests.
 
 

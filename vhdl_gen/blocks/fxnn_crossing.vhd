@@ -28,11 +28,12 @@ entity fxnn_crossing is
 end entity fxnn_crossing;
 
 architecture rtl of fxnn_crossing is
-  constant ADDRESS_BITS : positive := 3;  -- Eight words cover the round trip of the counts.
+  constant DEPTH        : positive := 8;  -- So many words cover the round trip of the counts.
+  constant ADDRESS_BITS : positive := ceil_log(DEPTH);
 
   subtype count_type is unsigned(ADDRESS_BITS downto 0);
   subtype gray_type is std_logic_vector(count_type'range);
-  type memory_type is array (0 to 2 ** ADDRESS_BITS - 1) of std_logic_vector(in_data'range);
+  type memory_type is array (0 to DEPTH - 1) of std_logic_vector(in_data'range);
 
   function gray (count : count_type) return gray_type is
   begin
@@ -40,7 +41,7 @@ architecture rtl of fxnn_crossing is
   end function gray;
 
   -- The codes of two counts differ by this when they lie a whole memory apart.
-  constant WHOLE_MEMORY : gray_type := gray(to_unsigned(2 ** ADDRESS_BITS, count_type'length));
+  constant WHOLE_MEMORY : gray_type := gray(to_unsigned(DEPTH, count_type'length));
 
   signal words                    : memory_type;
   signal written, taken           : count_type := (others => '0');
