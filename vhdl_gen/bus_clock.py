@@ -26,6 +26,7 @@ def with_bus_clock(draft: Draft) -> Draft:
     carried = {name for each in channels for name in (f"{each.prefix}valid", f"{each.prefix}ready", *each.payload)}
     buses = [bus for bus in ("s_axi", "m_axi") if f"{bus}_arvalid" in carried]
     beats = [0 if port.is_video and port.is_input else port.beats for port in hardware.streams]
+    beats = [-1, -1] if hardware.npu else beats  # It runs networks of any size.
     # The probes of `verify` look for the layers in the top level.
     draft = draft.add({}, has_bus_clock=True, probes={})
     values = {"core": draft.core, "core_pins": pins, "channels": channels, "buses": buses, "beats": aggregate(beats)}

@@ -1,5 +1,6 @@
 """Describes a design to the tools that put systems together: Vivado's catalogue, FuseSoC and LiteX."""
 
+import math
 import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -55,9 +56,8 @@ def with_packages(draft: Draft, names: list[str]) -> Draft:
 
 def _values(draft: Draft) -> dict[str, Any]:
     hardware = draft.hardware
-    sizes = {tensor.shape: tensor.size for tensor in draft.request.network.graph.ports}
     mailboxes = [
-        Mailbox(port, sizes[port.shape] * (port.value_bytes or port.slot_width // 8), -(-port.bits // 32))
+        Mailbox(port, math.prod(port.shape) * (port.value_bytes or port.slot_width // 8), -(-port.bits // 32))
         for port in hardware.ports
     ]
     return {

@@ -11,6 +11,7 @@ import pytest
 from random_conversions import random_conversions
 from random_networks import random_network, random_rules
 from random_sequences import sequence_network
+from sounds import random_spotter
 from support import assert_same, cli, demo, dense, layer, model_of, quantize
 
 import fxnn
@@ -49,10 +50,11 @@ def test_random_networks_with_levels_and_multipliers(seed, monkeypatch):
 
 
 @pytest.mark.long
-def test_random_networks_cover_every_primitive():
+def test_random_networks_cover_every_primitive(tmp_path):
     networks = [random_network(seed)[0] for seed in SEEDS[:60]] + [random_network(1, shift_add=True)[0]]
     networks += [random_conversions(0)[0], *(random_network(seed, levels=True)[0] for seed in range(4))]
     networks += [sequence_network(seed, most_bits=12)[0] for seed in range(24)]
+    networks += [random_spotter(tmp_path, seed)[0] for seed in range(2)]
     graphs = [unwrapped(network).graph for network in (*networks, random_rules(0).network())]
     graphs += [unwrapped(sequence_network(seed, True)[0]).as_stream.graph for seed in range(8)]
     seen = {type(node) for graph in graphs for node in graph.nodes}

@@ -18,8 +18,14 @@ def test_fxnn_crossing(bench, half_period):
         for level in [1] * half_period + [0] * half_period:
             is_valid = not next(in_stalls)
             sent += simulation.tick(out_clk=level, in_valid=is_valid, in_data=sent)["in_ready"] and is_valid
-        assert sent - len(received) <= 9 and simulation.cycles < 4000
+        assert sent - len(received) <= 8 and simulation.cycles < 4000
     assert received == list(range(60))
+
+    def is_taken(cycles, **inputs):
+        return any(simulation.tick(out_clk=cycle % 2, **inputs)["in_ready"] for cycle in range(cycles))
+
+    assert is_taken(20, in_valid=0, out_ready=1) and not is_taken(40, in_confirms=1)
+    assert not is_taken(40, in_valid=1, out_ready=0) and is_taken(40, out_ready=1)
     outputs = simulation.tick(in_open=0, out_open=0)
     assert not (outputs["in_ready"] or outputs["out_valid"])
 
@@ -45,21 +51,22 @@ def test_fxnn_reset_bridge(bench):
     assert stages() == whole and not simulation.tick()["is_wanted"]
 
 
-def test_fxnn_stream_watch(bench):
-    """Its ports count from the highest bit: an input of two beats, a video input, and an output of three."""
-    simulation = bench.start(INPUTS=2, BEATS=(2, 0, 3))
+@pytest.mark.parametrize("output_beats", [3, -1])
+def test_fxnn_stream_watch(bench, output_beats):
+    """Its ports count from the highest bit: an input of two beats, a video input, and an output."""
+    simulation = bench.start(INPUTS=2, BEATS=(2, 0, output_beats))
 
-    def after(moves, marks=0b01):
+    def after(moves, marks=0b010):
         simulation.tick(moves=moves, marks=marks)
-        outputs = simulation.tick(moves=0, marks=0b01, wanted=1)
+        outputs = simulation.tick(moves=0, marks=0b010, wanted=1)
         return outputs["may_move"], outputs["is_quiet"]
 
     assert after(0) == (0b00, 1)
     assert after(0b100) == (0b11, 0)
     assert after(0b100) == (0b01, 0)
     assert after(0b010) == (0b00, 0)
-    assert [after(0b011, marks=0) for _ in range(3)] == [(0, 0), (0, 0), (0, 1)]
-    assert after(0b100, marks=0b10) == (0b01, 0)  # tlast came early.
+    assert [after(0b011, marks) for marks in (0, 0, output_beats < 0)] == [(0, 0), (0, 0), (0, 1)]
+    assert after(0b100, marks=0b100) == (0b01, 0)  # tlast came early.
 
 
 def test_fxnn_axi_watch(bench):
@@ -70,7 +77,7 @@ def test_fxnn_axi_watch(bench):
         simulation.tick(**handshake, **more)
         return simulation.tick(**dict.fromkeys(handshake, 0))["is_quiet"]
 
-    assert not simulation.tick(arvalid=1)["is_quiet"]
+    assert simulation.tick(arvalid=1) == {"is_idle": 1, "is_quiet": 0}
     assert [is_quiet_after("ar"), is_quiet_after("r", rlast=0), is_quiet_after("r", rlast=1)] == [0, 0, 1]
     writing = [is_quiet_after("w", wlast=0), is_quiet_after("w", wlast=1), is_quiet_after("aw"), is_quiet_after("b")]
     assert writing == [0, 0, 0, 1]

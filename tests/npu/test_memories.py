@@ -153,8 +153,8 @@ def test_both_drivers_with_cocotbext_axis_memory(tmp_path, monkeypatch):
     )
 
     # The model insists on ids, which AXI4 lets a master leave out.
-    ids = "module m_top (\n  output wire m_axi_awid, m_axi_arid,\n  input wire m_axi_bid, m_axi_rid,"
-    text = (rtl / "m_top.v").read_text().replace("module m_top (", ids)
+    ids = "\n) (\n  output wire m_axi_awid, m_axi_arid,\n  input wire m_axi_bid, m_axi_rid,"
+    text = (rtl / "m_top.v").read_text().replace("\n) (", ids, 1)
     (rtl / "m_top.v").write_text(text.replace("endmodule", "assign {m_axi_awid, m_axi_arid} = 0;\nendmodule"))
     runner = get_runner("icarus")
     sources = [rtl / name for name in source_names(rtl)]

@@ -103,5 +103,7 @@ def test_a_model_of_clips_is_told_of_the_hop(tmp_path):
     network = quantize(model_of(tmp_path, (6, 2), layer("Flatten"), dense(np.ones((12, 1)))), precision="s8/4")
     with pytest.raises(fxnn.FxnnError, match="--hop"):
         network.stream()
+    fxnn.generate(network, tmp_path / "rtl", hop=2, package="litex")
+    assert "a block of 2 steps" in (tmp_path / "rtl/README.md").read_text()
     with pytest.raises(fxnn.FxnnError, match="no sampling rate"):
         network.stream(hop="1s")

@@ -41,7 +41,9 @@ def test_no_sample_is_lost_or_changed_at_any_ratio(tmp_path, options):
 def test_an_npu_and_its_memory(tmp_path):
     need("ghdl")
     fxnn.generate(small_network(tmp_path), tmp_path / "rtl", bus_clock=True, architecture="npu", multipliers=1)
-    run_at(tmp_path / "rtl", RATIOS[:3])
+    run_at(tmp_path / "rtl", RATIOS[:2])
+    other = quantize(model_of(tmp_path, (2,), dense([[1], [-1]])), precision="s6/0")
+    assert fxnn.verify(tmp_path / "rtl", reload=other, samples=8, simulator="ghdl")
 
 
 @pytest.mark.long
@@ -95,6 +97,47 @@ def test_only_registers_that_the_constraints_name_take_another_clocks_signals(tm
     assert len(names) >= 24 and all(
         re.search(r"crossed_|crossing\.out_data|_(in_core|on_bus)$", name) for name in names
     ), names
+
+
+_POLLING = """
+module polling;
+  reg aclk = 0, core_clk = 0, aresetn = 0, core_resetn = 1, takes = 0, sends = 0;
+  reg [31:0] answered;
+  integer sent = 0;
+  wire ready, has_data;
+  wire [31:0] data;
+  always #5 aclk = !aclk;
+  always #3 core_clk = !core_clk;
+  m_top network (
+    .aclk(aclk), .aresetn(aresetn), .core_clk(core_clk), .core_resetn(core_resetn),
+    .s_axis_tvalid(sends && sent < 5), .s_axis_tready(ready), .s_axis_tdata(8'd1), .s_axis_tlast(sent == 4),
+    .m_axis_tready(takes), .s_axi_awvalid(1'b0), .s_axi_wvalid(1'b0), .s_axi_bready(1'b1),
+    .s_axi_araddr(ADDRESS), .s_axi_arvalid(aresetn), .s_axi_rdata(data), .s_axi_rvalid(has_data), .s_axi_rready(1'b1));
+  always @(posedge aclk) begin
+    if (sends && ready && sent < 5) sent <= sent + 1;
+    if (has_data) answered <= data;
+  end
+  initial begin
+    #52 {aresetn, sends} = 3;
+    #9000 $write("%0d", answered);
+    takes = 1;
+    #9000 $write("%0d", answered);
+    core_resetn = 0;
+    #6 core_resetn = 1;
+    #9000 $display("%0d", answered);
+    $finish;
+  end
+endmodule
+"""
+
+
+def test_a_sample_counts_as_answered_once_it_has_left_and_polling_holds_no_reset_off(tmp_path):
+    need("ghdl")
+    rtl = tmp_path / "rtl"
+    fxnn.generate(small_network(tmp_path), rtl, bus_clock=True, reloadable=True, language="verilog", multipliers=1)
+    (rtl / "polling.v").write_text(_POLLING.replace("ADDRESS", str(read_design(rtl).hardware.registers["samples_out"])))
+    run_tool(rtl, "iverilog", "-o", "polling.vvp", *source_names(rtl), "polling.v")
+    assert run_tool(rtl, "vvp", "polling.vvp").split()[0] == "010"
 
 
 def test_a_board_is_refused(tmp_path):

@@ -5,9 +5,10 @@ import shutil
 
 import numpy as np
 import pytest
-from support import DEMO, SAMPLES, cli, cli_json, dense, model_of, need, quantize, run_tool, source_names
+from support import DEMO, ROOT, SAMPLES, cli, cli_json, dense, model_of, need, quantize, run_tool, source_names
 
 import fxnn
+from fxnn.vhdl_gen.emit.units import units_in
 
 pytestmark = pytest.mark.filterwarnings("ignore::fxnn.FxnnWarning")
 _IN_VHDL = """
@@ -98,6 +99,14 @@ def test_a_named_design_shares_no_unit_with_one_of_an_earlier_release(tmp_path):
     assert "fxnn_pkg" in old and "net2_fxnn_pkg" in new and not old & new
     need("ghdl")
     assert fxnn.verify(tmp_path / "new")
+
+
+def test_the_users_own_units_get_the_name_too(tmp_path):
+    need("ghdl")
+    cli("generate", *DEMO, "--blocks", ROOT / "examples/swap_one_block", "--name", "left", "-o", tmp_path)
+    units = [unit for path in tmp_path.glob("*.vhd") for unit in units_in(path.read_bytes())]
+    assert b"left_network_params_pkg" in units and all(unit.startswith(b"left_") for unit in units)
+    assert fxnn.verify(tmp_path, samples=2)
 
 
 @pytest.mark.long

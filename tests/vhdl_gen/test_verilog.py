@@ -8,7 +8,20 @@ import pytest
 from npus import any_network
 from random_networks import random_network
 from simulation import proven
-from support import DEMO, ROOT, cli, cli_json, dense, model_of, need, quantize, run_tool, shared_model, source_names
+from support import (
+    DEMO,
+    ROOT,
+    SAMPLES,
+    cli,
+    cli_json,
+    dense,
+    model_of,
+    need,
+    quantize,
+    run_tool,
+    shared_model,
+    source_names,
+)
 
 import fxnn
 from fxnn.vhdl_gen.verilog.modules import read_modules
@@ -68,6 +81,7 @@ def test_verify_and_synth_take_the_folder_and_the_template_compiles(tmp_path):
         "--multipliers full",
         "--reloadable --stream-width 32 --bus-clock",
         "--architecture npu --multipliers 16",
+        "--architecture npu --multipliers 1 --bus-clock",
         "--board icebreaker",
         "--board ulx3s-25f --architecture npu",
     ],
@@ -78,6 +92,11 @@ def test_verilators_every_warning_finds_nothing_and_is_never_switched_off(tmp_pa
     cli("generate", *DEMO, *options.split(), "--language", "verilog", "-o", tmp_path)
     assert_tools_read(tmp_path)
     assert not any("lint_off" in (tmp_path / file).read_text() for file in source_names(tmp_path))
+
+
+def test_a_set_of_rules_is_as_clean(tmp_path):
+    proven(fxnn.load(SAMPLES / "rules_v2.fxnn"), tmp_path, "icarus", 4, language="verilog")
+    assert_tools_read(tmp_path)
 
 
 def test_each_layer_is_a_module_with_the_signals_of_the_vhdl(tmp_path):

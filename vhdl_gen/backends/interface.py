@@ -54,7 +54,9 @@ class Request:
 
     def port(self, name: str, layer: str, lanes: int, beats: int) -> Port:
         """The port that carries this layer's result."""
-        tensor = self.network.graph.layer_results[layer]
+        graph = self.network.graph
+        inputs = {node.layer: node.result for node in graph.inputs}  # The layer of one may go on, with a window.
+        tensor = inputs[layer] if name.startswith("s_axis") else graph.layer_results[layer]
         value_bytes = slot_bytes(tensor.width)
         port = Port(name, layer, tensor.shape, tensor.format_text, lanes, beats, slot_width(tensor, self.shell))
         port = replace(port, is_video=is_video(tensor, self.shell))

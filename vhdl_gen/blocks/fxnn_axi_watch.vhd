@@ -1,4 +1,5 @@
--- Tells when a port of AXI4 or AXI4-Lite has no transfer under way, and none on offer.
+-- Tells when a port of AXI4 or AXI4-Lite `is_idle`, with no transfer under way,
+-- and when it `is_quiet`, with none on offer either. It `may_shut` while no write is half sent.
 
 library ieee;
 use ieee.std_logic_1164.all;
@@ -22,6 +23,8 @@ entity fxnn_axi_watch is
     rvalid   : in  std_logic;
     rready   : in  std_logic;
     rlast    : in  std_logic := '1';
+    may_shut : out std_logic;
+    is_idle  : out std_logic;
     is_quiet : out std_logic
   );
 end entity fxnn_axi_watch;
@@ -36,8 +39,12 @@ architecture rtl of fxnn_axi_watch is
 
   signal addresses, bursts, reads : count_type := (others => '0');  -- That still wait for their answers
   signal in_burst                 : std_logic  := '0';
+  signal idle                     : std_logic;
 begin
-  is_quiet <= to_logic((addresses or bursts or reads) = 0) and not (in_burst or awvalid or wvalid or arvalid);
+  idle     <= to_logic((addresses or bursts or reads) = 0) and not in_burst;
+  may_shut <= to_logic(addresses = bursts) and not in_burst;
+  is_idle  <= idle;
+  is_quiet <= idle and not (awvalid or wvalid or arvalid);
 
   watch : process (clk)
   begin

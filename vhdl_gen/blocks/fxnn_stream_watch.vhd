@@ -10,14 +10,15 @@ use work.fxnn_pkg.all;
 entity fxnn_stream_watch is
   generic (
     INPUTS : positive;
-    BEATS  : integer_array  -- Of a sample on each port. With zero, its mark starts a sample, and does not end one.
+    -- Of a sample on each port. With 0, an input's mark starts a sample. With -1, only a port's mark ends one.
+    BEATS  : integer_array
   );
   port (
     clk      : in  std_logic;
     rst      : in  std_logic;
     wanted   : in  std_logic;
     moves    : in  std_logic_vector(0 to BEATS'length - 1);  -- A beat is taken.
-    marks    : in  std_logic_vector(0 to INPUTS - 1);        -- tlast, or a video's tuser
+    marks    : in  std_logic_vector(0 to BEATS'length - 1);  -- tlast, or a video's tuser
     may_move : out std_logic_vector(0 to INPUTS - 1);
     is_quiet : out std_logic
   );
@@ -33,9 +34,9 @@ begin
   is_quiet <= to_logic((not is_done) = 0);
 
   each_port : for number in moves'range generate
-    constant LENGTH : natural := BEATS(BEATS'low + number);
+    constant LENGTH : integer := BEATS(BEATS'low + number);
 
-    signal beat          : natural range 0 to larger(LENGTH, 1) - 1 := 0;
+    signal beat          : natural range 0 to larger(LENGTH - 1, 1) := 0;
     signal count         : count_type                               := (others => '0');
     signal counted, ends : boolean;
   begin
@@ -43,19 +44,19 @@ begin
     is_done(number) <= to_logic(count = counts(0) and beat = 0);
 
     inward : if number < INPUTS generate
-      signal lags : unsigned(marks'range);
+      signal lags : unsigned(may_move'range);
     begin
-      counted          <= beat = 0 and (LENGTH > 0 or marks(number) = '1');
-      ends             <= beat >= LENGTH - 1 or marks(number) = '1';
+      counted          <= beat = 0 and (LENGTH /= 0 or marks(number) = '1');
+      ends             <= (LENGTH >= 0 and beat >= LENGTH - 1) or marks(number) = '1';
       may_move(number) <= to_logic(wanted = '0' or not counted or lags /= 0);
 
-      each_input : for other in marks'range generate
+      each_input : for other in lags'range generate
         lags(other) <= to_logic(count - counts(other) < 0);
       end generate each_input;
     end generate inward;
 
     outward : if number >= INPUTS generate
-      ends    <= beat = LENGTH - 1;
+      ends    <= beat = LENGTH - 1 or (LENGTH < 0 and marks(number) = '1');
       counted <= ends;
     end generate outward;
 
@@ -66,7 +67,7 @@ begin
           beat  <= 0;
           count <= (others => '0');
         elsif moves(number) = '1' then
-          beat <= choose(ends, 0, beat + 1);
+          beat <= choose(ends, 0, choose(LENGTH < 0, 1, beat + 1));
           if counted then
             count <= count + 1;
           end if;

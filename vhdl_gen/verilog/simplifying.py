@@ -16,7 +16,7 @@ _SLICE = re.compile(r"([a-z_]\w*)\[(\d+)(?::(\d+))?\]")
 _CHOICE = re.compile(rf"{_TERM} \? {_TERM} : {_TERM}")
 _INVERSE = re.compile(rf"~{_TERM}")
 _ARITHMETIC = re.compile(rf"{_TERM} ([-+&|^]) {_TERM}")
-_COMPARISON = re.compile(rf"(\$signed\()?{_TERM}\)? ([<>]=?|[=!]=) (?:\$signed\()?{_TERM}\)?")
+_COMPARISON = re.compile(rf"(?:(\$signed\()|\$unsigned\()?{_TERM}\)? ([<>]=?|[=!]=) (?:\$\w+\()?{_TERM}\)?")
 _JOINED = re.compile(rf"\{{{_TERM}(?:, {_TERM})*\}}")
 _OPERATORS: dict[str, Callable[[int, int], int]] = {
     **{"+": operator.add, "-": operator.sub, "&": operator.and_, "|": operator.or_, "^": operator.xor},
