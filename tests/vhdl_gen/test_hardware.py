@@ -9,6 +9,7 @@ from random_conversions import random_conversions
 from random_networks import pick, random_network, random_rules
 from random_sequences import FRAME_SEEDS, STREAM_SEEDS, sequence_network
 from simulation import proven
+from sounds import random_spotter
 from support import (
     DEMO,
     cli,
@@ -66,11 +67,12 @@ def design_of(seed):
 
 
 @pytest.mark.long
-def test_the_simulated_networks_use_every_primitive():
-    # Those that the tests of conversions, rules, shift-add arithmetic and sequences simulate.
+def test_the_simulated_networks_use_every_primitive(tmp_path):
+    # Those that the tests of conversions, rules, shift-add arithmetic, sequences and sound simulate.
     others = [random_conversions(0)[0], random_rules(0).network()]
     others += [random_network(seed, shift_add=True, widest=5, longest=4)[0] for seed in range(12)]
     others += [sequence_network(seed, most_bits=12)[0] for seed in FRAME_SEEDS]
+    others += [random_spotter(tmp_path, seed)[0] for seed in range(2)]
     planned = [*map(design_of, [*SEEDS, *SEEDS_WITH_LEVELS]), *(plan(unwrapped(network)) for network in others)]
     planned += [plan(unwrapped(sequence_network(seed, True, most_bits=12)[0]).as_stream) for seed in STREAM_SEEDS]
     assert {type(node) for design in planned for node in design.graph.nodes} >= set(PRIMITIVES)

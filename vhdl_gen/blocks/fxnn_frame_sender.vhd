@@ -58,7 +58,7 @@ architecture rtl of fxnn_frame_sender is
   signal is_checked         : boolean := false;  -- The byte just put counts toward the checksum.
   signal valid              : std_logic := '0';
 begin
-  busy      <= to_logic(phase /= idle);
+  busy      <= to_logic(phase /= idle or is_held);  -- A start is not seen while the last byte waits.
   in_ready  <= asking;
   out_valid <= valid;
 
