@@ -77,7 +77,11 @@ def test_fxnn_axi_watch(bench):
         simulation.tick(**handshake, **more)
         return simulation.tick(**dict.fromkeys(handshake, 0))["is_quiet"]
 
-    assert simulation.tick(arvalid=1) == {"is_idle": 1, "is_quiet": 0}
+    assert simulation.tick(arvalid=1) == {"may_shut": 1, "is_idle": 1, "is_quiet": 0}
     assert [is_quiet_after("ar"), is_quiet_after("r", rlast=0), is_quiet_after("r", rlast=1)] == [0, 0, 1]
     writing = [is_quiet_after("w", wlast=0), is_quiet_after("w", wlast=1), is_quiet_after("aw"), is_quiet_after("b")]
     assert writing == [0, 0, 0, 1]
+    is_quiet_after("aw")
+    assert simulation.tick()["may_shut"] == 0
+    is_quiet_after("w", wlast=1)
+    assert simulation.tick() == {"may_shut": 1, "is_idle": 0, "is_quiet": 0}
