@@ -1,4 +1,4 @@
-"""The engine beside onnxruntime: `models`, `threads`, `single` and `encoding`; and its `kernels` against their peak.
+"""The engine beside onnxruntime: `models`, `threads` and `encoding`; and its `kernels` against their peak.
 
 Unless said: one thread, float32 in and scores out, as the median and range of five runs that take turns.
 FXNN_CPU_PATH chooses another of this processor's paths.
@@ -6,6 +6,7 @@ FXNN_CPU_PATH chooses another of this processor's paths.
 
 import logging
 import math
+import os
 import subprocess
 import tempfile
 import warnings
@@ -99,14 +100,6 @@ def threads() -> None:
         print(f"{name}, two threads against one: {spread(one / two, '.2f')}")
 
 
-def single_samples() -> None:
-    model, x, _ = load("fashion_cnn")
-    network, x = fxnn.quantize(model, x[:250], 8), x[:500]
-    theirs = onnx_jobs(SHARED / "models/fashion_cnn/logits.onnx", x, (1,), model.predict(x).argmax(axis=1))
-    times = 1e6 * rounds_of([lambda: [network.predict(x[i : i + 1]) for i in range(len(x))], *theirs]).T / len(x)
-    print(f"fashion_cnn, one sample a call: {spread(times[0], '.0f')} µs, onnxruntime {spread(times[1], '.0f')} µs")
-
-
 def encoding() -> None:
     x = np.random.default_rng(0).normal(0, 8, 10_000_000).astype(np.float32)
     copying, *ours = rounds_of(
@@ -123,7 +116,8 @@ def peaks() -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         names = f'-DFXNN_PATH_FILE="vectors/{path}.cpp"', f"-DFXNN_VECTORS={vectors}"
         flags = "-std=c++20", "-O3", "-march=native", f"-I{here.parent / 'cpp'}", *names
-        subprocess.run(["g++", *flags, here / "peak.cpp", "-o", f"{folder}/peak"], check=True)
+        plain = os.environ | {"LD_PRELOAD": ""}  # The compiler would take only_avx2's signals for its own faults.
+        subprocess.run(["g++", *flags, here / "peak.cpp", "-o", f"{folder}/peak"], check=True, env=plain)
         words = subprocess.run(f"{folder}/peak", check=True, capture_output=True, text=True).stdout.split()
     return {name: 1e9 * float(rate) for name, rate in zip(words[::2], words[1::2])}
 
@@ -158,6 +152,6 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", fxnn.FxnnWarning)
     logging.disable(logging.WARNING)
     print("path:", current_path().name)
-    CASES = {"models": models, "threads": threads, "single": single_samples, "encoding": encoding, "kernels": kernels}
+    CASES = {"models": models, "threads": threads, "encoding": encoding, "kernels": kernels}
     for case in chosen(CASES):
         CASES[case]()

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import SHARED, chosen, model_path, rounds_of, spread
+from common import SHARED, chosen, model_path
 
 import fxnn
 from fxnn.vhdl_gen.tools.synthesis import synthesize
@@ -52,36 +52,6 @@ def random_qkeras_case() -> str:
     )
 
 
-def speed_case(name: str) -> str:
-    """Codes in and codes out, on one thread. LiteRT has its default engine, at the best of three batch sizes."""
-    from ai_edge_litert.interpreter import Interpreter
-
-    network = fxnn.quantize(model_path(name))
-    codes = np.resize(
-        np.load(SHARED / "models" / name / "reference.npz")["x_codes"], (512, *network.model.input_shapes[0])
-    )
-
-    def litert(batch_size: int) -> Callable[[], None]:
-        interpreter = Interpreter(str(model_path(name)), num_threads=1)
-        first, last = interpreter.get_input_details()[0]["index"], interpreter.get_output_details()[0]["index"]
-        interpreter.resize_tensor_input(first, (batch_size, *codes.shape[1:]))
-        interpreter.allocate_tensors()
-
-        def run() -> None:
-            for start in range(0, len(codes), batch_size):
-                interpreter.set_tensor(first, codes[start : start + batch_size])
-                interpreter.invoke()
-                interpreter.get_tensor(last)
-
-        return run
-
-    jobs = [partial(network.run, codes, threads=1), *map(litert, (1, 8, 64))]
-    rates = len(codes) / rounds_of(jobs)
-    ours, theirs = rates[:, 0], rates[:, 1:].max(axis=1)
-    ratios = spread(ours / theirs, ".2f")
-    return f"{spread(ours, ',.0f')} a second, against {spread(theirs, ',.0f')}: {ratios}"
-
-
 def hardware_case(name: str, multipliers: int | None = None) -> str:
     x = np.load(SHARED / "models" / name / "reference.npz")["x"]
     with tempfile.TemporaryDirectory() as folder:
@@ -97,7 +67,6 @@ def hardware_case(name: str, multipliers: int | None = None) -> str:
 CASES: dict[str, Callable[[], str]] = {
     "random-tflite": random_tflite_case,
     "random-qkeras": random_qkeras_case,
-    **{f"speed-{name}": partial(speed_case, name) for name in ("tflite_kws", "tflite_resnet8")},
     **{name: partial(hardware_case, name) for name in ("qkeras_jet3", "qonnx_tfc_1w1a", "hgq2_mnist")},
     **{name: partial(hardware_case, name, 64) for name in ("tflite_kws", "tflite_resnet8")},
 }

@@ -5,10 +5,12 @@
 
 #include <chrono>
 
+#include "calibration/calibration.h"
 #include "core/convert.h"
 #include "core/shift_add.h"
 #include "kernels/dot.h"
 #include "kernels/steps.h"
+#include "kernels/winograd.h"
 #include "learning/learning.h"
 
 namespace py = pybind11;
@@ -30,9 +32,10 @@ struct type_caster<int128> {
 };
 
 // One copy from a numpy array, where the default caster would make a Python object of each element.
-template <>
-struct type_caster<std::vector<int32_t>> {
-  PYBIND11_TYPE_CASTER(std::vector<int32_t>, const_name("numpy.ndarray"));
+template <class Allocator>
+struct type_caster<std::vector<int32_t, Allocator>> {
+  using Numbers = std::vector<int32_t, Allocator>;
+  PYBIND11_TYPE_CASTER(Numbers, const_name("numpy.ndarray"));
 
   bool load(handle source, bool) {
     const auto values = array_t<int32_t, array::c_style | array::forcecast>::ensure(source);
@@ -118,7 +121,7 @@ Array<T> computed(size_t count, Fill fill) {
 }
 
 void bind_dot(py::module_& module) {
-  using Numbers = std::vector<int32_t>;
+  using Numbers = Aligned<int32_t>;
   py::enum_<Bytes>(module, "Bytes")
       .value("none", Bytes::none)
       .value("unsigned_pairs", Bytes::unsigned_pairs)
@@ -131,7 +134,9 @@ void bind_dot(py::module_& module) {
   py::enum_<Lanes>(module, "Lanes")
       .value("channels", Lanes::channels)
       .value("halves", Lanes::halves)
-      .value("depthwise", Lanes::depthwise);
+      .value("pooled", Lanes::pooled)
+      .value("depthwise", Lanes::depthwise)
+      .value("sliding", Lanes::sliding);
   py::class_<Kernels>(module, "Kernels")
       .def(py::init([](Path path) { return kernels_of(path); }))
       .def_readonly("lanes", &Kernels::lanes)
@@ -143,16 +148,40 @@ void bind_dot(py::module_& module) {
       .def(py::init<std::vector<Scaling>, Scaling, size_t, int32_t, int32_t, int32_t>());
   module.def("convert", convert);
 
-  py::class_<DotInput>(module, "DotInput")
-      .def(py::init<Numbers, size_t, size_t, size_t, int, int64_t, int64_t, size_t>());
+  py::class_<DotInput>(module, "DotInput").def(py::init<Numbers, size_t, size_t, size_t, int, int64_t, int64_t>());
   py::class_<DotParts>(module, "DotParts").def(py::init<int, int, size_t, std::vector<int128>>());
   module.def("dot", [](Buffer from, Buffer to, size_t tile_samples, DotInput input, Numbers origins, Numbers taps,
                        size_t group_bytes, size_t pool, Products products, Lanes lanes, size_t vectors, size_t groups,
-                       size_t channels, Numbers packed, Numbers starts, int carry_shift, size_t burst,
+                       size_t channels, size_t period, Numbers packed, Numbers starts, int carry_shift, size_t burst,
                        std::optional<DotParts> parts, std::optional<Converter> converter) {
-    DotWeights weights{products,          lanes,       vectors, groups, channels, std::move(packed),
+    DotWeights weights{products,          lanes,       vectors, groups, channels, period, std::move(packed),
                        std::move(starts), carry_shift, burst};
     return dot(from, to, {input, origins, taps, group_bytes, pool, std::move(weights), parts, converter}, tile_samples);
+  });
+  module.def("winograd", [](Buffer from, Buffer to, DotInput input, Numbers origins, size_t line, size_t inputs,
+                            size_t channels, size_t height, size_t width, Numbers packed, Numbers starts,
+                            std::optional<Converter> converter) {
+    return winograd(from, to,
+                    {input, origins, line, inputs, channels, height, width, std::move(packed), starts, converter});
+  });
+}
+
+void bind_calibration(py::module_& module) {
+  module.attr("MOST_GRAM_ROWS") = kMostGramRows;
+  module.def("centred_gram", [](Path path, size_t threads, Array<uint8_t> codes, double scale) {
+    const ByteColumns columns{codes.data(), static_cast<size_t>(codes.shape(1)), static_cast<size_t>(codes.shape(0))};
+    require(0 < columns.rows && columns.rows <= kMostGramRows, "the matrix has too few or too many rows");
+    return computed<float>(columns.count * columns.count,
+                           [&](float* gram) { centred_gram(path, threads, columns, scale, gram); });
+  });
+  py::class_<FloatWeights>(module, "FloatWeights").def(py::init<Aligned<int32_t>, Aligned<int32_t>>());
+  module.def("convolve", [](Path path, size_t threads, const FloatWeights& weights, Array<int32_t> origins,
+                            Array<int32_t> taps, Array<float> padded, py::array_t<float> sums) {
+    const size_t rows = origins.size(), tap_count = taps.size(), channels = sums.size() / rows;
+    float* results = sums.mutable_data();
+    py::gil_scoped_release release;
+    convolve(path, threads, {weights, {origins.data(), rows}, {taps.data(), tap_count}, channels}, padded.data(),
+             results);
   });
 }
 
@@ -268,6 +297,58 @@ void run_program(const Program& program, Path path, size_t threads, size_t sampl
   });
 }
 
+// A program with one input and one output, for calls of a few samples. Python's checks would take longer than they do.
+// It gives None for whatever is unusual, and leaves that to the general way and its messages.
+struct ShortCall {
+  const Program& program;
+  Path path;
+  std::vector<py::ssize_t> input_shape, output_shape;  // Of one sample.
+  py::type array_type;                                 // numpy.ndarray, since a subclass may hold a mask.
+  py::dtype code_type;
+  double zero_point, step;  // Of the output.
+
+  // Integers give codes, and floats give real values.
+  py::object operator()(py::handle given, bool are_codes, std::optional<py::array_t<int64_t>> kept) const {
+    if (!py::type::handle_of(given).is(array_type)) return py::none();
+    const auto x = py::reinterpret_borrow<py::array>(given);
+    if (!is_plain(x, are_codes)) return py::none();
+    const InputData data = input_of(x, x.size());
+    if (!holds_only_valid(path, data, x.size(), program.inputs()[0].format)) return py::none();
+
+    std::vector<py::ssize_t> shape{x.shape(0)};
+    shape.insert(shape.end(), output_shape.begin(), output_shape.end());
+    py::array results(are_codes ? code_type : py::dtype::of<double>(), std::move(shape));
+    const size_t samples = x.shape(0), count = results.size();
+    const Codes to = are_codes ? codes_of(results, count) : Codes{results.mutable_data(), {}};
+    int64_t* memory = kept ? kept->mutable_data() : nullptr;
+    {
+      py::gil_scoped_release release;
+      program.run_once(path, samples, data, memory, [&](Codes codes) {
+        visit_storage(codes.type, [&]<class T>(T) {
+          const T* found = codes.as<T>();
+          if (are_codes) return store(path, found, count, to);
+          if constexpr (sizeof(T) <= 8) {
+            for (size_t i = 0; i < count; ++i) to.as<double>()[i] = (static_cast<double>(found[i]) - zero_point) * step;
+          }
+        });
+      });
+    }
+    return results;
+  }
+
+  bool is_plain(const py::array& x, bool are_codes) const {
+    const py::dtype type = x.dtype();
+    const char kind = type.kind();
+    const bool has_type = are_codes ? kind == 'i' || kind == 'u' : type.char_() == 'f' || type.char_() == 'd';
+    const bool is_native = (type.byteorder() == '=' || type.byteorder() == '|') && (x.flags() & py::array::c_style);
+    if (!has_type || !is_native || reinterpret_cast<uintptr_t>(x.data()) % x.itemsize()) return false;
+    if (static_cast<size_t>(x.ndim()) != input_shape.size() + 1) return false;
+    const size_t samples = x.shape(0);
+    return 0 < samples && samples <= program.tile_samples() &&
+           std::ranges::equal(input_shape, std::span(x.shape() + 1, input_shape.size()));
+  }
+};
+
 }  // namespace
 
 PYBIND11_MODULE(_core, module) {
@@ -297,6 +378,14 @@ PYBIND11_MODULE(_core, module) {
   py::class_<Program>(module, "Program")
       .def(py::init<size_t, std::vector<size_t>, std::vector<Input>, std::vector<Step>, std::vector<Buffer>>())
       .def("run", run_program);
+  using Shape = std::vector<py::ssize_t>;
+  py::class_<ShortCall>(module, "ShortCall")
+      .def(py::init([](const Program& program, Path path, Shape from, Shape to, py::type array_type,
+                       py::dtype code_type, double zero_point, double step) {
+             return ShortCall{program, path, from, to, array_type, code_type, zero_point, step};
+           }),
+           py::keep_alive<1, 2>())
+      .def("run", &ShortCall::operator());
 
   module.def("requantize", [](Buffer from, Buffer to, std::vector<int> shifts, int source_bits, Format format,
                               std::optional<int128> low, std::optional<int128> high) {
@@ -331,6 +420,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("argmax", argmax);
   module.def("vote", vote);
   bind_dot(module);
+  bind_calibration(module);
   bind_shift_add(module);
   bind_backprop(module);
   bind_rule_kernels(module);

@@ -44,6 +44,21 @@ class Program:
         /,
     ) -> None: ...
 
+class ShortCall:
+    def __init__(
+        self,
+        program: Program,
+        path: Path,
+        input_shape: Sequence[int],
+        output_shape: Sequence[int],
+        array_type: type,
+        code_type: np.dtype,
+        zero_point: float,
+        step: float,
+        /,
+    ) -> None: ...
+    def run(self, x: object, are_codes: bool, kept: np.ndarray | None, /) -> np.ndarray | None: ...
+
 def can_run(path: Path, /) -> bool: ...
 def encode_array(path: Path, values: np.ndarray, format: Format, codes: np.ndarray, /) -> None: ...
 def decode_array(path: Path, codes: np.ndarray, frac_bits: int, values: np.ndarray, /) -> None: ...
@@ -71,6 +86,24 @@ def concatenate(sources: Sequence[Buffer], result: Buffer, rows: int, /) -> Step
 def slice(source: Buffer, result: Buffer, channels: int, start: int, stop: int, /) -> Step: ...
 def embed(source: Buffer, result: Buffer, table: Sequence[int], channels: int, /) -> Step: ...
 def matmul(left: Buffer, right: Buffer, result: Buffer, rows: int, columns: int, depth: int, /) -> Step: ...
+
+MOST_GRAM_ROWS: int
+
+def centred_gram(path: Path, threads: int, codes: np.ndarray, scale: float, /) -> np.ndarray: ...
+
+class FloatWeights:
+    def __init__(self, packed: np.ndarray, bias: np.ndarray, /) -> None: ...
+
+def convolve(
+    path: Path,
+    threads: int,
+    weights: FloatWeights,
+    origins: np.ndarray,
+    taps: np.ndarray,
+    padded: np.ndarray,
+    sums: np.ndarray,
+    /,
+) -> None: ...
 
 class Carry:
     def __init__(self, state: Buffer, next: Buffer, initial: int, place: int, /) -> None: ...
@@ -151,7 +184,9 @@ class Products(Enum):
 class Lanes(Enum):
     channels = 0
     halves = 1
-    depthwise = 2
+    pooled = 2
+    depthwise = 3
+    sliding = 4
 
 class Kernels:
     lanes: int
@@ -189,13 +224,27 @@ class DotInput:
         planes: int,
         offset: int,
         padding: int,
-        neighbour: int,
         /,
     ) -> None: ...
 
 class DotParts:
     def __init__(self, limbs: int, limb_bits: int, chunk_taps: int, bias: Sequence[int], /) -> None: ...
 
+def winograd(
+    source: Buffer,
+    result: Buffer,
+    input: DotInput,
+    origins: np.ndarray,
+    line: int,
+    inputs: int,
+    channels: int,
+    height: int,
+    width: int,
+    packed: np.ndarray,
+    starts: np.ndarray,
+    converter: Converter | None,
+    /,
+) -> Step: ...
 def dot(
     source: Buffer,
     result: Buffer,
@@ -210,6 +259,7 @@ def dot(
     vectors: int,
     groups: int,
     channels: int,
+    period: int,
     packed: np.ndarray,
     starts: np.ndarray,
     carry_shift: int,

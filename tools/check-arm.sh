@@ -31,5 +31,5 @@ there() {
 there -m fxnn --version | grep "engine: neon_dot "
 (processor=cortex-a72 && there -m fxnn --version) | grep "engine: neon "
 compare_exports
-[ $# -gt 0 ] || set -- tests/engine/test_kernels.py tests/engine/test_bytes.py -k neon_dot
+[ $# -gt 0 ] || set -- tests/engine/test_kernels.py tests/engine/test_bytes.py tests/engine/test_calibration_kernels.py -k neon_dot
 there -m pytest -q -p no:cacheprovider "$@"

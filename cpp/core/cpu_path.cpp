@@ -20,7 +20,7 @@ bool can_run(Path path) {
       return __builtin_cpu_supports("avx2");
 #elif defined(FXNN_AVX512)
     case Path::avx2:
-      return __builtin_cpu_supports("avx2");
+      return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
     case Path::avx512bw:
       return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
              __builtin_cpu_supports("avx512vl");

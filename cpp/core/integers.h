@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <new>
 #include <type_traits>
 #include <vector>
 
@@ -91,6 +92,24 @@ struct Codes {
 
   Codes from(size_t index) const { return {as<char>() + index * size_of(type), type}; }
 };
+
+// A vector that straddles two cache lines takes twice as long to load, so these arrays start where a line does.
+template <class T>
+struct LineAllocator {
+  using value_type = T;
+  static constexpr std::align_val_t kLine{64};
+
+  LineAllocator() = default;
+  template <class Other>
+  LineAllocator(const LineAllocator<Other>&) {}
+
+  T* allocate(size_t count) { return static_cast<T*>(::operator new(count * sizeof(T), kLine)); }
+  void deallocate(T* data, size_t) { ::operator delete(data, kLine); }
+  bool operator==(const LineAllocator&) const = default;
+};
+
+template <class T>
+using Aligned = std::vector<T, LineAllocator<T>>;
 
 // Loops work on blocks of about this many elements, so that their temporaries stay in the L1 cache.
 constexpr size_t kBlock = 512;

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <functional>
+#include <memory>
+#include <mutex>
 #include <span>
 #include <variant>
 
@@ -16,14 +18,12 @@ struct Buffer {
   size_t size;  // Elements in one sample.
 };
 
-struct alignas(64) CacheLine {
-  unsigned char bytes[64];
-};
-
 // One thread's memory, and the tile that it is working on.
 class Tile {
  public:
-  Tile(Path cpu_path, const std::vector<size_t>& slot_bytes);
+  Tile(Path cpu_path, const std::vector<size_t>& slot_bytes, size_t most_samples);
+
+  size_t bytes() const;
 
   Codes operator[](const Buffer& buffer) { return {slots_[buffer.slot].data(), buffer.type}; }
   size_t count(const Buffer& buffer) const { return samples * buffer.size; }
@@ -32,21 +32,23 @@ class Tile {
   template <class T>
   T* scratch(size_t index, size_t count) {
     if (scratch_.size() <= index) scratch_.resize(index + 1);
-    if (scratch_[index].size() < lines(count * sizeof(T))) scratch_[index].resize(lines(count * sizeof(T)));
+    const size_t bytes = with_overrun(count * sizeof(T));
+    if (scratch_[index].size() < bytes) scratch_[index].resize(bytes);
     return reinterpret_cast<T*>(scratch_[index].data());
   }
 
   const Path path;
+  const size_t capacity;  // In samples.
   size_t samples = 0;
   // If the samples are the blocks of one signal, what the steps remember of it. Each has its own part.
   int64_t* kept = nullptr;
-  std::span<const char> next_input;  // The floats that this thread will encode next, until a step has fetched them.
+  std::span<const char> next_input;  // What this thread will read next, until a step has fetched it.
 
  private:
   // More than is needed, since kernels go past the end by up to four vectors.
-  static size_t lines(size_t bytes) { return bytes / sizeof(CacheLine) + 5; }
+  static size_t with_overrun(size_t bytes) { return bytes + 5 * 64; }
 
-  std::vector<std::vector<CacheLine>> slots_, scratch_;
+  std::vector<Aligned<unsigned char>> slots_, scratch_;
 };
 
 struct Step {
@@ -60,6 +62,9 @@ struct Input {
 
 using InputData = std::variant<const float*, const double*, Codes>;
 
+// Whether all floats are finite, or all codes are of this format.
+bool holds_only_valid(Path path, InputData data, size_t count, const Format& format);
+
 class Program {
  public:
   Program(size_t tile_samples, std::vector<size_t> slot_bytes, std::vector<Input> inputs, std::vector<Step> steps,
@@ -70,18 +75,27 @@ class Program {
   void run(Path path, size_t threads, size_t samples, const std::vector<InputData>& inputs,
            const std::vector<Codes>& outputs, int64_t* kept, const std::function<void()>& poll) const;
 
+  // At most one tile of a program with one input. `take` gets the first output's codes.
+  void run_once(Path path, size_t samples, InputData input, int64_t* kept,
+                const std::function<void(Codes)>& take) const;
+
+  size_t tile_samples() const { return tile_samples_; }
   const std::vector<Input>& inputs() const { return inputs_; }
   const std::vector<Buffer>& outputs() const { return outputs_; }
 
  private:
-  void run_tile(Tile& tile, size_t first, const std::vector<InputData>& inputs,
-                const std::vector<Codes>& outputs) const;
+  std::unique_ptr<Tile> take_tile(Path path, size_t samples) const;
+  void keep_tile(std::unique_ptr<Tile> tile) const;
+  void run_tile(Tile& tile, size_t first, std::span<const InputData> inputs, std::span<const Codes> outputs) const;
 
   size_t tile_samples_;
   std::vector<size_t> slot_bytes_;  // For one sample.
   std::vector<Input> inputs_;
   std::vector<Step> steps_;
   std::vector<Buffer> outputs_;
+  // Fresh memory can take longer to map than a sample takes to run, so a small tile is kept from call to call.
+  mutable std::unique_ptr<Tile> spare_tile_;
+  mutable std::mutex spare_tile_mutex_;
 };
 
 }  // namespace fxnn

@@ -12,7 +12,7 @@ void repeat(Scaling& scaling, size_t length) {
 }
 
 Stages stages_of(const Scaling& s) {
-  const auto data = [](const std::vector<int32_t>& numbers) { return numbers.empty() ? nullptr : numbers.data(); };
+  const auto data = [](const Aligned<int32_t>& numbers) { return numbers.empty() ? nullptr : numbers.data(); };
   return {s.offset,     data(s.lefts),   data(s.multipliers), s.product_addend,
           data(s.ties), data(s.addends), data(s.shifts)};
 }
@@ -40,7 +40,7 @@ void Converter::operator()(Path path, Codes first, Codes second, Codes to, size_
 
 std::optional<Rectifier> Converter::as_rectifier() const {
   const Stages stages = stages_of(scaling_);
-  if (!terms_.empty() || !stages.only_shifts() || !stages.shifts || zero_point_ || low_) return std::nullopt;
+  if (!terms_.empty() || !stages.only_shifts() || zero_point_ || low_) return std::nullopt;
   return Rectifier{stages.shifts, high_};
 }
 

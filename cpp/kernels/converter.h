@@ -11,9 +11,9 @@ namespace fxnn {
 // The numbers of Stages. An array has one for each channel, or one for all, or none.
 struct Scaling {
   int32_t offset;
-  std::vector<int32_t> lefts, multipliers;
+  Aligned<int32_t> lefts, multipliers;
   int64_t product_addend;
-  std::vector<int32_t> ties, addends, shifts;
+  Aligned<int32_t> ties, addends, shifts;
 };
 
 class Converter {

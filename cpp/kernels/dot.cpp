@@ -9,9 +9,11 @@ namespace {
 
 // A multiple of every kernel's row count, and few enough for their inputs and sums to stay in cache.
 constexpr size_t kRowBlock = 48;
+constexpr size_t kDepthwiseBlock = 4096;  // In results.
+constexpr size_t kSlidingRows = 8;        // Each block interleaves two lines more than it has.
 
 // What the tile's scratch memories hold. The first has the input's digits.
-enum Scratch { kJoinedTaps = 1, kKernelSums, kPlaceSums, kLimbSums };
+enum Scratch { kKernelSums = 1, kPlaceSums, kLimbSums };
 
 class Dot {
  public:
@@ -26,23 +28,24 @@ class Dot {
       }
     }
     const DotWeights& w = plan_.weights;
-    const bool has_whole_panels = w.vectors == 4 && w.starts.size() == channels_ * w.passes();
+    const bool has_whole_panels =
+        w.lanes == Lanes::channels && w.vectors == 4 && w.starts.size() == channels_ * w.passes();
     if (plan_.converter && has_whole_panels && plan_.pool == 1 && to_.type == Type::u8) {
       rectifier_ = plan_.converter->as_rectifier();
     }
-    // A vector that straddles two cache lines takes twice as long to load.
-    const std::vector<int32_t> packed = std::move(plan_.weights.packed);
-    limb_size_ = packed.size() / (plan_.parts ? plan_.parts->limbs : 1);
-    weights_.resize(packed.size() * sizeof(int32_t) / sizeof(CacheLine) + 1);
-    std::memcpy(weights_.data(), packed.data(), packed.size() * sizeof(int32_t));
+    limb_size_ = w.packed.size() / (plan_.parts ? plan_.parts->limbs : 1);
   }
 
   void run(Tile& tile) const {
     const char* digits = plan_.input.digits(tile, from_);
-    // A tile's first dot fetches the next tile's input, which encoding would otherwise wait for.
-    const std::span<const char> next_input = std::exchange(tile.next_input, {});
-    Upcoming upcoming{reinterpret_cast<uintptr_t>(next_input.data()), next_input.size() / inner_loop_turns(tile) + 1};
-    for_each_block(tile.samples * plan_.origins.size() / plan_.pool, block_rows(), [&](size_t row, size_t count) {
+    // The first dot with the widest panels fetches the next tile's input, which encoding would otherwise wait for.
+    const DotWeights& w = plan_.weights;
+    const bool fetches = w.lanes == Lanes::channels && w.vectors == kernels_of(tile.path).most_vectors;
+    const std::span<const char> next_input = fetches ? std::exchange(tile.next_input, {}) : std::span<const char>();
+    Upcoming upcoming{reinterpret_cast<uintptr_t>(next_input.data()), 0};
+    if (!next_input.empty()) upcoming.step = next_input.size() / inner_loop_turns(tile) + 1;
+    const size_t all_rows = tile.samples * plan_.origins.size() / plan_.pool;
+    for_each_block(all_rows, block_rows(all_rows), [&](size_t row, size_t count) {
       const Rows rows{digits, row, count, next_input.empty() ? nullptr : &upcoming};
       const Codes results = tile[to_].from(row * channels_);
       if (!plan_.parts) {
@@ -62,32 +65,23 @@ class Dot {
     Upcoming* upcoming;
   };
 
-  // Depthwise blocks are long enough for few taps to be joined twice.
-  size_t block_rows() const {
-    const size_t window_positions = plan_.input.is_depthwise() ? plan_.taps.back() / (4 * channels_) : 0;
-    return kRowBlock * std::max({64 / channels_, 3 * window_positions / kRowBlock, size_t{1}});
-  }
+  bool is_depthwise() const { return plan_.weights.lanes == Lanes::depthwise || plan_.weights.lanes == Lanes::sliding; }
+  size_t offsets_a_tap() const { return is_depthwise() ? 4 / plan_.input.digit_bytes : 1; }
+  size_t tap_count() const { return plan_.taps.size() / offsets_a_tap(); }
 
-  // A depthwise kernel reads whole taps, which take four bytes for each digit. Few at a time stay in the nearest cache.
-  Rows with_joined_taps(Tile& tile, Rows rows, size_t places) const {
-    const DotInput& input = plan_.input;
-    if (!input.is_depthwise()) return rows;
-    const size_t first = rows_[rows.first] / 4, last = rows_[at_place(rows, places - 1).first + rows.count - 1] / 4;
-    const size_t reach = plan_.taps.back() / 4 + (4 / input.digit_bytes - 1) * input.neighbour + channels_;
-    const size_t count = std::min(last + reach, tile.samples * input.padded_size) - first;
-    int32_t* taps = tile.scratch<int32_t>(kJoinedTaps, count);
-    kernels_of(tile.path).join(rows.digits + first * input.digit_bytes, input.digit_bytes, count, input.neighbour,
-                               taps);
-    // The rows' offsets count from the start of the tile, but these taps start at `first`.
-    rows.digits = reinterpret_cast<const char*>(reinterpret_cast<uintptr_t>(taps) - 4 * first);
-    return rows;
+  // A few rows that are left over join the blocks before them, since every block reads all weights.
+  size_t block_rows(size_t rows) const {
+    if (plan_.weights.lanes == Lanes::sliding) return std::max(kDepthwiseBlock / channels_, kSlidingRows);
+    if (is_depthwise()) return std::max<size_t>(kDepthwiseBlock / channels_, 1);
+    const size_t usual = kRowBlock * std::max<size_t>(64 / channels_, 1), blocks = std::max<size_t>(rows / usual, 1);
+    return rows % usual > usual / 2 ? usual : (rows + blocks * kWideRows - 1) / (blocks * kWideRows) * kWideRows;
   }
 
   // How often the widest kernel would go round its inner loop.
   size_t inner_loop_turns(const Tile& tile) const {
     const Kernels& kernels = kernels_of(tile.path);
     const size_t rows = tile.samples * plan_.origins.size() * plan_.input.planes;
-    return rows * weights_.size() * sizeof(CacheLine) / (kWideRows * 4 * kernels.lanes * kernels.most_vectors) + 1;
+    return rows * plan_.weights.packed.size() / (kWideRows * kernels.lanes * kernels.most_vectors) + 1;
   }
 
   Rows at_place(Rows rows, size_t place) const {
@@ -95,12 +89,11 @@ class Dot {
   }
 
   void sum_at_once(Tile& tile, Rows rows, Codes results) const {
-    rows = with_joined_taps(tile, rows, plan_.pool);
-    if (rectifier_) return multiply(tile.path, rows, 0, 0, plan_.taps.size(), results, false);
+    if (rectifier_) return multiply(tile.path, rows, 0, 0, tap_count(), results, false);
     const size_t count = rows.count * channels_;
     int32_t* sums = plan_.converter ? tile.scratch<int32_t>(kKernelSums, count) : results.as<int32_t>();
     for (size_t place = 0; place < plan_.pool; ++place) {
-      multiply(tile.path, at_place(rows, place), 0, 0, plan_.taps.size(), {sums, Type::i32}, place > 0);
+      multiply(tile.path, at_place(rows, place), 0, 0, tap_count(), {sums, Type::i32}, place > 0);
     }
     if (plan_.converter) (*plan_.converter)(tile.path, {sums, Type::i32}, {}, results, count);
   }
@@ -109,42 +102,38 @@ class Dot {
                 bool keeps_greater) const {
     const Kernels& kernels = kernels_of(path);
     const DotWeights& w = plan_.weights;
-    const size_t lanes = w.vectors * kernels.lanes, passes = w.passes();
-    const size_t columns = w.lanes == Lanes::halves ? lanes / 2 : lanes, group_channels = channels_ / w.groups;
+    const size_t lanes = w.vectors * kernels.lanes, group_channels = channels_ / w.groups;
     Panel panel{.products = w.products,
                 .lanes = w.lanes,
                 .vectors = w.vectors,
                 .input = rows.digits,
                 .rows = rows_.data() + rows.first,
                 .row_count = rows.count,
-                .taps = plan_.taps.data() + first_tap,
+                .taps = plan_.taps.data() + first_tap * offsets_a_tap(),
                 .tap_count = taps,
+                .skipped_taps = tap_count() - taps,
                 .burst = w.burst,
-                .weights = reinterpret_cast<const int32_t*>(weights_.data()) + limb * limb_size_ + first_tap * lanes,
+                .weights = w.packed.data() + limb * limb_size_ + first_tap * lanes,
                 .starts = w.starts.data(),
                 .carry_shift = w.carry_shift,
                 .sums = results.as<int32_t>(),
                 .stride = channels_,
-                .channels = columns,
+                .channels = is_depthwise() ? w.period : group_channels,
                 .keeps_greater = keeps_greater,
                 .upcoming = rows.upcoming,
                 .codes = nullptr,
                 .rectifier = rectifier_.value_or(Rectifier{})};
-    for (size_t group = 0; group < w.groups; ++group) {
-      for_each_block(group_channels, columns, [&](size_t column, size_t used) {
-        panel.input = rows.digits + (w.lanes == Lanes::depthwise ? 4 * column : group * plan_.group_bytes);
-        const size_t channel = group * group_channels + column;
-        if (rectifier_) {
-          panel.codes = results.as<uint8_t>() + channel;
-          panel.rectifier.shifts = rectifier_->shifts + channel;
-        } else {
-          panel.sums = results.as<int32_t>() + channel;
-        }
-        panel.channels = used;
-        kernels.multiply(panel);
-        panel.weights += passes * plan_.taps.size() * lanes;
-        panel.starts += passes * lanes;
-      });
+    for (size_t channel = 0; channel < channels_; channel += group_channels) {
+      if (rectifier_) {
+        panel.codes = results.as<uint8_t>() + channel;
+        panel.rectifier.shifts = rectifier_->shifts + channel;
+      } else {
+        panel.sums = results.as<int32_t>() + channel;
+      }
+      kernels.multiply(panel);
+      panel.input += plan_.group_bytes;
+      panel.weights += limb_size_ / w.groups;
+      panel.starts += w.starts.size() / w.groups;
     }
   }
 
@@ -173,8 +162,7 @@ class Dot {
     const size_t count = rows.count * channels_;
     int32_t* part = tile.scratch<int32_t>(kKernelSums, count);
     rows.digits += plane * tile.samples * plan_.input.padded_size * plan_.input.digit_bytes;
-    rows = with_joined_taps(tile, rows, 1);
-    for_each_block(plan_.taps.size(), plan_.parts->chunk_taps, [&](size_t first_tap, size_t taps) {
+    for_each_block(tap_count(), plan_.parts->chunk_taps, [&](size_t first_tap, size_t taps) {
       multiply(tile.path, rows, limb, first_tap, taps, {part, Type::i32}, false);
       run_widest(tile.path, [=] {
         const size_t length = count;
@@ -198,7 +186,7 @@ class Dot {
     const size_t count = rows.count * channels_;
     const int limbs = plan_.parts->limbs, limb_bits = plan_.parts->limb_bits;
     // Of 63 bits, a digit takes 16, and a tap's two products one more.
-    const int spare_bits = 63 - 17 - static_cast<int>(std::bit_width(plan_.taps.size()));
+    const int spare_bits = 63 - 17 - static_cast<int>(std::bit_width(tap_count()));
     const int limbs_at_once = std::max(spare_bits / limb_bits, 1);
     uint64_t* limb_sums = tile.scratch<uint64_t>(kLimbSums, count);
     fill_with_bias(tile.path, sums, count);
@@ -219,7 +207,6 @@ class Dot {
   size_t channels_, limb_size_;
   std::optional<Rectifier> rectifier_;  // If the kernel applies it.
   std::vector<int32_t> rows_;           // [place][sample][window]: each row's offset in the digits.
-  std::vector<CacheLine> weights_;
 };
 
 }  // namespace

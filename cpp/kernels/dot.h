@@ -14,9 +14,11 @@ struct DotWeights {
   Products products;
   Lanes lanes;
   size_t vectors;
-  size_t groups, channels;
-  std::vector<int32_t> packed;  // [limb][group][panel][pass][tap][vector][lane]
-  std::vector<int32_t> starts;  // [group][panel][pass][vector][lane]
+  size_t groups;
+  size_t channels;          // The results of a row.
+  size_t period;            // A depthwise dot's weights repeat after so many of those.
+  Aligned<int32_t> packed;  // [limb][group][panel][pass][tap][vector][lane]
+  Aligned<int32_t> starts;  // [group][panel][pass][vector][lane]
   int carry_shift;
   size_t burst;
 
@@ -33,10 +35,10 @@ struct DotParts {
 struct DotPlan {
   DotInput input;
   // These three are in bytes of the input's digits.
-  std::vector<int32_t> origins;  // For each output position, its window's place in the padded sample.
-  std::vector<int32_t> taps;     // From the origin.
-  size_t group_bytes;            // From one group's inputs to the next one's.
-  size_t pool;                   // Of so many positions in a row, only the greatest sum is kept.
+  Aligned<int32_t> origins;  // For each output position, its window's place in the padded sample.
+  Aligned<int32_t> taps;     // From the origin.
+  size_t group_bytes;        // From one group's inputs to the next one's.
+  size_t pool;               // Of so many positions in a row, only the greatest sum is kept.
   DotWeights weights;
   std::optional<DotParts> parts;
   std::optional<Converter> converter;  // Without one, the results are the sums.

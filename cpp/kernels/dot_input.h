@@ -7,16 +7,14 @@ namespace fxnn {
 
 // A code plus the offset is cut into digits, a byte or a word each. A plane holds one digit of every code.
 struct DotInput {
-  std::vector<int32_t> placement;  // The input is copied, `run` elements at a time, to these places in a padded sample.
+  Aligned<int32_t> placement;  // The input is copied, `run` elements at a time, to these places in a padded sample.
   size_t run, padded_size;
   size_t digit_bytes;
   int planes;
   int64_t offset;
-  int64_t padding;   // The code that stands for zero.
-  size_t neighbour;  // Unless zero, the dot is depthwise, and the digits of a tap lie so far apart.
+  int64_t padding;  // The code that stands for zero.
 
-  bool is_depthwise() const { return neighbour != 0; }
-  size_t sample_bytes() const { return padded_size * (is_depthwise() ? 4 : digit_bytes); }  // As the kernel reads it.
+  size_t sample_bytes() const { return padded_size * digit_bytes; }
 
   // Valid until the step ends. It takes the tile's scratch memory 0.
   const char* digits(Tile& tile, const Buffer& from) const;

@@ -40,14 +40,11 @@ Step in_panels(Buffer left, Buffer right, Buffer to, Sizes n) {
                           .row_count = n.rows,
                           .taps = taps.data(),
                           .tap_count = taps.size(),
-                          .burst = 0,
                           .weights = reinterpret_cast<const int32_t*>(weights),
                           .starts = zeros.data(),
-                          .carry_shift = 0,
                           .sums = tile[to].as<int32_t>() + pair * n.rows * n.columns + column,
                           .stride = n.columns,
-                          .channels = used,
-                          .keeps_greater = false});
+                          .channels = used});
       });
     }
   }};

@@ -1,7 +1,7 @@
 #include "vectors/x86.h"
 
 #ifdef FXNN_X86
-FXNN_BEGIN_TARGET("avx2")
+FXNN_BEGIN_TARGET("avx2,fma")
 #include "vectors/avx2.h"
 #include "vectors/convert.h"
 #include "vectors/multiply.h"

@@ -42,6 +42,14 @@ struct Avx2 {
     }
   }
 
+  template <size_t kPiece>
+  static void zip(Vector& a, Vector& b) {
+    const Vector x = a;
+    if constexpr (kPiece == 1) a = _mm256_unpacklo_epi8(x, b), b = _mm256_unpackhi_epi8(x, b);
+    if constexpr (kPiece == 2) a = _mm256_unpacklo_epi16(x, b), b = _mm256_unpackhi_epi16(x, b);
+    if constexpr (kPiece == 16) a = _mm256_permute2x128_si256(x, b, 0x20), b = _mm256_permute2x128_si256(x, b, 0x31);
+  }
+
   static Vector add(Vector a, Vector b) { return _mm256_add_epi32(a, b); }
   static Vector add_neighbours(Vector a, Vector b) { return _mm256_permute4x64_epi64(_mm256_hadd_epi32(a, b), 0xD8); }
   static Vector max(Vector a, Vector b) { return _mm256_max_epi32(a, b); }
@@ -69,6 +77,11 @@ struct Avx2 {
     FXNN_RETURN_SUM_IN_PLACE(sums, "vpaddw", _mm256_add_epi16, _mm256_maddubs_epi16(x, w));
   }
   static Vector add_shorts(Vector shorts) { return _mm256_madd_epi16(shorts, _mm256_set1_epi16(1)); }
+  static Vector add_floats(Vector sums, Vector x, Vector w) { FXNN_RETURN_IN_PLACE(sums, "vfmadd231ps", fused, x, w); }
+  static Vector fused(Vector sums, Vector x, Vector w) {
+    const auto results = _mm256_fmadd_ps(_mm256_castsi256_ps(x), _mm256_castsi256_ps(w), _mm256_castsi256_ps(sums));
+    return _mm256_castps_si256(results);
+  }
 
   static Vector pinned(Vector x) {
 #if defined(__GNUC__) && !defined(FXNN_EMULATE)

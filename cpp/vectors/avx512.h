@@ -43,6 +43,17 @@ struct Avx512Bw {
     }
   }
 
+  template <size_t kPiece>
+  static void zip(Vector& a, Vector& b) {
+    const Vector x = a;
+    if constexpr (kPiece == 1) a = _mm512_unpacklo_epi8(x, b), b = _mm512_unpackhi_epi8(x, b);
+    if constexpr (kPiece == 2) a = _mm512_unpacklo_epi16(x, b), b = _mm512_unpackhi_epi16(x, b);
+    if constexpr (kPiece == 16) {
+      a = _mm512_permutex2var_epi64(x, _mm512_setr_epi64(0, 1, 8, 9, 2, 3, 10, 11), b);
+      b = _mm512_permutex2var_epi64(x, _mm512_setr_epi64(4, 5, 12, 13, 6, 7, 14, 15), b);
+    }
+  }
+
   static Vector add(Vector a, Vector b) { return _mm512_add_epi32(a, b); }
   static Vector add_neighbours(Vector a, Vector b) {
     const Vector even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
@@ -72,6 +83,11 @@ struct Avx512Bw {
     FXNN_RETURN_SUM_IN_PLACE(sums, "vpaddw", _mm512_add_epi16, _mm512_maddubs_epi16(x, w));
   }
   static Vector add_shorts(Vector shorts) { return _mm512_madd_epi16(shorts, _mm512_set1_epi16(1)); }
+  static Vector add_floats(Vector sums, Vector x, Vector w) { FXNN_RETURN_IN_PLACE(sums, "vfmadd231ps", fused, x, w); }
+  static Vector fused(Vector sums, Vector x, Vector w) {
+    const auto results = _mm512_fmadd_ps(_mm512_castsi512_ps(x), _mm512_castsi512_ps(w), _mm512_castsi512_ps(sums));
+    return _mm512_castps_si512(results);
+  }
 
   static Vector pinned(Vector x) {
 #ifndef FXNN_EMULATE

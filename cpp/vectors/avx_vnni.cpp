@@ -2,7 +2,7 @@
 #include "vectors/x86.h"
 
 #ifdef FXNN_AVX_VNNI
-FXNN_BEGIN_TARGET("avx2,avxvnni")
+FXNN_BEGIN_TARGET("avx2,fma,avxvnni")
 #include "vectors/avx2.h"
 #include "vectors/convert.h"
 #include "vectors/multiply.h"

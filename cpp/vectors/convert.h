@@ -29,13 +29,20 @@ class Values {
   void apply(const Stages& stages, size_t channel) {
     add(stages.offset);
     if (stages.lefts) combine<V::shift_left>(stages.lefts + channel);
-    if (stages.multipliers) {
-      const int32_t* factors = stages.multipliers + channel;
-      FXNN_UNROLLED for (int v = 0; v < 4; ++v) x_[v] = V::high_half(x_[v], load(factors, v), stages.product_addend);
-    }
+    if (stages.multipliers) multiply(stages, channel);
     if (stages.ties) combine<add_if_negative>(stages.ties + channel);
     if (stages.addends) combine<V::add>(stages.addends + channel);
     if (stages.shifts) combine<V::shift_right>(stages.shifts + channel);
+  }
+
+  template <auto kOperation>
+  void combine(const int32_t* numbers) {
+    FXNN_UNROLLED for (int v = 0; v < 4; ++v) x_[v] = kOperation(x_[v], load(numbers, v));
+  }
+
+  void multiply(const Stages& stages, size_t channel) {
+    const int32_t* factors = stages.multipliers + channel;
+    FXNN_UNROLLED for (int v = 0; v < 4; ++v) x_[v] = V::high_half(x_[v], load(factors, v), stages.product_addend);
   }
 
   void add(int32_t amount) {
@@ -62,11 +69,6 @@ class Values {
 
   static Vector load(const int32_t* numbers, int vector) { return V::load(numbers + vector * V::kLanes); }
   static Vector add_if_negative(Vector x, Vector amount) { return V::add(x, V::if_negative(x, amount)); }
-
-  template <auto kOperation>
-  void combine(const int32_t* numbers) {
-    FXNN_UNROLLED for (int v = 0; v < 4; ++v) x_[v] = kOperation(x_[v], load(numbers, v));
-  }
 
   template <class T>
   void widen(const T* codes) {
@@ -95,15 +97,18 @@ FXNN_INLINE_CALLEES void convert_all(const Conversion work) {
   }
 }
 
-// What follows most dots. It is faster with its stages and types known.
-template <class V, Type kType, class Code>
+// What follows most dots: a shift, and in TFLite a multiplier before it. It is faster with its stages and types known.
+template <class V, Type kType, class Code, bool kMultiplies>
 FXNN_INLINE_CALLEES void shift_and_clamp(const Conversion work) {
-  const Stages only_shifts{0, nullptr, nullptr, 0, nullptr, nullptr, work.stages.shifts};
   const bool store_clamps =
       work.low == std::numeric_limits<Code>::min() && work.high == std::numeric_limits<Code>::max();
   for (size_t index = 0, channel = 0; index < work.count; index += Values<V>::kCount) {
     Values<V> values({work.from[0].data, Type::i32}, index);
-    values.apply(only_shifts, channel);
+    if constexpr (kMultiplies) {
+      values.multiply(work.stages, channel);
+      values.template combine<V::add>(work.stages.addends + channel);
+    }
+    values.template combine<V::shift_right>(work.stages.shifts + channel);
     if (!store_clamps) values.clamp(work.low, work.high);
     values.store({work.to.data, kType}, index);
     channel += Values<V>::kCount;
@@ -111,14 +116,20 @@ FXNN_INLINE_CALLEES void shift_and_clamp(const Conversion work) {
   }
 }
 
+template <class V, bool kMultiplies>
+void shift_and_clamp(const Conversion& work) {
+  if (work.to.type == Type::u8) return shift_and_clamp<V, Type::u8, uint8_t, kMultiplies>(work);
+  if (work.to.type == Type::i8) return shift_and_clamp<V, Type::i8, int8_t, kMultiplies>(work);
+  if (work.to.type == Type::u16) return shift_and_clamp<V, Type::u16, uint16_t, kMultiplies>(work);
+  shift_and_clamp<V, Type::i16, int16_t, kMultiplies>(work);
+}
+
 template <class V>
 void convert(const Conversion& work) {
   if (work.terms == 2) return convert_all<V, true>(work);
-  if (work.from[0].type == Type::i32 && work.stages.only_shifts() && !work.zero_point) {
-    if (work.to.type == Type::u8) return shift_and_clamp<V, Type::u8, uint8_t>(work);
-    if (work.to.type == Type::i8) return shift_and_clamp<V, Type::i8, int8_t>(work);
-    if (work.to.type == Type::u16) return shift_and_clamp<V, Type::u16, uint16_t>(work);
-    if (work.to.type == Type::i16) return shift_and_clamp<V, Type::i16, int16_t>(work);
+  if (work.from[0].type == Type::i32 && size_of(work.to.type) <= 2 && !work.zero_point) {
+    if (work.stages.only_shifts()) return shift_and_clamp<V, false>(work);
+    if (work.stages.multiplies_and_rounds()) return shift_and_clamp<V, true>(work);
   }
   convert_all<V, false>(work);
 }

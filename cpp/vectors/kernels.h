@@ -1,5 +1,5 @@
 // The loops that are written in vector instructions, and what each path offers of them.
-// multiply.h and convert.h write them once, over the operations that portable.h defines.
+// multiply.h, depthwise.h and convert.h write them once, over the operations that portable.h defines.
 #pragma once
 
 #include <cstring>
@@ -14,6 +14,15 @@
 #define FXNN_UNROLLED
 #endif
 
+// No turn of the next loop reads what another writes, which the compiler cannot always prove.
+#if defined(__clang__)
+#define FXNN_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#elif defined(__GNUC__)
+#define FXNN_INDEPENDENT _Pragma("GCC ivdep")
+#else
+#define FXNN_INDEPENDENT
+#endif
+
 namespace fxnn {
 
 // A tap is four bytes of input, two words or four bytes, which one lane multiplies by as many weights and adds up.
@@ -21,12 +30,15 @@ enum class Products {
   words,
   bytes,
   bursts,  // Of bytes, whose sums stay in 16 bits for several taps.
+  floats,  // A tap is one float32. Only calibration needs these.
 };
 
 enum class Lanes {
   channels,   // Each lane is an output channel, and all get the same tap.
   halves,     // Two lanes share a channel and a tap of eight bytes, so that a narrow layer needs fewer loads.
-  depthwise,  // Each lane has an input of its own.
+  pooled,     // Two vectors have the channels of two neighbouring pixels, of which the greater sum is kept.
+  depthwise,  // Each lane has inputs of its own, and a row is a run of results with any number of pixels.
+  sliding,    // The same in bytes, where a row is a line of the image, and each of three taps a line of the window.
 };
 
 // Memory that is brought into cache while a kernel works: `step` bytes more at each tap.
@@ -44,7 +56,7 @@ struct Rectifier {
   int32_t high;
 };
 
-// Some rows times one panel of output channels, modulo 2^32.
+// Some rows times the weights, modulo 2^32. The output channels are taken a panel of a few vectors at a time.
 struct Panel {
   Products products;
   Lanes lanes;
@@ -52,16 +64,18 @@ struct Panel {
   const char* input;
   const int32_t* rows;  // Each row's offset in `input`.
   size_t row_count;
-  const int32_t* taps;  // Offsets from there.
+  const int32_t* taps;  // Offsets from there. A depthwise tap has one for each of its digits.
   size_t tap_count;
-  size_t burst;            // The taps of each, if the products are bursts.
-  const int32_t* weights;  // [pass][tap][vector][lane]
-  const int32_t* starts;   // [pass][vector][lane]
+  size_t skipped_taps = 0;  // Those whose weights are there too, but belong to another part of the sum.
+  size_t burst = 0;         // The taps of each, if the products are bursts.
+  const int32_t* weights;   // [panel][pass][tap][vector][lane]
+  const int32_t* starts;    // [panel][pass][vector][lane]
   // Unless zero, the sums of a first pass lose so many bits, and are carried into a second.
-  int carry_shift;
+  int carry_shift = 0;
   int32_t* sums;
-  size_t stride, channels;       // From row to row of `sums`, and how many to store of each.
-  bool keeps_greater;            // Of each sum and the one that it replaces.
+  size_t stride;                 // From row to row of `sums`.
+  size_t channels;               // How many to store of each row or, if depthwise, after how many the weights repeat.
+  bool keeps_greater = false;    // Of each sum and the one that it replaces.
   Upcoming* upcoming = nullptr;  // Unless null, it is fetched meanwhile.
   uint8_t* codes = nullptr;      // Unless null, four whole vectors are rectified into these, and no sums are stored.
   Rectifier rectifier = {};
@@ -77,7 +91,8 @@ struct Stages {
   const int32_t* addends;
   const int32_t* shifts;
 
-  bool only_shifts() const { return !(offset || lefts || multipliers || ties || addends); }
+  bool only_shifts() const { return shifts && !(offset || lefts || multipliers || ties || addends); }
+  bool multiplies_and_rounds() const { return multipliers && addends && shifts && !(offset || lefts || ties); }
 };
 
 // Values go four vectors at a time, so up to this many are read and written past the end of an array.
@@ -108,12 +123,9 @@ struct Kernels {
   Bytes bytes;
   void (*multiply)(const Panel&);
   void (*convert)(const Conversion&);
-  // Makes a tap of each digit and those that follow it at steps of `gap`.
-  void (*join)(const void* digits, size_t digit_bytes, size_t count, size_t gap, int32_t* taps);
 };
 
-#define FXNN_KERNELS_OVER(V) \
-  { V::kLanes, V::kMostVectors, V::kBytes, multiply_panel<V>, convert<V>, join<V> }
+#define FXNN_KERNELS_OVER(V) {V::kLanes, V::kMostVectors, V::kBytes, multiply_panel<V>, convert<V>}
 
 extern const Kernels kPortable, kAvx2, kAvx512Bw, kAvxVnni, kAvx512, kNeon, kNeonDot;
 

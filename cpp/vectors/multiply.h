@@ -2,7 +2,7 @@
 // The unnamed namespace keeps the linker from merging the paths' copies.
 #pragma once
 
-#include "vectors/kernels.h"
+#include "vectors/depthwise.h"
 
 namespace fxnn {
 namespace {
@@ -28,9 +28,11 @@ class Block {
         tap = stop;
       }
     } else {
-      add_taps(sums, origins, panel.taps, end, weights, upcoming);
+      const int32_t* tap = panel.taps;
+      if constexpr (kRows == 1 && kProducts != Products::floats) add_taps_in_turns(sums, origins[0], tap, end, weights);
+      if (kRows > 1 || tap != end) add_taps(sums, origins, tap, end, weights, upcoming);
     }
-    if (kProducts == Products::words && kLanes != Lanes::halves && panel.carry_shift) {
+    if (kProducts == Products::words && kLanes == Lanes::channels && panel.carry_shift) {
       FXNN_UNROLLED for (int i = 0; i < kSums; ++i) {
         const Vector start = V::load(panel.starts + (kVectors + i % kVectors) * V::kLanes);
         sums[i] = V::add(V::shift_right(sums[i], V::fill(panel.carry_shift)), start);
@@ -50,10 +52,15 @@ class Block {
 
   static Vector operand(Vector values) { return kProducts == Products::words ? V::as_words(values) : values; }
 
+  static Vector repeated(const char* tap) {
+    return operand(kLanes == Lanes::halves ? V::repeat_eight(tap) : V::repeat_four(tap));
+  }
+
   static Vector add_products(Vector sum, Vector inputs, Vector weights) {
     if constexpr (kProducts == Products::words) return V::add_words(sum, inputs, weights);
     if constexpr (kProducts == Products::bytes) return V::add_bytes(sum, inputs, weights);
     if constexpr (kProducts == Products::bursts) return V::add_bytes_as_shorts(sum, inputs, weights);
+    if constexpr (kProducts == Products::floats) return V::add_floats(sum, inputs, weights);
   }
 
   static void add_taps(Sums& sums, const char* (&origins)[kRows], const int32_t* tap, const int32_t* end,
@@ -64,16 +71,30 @@ class Block {
       FXNN_UNROLLED for (int v = 0; v < kVectors; ++v) columns[v] = operand(V::load(weights + v * V::kLanes));
       const ptrdiff_t offset = *tap;
       FXNN_UNROLLED for (int r = 0; r < kRows; ++r) {
-        const char* x = origins[r] + offset;
-        Vector inputs = operand(kLanes == Lanes::halves ? V::repeat_eight(x) : V::repeat_four(x));
+        const Vector inputs = repeated(origins[r] + offset);
         FXNN_UNROLLED for (int v = 0; v < kVectors; ++v) {
-          if constexpr (kLanes == Lanes::depthwise) inputs = operand(V::load(x + 4 * v * V::kLanes));
           sums[r * kVectors + v] = add_products(sums[r * kVectors + v], inputs, columns[v]);
         }
       }
       weights += kVectors * V::kLanes;
     } while (++tap != end);
     FXNN_UNROLLED for (int i = 0; i < kSums; ++i) sums[i] = V::pinned(sums[i]);
+  }
+
+  // One row has too few sums to keep the multipliers busy, since each waits for its last product. So copies take turns.
+  static void add_taps_in_turns(Sums& sums, const char* origin, const int32_t*& tap, const int32_t* end,
+                                const int32_t*& weights) {
+    constexpr int kTurns = 8 / kVectors;
+    Vector copies[kTurns * kVectors];
+    FXNN_UNROLLED for (int i = 0; i < kTurns * kVectors; ++i) copies[i] = V::fill(0);
+    for (; end - tap >= kTurns; tap += kTurns, weights += kTurns * kVectors * V::kLanes) {
+      FXNN_UNROLLED for (int i = 0; i < kTurns * kVectors; ++i) {
+        const Vector columns = operand(V::load(weights + i * V::kLanes));
+        copies[i] = add_products(copies[i], repeated(origin + tap[i / kVectors]), columns);
+      }
+    }
+    FXNN_UNROLLED for (int i = 0; i < kTurns * kVectors; ++i) sums[i % kVectors] =
+        V::add(sums[i % kVectors], copies[i]);
   }
 
   static void rectify(const Panel& panel, size_t row, Sums& sums) {
@@ -90,7 +111,7 @@ class Block {
   }
 
   static void store(const Panel& panel, size_t row, Sums& sums) {
-    constexpr int kStored = kLanes == Lanes::halves ? 1 : kVectors;
+    constexpr int kStored = kLanes == Lanes::channels ? kVectors : 1;
     const size_t stride = panel.stride, channels = panel.channels;
     int32_t* first = panel.sums + row * stride;
     FXNN_UNROLLED for (int v = 0; v < kStored; ++v) {
@@ -100,6 +121,7 @@ class Block {
       FXNN_UNROLLED for (int r = 0; r < kRows; ++r) {
         results[r] = sums[r * kVectors + v];
         if constexpr (kLanes == Lanes::halves) results[r] = V::add_neighbours(sums[2 * r], sums[2 * r + 1]);
+        if constexpr (kLanes == Lanes::pooled) results[r] = V::max(sums[2 * r], sums[2 * r + 1]);
       }
       if (panel.keeps_greater) {
         FXNN_UNROLLED for (int r = 0; r < kRows; ++r) results[r] = V::max(results[r], V::load(to + r * stride));
@@ -116,24 +138,46 @@ class Block {
 
 // The panel is a copy, so that the compiler knows that no store changes it.
 template <class V, Products kProducts, Lanes kLanes, int kVectors, bool kPrefetches = false>
-FXNN_INLINE_CALLEES void multiply_rows(const Panel panel) {
+FXNN_INLINE_CALLEES void multiply_rows(const Panel& first) {
   constexpr int kRows = kVectors == V::kMostVectors ? kWideRows : 8;
+  constexpr size_t kWeights = kVectors * V::kLanes, kColumns = kLanes == Lanes::channels ? kWeights : V::kLanes;
+  Panel panel = first;
   Upcoming upcoming = kPrefetches ? *panel.upcoming : Upcoming{};
-  size_t row = 0;
-  for (; row + kRows <= panel.row_count; row += kRows) {
-    Block<V, kProducts, kLanes, kRows, kVectors, kPrefetches>::compute(panel, row, upcoming);
+  while (true) {
+    size_t row = 0;
+    for (; row + kRows <= panel.row_count; row += kRows) {
+      Block<V, kProducts, kLanes, kRows, kVectors, kPrefetches>::compute(panel, row, upcoming);
+    }
+    for (; row + 3 <= panel.row_count; row += 3)
+      Block<V, kProducts, kLanes, 3, kVectors>::compute(panel, row, upcoming);
+    for (; row < panel.row_count; ++row) Block<V, kProducts, kLanes, 1, kVectors>::compute(panel, row, upcoming);
+    if (panel.channels <= kColumns) break;
+
+    const size_t passes = panel.carry_shift ? 2 : 1;
+    panel.weights += passes * (panel.tap_count + panel.skipped_taps) * kWeights;
+    panel.starts += passes * kWeights;
+    panel.channels -= kColumns;
+    if (panel.codes) {
+      panel.codes += kColumns, panel.rectifier.shifts += kColumns;
+    } else {
+      panel.sums += kColumns;
+    }
   }
-  for (; row < panel.row_count; ++row) Block<V, kProducts, kLanes, 1, kVectors>::compute(panel, row, upcoming);
   if constexpr (kPrefetches) *panel.upcoming = upcoming;
 }
 
 template <class V, Products kProducts>
 void multiply_as(const Panel& panel) {
+  constexpr Products kOneByOne = kProducts == Products::bursts ? Products::bytes : kProducts;
   if (panel.lanes == Lanes::depthwise) {
-    if (panel.vectors == 2) return multiply_rows<V, kProducts, Lanes::depthwise, 2>(panel);
-    return multiply_rows<V, kProducts, Lanes::depthwise, V::kMostVectors>(panel);
+    if (panel.carry_shift) return multiply_depthwise<V, Products::words, 2>(panel);
+    return multiply_depthwise<V, kOneByOne, 1>(panel);
+  }
+  if constexpr (kProducts != Products::words) {
+    if (panel.lanes == Lanes::sliding) return multiply_sliding<V>(panel);
   }
   if (panel.lanes == Lanes::halves) return multiply_rows<V, kProducts, Lanes::halves, 2>(panel);
+  if (panel.lanes == Lanes::pooled) return multiply_rows<V, kProducts, Lanes::pooled, 2>(panel);
   if (panel.vectors == 1) return multiply_rows<V, kProducts, Lanes::channels, 1>(panel);
   if (panel.vectors == V::kMostVectors && panel.upcoming) {
     return multiply_rows<V, kProducts, Lanes::channels, V::kMostVectors, true>(panel);
@@ -144,6 +188,9 @@ void multiply_as(const Panel& panel) {
 
 template <class V>
 void multiply_panel(const Panel& panel) {
+  if (panel.products == Products::floats) {
+    return multiply_rows<V, Products::floats, Lanes::channels, V::kMostVectors>(panel);
+  }
   if constexpr (V::kBytes == Bytes::unsigned_pairs) {
     if (panel.products == Products::bursts) return multiply_as<V, Products::bursts>(panel);
   }
@@ -151,27 +198,6 @@ void multiply_panel(const Panel& panel) {
     if (panel.products == Products::bytes) return multiply_as<V, Products::bytes>(panel);
   }
   multiply_as<V, Products::words>(panel);
-}
-
-// Going backwards, each tap is the one before it with a new digit shifted in.
-template <class V, class Digit>
-void join_as(const Digit* digits, ptrdiff_t count, ptrdiff_t gap, int32_t* taps) {
-  const typename V::Vector bits = V::fill(8 * sizeof(Digit));
-  for (ptrdiff_t column = 0; column < std::min(gap, count); column += 2 * V::kLanes) {
-    typename V::Vector two[2] = {V::fill(0), V::fill(0)};
-    for (ptrdiff_t i = column + (count - 1 - column) / gap * gap; i >= column; i -= gap) {
-      FXNN_UNROLLED for (int v = 0; v < 2; ++v) {
-        two[v] = V::add(V::shift_left(two[v], bits), V::widen(digits + i + v * V::kLanes));
-        V::store(taps + i + v * V::kLanes, two[v]);
-      }
-    }
-  }
-}
-
-template <class V>
-void join(const void* digits, size_t digit_bytes, size_t count, size_t gap, int32_t* taps) {
-  if (digit_bytes == 1) return join_as<V>(static_cast<const uint8_t*>(digits), count, gap, taps);
-  join_as<V>(static_cast<const uint16_t*>(digits), count, gap, taps);
 }
 
 }  // namespace

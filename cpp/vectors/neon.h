@@ -43,6 +43,17 @@ struct Neon {
     }
   }
 
+  template <size_t kPiece>
+  static void zip(Vector& a, Vector& b) {
+    if constexpr (kPiece == 1) {
+      const int8x16x2_t both = vzipq_s8(vreinterpretq_s8_s32(a), vreinterpretq_s8_s32(b));
+      a = vreinterpretq_s32_s8(both.val[0]), b = vreinterpretq_s32_s8(both.val[1]);
+    } else if constexpr (kPiece == 2) {
+      const int16x8x2_t both = vzipq_s16(vreinterpretq_s16_s32(a), vreinterpretq_s16_s32(b));
+      a = vreinterpretq_s32_s16(both.val[0]), b = vreinterpretq_s32_s16(both.val[1]);
+    }
+  }
+
   // Unsigned, because GCC takes it that signed lanes do not overflow.
   static Vector add(Vector a, Vector b) {
     return vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(a), vreinterpretq_u32_s32(b)));
@@ -67,6 +78,11 @@ struct Neon {
   static Vector add_words(Vector sums, Vector inputs, Vector weights) {
     const int16x8_t x = vreinterpretq_s16_s32(inputs), w = vreinterpretq_s16_s32(weights);
     return pinned(vmlal_high_s16(vmlal_s16(sums, vget_low_s16(x), vget_low_s16(w)), x, w));
+  }
+  static Vector add_floats(Vector sums, Vector x, Vector w) {
+    const float32x4_t results =
+        vfmaq_f32(vreinterpretq_f32_s32(sums), vreinterpretq_f32_s32(x), vreinterpretq_f32_s32(w));
+    return pinned(vreinterpretq_s32_f32(results));
   }
 
   static Vector pinned(Vector x) {

@@ -23,7 +23,7 @@ struct Portable {
 
   static Vector load(const void* from) { return read<Vector>(from); }
   static void store(int32_t* to, Vector x) { std::memcpy(to, &x, sizeof x); }
-  static void store_first(int32_t* to, Vector x, size_t count) { std::copy_n(x.begin(), count, to); }
+  static void store_first(int32_t* to, Vector x, size_t count) { std::memcpy(to, &x, count * sizeof *to); }
   static Vector fill(int32_t value) { return {value, value, value, value}; }
   static Vector repeat_four(const char* bytes) { return fill(read<int32_t>(bytes)); }
   static Vector repeat_eight(const char* bytes) {
@@ -41,6 +41,18 @@ struct Portable {
     constexpr int32_t kLow = std::numeric_limits<T>::min(), kHigh = std::numeric_limits<T>::max();
     for (size_t i = 0; i < 4 * kLanes; ++i)
       to[i] = static_cast<T>(std::clamp(four[i / kLanes][i % kLanes], kLow, kHigh));
+  }
+
+  // Interleaves pieces of so many bytes from a and b, and leaves the first half in a and the second in b.
+  // In a longer vector, each 16 bytes do this on their own, unless they are the pieces.
+  template <size_t kPiece>
+  static void zip(Vector& a, Vector& b) {
+    char both[2 * sizeof(Vector)];
+    for (size_t i = 0; i < sizeof(Vector); i += kPiece) {
+      std::memcpy(both + 2 * i, reinterpret_cast<const char*>(&a) + i, kPiece);
+      std::memcpy(both + 2 * i + kPiece, reinterpret_cast<const char*>(&b) + i, kPiece);
+    }
+    a = load(both), b = load(both + sizeof(Vector));
   }
 
   // Sums wrap.
@@ -75,6 +87,14 @@ struct Portable {
     const auto x = read<std::array<int16_t, 2 * kLanes>>(&inputs), w = read<std::array<int16_t, 2 * kLanes>>(&weights);
     const auto product = [&](size_t i) { return static_cast<uint32_t>(x[i] * w[i]); };
     return from_lanes([&](size_t i) { return sums[i] + product(2 * i) + product(2 * i + 1); });
+  }
+
+  // Here the lanes hold floats. Other paths may round only once.
+  static Vector add_floats(Vector sums, Vector inputs, Vector weights) {
+    using Floats = std::array<float, kLanes>;
+    Floats results = read<Floats>(&sums);
+    for (size_t i = 0; i < kLanes; ++i) results[i] += read<Floats>(&inputs)[i] * read<Floats>(&weights)[i];
+    return read<Vector>(&results);
   }
 
   // Elsewhere this keeps a value in its register. Without it, GCC computes all products first, and spills.

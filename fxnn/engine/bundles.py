@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fxnn import _core
+from fxnn.engine.dot_input import is_depthwise
 from fxnn.engine.dot_plan import DotPlan
 from fxnn.engine.fusion import only_reader
-from fxnn.engine.scalings import Scaling, saturates, scaling_for, scaling_of
+from fxnn.engine.scalings import Scaling, at_the_ends, saturates, scaling_for, scaling_of
+from fxnn.engine.winograd import WinogradPlan, suits_winograd
 from fxnn.graph import primitives as p
 from fxnn.graph.graph import Graph
 from fxnn.graph.tensor import Tensor
@@ -20,9 +22,13 @@ class Bundle(NamedTuple):
 
     nodes: list[p.Primitive]
     sources: list[Tensor]
-    work: DotPlan | _core.Converter
+    work: DotPlan | WinogradPlan | _core.Converter
     # What is left to do with a dot's pooled sums, if its plan does not convert them.
     leftover: p.Requantize | None = None
+
+    @property
+    def reads_words(self) -> bool:
+        return not isinstance(self.work, _core.Converter) and self.work.reads_words
 
 
 class _Term(NamedTuple):
@@ -54,8 +60,12 @@ class _Finder(NamedTuple):
         assert isinstance(dot, p.Dot)
         offsets, source, amount = self._before_offset(dot.sources[0], taken)
         per_channel, last = self._conversion_from(self._reader(dot))
-        pool = self._pool_after(last) if last and _keeps_order(last) else None
-        plan = DotPlan(dot, self.path, amount, scaling_of(last, per_channel), pool)
+        if suits_winograd(dot, self.path):
+            fewer = WinogradPlan(dot, self.path, amount, scaling_of(last, per_channel))
+            fused = filter(None, (per_channel, last)) if fewer.converts else ()
+            return Bundle([*offsets, dot, *fused], [source], fewer)
+        pool = self._pool_after(last) if last and _keeps_order(last) and not is_depthwise(dot) else None
+        plan = DotPlan(dot, self.path, amount, scaling_of(last, per_channel), pool.window if pool else None)
         if plan.converts:
             return Bundle([*offsets, dot, *filter(None, (per_channel, last, pool))], [source], plan)
         if pool and isinstance(last, p.Requantize) and not per_channel:
@@ -123,5 +133,5 @@ def _keeps_order(node: p.Primitive) -> bool:
 
 
 def _never_clips(node: p.Rescale) -> bool:
-    ends = node.run(np.array([[node.sources[0].low], [node.sources[0].high]]))
+    ends = at_the_ends(node)
     return not node.zero_point and bool(node.low < ends.min() and ends.max() < node.high)

@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fxnn import _core
-from fxnn.engine.dot_input import Windows
+from fxnn._support.geometry import Window
+from fxnn.engine.dot_input import Windows, is_depthwise, slides_down
 from fxnn.engine.limbs import carrying_limbs, choose_limbs, cut_into_limbs
+from fxnn.engine.pairing import paired
 from fxnn.engine.scalings import Scaling
 from fxnn.formats.integers import exact_dtype, extremes, least_width
-from fxnn.graph.primitives import Dot, Reduce
+from fxnn.graph.primitives import Dot
 
 # Taps whose sums stay in 16 bits. Shorter bursts spend more on widening them than they save.
 _BURSTS = (1 << 20, 64, 48, 32, 24, 16, 12, 8, 6, 4)
@@ -32,14 +34,25 @@ class DotPlan:
     """`offset` is still to be added to the inputs. The `scaling` is a wish: `converts` says if it was granted."""
 
     def __init__(
-        self, dot: Dot, path: _core.Path, offset: int = 0, scaling: Scaling | None = None, pool: Reduce | None = None
+        self, dot: Dot, path: _core.Path, offset: int = 0, scaling: Scaling | None = None, pool: Window | None = None
     ) -> None:
-        self._dot = dot
         self._kernels = _core.Kernels(path)
+        self._channels = channels = dot.result.shape[-1]
+        pair = paired(dot, pool, self._kernels.lanes)
+        self._pixels, self._pools_pairs = 2 if pair else 1, bool(pair and pool)
+        dot, pool = pair or (dot, pool)
+        self._dot = dot
         self._offset = offset
         self._pool = pool
-        self._windows, self._matrix = Windows(dot), _shifted_weights(dot)
-        self._groups = 1 if self._windows.is_depthwise else dot.groups
+        self._is_depthwise = is_depthwise(dot)
+        # A depthwise kernel takes four vectors at once, of which one pixel may fill too little.
+        strip = 4 * self._kernels.lanes
+        whole_lines = slides_down(dot) or (self._is_depthwise and channels % strip > 0 and channels < 4 * strip)
+        self._windows = Windows(dot.sources[0].shape, dot.window, dot.groups, whole_lines)
+        self._matrix = _shifted_weights(dot)
+        self._row_size = channels if self._pools_pairs else dot.result.size // len(self._windows.origins)
+        self._period = min(math.lcm(channels, strip), math.ceil(self._row_size / strip) * strip)
+        self._groups = 1 if self._is_depthwise else dot.groups
         self._weight_bits = least_width(*extremes(self._matrix))
         self._scaling = scaling if scaling and scaling.takes(dot.result.low, dot.result.high) else None
         self._planes, self._carry_shift, self._burst = 1, 0, 0
@@ -59,23 +72,21 @@ class DotPlan:
 
     def step(self, source: _core.Buffer, result: _core.Buffer, tile_samples: int) -> _core.Step:
         shape = self._shape
-        channels = self._dot.result.shape[-1]
         origins, pool = self._windows.origins, 1
         if self._pool:  # Only the positions that it reads are computed, window after window.
-            members = self._pool.window.members(self._dot.result.shape[:-1])
+            members = self._pool.members(self._dot.result.shape[:-1])
             origins = origins[members.reshape(-1)]
             pool = members.shape[1]
-        element_bytes = 4 if self._windows.is_depthwise else shape.digit_bytes
-        group_bytes = self._dot.sources[0].shape[-1] // self._groups * element_bytes
+        group_bytes = self._dot.sources[0].shape[-1] // self._groups * shape.digit_bytes
         scaling = self._scaling
         if scaling and scaling.only_shifts:
             scaling = scaling.without_addends(self._carry_shift)
         return _core.dot(
             source, result, tile_samples, self._input(),
-            origins * element_bytes, shape.taps * element_bytes, group_bytes, pool,
-            self._products, shape.lanes, shape.vectors, self._groups, channels,
+            origins * shape.digit_bytes, shape.taps.reshape(-1) * shape.digit_bytes, group_bytes, pool,
+            self._products, shape.lanes, shape.vectors, self._groups, self._row_size, self._period,
             self._packed.reshape(-1).view(np.int32), self._packed_starts(), self._carry_shift, self._burst,
-            self._parts, scaling.converter(channels) if scaling else None,
+            self._parts, scaling.converter(self._channels) if scaling else None,
         )  # fmt: skip
 
     def _input(self) -> _core.DotInput:
@@ -83,7 +94,6 @@ class DotPlan:
         return _core.DotInput(
             windows.placement, windows.run, windows.padded_size,
             self._shape.digit_bytes, self._planes, self._offset - self._centre, -self._offset,
-            windows.neighbour if windows.is_depthwise else 0,
         )  # fmt: skip
 
     def _try_bytes(self) -> bool:
@@ -120,7 +130,7 @@ class DotPlan:
         self._shape = self._choose_shape(2, may_halve=False)
         self._scaling = None
         self._packed = np.array([self._pack(limb) for limb in cut_into_limbs(self._matrix, limbs, limb_bits)])
-        self._parts = _core.DotParts(limbs, limb_bits, chunk_taps, self._bias().tolist())
+        self._parts = _core.DotParts(limbs, limb_bits, chunk_taps, np.resize(self._bias(), self._row_size).tolist())
         self.sum_bits = max(64, result.signed_width, 16 * (planes - 1) + limb_bits * (limbs - 1) + 1)
 
     def _try_carrying(self, scaling: Scaling, largest_digit: int) -> bool:
@@ -147,10 +157,14 @@ class DotPlan:
         lanes = self._kernels.lanes
         channels = self._matrix.shape[1] // self._groups
         together = 4 // digit_bytes
+        if self._is_depthwise:
+            slides = digit_bytes == 1 and slides_down(self._dot)
+            taps, slots = self._windows.depthwise_taps(together, 3 if slides else 1)
+            kind = _core.Lanes.sliding if slides else _core.Lanes.depthwise
+            return _Shape(kind, 4, 4 * lanes, digit_bytes, together, taps, slots)
         taps, slots = self._windows.taps(together)
-        if self._windows.is_depthwise:
-            vectors = 2 if channels % (4 * lanes) else self._kernels.most_vectors
-            return _Shape(_core.Lanes.depthwise, vectors, vectors * lanes, digit_bytes, together, taps, slots)
+        if self._pools_pairs:
+            return _Shape(_core.Lanes.pooled, 2, 2 * lanes, digit_bytes, together, taps, slots)
         if may_halve and channels <= lanes:
             long_taps, long_slots = self._windows.taps(2 * together)
             if 2 * len(long_taps) == len(taps) >= 8:
@@ -162,11 +176,18 @@ class DotPlan:
 
     def _in_panels(self, rows: np.ndarray, places: np.ndarray, count: int, dtype: str) -> np.ndarray:
         """From [row][channel] to [place][group][panel][column]."""
+        if self._is_depthwise:
+            rows = rows[:, self._interleaved_channels()]
         channels = rows.shape[1] // self._groups
         columns = self._shape.columns
         padded = np.zeros((count, self._groups, math.ceil(channels / columns) * columns), dtype)
         padded[places, :, :channels] = rows.reshape(len(rows), self._groups, channels)
         return padded.reshape(count, self._groups, -1, columns)
+
+    def _interleaved_channels(self) -> np.ndarray:
+        """The channel in each lane of a depthwise kernel, which interleaves the digits within each 16 bytes."""
+        results = np.arange(self._period).reshape(-1, self._kernels.lanes // 4, self._shape.together, 4)
+        return results.swapaxes(1, 2).reshape(-1) % self._matrix.shape[1]
 
     def _pack(self, limb: np.ndarray) -> np.ndarray:
         """[group][panel][tap][column][input]"""
@@ -179,7 +200,10 @@ class DotPlan:
         bias = self._dot.aligned_bias
         if centre := self._centre + sum(0x8000 << (16 * plane) for plane in range(self._planes - 1)):
             bias = bias + centre * self._matrix.sum(axis=0, dtype=np.result_type(self._matrix, np.int64)).astype(object)
-        return bias + self._scaling.addends.astype(object) if self._scaling and self._scaling.only_shifts else bias
+        if self._scaling and self._scaling.only_shifts:
+            addends = np.resize(self._scaling.addends, len(bias) // self._pixels)
+            return bias + np.tile(addends, self._pixels).astype(object)
+        return bias
 
     def _packed_starts(self) -> np.ndarray:
         """Modulo 2^32, since only the finished sums need fit."""

@@ -8,7 +8,6 @@ import numpy as np
 
 from fxnn import _core
 from fxnn.engine.bundles import Bundle, bundles
-from fxnn.engine.dot_plan import DotPlan
 from fxnn.engine.steps import STEPS, Placed, Site
 from fxnn.formats.integers import least_width
 from fxnn.graph.graph import Graph
@@ -76,7 +75,7 @@ class Layout:
         work = bundle.work
         result = bundle.nodes[-1].result
         tile_samples = self._space.tile_samples
-        if not isinstance(work, DotPlan):
+        if isinstance(work, _core.Converter):
             self.steps.append(_core.convert(sources, self._allocate_codes(result), work))
         elif work.converts:
             self.steps.append(work.step(sources[0], self._allocate_codes(result), tile_samples))
@@ -101,7 +100,7 @@ class Layout:
         """Between bundles, codes are bytes or unsigned words if they fit, unless a dot wants signed words."""
         readers = self._bundles_that_read(tensor)
         bits = least_width(tensor.low, tensor.high, tensor.low < 0)
-        wants_words = any(each and isinstance(each.work, DotPlan) and each.work.reads_words for each in readers)
+        wants_words = any(each and each.reads_words for each in readers)
         if not all(readers) or bits > 16 or (wants_words and tensor.signed_width <= 16):
             return self._allocate(tensor, tensor.signed_width)
         element_bytes = 1 if bits <= 8 else 2

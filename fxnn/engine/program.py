@@ -1,14 +1,14 @@
 """Runs a graph in C++."""
 
-import os
 from collections.abc import Sequence
 
 import numpy as np
 
 from fxnn import _core
-from fxnn.engine.fusion import with_multipliers_in_weights
+from fxnn.engine.fusion import with_multipliers_in_weights, with_unsigned_bytes
 from fxnn.engine.layout import Layout, Space
-from fxnn.formats.cpu import current_path, plain_array
+from fxnn.engine.pruning import without_dead_channels
+from fxnn.formats.cpu import current_path, plain_array, usable_cores
 from fxnn.formats.fixed import core_format
 from fxnn.graph.graph import Graph, stand_in
 from fxnn.graph.primitives import Primitive
@@ -25,7 +25,9 @@ class Program:
 
     def __init__(self, graph: Graph, wanted: Sequence[Tensor]) -> None:
         self.path = current_path()
-        graph = with_multipliers_in_weights(graph, wanted)
+        graph = with_multipliers_in_weights(without_dead_channels(graph, wanted), wanted)
+        if _core.Kernels(self.path).bytes != _core.Bytes.signed_inputs:
+            graph = with_unsigned_bytes(graph, wanted)
         space = Space(self.path, _tile_samples(graph))
         layout = Layout(graph, wanted, space)
         inputs = [_core.Input(buffer, core_format(node.format)) for buffer, node in zip(layout.inputs, graph.inputs)]
@@ -33,6 +35,16 @@ class Program:
         self._kept = space.kept
         buffers = [placed.buffer for _, placed in self._outputs]
         self._program = _core.Program(space.tile_samples, space.slot_bytes, inputs, layout.steps, buffers)
+
+    def short_call(self, graph: Graph) -> _core.ShortCall | None:
+        """For calls of so few samples that their time would go into Python. `graph` is the one that it was made of."""
+        (output, placed), *others = self._outputs
+        if others or len(graph.inputs) > 1 or placed.element_bytes > 8 or len(output.frac_bits) > 1:
+            return None
+        shapes = graph.inputs[0].shape, output.shape
+        return _core.ShortCall(
+            self._program, self.path, *shapes, np.ndarray, output.dtype, output.zero_point, output.step
+        )
 
     def kept_at_first(self) -> np.ndarray:
         """What a stream remembers before its first step."""
@@ -63,11 +75,9 @@ def _tile_samples(graph: Graph) -> int:
     return next(n for n in (2 * _KERNEL_ROWS, _KERNEL_ROWS, 12, 6, fitting) if n <= fitting)
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _narrowed(codes: np.ndarray, tensor: Tensor) -> np.ndarray:
+    if codes.dtype.itemsize == tensor.dtype.itemsize and tensor.dtype.kind == "u":
+        return codes.view(tensor.dtype)
     if codes.dtype != _WIDE:
         return codes.astype(tensor.dtype, copy=False)
     if tensor.width <= 64:

@@ -113,6 +113,11 @@ def _rounding(scaling: Scaling, shifts: np.ndarray, rounding: str) -> Scaling:
     )
 
 
+def at_the_ends(node: p.Rescale) -> np.ndarray:
+    """Each channel's results for the least and the greatest input. All others lie between them."""
+    return node.run(np.array([[node.sources[0].low], [node.sources[0].high]]))
+
+
 def _of_rescale(node: p.Rescale) -> Scaling | None:
     """TFLite's first rounding is that of a product's high half."""
     left = 32 - node.product_shift
@@ -122,8 +127,16 @@ def _of_rescale(node: p.Rescale) -> Scaling | None:
     if abs(addend << left) >= 1 << 62:
         return None
     limits = Scaling(zero_point=node.zero_point, low=node.low, high=node.high)
-    product = replace(limits, lefts=np.array([left]), multipliers=node.multipliers, product_addend=addend << left)
-    return _rounding(product, node.shifts, node.format.rounding)
+    multipliers, shifts, rounding = node.multipliers, node.shifts, node.format.rounding
+    if 0 <= addend << left < 1 << 32 and rounding != "ceil":
+        # A channel that training left dead has a shift too long for a lane, and gives only its zero point.
+        is_dead = (at_the_ends(node) == node.zero_point).all(axis=0)
+        multipliers, shifts = np.where(is_dead, 0, multipliers), np.where(is_dead, left + 1, shifts)
+    rounds_ties_up = rounding == "half_up" or (rounding == "half_away" and node.low >= node.zero_point)
+    if rounds_ties_up and shifts.min() > left:  # Bits below the half that is added cannot change the result.
+        shifts, left = shifts - left, 0
+    product = replace(limits, lefts=np.array([left]), multipliers=multipliers, product_addend=addend << left)
+    return _rounding(product, shifts, rounding)
 
 
 def _with_multipliers(scaling: Scaling, multipliers: np.ndarray, shifts: np.ndarray, rounding: str) -> Scaling | None:

@@ -27,6 +27,10 @@ def current_path() -> _core.Path:
     return getattr(_core.Path, name)
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def plain_array(values: np.ndarray) -> np.ndarray:
     """The same numbers, contiguous, aligned and in a type that C++ has."""
     if values.flags.c_contiguous and values.flags.aligned and values.dtype in _NATIVE and type(values) is np.ndarray:

@@ -75,6 +75,10 @@ class Graph:
         return [node for node in self.nodes if isinstance(node, WeightedSum)]
 
     @property
+    def parameter_bits(self) -> int:
+        return sum(constant.bits for name, constant in layer_constants(self.nodes) if name != "table")
+
+    @property
     def bit_operations(self) -> int:
         """For each product in one sample, the width of one factor times that of the other."""
         return sum(
@@ -116,8 +120,7 @@ class Graph:
 def stand_in(tensor: Tensor) -> Input:
     """An input that gives this very tensor, so that a part of a graph can run alone."""
     node = Input("", (), tensor.shape, tensor.format if tensor.width <= MAX_OPERAND_WIDTH else Fixed(1, 0))
-    object.__setattr__(node, "result", tensor)
-    return node
+    return node.giving(tensor)
 
 
 def layer_constants(nodes: Sequence[Primitive]) -> Iterator[tuple[str, Parameter]]:

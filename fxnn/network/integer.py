@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fxnn import _core
 from fxnn._support.errors import FxnnError, check_choice, located
 from fxnn._support.geometry import Shape, shape_text
 from fxnn._support.progress import reporting, tracked
@@ -22,7 +23,7 @@ from fxnn.engine.program import Program
 from fxnn.formats import reference
 from fxnn.formats.cpu import current_path
 from fxnn.formats.fixed import Fixed, checked_codes, decode
-from fxnn.graph.graph import Graph, layer_constants
+from fxnn.graph.graph import Graph
 from fxnn.graph.primitives import Input
 from fxnn.graph.sliding import hop_in_steps, sliding
 from fxnn.graph.streaming import Streamed, streamed
@@ -163,18 +164,14 @@ class IntegerNetwork:
 
     @property
     def parameter_bits(self) -> int:
-        return sum(constant.bits for name, constant in layer_constants(self.graph.nodes) if name != "table")
+        return self.graph.parameter_bits
 
+    @reporting("Predicting")
     def predict(self, x: Any, engine: str = "native", threads: int | None = None) -> Any:
-        if engine == "native" and threads in (None, 1) and self._is_one_plain_sample(x):
-            (tensor,) = self.graph.outputs
-            (codes,) = self._program.run([x], 1)
-            return decoded(codes, tensor)
-        with reporting("Predicting"):
-            data = self.samples(x)
-            outputs = self.graph.outputs
-            batches = self.results(data, outputs, engine, threads)
-            return for_user(joined((list(map(decoded, batch, outputs)) for batch in batches), len(data)))
+        data = self.samples(x)
+        outputs = self.graph.outputs
+        batches = self.results(data, outputs, engine, threads)
+        return for_user(joined((list(map(decoded, batch, outputs)) for batch in batches), len(data)))
 
     @reporting("Running")
     def run(self, codes: Any, engine: str = "native", threads: int | None = None) -> Any:
@@ -192,12 +189,20 @@ class IntegerNetwork:
         batches = self.results(data, tuple(self.graph.layer_results.values()), engine, threads)
         return dict(zip(self.graph.layer_results, joined(batches, len(data))))
 
-    def _is_one_plain_sample(self, x: Any) -> bool:
-        """For so little work, fitting and batching would take longer than the network."""
-        inputs = self.graph.inputs
-        is_plain = type(x) is np.ndarray and x.dtype.char in "fd" and x.shape == (1, *inputs[0].shape)
-        is_simple = len(inputs) == len(self.graph.outputs) == 1 and not any(self._conversions)
-        return is_plain and is_simple and bool(np.isfinite(x).all())
+    def in_short_call(self, x: Any, are_codes: bool, kept: np.ndarray | None = None) -> np.ndarray | None:
+        """What `run` or `predict` gives for a few samples in a plain array, or None if they need the general way."""
+        if self._short_call is None or (self.framed and kept is None):
+            return None
+        if are_codes or not (conversion := self._conversions[0]):
+            return self._short_call.run(x, are_codes, kept)
+        if type(x) is not np.ndarray or x.dtype.char not in "fd" or x.shape != (1, *self.graph.inputs[0].shape):
+            return None
+        return self._short_call.run(conversion.applied(x), False, kept)
+
+    @cached_property
+    def _short_call(self) -> _core.ShortCall | None:
+        """It stays with the processor's path of its first use."""
+        return self._program.short_call(self.graph)
 
     @cached_property
     def _programs(self) -> dict[object, Program]:

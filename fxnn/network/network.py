@@ -26,7 +26,18 @@ from fxnn.network.stream import Stream, has_other_length, whole_signals
 
 
 class Network:
-    """A quantized network, as `quantize` and `load` return it. Threads may share one."""
+    """A quantized network, as `quantize` and `load` return it. Threads may share one.
+
+    Example:
+        >>> import fxnn
+        >>> from fxnn.demo import DATA, MODEL
+        >>> data = fxnn.load_data(DATA, MODEL, scale=1 / 16)
+        >>> network = fxnn.quantize(MODEL, data, bits=6)
+        >>> x = [[0.5] * 64]
+        >>> codes = network.run(network.encode(x))
+        >>> bool((network.output_formats[0].decode(codes) == network.predict(x)).all())
+        True
+    """
 
     def __init__(self, integer: IntegerNetwork) -> None:
         self._integer = integer
@@ -42,22 +53,22 @@ class Network:
 
     @property
     def model(self) -> Model:
-        """The float model that it came from."""
+        """Returns the float model that it came from."""
         return as_quantized(self._integer).model
 
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:
-        """The warnings given when it was made, as data. One of the severity "ruin" means that it is unfit for use."""
+        """Returns the warnings from its making, as data. One of the severity "ruin" means that it is unfit for use."""
         return self._integer.all_diagnostics if isinstance(self._integer, QuantizedNetwork) else ()
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """The same in words."""
+        """Returns the `diagnostics` in words."""
         return tuple(map(str, self.diagnostics))
 
     @property
     def settings(self) -> Config | None:
-        """The configuration that it was made with, arguments included.
+        """Returns the configuration that it was made with, arguments included.
 
         This and the next three are None for a network that an earlier release saved.
         """
@@ -65,17 +76,17 @@ class Network:
 
     @property
     def seed(self) -> int | None:
-        """The seed that picked its calibration samples."""
+        """Returns the seed that picked its calibration samples."""
         return self._origin.seed if self._origin else None
 
     @property
     def version(self) -> str | None:
-        """The version of fxnn that made it."""
+        """Returns the version of fxnn that made it."""
         return self._origin.version if self._origin else None
 
     @property
     def calibration_indices(self) -> np.ndarray | None:
-        """Where its calibration samples stand in the data. For a loader, they count its samples as it gave them."""
+        """Returns the rows of its calibration samples in the data, or in the order that a loader gave them."""
         return self._origin.calibration_indices.copy() if self._origin else None
 
     @property
@@ -84,23 +95,23 @@ class Network:
 
     @property
     def input_formats(self) -> list[Fixed]:
-        """The format of each input's codes."""
+        """Returns the format of each input's codes."""
         return self._integer.input_formats
 
     @property
     def output_formats(self) -> list[Fixed]:
-        """The format of each output's codes."""
+        """Returns the format of each output's codes."""
         return [tensor.format for tensor in self._integer.graph.outputs]
 
     @property
     def parameter_bits(self) -> int:
-        """The bits of all weights, biases, slopes and per-channel shifts. Tables are not counted."""
+        """Returns the bits of all weights, biases, slopes and per-channel scales. Tables are not counted."""
         return self._integer.parameter_bits
 
     def parameters(self) -> dict[str, dict[str, np.ndarray]]:
-        """For each layer with weights, the codes of its `weights` and `bias` in Keras's shapes.
+        """Returns the codes of each layer's `weights` and `bias`, in Keras's shapes.
 
-        Beside them are its `shift` if channels differ in scale, and any `table` or `slopes`.
+        Beside them stand its `shift` if its channels differ in scale, and any `table` or `slopes`.
         """
         layers = {name: dict(layer_constants(nodes)) for name, nodes in self._integer.graph.layers.items()}
         return {
@@ -110,50 +121,71 @@ class Network:
         }
 
     def scaled_weights(self) -> dict[str, ScaledWeights]:
-        """For each layer with weights, their codes, and the scales that turn those back into the model's own."""
+        """Returns each layer's integer weights, with the scales that turn them back into the model's own."""
         return scaled_weights(as_quantized(self._integer).plan)
 
     def predict(self, x: Any, engine: str = "native", threads: int | None = None, weights_only: bool = False) -> Any:
-        """Encodes real inputs, runs the network, and decodes its outputs to float64.
+        """Quantizes real inputs, runs the network, and returns its outputs as float64.
 
-        `engine="numpy"` runs the reference, which gives the same result. `threads` defaults to all cores.
-        With `weights_only`, the float model runs with the quantized weights and biases, and nothing else is rounded.
+        Args:
+            x: A batch of samples, or a list of batches for several inputs.
+            engine: "native" is the C++ emulator. "numpy" is its slower reference, which gives the same result.
+            threads: The threads of the emulator. By default it uses all cores.
+            weights_only: Whether the float model runs with the quantized weights and biases, and nothing else is
+                rounded.
         """
         if weights_only:
             integer = as_quantized(self._integer).sized_for(x)
             data = integer.samples(x)
             return for_user(joined(integer.results_in_float(data, integer.model.batch_size), len(data)))
+        if engine == "native" and threads in (None, 1) and (found := self._integer.in_short_call(x, False)) is not None:
+            return found
         if has_other_length(self._integer, x):
             return whole_signals(self._integer, x, engine, are_codes=False)
         return self._integer.sized_for(x).predict(x, engine, threads)
 
     def encode(self, x: Any) -> Any:
-        """Real inputs to the codes that `run` and the hardware take, through each feature's scale and offset if any."""
+        """Returns the input codes that `run` and the hardware take for the real inputs `x`."""
         return self._integer.sized_for(x).encode(x)
 
     def run(self, codes: Any, engine: str = "native", threads: int | None = None) -> Any:
-        """Input codes to output codes, as the hardware sees them."""
+        """Returns the output codes for input `codes`, as the hardware does.
+
+        `engine` and `threads` are as for `predict`.
+        """
+        if (
+            engine == "native"
+            and threads in (None, 1)
+            and (found := self._integer.in_short_call(codes, True)) is not None
+        ):
+            return found
         if has_other_length(self._integer, codes):
             return whole_signals(self._integer, codes, engine, are_codes=True)
         return self._integer.sized_for(codes).run(codes, engine, threads)
 
     def stream(self, engine: str = "native", *, hop: int | str | None = None) -> Stream:
-        """A fresh run of a causal network on an endless signal. A layer that looks ahead is refused.
+        """Returns a `Stream`, which runs a causal network on an endless signal. A layer that looks ahead is refused.
 
-        With a `hop`, in steps or as a time such as "250ms", any network runs on a sliding window of the signal.
+        Args:
+            engine: As for `predict`.
+            hop: Runs any network on a sliding window, every so many steps or after a time such as "250ms".
         """
         return Stream(self._integer.with_hop(hop), engine)
 
     def trace(self, x: Any, engine: str = "native", threads: int | None = None) -> dict[str, np.ndarray]:
-        """The codes after each layer, for real inputs. A layer includes what was folded into it."""
+        """Returns the codes after each layer for the real inputs `x`.
+
+        `engine` and `threads` are as for `predict`. A layer includes the normalization and the activation that were
+        folded into it.
+        """
         return self._integer.sized_for(x).trace(x, engine, threads)
 
     def with_output(self, output: str) -> "Network":
-        """The same integers, ending in the "logits" before a softmax or sigmoid, or in the winning "class"."""
+        """Returns the same integers with another `output`: the "logits" before a softmax, or the winning "class"."""
         return self if output == self._integer.output else Network(as_quantized(self._integer).with_output(output))
 
     def with_input_shape(self, shape: str | Sequence[int]) -> "Network":
-        """The same integers for another size of frame, such as (1080, 1920, 1), if it is fully convolutional."""
+        """Returns a fully convolutional network for frames of another `shape`, such as (1080, 1920, 1)."""
         return Network(as_quantized(self._integer).with_input_shape(shape))
 
     def to_onnx(self, form: str = "qdq") -> Any:
@@ -189,12 +221,25 @@ class Network:
         return Network(integer.tuned(module.written_into(integer.plan), Tuning()))
 
     def save(self, path: PathLike) -> None:
-        """Writes a .fxnn file, which holds the float model too."""
+        """Writes a .fxnn file to `path`. It holds the float model too."""
         storage.save(self._integer, path)
 
 
 def load(path: PathLike) -> Network:
-    """Opens a .fxnn file that this or an earlier release saved."""
+    """Opens a .fxnn file that this or an earlier release saved, and returns its `Network`.
+
+    Args:
+        path: The file.
+
+    Example:
+        >>> import fxnn
+        >>> from fxnn.demo import DATA, MODEL
+        >>> data = fxnn.load_data(DATA, MODEL, scale=1 / 16)
+        >>> network = fxnn.quantize(MODEL, data, bits=6)
+        >>> network.save("net.fxnn")
+        >>> fxnn.load("net.fxnn").parameter_bits == network.parameter_bits
+        True
+    """
     return Network(storage.load(path))
 
 

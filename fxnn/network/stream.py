@@ -32,7 +32,7 @@ class Stream:
         self._waiting = [np.zeros((0, *node.shape[1:]), node.result.dtype) for node in self._network.graph.inputs]
 
     def predict(self, x: Any) -> Any:
-        """The real results for the next piece of real inputs: an array, or a list of them for several outputs."""
+        """Returns the real results for the next piece `x` of the signal, in a list if there are several outputs."""
         codes = []
         for node, piece in zip(
             self._network.graph.inputs, self._pieces(with_columns(x, self._network.contract.columns))
@@ -43,7 +43,7 @@ class Stream:
         return for_user(list(map(decoded, self._continued(codes), self._network.graph.outputs)))
 
     def run(self, codes: Any) -> Any:
-        """The same from input codes to output codes, as the hardware sees them."""
+        """Returns the output codes for the next piece of input `codes`, as the hardware does."""
         return for_user(self._continued(list(map(checked_codes, self._pieces(codes), self._network.input_formats))))
 
     def _pieces(self, x: Any) -> list[np.ndarray]:
@@ -56,6 +56,10 @@ class Stream:
     def _continued(self, codes: list[np.ndarray]) -> list[np.ndarray]:
         network = self._network
         shapes = tuple(network.input_shapes)
+        if "native" in self._kept and not len(self._waiting[0]) and len(codes[0]) == shapes[0][0]:  # One block.
+            found = network.in_short_call(codes[0][None], True, self._kept["native"])
+            if found is not None:
+                return [found[0]]
         signals = [np.concatenate(parts) for parts in zip(self._waiting, codes)]
         count, rest = divmod(len(signals[0]), shapes[0][0])
         self._waiting = [signal[len(signal) - rest :].copy() for signal in signals]

@@ -1,6 +1,7 @@
 """Every form of the vector kernels gives numpy's integers on every path, at the limits that its plan relies on."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,8 @@ from fxnn._support.geometry import Window
 from fxnn.engine.bundles import bundles
 from fxnn.engine.layout import Layout, Space
 from fxnn.engine.program import Program
+from fxnn.engine.pruning import without_dead_channels
+from fxnn.engine.winograd import WinogradPlan
 from fxnn.formats.cpu import current_path
 from fxnn.formats.fixed import ROUNDINGS, Fixed
 from fxnn.graph import primitives as p
@@ -40,14 +43,14 @@ def filling(dot, width, signed):
     return p.Requantize("", (dot.result,), Fixed(width, min(dot.result.frac_bits) - dropped, signed, "half_up"))
 
 
-def convolution(random, x, weight_bits, channels, size):
+def convolution(random, x, weight_bits, channels, size, window=None):
     """Depthwise if `channels` is None."""
     groups, shape = (1, (*size, x.shape[-1], channels)) if channels else (x.shape[-1], (*size, x.shape[-1], 1))
     channels, reach = channels or groups, 1 << (weight_bits - 1)
     points = tuple(random.integers(0, 3, channels).tolist())
     weights = Parameter(random.integers(-reach, reach, shape), weight_bits, True, points)
     bias = Parameter(random.integers(-999, 999, channels), 12, True, points)
-    window = Window.with_mode(
+    window = window or Window.with_mode(
         str(random.choice(["same", "valid"])), x.shape[:-1], size, (1, 1), (1, int(random.integers(1, 3)))
     )
     return p.Dot("", (x,), weights, bias, window, groups)
@@ -69,7 +72,7 @@ def test_every_shape_of_panel(bits, weight_bits):
             assert not plan.reads_words
         assert plan.converts == (bits <= 16)
     assert forms >= {("channels", 1), ("channels", 2), ("channels", _core.Kernels(current_path()).most_vectors)}
-    assert ("depthwise", 2) in forms and (("halves", 2) in forms) == (bits <= 8)
+    assert ("depthwise", 4) in forms and (("halves", 2) in forms) == (bits <= 8)
 
 
 @pytest.mark.parametrize("bits", [4, 8])
@@ -141,3 +144,73 @@ def test_a_dot_reads_narrow_codes_from_a_wide_buffer():
     rectified = p.Rectify("r", (x.result,), Parameter.narrowest(np.array([0]), (64,)), 0, 0)
     weights, bias = Parameter.narrowest(np.array([[3], [1]]), (0,)), Parameter.narrowest(np.array([5]), (64,))
     check([x, rectified, p.Dot("d", (rectified.result,), weights, bias)], np.array([[7, -9]], np.int32))
+
+
+def strided(random, x, weight_bits, channels, size, strides, mode):
+    window = Window.with_mode(mode, x.shape[:-1], size, strides, (1, 1))
+    return convolution(random, x, weight_bits, channels, size, window)
+
+
+@pytest.mark.parametrize(("bits", "weight_bits"), [(4, 4), (8, 8), (16, 16), (24, 20)])
+def test_depthwise_layers_of_every_width_and_stride(bits, weight_bits):
+    random = np.random.default_rng(bits)
+    for channels, stride in itertools.product((2, 8, 16, 24, 64, 81, 257), (1, 2, 3)):
+        x = p.Input("", (), (5, int(random.integers(5, 12)), channels), Fixed(bits, 0, bool(random.integers(2))))
+        size, mode = tuple(random.integers(1, 6, 2).tolist()), str(random.choice(["same", "valid"]))
+        dot = strided(random, x.result, weight_bits, None, size, (int(random.integers(1, 3)), stride), mode)
+        check([x, dot, filling(dot, bits, True)], codes_for(x, random, 4))
+        sliding = strided(random, x.result, weight_bits, None, (3, min(size[1], 4)), (1, stride), mode)
+        (bundle,) = check([x, sliding], codes_for(x, random, 4))
+        assert (bundle.work._shape.lanes.name == "sliding") != bundle.work.reads_words
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+@pytest.mark.parametrize("bits", [4, 8, 12])
+def test_two_pixels_at_once(bits, pooled):
+    random, counts = np.random.default_rng(bits), set()
+    for channels, stride, width in itertools.product((1, 2, 3, 4, 7, 8, 16), (1, 2), (11, 12)):
+        x = p.Input("", (), (7, width, 1), Fixed(bits, 0, channels % 2 == 0))
+        dot = strided(random, x.result, bits, channels, (2, 3), (1, stride), str(random.choice(["same", "valid"])))
+        pool = Window.with_mode("valid", dot.result.shape[:-1], (3, 2), (3, 2), (1, 1))
+        last = filling(dot, bits, True)
+        nodes = [x, dot, last, p.Reduce("", (last.result,), pool, True)][: 3 + pooled]
+        counts.add(check(nodes, codes_for(x, random, 4))[0].work._pixels)
+    assert counts == {1, 2}
+
+
+@pytest.mark.parametrize("converted", [False, True])
+@pytest.mark.parametrize("mode", ["same", "valid"])
+def test_winograd_at_even_and_odd_sizes(mode, converted):
+    random = np.random.default_rng(0)
+    for shape, channels in ((6, 6, 32), 32), ((7, 9, 33), 45), ((13, 16, 40), 70):
+        x = p.Input("", (), shape, Fixed(10, 0, channels > 32))
+        dot = strided(random, x.result, 8, channels, (3, 3), (1, 1), mode)
+        (bundle,) = check([x, dot, filling(dot, 8, True)][: 2 + converted], codes_for(x, random, 5))
+        assert isinstance(bundle.work, WinogradPlan)
+
+
+@pytest.mark.parametrize(
+    ("bits", "weight_bits", "is_used"), [(13, 7, True), (14, 6, False), (5, 12, True), (5, 13, False), (13, 10, False)]
+)
+def test_winograd_is_used_until_a_transform_could_overflow(bits, weight_bits, is_used):
+    x, random = p.Input("", (), (6, 6, 32), Fixed(bits, 0)), np.random.default_rng(0)
+    weights = Parameter(np.full((3, 3, 32, 32), -1 << (weight_bits - 1)), weight_bits, True, (0,) * 32)
+    dot = p.Dot("", (x.result,), weights, None, Window((3, 3), (1, 1), (1, 1), ((0, 0), (0, 0))))
+    (bundle,) = check([x, dot], codes_for(x, random))
+    assert isinstance(bundle.work, WinogradPlan) == is_used
+
+
+@pytest.mark.parametrize("modes", list(itertools.product(("same", "valid"), repeat=2)))
+def test_channels_that_never_change_are_left_out(modes):
+    random, x = np.random.default_rng(0), p.Input("", (), (6, 7, 5), Fixed(8, 0))
+    first = convolution(random, x.result, 6, 160, (1, 1))
+    weights = replace(first.weights, codes=first.weights.codes * (np.arange(160) % 8 == 0))
+    first = replace(first, weights=weights)
+    hidden = replace(filling(first, 8, False), low=0)
+    depthwise = strided(random, hidden.result, 6, None, (3, 3), (1, 1), modes[0])
+    mixed = replace(filling(depthwise, 8, False), low=0)
+    nodes = x, first, hidden, depthwise, mixed, strided(random, mixed.result, 6, 9, (2, 2), (1, 1), modes[1])
+    check(nodes, codes_for(x, random))
+    wanted = (nodes[-1].result,)
+    left = without_dead_channels(Graph(nodes, wanted), wanted).nodes[1].result.shape[-1]
+    assert left == 32 if modes == ("valid", "valid") else 32 < left < 160

@@ -1,7 +1,8 @@
 """What every primitive has."""
 
+import copy
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -33,6 +34,12 @@ class Primitive:
     def __post_init__(self) -> None:
         result = self.infer(*self.sources)
         object.__setattr__(self, "result", replace(result, meaning=self.meaning) if self.meaning else result)
+
+    def giving(self, result: Tensor) -> Self:
+        """Returns a copy whose result is that very tensor, so that it can take another node's place."""
+        node = copy.copy(self)
+        object.__setattr__(node, "result", result)
+        return node
 
     def infer(self, *sources: Tensor) -> Tensor:
         """Checks the operands, and derives the result's shape, format and range."""
