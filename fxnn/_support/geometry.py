@@ -82,16 +82,19 @@ class Window:
             )
         return tuple((n - span) // stride + 1 for n, span, stride in zip(padded, self.spans, self.strides, strict=True))
 
+    def with_padding(self, x: np.ndarray, fill: object = 0) -> np.ndarray:
+        if not self.is_padded:
+            return x
+        spatial = x.shape[1:-1]
+        inside = [slice(before, before + n) for n, (before, _) in zip(spatial, self.padding)]
+        padded = np.full((len(x), *self.padded(spatial), x.shape[-1]), fill, x.dtype)
+        padded[(slice(None), *inside)] = x
+        return padded
+
     def patches(self, x: np.ndarray, fill: object = 0) -> np.ndarray:
         """A view with the axes (batch, *positions, *taps, channels)."""
-        if self.is_padded:
-            spatial = x.shape[1:-1]
-            inside = [slice(before, before + n) for n, (before, _) in zip(spatial, self.padding)]
-            padded = np.full((len(x), *self.padded(spatial), x.shape[-1]), fill, x.dtype)
-            padded[(slice(None), *inside)] = x
-            x = padded
         rank = len(self.size)
-        view = sliding_window_view(x, self.spans, axis=tuple(range(1, rank + 1)))
+        view = sliding_window_view(self.with_padding(x, fill), self.spans, axis=tuple(range(1, rank + 1)))
         steps = (1, *self.strides, 1, *self.dilation)
         return np.moveaxis(view[tuple(slice(None, None, step) for step in steps)], rank + 1, -1)
 
@@ -100,6 +103,15 @@ class Window:
         patches = self.patches(x, fill)
         for tap in np.ndindex(*self.size):
             yield patches[(..., *tap, slice(None))]
+
+    def maximum(self, x: np.ndarray, fill: object) -> np.ndarray:
+        """Of each window. Taking one axis at a time needs fewer comparisons."""
+        x = self.with_padding(x, fill)
+        for axis, (span, stride, gap) in enumerate(zip(self.spans, self.strides, self.dilation), start=1):
+            lines = np.moveaxis(x, axis, 0)
+            taps = (lines[first : len(lines) - span + first + 1 : stride] for first in range(0, span, gap))
+            x = np.moveaxis(functools.reduce(np.maximum, taps), 0, axis)
+        return np.ascontiguousarray(x)
 
     def taps_inside(self, spatial: Shape) -> list[np.ndarray]:
         """For each axis, how many taps of each position lie off the padding."""

@@ -184,4 +184,4 @@ def _batches_of(loader: Any) -> Iterator[Any]:
 
 
 def _no_batches() -> FxnnError:
-    return FxnnError("the iterable gave no batches. A generator can be read only once: make it anew.")
+    return FxnnError("the iterable gave no batches. A generator can be read only once: make a new one.")

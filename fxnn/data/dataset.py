@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import zip_longest
 from typing import Any, cast
 
@@ -177,9 +178,13 @@ class Dataset:
 
 def fingerprints(batch: Sequence[np.ndarray]) -> np.ndarray:
     """A 64-bit hash of each sample, to tell later whether it was used to calibrate."""
-    words = np.hstack([x.astype(np.float32).reshape(len(x), -1).view(np.uint32) for x in batch])
-    factors = np.cumprod(np.full(words.shape[1], 0x9E3779B97F4A7C15, np.uint64))
-    return words.astype(np.uint64) @ factors
+    words = np.hstack([np.ascontiguousarray(x, np.float32).reshape(len(x), -1).view(np.uint32) for x in batch])
+    return np.einsum("sw,w->s", words, _hash_factors(words.shape[1]))
+
+
+@lru_cache(maxsize=1)
+def _hash_factors(count: int) -> np.ndarray:
+    return np.cumprod(np.full(count, 0x9E3779B97F4A7C15, np.uint64))
 
 
 def joined(batches: Iterable[Sequence[np.ndarray]], count: int) -> list[np.ndarray]:

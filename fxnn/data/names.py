@@ -70,7 +70,7 @@ def column_order(wanted: Sequence[str], names: Sequence[str], what: str = "colum
     others = [repr(name) for place, name in enumerate(names) if place not in places]
     raise FxnnError(
         f"it lacks the {what}{'s' * (len(missing) > 1)} {first_few(missing, 12)}"
-        f"{f', and has {first_few(others, 6)} instead' if others else ''}. Add what is missing, or mend the names."
+        f"{f', and has {first_few(others, 6)} instead' if others else ''}. Add what is missing, or correct the names."
     )
 
 

@@ -53,7 +53,7 @@ def summary_table(layers: Sequence[SourceLayer]) -> Table:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A trained network in floating point, as `load_model` returns it. One that came quantized rounds as it did."""
+    """A trained model in floating point, as `load_model` returns it. A quantized file's model rounds as it did."""
 
     name: str
     layers: tuple[Layer, ...]  # Each after its inputs; the model's inputs in the user's order.
@@ -156,12 +156,12 @@ class Model:
 
     @property
     def input_shapes(self) -> list[Shape]:
-        """One sample's shape for each input."""
+        """Returns the shape of one sample for each input."""
         return [layer.shape for layer in self.inputs]
 
     @property
     def output_shapes(self) -> list[Shape]:
-        """One sample's shape for each output."""
+        """Returns the shape of one sample for each output."""
         return [self.by_name[name].shape for name in self.outputs]
 
     @property
@@ -286,7 +286,7 @@ class Model:
 
     @reporting("Predicting")
     def predict(self, x: Any) -> Any:
-        """The float32 result: an array, or a list of them if the model has several outputs."""
+        """Returns the float32 outputs for the samples `x`: an array, or a list of them for several outputs."""
         x = gathered(x, self.ports)[0] if holds_batches(x, self.input_shapes) else x
         x = by_name(x, self.ports.inputs, "input")
         lengths = self.open_lengths(x) if self.reread else None

@@ -4,6 +4,7 @@ import functools
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,8 +12,11 @@ from fxnn._support import geometry
 from fxnn._support.errors import FxnnError
 from fxnn._support.framing import Framing
 from fxnn._support.geometry import Selection, Shape, Window, shape_text
+from fxnn.model.convolving import Convolution, is_worth_convolving
 
 Interval = tuple[np.ndarray, np.ndarray]
+# Packed weights suit only this processor, so they stay out of the operations, which sweeps send to other machines.
+_CONVOLUTIONS: WeakKeyDictionary["Linear", Convolution] = WeakKeyDictionary()
 
 
 class Operation:
@@ -109,6 +113,10 @@ class Linear(Operation):
         return geometry.dot(self.spread.apply(x) if self.spread else x, matrix, self.window, self.groups)
 
     def __call__(self, *x: np.ndarray) -> np.ndarray:
+        if self.window and self.groups == 1 and not self.spread and is_worth_convolving(x[0], self.matrix, self.window):
+            if self not in _CONVOLUTIONS:
+                _CONVOLUTIONS[self] = Convolution(self.matrix, self.bias, self.window)
+            return _CONVOLUTIONS[self](x[0])
         sums = self._products(x[0], self.matrix)
         if self.bias is not None:
             sums += self.bias
@@ -153,7 +161,7 @@ class Pool(Operation):
 
     def __call__(self, *x: np.ndarray) -> np.ndarray:
         if self.maximum:
-            return functools.reduce(np.maximum, self.window.taps(x[0], fill=-np.inf))
+            return self.window.maximum(x[0], fill=-np.inf)
         return functools.reduce(np.add, self.window.taps(x[0])) / self.counts(x[0].shape[1:]).astype(x[0].dtype)
 
 
@@ -163,7 +171,8 @@ class Sum(Operation):
     divisor: int = 1
 
     def __call__(self, *x: np.ndarray) -> np.ndarray:
-        return functools.reduce(np.add, (sign * term for sign, term in zip(self.signs, x))) / self.divisor
+        total = functools.reduce(np.add, (term if sign == 1 else sign * term for sign, term in zip(self.signs, x)))
+        return total if self.divisor == 1 and len(x) > 1 else total / self.divisor
 
     def bounds(self, *intervals: Interval) -> Interval:
         return super().bounds(*((a, b) if sign > 0 else (b, a) for sign, (a, b) in zip(self.signs, intervals)))

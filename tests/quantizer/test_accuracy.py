@@ -98,6 +98,13 @@ def test_clipped_weights_are_reported(tmp_path):
     assert quantize(path, np.eye(2)).predict([[1, 0]])[0, 0] == pytest.approx(20, abs=0.3)
 
 
+def test_weights_that_only_just_wrap_around_are_not_called_coarse(tmp_path):
+    model, x = model_of(tmp_path, [2], dense([[3], [1]], name="fc")), np.random.default_rng(0).normal(size=(300, 2))
+    network = quantize(model, x, config={"layers": {"fc": {"weights": "ap_fixed<12,2>"}}})
+    assert any("wrap around in" in str(each) for each in network.diagnostics)
+    assert "cannot hold weights that run from 1 to 3" in str(fxnn.evaluate(network, x).findings[0])
+
+
 def test_unscaled_data_gets_a_hint():
     result = cli("eval", MODEL, "--data", DATA, "--offset", "-200")
     assert "near chance" in result.stderr and "--scale" in result.stderr and "float" in result.stdout

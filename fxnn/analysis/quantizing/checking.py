@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fxnn._support.diagnostics import DOUBT, RUIN, Diagnostic, Option, note
 from fxnn._support.errors import FxnnError, warn
 from fxnn._support.progress import reporting
-from fxnn.analysis.measuring.evaluation import Evaluator
+from fxnn.analysis.measuring.evaluation import Evaluator, Floats
 from fxnn.analysis.measuring.judgement import POOR_ERROR, RUINOUS_ERROR
 from fxnn.analysis.measuring.metrics import Metric
 from fxnn.analysis.measuring.reliability import FLOAT_FAILS
@@ -25,11 +25,13 @@ class Checked(NamedTuple):
 
 
 @reporting("Checking")
-def checked(network: QuantizedNetwork, data: Dataset | None, request: Request, may_overflow: bool = True) -> Checked:
+def checked(
+    network: QuantizedNetwork, data: Dataset | None, request: Request, may_overflow: bool = True, floats: Floats = None
+) -> Checked:
     """Without data, the verdict that the network has stands. Looking inside takes time, so it needs a reason."""
     verdict, result = network.verdict, None
     if data:
-        evaluator = _evaluator(network, data, request.metric)
+        evaluator = _evaluator(network, data, request.metric, floats)
         result = None if may_overflow else evaluator.measure(network, request.threads)
         if not result or doubts_of(result) or evaluator.shortfall(result):
             result = evaluator.examine(network, request.threads)
@@ -37,16 +39,16 @@ def checked(network: QuantizedNetwork, data: Dataset | None, request: Request, m
     return Checked(replace(network, verdict=verdict.given(request.max_loss, network.verdict.max_loss)), result)
 
 
-def _evaluator(network: QuantizedNetwork, data: Dataset, metric: Metric | None) -> Evaluator:
+def _evaluator(network: QuantizedNetwork, data: Dataset, metric: Metric | None, floats: Floats) -> Evaluator:
     """Labels that cannot be used leave the float model to compare with."""
     if metric:
-        return Evaluator.of(network, data, metric)
+        return Evaluator.of(network, data, metric, floats)
     if data.labels or data.contract.classes:
         try:
-            return Evaluator.of(network, data)
+            return Evaluator.of(network, data, floats=floats)
         except FxnnError as error:
             warn(note("unusable-labels", f"the labels cannot be used: {error}"))
-    return Evaluator.of(network, data.unlabelled)
+    return Evaluator.of(network, data.unlabelled, floats=floats)
 
 
 def verdict_on(network: QuantizedNetwork, result: Evaluation, evaluator: Evaluator) -> Verdict:

@@ -80,7 +80,20 @@ class Pipeline:
         # Formats that fxnn chose for these very samples hold them.
         stated = (own.input_request.complete or own.accumulator or own.overflow for own in self._settings.values())
         is_fitted = request.data is None and not (request.like or request.model.is_quantized or any(stated))
-        return checked(network, self.samples.testing, request, may_overflow=not is_fitted)
+        return checked(network, self.samples.testing, request, not is_fitted, self._float_outputs)
+
+    @property
+    def _float_outputs(self) -> list[np.ndarray] | None:
+        """Calibrating found them already, if the same samples serve to check the same model."""
+        request, samples = self.request, self.samples
+        if request.like or request.data is not None or samples.calibrating is None or samples.calibrating.cut_from:
+            return None
+        return self._calibration.outputs if self._model is request.model else None
+
+    @cached_property
+    def _calibration(self) -> Calibration:
+        assert self.samples.calibrating is not None
+        return calibrate_for(self._model, self.request.config, self.samples.calibrating, self.request.seed)
 
     @cached_property
     def _model(self) -> Model:
@@ -119,7 +132,7 @@ class Pipeline:
         calibration: Calibration | None = None
         notes: tuple[Diagnostic, ...] = ()
         if data is not None:
-            calibration = calibrate_for(model, config, data, self.request.seed)
+            calibration = self._calibration
             notes = self._doubts_on_few(data)
         elif not model.is_quantized and has_open_formats(model, self._settings):
             try:

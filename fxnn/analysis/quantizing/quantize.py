@@ -46,25 +46,49 @@ def quantize(
     max_loss: float | None = None,
     metric: Any = None,
 ) -> Network:
-    """Quantizes a model, and checks the result against it. The command `fxnn quantize` gives the same network.
+    """Quantizes a model without retraining it, checks the result against the model, and returns a `Network`.
 
-    A result of `load_data` as `x` is `--data`: a quarter of it calibrates, and the rest checks. Any other `x`, or
-    `calibration`, is `--calibration`. At most 1,000 samples calibrate, which the `seed` picks. Of a loader, only
-    the first batches are read, unless it is sorted by class.
+    The command `fxnn quantize` gives the same network. A model that is quantized already keeps its own integers, unless
+    you give widths. A ruined network is still returned, with a warning and with one of its `diagnostics` of the
+    severity "ruin".
 
-    `bits` is the width of weights and hidden activations; `precision` instead sets one format everywhere. With no
-    width, they have 8 bits, and the few that limit the result more. `weight_bits` can also name symmetric levels:
-    "binary", "ternary" or "odd2". These arguments replace the model scope of `config`, and no other scope.
-    `method`, `scaling`, `output`, `pixel_bits` and `input_range` are the settings of those names. With
-    `raw_input`, the input's codes are the integers of the file that `load_data` read. `input_shape` is as for
-    `load_model`.
-    With `like`, an earlier network of the same architecture, all stays as in that one but weights and biases.
-    With `stream`, the samples are frames of one signal, and states go on from each to the next.
-    A model that came quantized keeps its own integers, unless widths are given. `x` then serves only for what its
-    file left in float.
+    Args:
+        model: A `Model`, a `Network`, or anything that `load_model` reads.
+        x: Samples. Of a result of `load_data`, a quarter calibrates and the rest checks, as with `--data`. An array or
+            a loader only calibrates. At most 1,000 samples calibrate, and only a loader's first batches are read,
+            unless it is sorted by class.
+        bits: The width of the weights and the hidden activations. By default they have 8 bits, and the few tensors that
+            limit the accuracy have more.
+        weight_bits: The width of the weights alone, or "binary", "ternary" or "odd2".
+        activation_bits: The width of the hidden activations alone.
+        precision: One format for every tensor, such as "s16/10". It needs no samples.
+        config: Settings for the model, for types of layer and for layers: a `Config`, a dict or a file. The other
+            arguments replace its model scope, and no other scope.
+        method: "compensated" is post-training quantization with cross-layer equalization, GPTQ rounding and bias
+            correction, and is the default. "nearest" only rounds.
+        scaling: "channel" gives each output channel a power-of-two scale, and "tensor" gives each layer one.
+            "multiplier" adds a small multiplier to each channel.
+        output: "scores" ends as the model does, "logits" ends before a softmax or sigmoid, and "class" gives the
+            winner's index.
+        raw_input: Whether the input's codes are the integers of the file that `load_data` read.
+        pixel_bits: Makes the input and output images plain pixels of so many bits.
+        input_range: The range of the inputs, such as "0..255". No layer then overflows within it.
+        input_shape: The shape of one sample, as for `load_model`.
+        seed: Picks the calibration samples.
+        like: An earlier network of the same architecture, whose formats and scales are kept. Only the weights and
+            biases change, so a design that was built for it can reload them.
+        calibration: Samples that only calibrate. All of `x` then checks.
+        stream: Whether the samples are the frames of one signal, so that recurrent states carry over.
+        max_loss: The accuracy drop, in points, above which the network counts as ruined.
+        metric: The metric by which labelled samples judge the drop, as for `evaluate`.
 
-    If the network is ruined, or loses over `max_loss`, it is still returned, with a warning and one of its
-    `diagnostics` of the severity "ruin". With labelled samples, a `metric` as for `evaluate` judges that.
+    Example:
+        >>> import fxnn
+        >>> from fxnn.demo import DATA, MODEL
+        >>> data = fxnn.load_data(DATA, MODEL, scale=1 / 16)
+        >>> network = fxnn.quantize(MODEL, data, weight_bits=4, activation_bits=8)
+        >>> network.parameters()["hidden"]["weights"].shape
+        (64, 32)
     """
     settings: dict[str, Any] = {"method": method, "scaling": scaling, "output": output, "input_range": input_range}
     settings["pixel_bits"] = pixel_bits

@@ -49,7 +49,9 @@ def samples_of(request: Request, calibrates: bool = True) -> Samples:
     model = sized_for(model, source)
     most = _MOST_FRAMES if takes_patches(model) else most_samples(model)
     count = min(most, len(source) // 4 if is_divided else len(source))
-    task, usable = usable_task(model, source, output_kind(model, request.config))
+    # Finding the task may take a run of the float model, and serves only to choose among samples or to check labels.
+    is_moot = count == len(source) and source.labels is None and not source.contract.classes
+    task, usable = (Task(), source) if is_moot else usable_task(model, source, output_kind(model, request.config))
     rows, diagnostics = _calibrating_rows(
         replace(request, model=model), usable, count, task if given is None else replace(task, targets=None)
     )

@@ -29,6 +29,15 @@ def with_free_widths(model: Model, settings: dict[str, Settings]) -> dict[str, S
     return settings
 
 
+def averaged_layers(model: Model) -> set[Layer]:
+    """Those whose results lead to a global average."""
+    averaged: set[Layer] = set()
+    for layer in reversed(model.layers):
+        if any(reader in averaged or _is_global_average(reader) for reader in model.consumers[layer.name]):
+            averaged.add(layer)
+    return averaged
+
+
 def _is_only_added(model: Model, layer: Layer) -> bool:
     readers = model.consumers[layer.name]
     return bool(readers) and all(isinstance(reader.operation, ops.Sum) for reader in readers)

@@ -13,8 +13,9 @@ from fxnn.graph.tensor import MAX_OPERAND_WIDTH, Parameter, Tensor
 from fxnn.model.operations import Linear, Scale
 from fxnn.plan.layer_plan import Conversion, LayerPlan, Products
 from fxnn.quantizer.calibrating.ranges import choose_format
-from fxnn.quantizer.calibrating.rounding.fitting import by_group, fit_linear, input_rows
+from fxnn.quantizer.calibrating.rounding.fitting import by_group, fit_linear
 from fxnn.quantizer.calibrating.rounding.nearest import allowed_spread, misfit_of, round_bias, round_columns
+from fxnn.quantizer.calibrating.rounding.rows import InputRows
 from fxnn.quantizer.calibrating.rounding.scales import plain_scales, takes_multipliers
 from fxnn.quantizer.calibrating.rounding.shift_add import shift_add_products
 from fxnn.quantizer.calibrating.stage import Stage
@@ -108,7 +109,7 @@ def _rounding_harms(stage: Stage, linear: Linear, request: FormatRequest) -> boo
     assert sums is not None
     matrix = rounded.values.astype(np.float32)
     products = sums if linear.bias is None else sums - linear.bias
-    errors = input_rows(stage, linear) @ by_group(matrix, linear.groups) - by_group(products, linear.groups)
+    errors = InputRows.of(stage, linear).values @ by_group(matrix, linear.groups) - by_group(products, linear.groups)
     harmless = _HARMLESS_STEPS * 2.0 ** -min(request.width, stage.sources[0].width, _MOST_BITS_TO_COMPARE)
     return bool(np.mean(np.square(errors)) > harmless**2 * sums.var(axis=0).mean() > 0)
 

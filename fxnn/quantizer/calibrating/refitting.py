@@ -1,5 +1,6 @@
 """Quantizes a retrained model like an earlier network: only weights and biases change, so they can be reloaded."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -59,6 +60,20 @@ def refit(model: Model, old: QuantizedNetwork, calibration: Calibration | None) 
     )
 
 
+def with_later_layers_refitted(plan: Plan, kept: Collection[str], calibration: Calibration) -> Plan:
+    """Fits the float weights of all but the `kept` layers to what those now give. Every format stays."""
+    head = for_output(plan.model, plan.output)
+    work = _Refitting(plan.computed, encoded_calibration(head, plan.encodings, calibration))
+    trained = {layer.name for layer in plan.model.layers if isinstance(layer.operation, ops.Linear)}
+    for layer in plan.computed.layers:
+        own = plan.layers[layer.name]
+        parameters = filter(None, (own.products.weights, own.products.bias) if own.products else ())
+        has_codes = all(each.floats is None for each in parameters)
+        with located(f"layer {layer.name!r}"):
+            work.add(layer, own, layer.name in trained and layer.name not in kept and has_codes)
+    return replace(plan, layers={name: done.plan for name, done in work.done.items()})
+
+
 class _Refitting:
     def __init__(self, model: Model, calibration: Calibration | None) -> None:
         self.done: dict[str, Chosen] = {}
@@ -70,7 +85,7 @@ class _Refitting:
         sources = [self.done[name] for name in layer.inputs]
         if is_trained:
             plan = self._refitted(layer, plan, sources[0])
-        elif sources:
+        elif sources and not isinstance(layer.operation, ops.Linear):
             equalization = [source.plan.equalization for source in sources]
             channels = [source.result.shape[-1] for source in sources]
             plan = replace(plan, equalization=passed_on(layer, equalization, channels))

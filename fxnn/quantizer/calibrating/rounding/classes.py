@@ -8,6 +8,7 @@ import numpy as np
 
 from fxnn.formats.symmetric import Codebook
 from fxnn.quantizer.calibrating.rounding.compensation import Rounded, round_compensating
+from fxnn.quantizer.calibrating.rounding.rows import InputRows
 
 # Each class solves for all inputs again, and a larger layer's errors average out anyway.
 MOST_WEIGHTS, MOST_INPUTS = 1 << 14, 512
@@ -15,12 +16,12 @@ _RIDGE = 0.2  # An error that all classes share is not quite free, since the log
 
 
 def round_by_class(
-    x: np.ndarray, targets: np.ndarray, weights: np.ndarray, steps: np.ndarray, codebook: Codebook, logits: np.ndarray
+    x: InputRows, targets: np.ndarray, weights: np.ndarray, steps: np.ndarray, codebook: Codebook, logits: np.ndarray
 ) -> Rounded:
     """As `round_compensating` for one group, but `steps` is (tries, classes)."""
     tries, classes = steps.shape
     harm = _harm_of_errors(logits)
-    codes = np.zeros((x.shape[2], tries, classes), np.int8)
+    codes = np.zeros((x.inputs, tries, classes), np.int8)
     errors = np.zeros(steps.shape)
     aims = targets[0].copy()
     left = np.ones(classes, bool)
@@ -31,7 +32,7 @@ def round_by_class(
         )
         codes[..., own], errors[:, own] = found.codes[0], found.errors[0]
         best, left[own] = errors[:, own].argmin(), False
-        missed = x[0] @ (codes[:, best, own] * steps[best, own]) - aims[:, own]
+        missed = x.values[0] @ (codes[:, best, own] * steps[best, own]) - aims[:, own]
         aims[:, left] -= np.outer(missed, np.linalg.solve(harm[np.ix_(left, left)], harm[left, own]))
     return Rounded(codes.reshape(1, len(codes), -1), errors.reshape(1, -1))
 

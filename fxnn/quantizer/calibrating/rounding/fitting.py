@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fxnn._support import geometry
 from fxnn.formats.notations import FormatRequest
 from fxnn.graph.tensor import Parameter
 from fxnn.model.operations import Linear
 from fxnn.quantizer.calibrating.pricing.market import Market
 from fxnn.quantizer.calibrating.rounding import classes, offsets
 from fxnn.quantizer.calibrating.rounding.compensation import round_compensating
+from fxnn.quantizer.calibrating.rounding.rows import InputRows
 from fxnn.quantizer.calibrating.rounding.scales import activation_errors, best_tries, plain_errors, scales_to_try
 from fxnn.quantizer.calibrating.stage import Stage
 
@@ -33,33 +33,33 @@ def fit_linear(stage: Stage, linear: Linear, request: FormatRequest, corrects_bi
         matrix = matrix / linear.spread_over_matrix(source_equalization).astype(np.float32)
     signed = bool(matrix.min() < 0)
     codebook = request.codebook(signed)
-    x = input_rows(stage, linear)
+    x = InputRows.of(stage, linear, is_centred=corrects_bias)
     sums = stage.observed.before.sample
     assert sums is not None
     targets = by_group(sums if linear.bias is None else sums - linear.bias, linear.groups)
     if stage.observed.before.is_binding:
         # A stated range can leave the samples a few codes, and weights refitted to those would fail on the rest.
-        targets = x @ by_group(matrix, linear.groups)
-    x_mean, target_mean = (rows.mean(axis=1, keepdims=True, dtype=np.float64) * corrects_bias for rows in (x, targets))
-    x -= x_mean
+        targets = InputRows.of(stage, linear).values @ by_group(matrix, linear.groups)
+    target_mean = targets.mean(axis=1, keepdims=True, dtype=np.float64) * corrects_bias
 
     scales = scales_to_try(stage, matrix, request)
     if matrix.size > _MAX_WEIGHTS_TO_TRY_SCALES:
         scales = scales.taken(best_tries(stage, plain_errors(matrix, scales.steps, codebook))[None])
     steps = scales.steps
     grouped_steps = steps.reshape(len(steps), linear.groups, -1).swapaxes(0, 1).reshape(linear.groups, -1)
-    centred = (targets - target_mean).astype(np.float32)
+    centred = np.subtract(targets, target_mean, dtype=np.float32)
     start = by_group(matrix, linear.groups)
     charges = None
     if stage.market:
-        start = start * np.expand_dims(x.any(axis=1), 2)  # A dropped input needs no weights.
+        start = start * np.expand_dims(x.values.any(axis=1), 2)  # A dropped input needs no weights.
         charges = np.tile(by_group(_digit_charges(stage, stage.market, linear), linear.groups), len(steps))
     if _rounds_by_class(stage, linear, request):
         rounded = classes.round_by_class(x, centred, start, steps, codebook, sums)
     else:
-        rounded = round_compensating(
-            x, centred, start, grouped_steps, codebook, request.resolve(signed=signed).dtype, charges
-        )
+        # Results that end the network, or join a residual sum, do best with the least error. Prices go by that too.
+        keeps_slope = bool(stage.layer.activation) and not (stage.is_last or stage.market)
+        dtype = request.resolve(signed=signed).dtype
+        rounded = round_compensating(x, centred, start, grouped_steps, codebook, dtype, charges, keeps_slope)
 
     errors = _by_try(rounded.errors[:, None], len(steps))[:, 0]
     if scales.equalization is not None and scales.equalization.ndim > 1 and len(steps) > 1:  # The tries nudge it.
@@ -69,11 +69,11 @@ def fit_linear(stage: Stage, linear: Linear, request: FormatRequest, corrects_bi
     codes = codes[0] if len(steps) == 1 else np.take_along_axis(codes, best[None, None], 0)[0]
     bias, chosen = linear.bias, scales.taken(best)
     if bias is not None:
-        mean_sums = np.einsum("gk,gkn->gn", x_mean[:, 0], by_group(codes, linear.groups)).reshape(-1)
+        mean_sums = np.einsum("gk,gkn->gn", x.mean[:, 0], by_group(codes, linear.groups)).reshape(-1)
         bias = bias + target_mean.reshape(-1) - mean_sums * chosen.steps
         if chosen.equalization is not None and _takes_offsets(stage):
             some = slice(None, None, len(sums) // _ROWS_FOR_OFFSETS + 1)
-            products = (x[:, some] @ by_group(codes, linear.groups)).swapaxes(0, 1).reshape(-1, linear.channels)
+            products = (x.taken(some) @ by_group(codes, linear.groups)).swapaxes(0, 1).reshape(-1, linear.channels)
             bias += offsets.best_offsets(
                 stage, products * chosen.steps + sums.mean(axis=0), sums[some], chosen.equalization
             )
@@ -106,20 +106,3 @@ def _by_try(array: np.ndarray, tries: int) -> np.ndarray:
     """From (groups, rows, tries * columns) to (tries, rows, channels)."""
     groups, rows, _ = array.shape
     return array.reshape(groups, rows, tries, -1).transpose(2, 1, 0, 3).reshape(tries, rows, -1)
-
-
-def input_rows(stage: Stage, linear: Linear) -> np.ndarray:
-    """The quantized inputs behind each observed output row, as (groups, rows, inputs)."""
-    codes = stage.source_codes[0]
-    rows = stage.observed.rows
-    assert rows is not None
-    if linear.spread:
-        codes = linear.spread.apply(codes)
-    flat = codes.reshape(len(codes), -1, codes.shape[-1])
-    members = linear.window.members(codes.shape[1:-1]) if linear.window else np.arange(flat.shape[1])[:, None]
-    samples, positions = np.divmod(rows, len(members))
-    patches = flat[samples[:, None], members[positions]]
-    patches[members[positions] < 0] = 0
-    grouped = np.ascontiguousarray(geometry.grouped_rows(patches, members.shape[1], linear.groups), np.float32)
-    grouped *= 2.0 ** -stage.sources[0].point
-    return grouped

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from fxnn._support.diagnostics import Diagnostic, doubt
 from fxnn._support.errors import FxnnError
-from fxnn.formats.fixed import MAX_WIDTH, Fixed
+from fxnn.formats.fixed import MAX_WIDTH, WRAPPING, Fixed
 from fxnn.formats.notations import FormatRequest, small_float
 from fxnn.graph.tensor import Parameter
 from fxnn.model.operations import Scale
@@ -104,8 +104,9 @@ def misfit_of(values: np.ndarray, request: FormatRequest | None, what: str, laye
     format = holding_format(request, low, high)
     better = holding_format(FormatRequest(request.width, signed=format.signed or low < 0), low, high)
     if count := int(out_of_range(values, format).sum()):
+        fate = "wrap around in" if format.overflow in WRAPPING else "are clipped by"
         cause = (
-            f"{subject} {count:,} of {values.size:,} values of its {what} are clipped by {format}; "
+            f"{subject} {count:,} of {values.size:,} values of its {what} {fate} {format}; "
             f"they run from {low:.4g} to {high:.4g}."
         )
         return doubt(f"{what}-clipped", cause, f"Set `{what}: {better}` to hold them.", layer=layer)

@@ -22,7 +22,7 @@ _RUNGS_TO_TRY = np.array([-5, -3, -2, -1, 0, 1, 2, 3, 5])
 _NUDGES = 2.0 ** np.array([-0.5, -0.25, 0, 0.25])
 # With the binary points settled, only its equalization can bring a retrained channel's weights into range.
 _OCTAVES_TO_REFIT = np.arange(-8, 5) / 4
-_SAMPLED_WEIGHTS = 1 << 18
+_SAMPLED_WEIGHTS, _EXTREMES = 1 << 18, 64
 
 
 class Scales(NamedTuple):
@@ -81,9 +81,19 @@ def best_tries(stage: Stage, errors: np.ndarray) -> np.ndarray:
 
 def plain_errors(matrix: np.ndarray, steps: np.ndarray, codebook: Codebook) -> np.ndarray:
     """For each try, each channel's mean squared error when its weights are rounded one by one."""
-    some = matrix[:: math.ceil(len(matrix) / max(_SAMPLED_WEIGHTS // matrix.shape[1], 256))]
+    some, shares = _representatives(matrix)
     scaled = (some / row.astype(np.float32) for row in steps)
-    return np.array([np.mean(np.square(codebook.nearest(each) - each), axis=0) for each in scaled]) * steps**2
+    return np.array([shares @ np.square(codebook.nearest(each) - each) for each in scaled]) * steps**2
+
+
+def _representatives(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Some weights of each column, and the share of all that each stands for. The extremes decide what is clipped."""
+    count = len(matrix)
+    stride = math.ceil(count / max(_SAMPLED_WEIGHTS // matrix.shape[1], 4 * _EXTREMES))
+    if stride == 1:
+        return matrix, np.full(count, 1 / count, np.float32)
+    rows = np.r_[:_EXTREMES, _EXTREMES + stride // 2 : count - _EXTREMES : stride, count - _EXTREMES : count]
+    return np.sort(matrix.T.copy())[:, rows].T, np.asarray(np.gradient(rows) / count, np.float32)
 
 
 def plain_scales(stage: Stage, matrix: np.ndarray, request: FormatRequest) -> Scales:

@@ -13,9 +13,9 @@ from fxnn.graph.tensor import Parameter
 from fxnn.model.operations import Linear
 from fxnn.plan.layer_plan import LayerPlan, Products
 from fxnn.plan.lowering import LoweredLayer
-from fxnn.quantizer.calibrating.rounding.compensation import BLOCK_INPUTS
-from fxnn.quantizer.calibrating.rounding.fitting import by_group, input_rows
+from fxnn.quantizer.calibrating.rounding.fitting import by_group
 from fxnn.quantizer.calibrating.rounding.nearest import MAX_SCALE_SPREAD, round_bias
+from fxnn.quantizer.calibrating.rounding.rows import BLOCK_INPUTS, InputRows
 from fxnn.quantizer.calibrating.stage import Stage
 
 _LEAST_PRODUCT_BITS, _MOST_PRODUCT_BITS = 15, 30
@@ -103,7 +103,7 @@ def _refitted(stage: Stage, linear: Linear, products_of: Callable[[np.ndarray], 
     if len(matrix) > BLOCK_INPUTS:
         return best
     has_bias = linear.bias is not None
-    x = input_rows(stage, linear)
+    x = InputRows.of(stage, linear).values
     x -= x.mean(axis=1, keepdims=True) * has_bias
     gram = (x.mT @ x).astype(np.float64)
     power = np.maximum(np.trace(gram, axis1=1, axis2=2) / len(matrix), 1e-30)[:, None, None]

@@ -1,7 +1,6 @@
 """What is known of each layer's float values, from samples."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -15,6 +14,7 @@ from fxnn.model.heads import for_output
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model
 from fxnn.model.operations import Linear
+from fxnn.quantizer.calibrating.free_widths import averaged_layers
 from fxnn.quantizer.calibrating.statistics.intervals import reach_of
 from fxnn.quantizer.calibrating.statistics.probes import InputRanges, probes, with_worst_corners
 from fxnn.quantizer.calibrating.statistics.spread import Observed, Spread, extremes_of
@@ -26,6 +26,7 @@ _FITTING_OUTPUTS = 1 << 21
 _FITTING_INPUTS = 1 << 24
 _ROWS_AN_INPUT, _MOST_FITTING_INPUTS = 12, 1 << 26  # With too few rows, a wide layer is fitted to their accidents.
 _RANGE_VALUES = 1 << 16
+_MOST_KEPT_OUTPUTS = 1 << 22
 _ENOUGH_SAMPLES = 250  # Fewer tend to miss a channel's extremes.
 _RARELY_ACTIVE, _RARE_PEAK = 0.2, 1.5  # A share of the values, and a multiple of the median channel's peak.
 _T = TypeVar("_T")
@@ -38,6 +39,7 @@ class Calibration:
     fingerprints: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))
     seed: int = 0
     probes: Dataset | None = None  # If the user stated a range.
+    outputs: list[np.ndarray] | None = None  # The float model's, for all of the data, unless they are large.
     _memo: dict[Hashable, Any] = field(default_factory=dict)
 
     def once(self, key: Hashable, work: Callable[[], _T]) -> _T:
@@ -61,37 +63,60 @@ def calibrate(model: Model, output: str, data: Dataset, seed: int, ranges: Input
     return observe(model, data, seed, filling)
 
 
+class _Gathering:
+    """The extremes and the chosen rows of one tensor, over all batches."""
+
+    def __init__(self, layer: Layer, rows: np.ndarray) -> None:
+        self._layer, self._rows = layer, rows
+        channels = layer.shape[-1]
+        sample = np.empty((len(rows), channels), np.float32)
+        self.spread = Spread(np.full(channels, np.inf), np.full(channels, -np.inf), sample)
+
+    def add(self, values: np.ndarray) -> None:
+        spread, flat = self.spread, values.reshape(-1, values.shape[-1])
+        assert spread.sample is not None
+        first, last = np.searchsorted(self._rows, [spread.count, spread.count + len(flat)])
+        spread.sample[first:last] = flat[self._rows[first:last] - spread.count]
+        self.spread = replace(spread.reaching(extremes_of(values, self._layer)), count=spread.count + len(flat))
+
+
 def observe(model: Model, data: Dataset, seed: int, probes: Dataset | None) -> Calibration:
     random = np.random.default_rng(seed)
     rows = {layer.name: _choose_rows(layer, len(data), random) for layer in model.layers}
-    parts: dict[tuple[str, bool], list[Spread]] = defaultdict(list)
-    hashes, done = [], 0
+    befores = {layer: _Gathering(layer, rows[layer.name]) for layer in model.layers}
+    curved = (layer for layer in model.layers if layer.quantizer or not layer.at_most_clips)
+    afters = {layer: _Gathering(layer, rows[layer.name]) for layer in curved}
+    keeps_outputs = len(data) * sum(map(math.prod, model.output_shapes)) <= _MOST_KEPT_OUTPUTS
+    outputs: dict[str, list[np.ndarray]] = {name: [] for name in model.outputs if keeps_outputs}
+    hashes = []
     batches = data.batches(model.batch_size, finite=True)
     for batch in tracked(batches, "calibration batch", math.ceil(len(data) / model.batch_size)):
         for layer, before, after in model.walk(batch):
-            positions = math.prod(layer.shape[:-1])
-            chosen = rows[layer.name]
-            first, last = np.searchsorted(chosen, [done * positions, (done + len(before)) * positions])
-            here = chosen[first:last] - done * positions
-            parts[layer.name, False].append(_spread_of(before, here, layer))
-            if layer.activation or layer.quantizer:
-                parts[layer.name, True].append(_spread_of(after, here, layer))
+            befores[layer].add(before)
+            if layer in afters:
+                afters[layer].add(after)
+            if layer.name in outputs:
+                outputs[layer.name].append(after)
         hashes.append(fingerprints(batch))
-        done += len(batch[0])
     if data.cut_from:
         hashes = list(map(fingerprints, data.cut_from.batches(1)))
     layers = {}
-    shortfall = max(_ENOUGH_SAMPLES / done, 1)
+    averaged = averaged_layers(model)
+    shortfall = max(_ENOUGH_SAMPLES / len(data), 1)
     for layer in model.layers:
-        whole = _merged(parts.pop((layer.name, False)))
-        activated = _merged(parts.pop((layer.name, True))) if layer.activation or layer.quantizer else whole
-        activated = replace(_thinned(activated, random), shortfall=shortfall)
+        whole = befores[layer].spread
+        if layer in afters:
+            activated = _thinned(afters.pop(layer).spread, random)
+        else:
+            activated = _clipped(_thinned(whole, random), layer)
+        activated = replace(activated, shortfall=shortfall, is_averaged=layer in averaged)
         if shortfall > 1 and layer.activation:
             activated = _with_rare_peaks(activated)
         layers[layer.name] = Observed(whole, activated, rows[layer.name])
     if probes:
         layers = {name: holding(layers[name], reach) for name, reach in reach_of(model, probes).items()}
-    return Calibration(layers, data, np.concatenate(hashes), seed, probes)
+    kept = [np.concatenate(outputs[name]) for name in model.outputs] if keeps_outputs else None
+    return Calibration(layers, data, np.concatenate(hashes), seed, probes, kept)
 
 
 def _with_rare_peaks(spread: Spread) -> Spread:
@@ -120,15 +145,11 @@ def _choose_rows(layer: Layer, samples: int, random: np.random.Generator) -> np.
     return np.arange(total) if total <= wanted else np.sort(random.choice(total, wanted, replace=False))
 
 
-def _spread_of(values: np.ndarray, rows: np.ndarray, layer: Layer) -> Spread:
-    flat = values.reshape(-1, values.shape[-1])
-    return replace(extremes_of(values, layer), sample=flat[rows], count=len(flat))
-
-
-def _merged(parts: list[Spread]) -> Spread:
-    low, high = np.min([part.low for part in parts], axis=0), np.max([part.high for part in parts], axis=0)
-    sample = np.concatenate([part.sample for part in parts if part.sample is not None])
-    return Spread(low.astype(np.float64), high.astype(np.float64), sample, sum(part.count for part in parts))
+def _clipped(spread: Spread, layer: Layer) -> Spread:
+    """A ReLU's extremes are those of its inputs, clipped."""
+    assert spread.sample is not None
+    low, high = (layer.finished(end.astype(np.float32)).astype(np.float64) for end in (spread.low, spread.high))
+    return Spread(low, high, layer.finished(spread.sample), spread.count)
 
 
 def _thinned(spread: Spread, random: np.random.Generator) -> Spread:

@@ -1,0 +1,63 @@
+"""What regression and GPTQ rounding do for one layer."""
+
+import numpy as np
+import pytest
+
+from fxnn.formats.fixed import Fixed
+from fxnn.formats.symmetric import Codebook
+from fxnn.quantizer.calibrating.rounding.compensation import round_compensating
+from fxnn.quantizer.calibrating.rounding.regression import refitted
+from fxnn.quantizer.calibrating.rounding.rows import BLOCK_INPUTS, InputRows
+from fxnn.quantizer.calibrating.rounding.scales import plain_errors
+from fxnn.quantizer.calibrating.statistics.spread import Spread
+
+
+@pytest.mark.parametrize("keeps_slope", [False, True])
+def test_noisy_inputs_shrink_the_results_unless_the_slope_is_kept(keeps_slope):
+    random = np.random.default_rng(0)
+    clean, weights = random.normal(0, 20, (1, 4000, 16)), random.normal(size=(1, 16, 3))
+    x = InputRows(np.int16(np.rint(clean + random.normal(0, 10, clean.shape))), 1, 4000, 1, True)
+    targets = (clean - clean.mean(axis=1)) @ weights
+    results = x.values @ refitted(x, targets, weights, False, keeps_slope)
+    slopes = np.sum(results * targets, axis=1) / np.sum(targets**2, axis=1)
+    np.testing.assert_allclose(slopes, 1 if keeps_slope else 0.8, atol=0.02)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16])
+def test_a_block_has_all_taps_of_its_channels(dtype):
+    channels, limits = BLOCK_INPUTS // 3 + 1, np.iinfo(dtype)
+    codes = np.random.default_rng(0).integers(limits.min, limits.max, (1, 50, 3 * channels), dtype, endpoint=True)
+    x = InputRows(codes, 0.5, 50, 3, True)
+    assert sorted(np.concatenate([block.inputs for block in x.blocks])) == list(range(3 * channels))
+    assert len(x.blocks) == 2
+    for block in x.blocks:
+        assert set(np.unique(block.inputs % channels, return_counts=True)[1]) == {3}
+        part = np.float64(x.values[0][:, block.inputs])
+        np.testing.assert_allclose(block.gram[0], part.T @ part, atol=1e-5 * block.gram.max())
+
+
+def test_errors_cancel_across_the_taps_of_a_channel_that_the_samples_never_show():
+    """Nearest rounding would leave the sum of nine errors with a deviation of 0.87."""
+    random = np.random.default_rng(0)
+    codes = np.uint8(random.integers(200, size=(500, 1, 8)) + random.integers(30, size=(500, 9, 8)))
+    codes[..., 0] = 0
+    x = InputRows(codes.reshape(1, 500, 72), 1, 5, 9, True)
+    weights = np.float32(random.uniform(-5, 5, (1, 72, 200)))
+    found = round_compensating(x, x.values @ weights, weights, np.ones((1, 200)), Codebook(-8, 7), np.dtype(np.int8))
+    assert (found.codes - weights)[0, ::8].sum(axis=0).std() < 0.45
+
+
+def test_no_large_weight_escapes_the_choice_of_scale():
+    matrix = np.float32(np.random.default_rng(0).normal(size=(4608, 512)))
+    matrix[np.arange(512) * 7, np.arange(512)] = 12
+    steps = np.array([[1 / 8], [1 / 32]]) * np.ones(512)
+    exact = [np.mean(np.square(np.clip(np.rint(matrix / step), -128, 127) * step - matrix), axis=0) for step in steps]
+    np.testing.assert_allclose(plain_errors(matrix, steps, Codebook(-128, 127)), exact, rtol=0.3)
+
+
+@pytest.mark.parametrize(("width", "weight"), [(3, 1), (4, 4)])
+def test_clipping_counts_more_before_a_mean(width, weight):
+    sample, format = np.float32([[0.25, 1000]]), Fixed(width, 0, False)
+    plain, averaged = (Spread(sample[0], sample[0], sample, 10**9, is_averaged=each) for each in (False, True))
+    ratios = averaged.squared_errors(1, format) / plain.squared_errors(1, format)
+    np.testing.assert_allclose(ratios, [1, weight], rtol=0.01)
