@@ -1,12 +1,20 @@
 """What a search steers by, what it compares with, and the work that it saves."""
 
+import itertools
+
 import numpy as np
 import pytest
 from support import demo, dense, model_of, shared_model
 
 import fxnn
+from fxnn.analysis.exploring.experiment import Experiment
+from fxnn.analysis.exploring.runner import Runner
 from fxnn.analysis.exploring.search.searcher import Searcher
+from fxnn.analysis.exploring.search.shares import shares_of
 from fxnn.analysis.measuring.expectation import Chances
+from fxnn.analysis.quantizing.quantize import request_for
+from fxnn.analysis.quantizing.samples import samples_of
+from fxnn.config.scopes import as_config
 from fxnn.data.dataset import Dataset
 from fxnn.network.network import Network
 from fxnn.quantizer.calibrating import sequence
@@ -79,3 +87,33 @@ def test_only_changed_layers_are_chosen_again_and_the_result_is_the_same(monkeyp
     assert "conv2d_7" in chosen and "dense" in chosen and not {"conv2d", "conv2d_5", "conv2d_8"} & set(chosen)
     np.testing.assert_equal(Network(reused).parameters(), Network(fresh).parameters())
     np.testing.assert_equal(Network(reused).predict(x[:8]), Network(fresh).predict(x[:8]))
+
+
+def deep_model(folder, layers, random):
+    sizes = [8] * (layers - 2) + [32, 32, 4]
+    kernels = [np.eye(*shape) + random.normal(size=shape) / 20 for shape in itertools.pairwise(sizes)]
+    return model_of(folder, (8,), *(dense(kernel) for kernel in kernels))
+
+
+def test_twice_the_layers_take_no_more_trials(tmp_path):
+    random, counts = np.random.default_rng(0), []
+    x = random.normal(size=(400, 8))
+    for layers in 6, 12:
+        tried = []
+        fxnn.search(deep_model(tmp_path, layers, random), x, max_loss=20, progress=tried.append)
+        counts.append(len(tried))
+    assert counts[1] < 1.4 * counts[0]
+
+
+def test_a_trials_noise_and_cost_go_to_the_layers_that_cause_them(tmp_path):
+    random = np.random.default_rng(0)
+    model, x = deep_model(tmp_path, 6, random), random.normal(size=(400, 8))
+    request = request_for(model, fxnn.Config(), x, None, None)
+    experiment = Experiment.of(request, samples_of(request))
+    searcher = Searcher(Runner(experiment, None), fxnn.Config(), "parameter_bits", 1, None)
+    names = [layer.name for layer in model.layers[1:]]
+    configs = (as_config({"model": {"weights": 8}, "layers": {names[2]: {"weights": bits}}}) for bits in (8, 3))
+    wide, narrow = shares_of(searcher, [(config, names) for config in configs])
+    assert narrow.noises[names[2]] > 20 * max(narrow.noises[name] for name in (*names[:2], *names[4:]))
+    assert wide.costs[names[2]] - narrow.costs[names[2]] >= 5 * 64
+    assert sum(narrow.costs.values()) < sum(wide.costs.values())

@@ -2,10 +2,11 @@
 
 import pickle
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, as_completed
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 from fxnn._support.diagnostics import note
 from fxnn._support.errors import FxnnError, warn
@@ -13,6 +14,8 @@ from fxnn._support.extras import require
 from fxnn.analysis.exploring.experiment import Experiment
 from fxnn.analysis.results import Evaluation
 from fxnn.config.scopes import Config
+
+_T = TypeVar("_T")
 
 
 class Runner:
@@ -32,10 +35,15 @@ class Runner:
 
     def measure(self, configs: Sequence[Config]) -> Iterator[tuple[int, Evaluation]]:
         """Each configuration's index and result, as they finish."""
+        return self.each(Experiment.measure, [(config,) for config in configs])
+
+    def each(self, work: Callable[..., _T], arguments: Sequence[tuple[Any, ...]]) -> Iterator[tuple[int, _T]]:
+        """As `measure`, for any function of the experiment and more arguments."""
         if self._executor is None:
-            yield from enumerate(map(self._experiment.measure, configs))
+            yield from enumerate(work(self._experiment, *each) for each in arguments)
             return
-        futures = {self._executor.submit(_measure, self._shared, index, config) for index, config in enumerate(configs)}
+        submit = partial(self._executor.submit, _numbered, work, self._shared)
+        futures = {submit(index, *each) for index, each in enumerate(arguments)}
         try:
             for future in self._as_completed(futures):
                 yield future.result()
@@ -46,8 +54,8 @@ class Runner:
                 future.cancel()
 
 
-def _measure(experiment: Experiment, index: int, config: Config) -> tuple[int, Evaluation]:
-    return index, experiment.measure(config)
+def _numbered(work: Callable[..., _T], experiment: Experiment, index: int, *arguments: Any) -> tuple[int, _T]:
+    return index, work(experiment, *arguments)
 
 
 @contextmanager

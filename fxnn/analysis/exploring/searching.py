@@ -45,10 +45,16 @@ OBJECTIVES = ("parameter_bits", "bit_operations", "luts")
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Search(Evaluation):
-    """The `config` found and its `network`, evaluated on samples that neither calibrated nor steered.
+    """The result of `search`: an `Evaluation` on samples that neither calibrated nor steered it.
 
-    The `uniform_` figures are those of the cheapest setting within the budget that gives all layers the same widths;
-    `uniform_bits` is that of its weights. A search for `luts` also gives the `hardware` that `generate` would write.
+    The uniform setting is the cheapest within the budget that gives all layers the same widths.
+
+    Attributes:
+        config: The settings that were found.
+        network: The network that they give.
+        uniform_bits: The width of the uniform setting's weights. The other `uniform_` fields describe it too.
+        steering_samples: The number of samples that steered the search.
+        hardware: After a search for LUTs, the `Estimate` of what `generate` would write.
     """
 
     config: Config
@@ -67,7 +73,7 @@ class Search(Evaluation):
 
     @property
     def runs(self) -> tuple["Search", ...]:
-        """This search, and those of any further seeds."""
+        """Returns this search, and then those of any further seeds."""
         return replace(self, _others=()), *self._others
 
     def to_dataframe(self) -> Any:
@@ -88,7 +94,7 @@ class Search(Evaluation):
         return "\n".join(parts)
 
     def plot(self, axes: Any = None) -> Any:
-        """Draws accuracy against cost, for all that was tried, on matplotlib's `axes` or on new ones. Returns them."""
+        """Draws accuracy against cost for every trial, on Matplotlib `axes` or on new ones, and returns the axes."""
         from fxnn.analysis.reports import plots
 
         axes = axes or plots.axes_to_show()
@@ -100,7 +106,7 @@ class Search(Evaluation):
         return Evaluation(**shared).to_dict() | own | {"config": self.config.to_dict()}
 
     def save_report(self, path: PathLike, force: bool = False) -> None:
-        """Writes one self-contained HTML page."""
+        """Writes one self-contained HTML page to `path`. With `force` it replaces a file that is not its own."""
         summary = (
             f"{self._saving} The plots and the table of widths are of the {self.steering_samples:,} samples that "
             "steered it; all else is of held-out ones."
@@ -132,11 +138,37 @@ def search(
     executor: Any = None,
     progress: Callable[[Evaluation], None] | None = None,
 ) -> Search:
-    """Minimizes `parameter_bits`, `bit_operations` or `luts` while losing at most `max_loss` points.
+    """Finds the cheapest mixed-precision widths within an accuracy budget, and returns a `Search`.
 
-    `luts` are those of a fully parallel design for the `part` and `clock_mhz`, which are as for `generate`.
-    What `config` sets for a type or a layer stays as it is. The other arguments are those of `sweep`.
-    With a list as `seed`, it searches once for each. The result is that of the first, and its `runs` are all of them.
+    Args:
+        model: A `Model`, a `Network`, or anything that `load_model` reads.
+        x: The samples: an array, a loader or a result of `load_data`.
+        y: Their labels, as for `evaluate`.
+        max_loss: The greatest accuracy drop, in points.
+        objective: What to minimize: "parameter_bits", "bit_operations", or the "luts" of a fully parallel design.
+        part: The FPGA whose LUTs are counted, as for `generate`.
+        clock_mhz: The clock of that design.
+        calibration: Samples to calibrate on. By default, a part of `x` is set aside for that.
+        classes: The names of the classes, as for `evaluate`.
+        config: Settings, as for `quantize`. What they set for a type or a layer stays as it is.
+        method: As for `quantize`.
+        scaling: As for `quantize`.
+        output: As for `quantize`.
+        raw_input: As for `quantize`.
+        metric: As for `evaluate`.
+        threads: The threads of the emulator. By default it uses all cores.
+        executor: Any `concurrent.futures` executor, or a Dask client, on which the trials run.
+        seed: Picks the samples. With a list it searches once for each, and the result's `runs` has them all.
+        progress: A function that is called with the `Evaluation` of each trial.
+
+    Example:
+        >>> import fxnn
+        >>> from fxnn.demo import DATA, MODEL
+        >>> data = fxnn.load_data(DATA, MODEL, scale=1 / 16)
+        >>> found = fxnn.search(MODEL, data, max_loss=1)
+        >>> found.parameter_bits <= found.uniform_parameter_bits
+        True
+        >>> found.config.save("config.yaml")
     """
     check_choice("objective", objective, OBJECTIVES)
     check_max_loss(max_loss)
@@ -180,8 +212,8 @@ def _searched(
     doubts += network.diagnostics
     if result.worst_loss > (max_loss := searcher.max_loss):
         cause = (
-            f"on held-out samples the network loses {result.worst_loss:.2f} points, over the budget of {max_loss:g}, "
-            "though the search expected to meet it."
+            f"on held-out samples the network has a drop of {result.worst_loss:.2f} points, over the budget of "
+            f"{max_loss:g}, though the search expected to meet it."
         )
         doubts.append(doubt("over-budget", cause, "For more margin, lower {} or give more data.", Option("max_loss")))
     return Search(

@@ -36,7 +36,7 @@ DEFAULT_MAX_LOSS = 0.5
 
 @dataclass(frozen=True, repr=False)
 class Sweep:
-    """The `points` of a sweep, which can also be iterated over directly."""
+    """The result of `sweep`. Its `points` are a `SweepPoint` for each trial, and iterating over it gives them."""
 
     points: tuple[SweepPoint, ...]
     _experiments: dict[int, Experiment] = field(repr=False, compare=False)  # By their seeds.
@@ -44,7 +44,7 @@ class Sweep:
 
     def __repr__(self) -> str:
         chosen = self.narrowest()
-        found = f"; {wording.point_name(chosen)} lose at most {DEFAULT_MAX_LOSS:g}" if chosen else ""
+        found = f"; {wording.point_name(chosen)} have a drop of at most {DEFAULT_MAX_LOSS:g}" if chosen else ""
         return f"<fxnn.Sweep of {self._name!r}: {len(self)} points{found}>"
 
     def _repr_html_(self) -> str:
@@ -75,15 +75,19 @@ class Sweep:
 
     @property
     def is_reliable(self) -> bool:
-        """Whether the figures can support a choice of width."""
+        """Tells whether the figures can support a choice of width."""
         return all(output.is_reliable for point in self for output in (point, *point.other_outputs))
 
     def narrowest(self, max_loss: float = DEFAULT_MAX_LOSS, layer: str | None = None) -> SweepPoint | None:
-        """The point with the narrowest weights, and then activations, that loses at most so many points.
+        """Returns the point with the narrowest weights, and then activations, whose accuracy drop is within a limit.
 
-        Of points that are equally narrow, it is the one that loses least. With several seeds, a width must pass with
-        each of them, and the point is that of the first.
-        None if there is no such point, or if the sweep is not reliable; its points' `doubts` say why.
+        Of equally narrow points, it takes the most accurate. With several seeds, a width must pass with each, and the
+        point is that of the first seed. It returns None if no point passes, or if the sweep is not reliable; the
+        points' `doubts` then say why.
+
+        Args:
+            max_loss: The greatest accuracy drop, in points.
+            layer: In a per-layer sweep, the layer whose points are meant.
         """
         if not self.is_reliable:
             return None
@@ -98,7 +102,7 @@ class Sweep:
         return dataframe_of(list(map(row_of, self)))
 
     def network(self, point: SweepPoint) -> Network:
-        """The very network that a point measured."""
+        """Returns the network that a `point` of this sweep measured."""
         return Network(self._network(point))
 
     def _network(self, point: SweepPoint) -> QuantizedNetwork:
@@ -109,9 +113,13 @@ class Sweep:
         return self._experiment if point.seed is None else self._experiments[point.seed]
 
     def plot(self, axes: Any = None, max_loss: float = DEFAULT_MAX_LOSS) -> Any:
-        """Draws accuracy, or the metric, against bit width on matplotlib's `axes` or on new ones, and returns them.
+        """Draws accuracy, or the metric, against bit width, and returns the axes.
 
-        With several seeds, the line is their median and the band their range. `axes.figure.savefig` writes PDF or SVG.
+        With several seeds, the line is their median and the band is their range.
+
+        Args:
+            axes: Matplotlib axes to draw on. By default it makes new ones.
+            max_loss: The accuracy drop that the plot marks as acceptable.
         """
         from fxnn.analysis.reports import plots
 
@@ -119,9 +127,11 @@ class Sweep:
         return plots.accuracy_against_bits(axes, self._name, self.points, self.narrowest(max_loss))
 
     def plot_hardware(self, axes: Any = None, max_loss: float = DEFAULT_MAX_LOSS) -> Any:
-        """Draws accuracy against what each width buys, and returns the axes.
+        """Draws accuracy against samples a second if each design fills the part, and otherwise against LUTs.
 
-        That is samples a second if each design fills the part, and otherwise the LUTs that it takes.
+        Args:
+            axes: Matplotlib axes to draw on. By default it makes new ones. It returns them.
+            max_loss: The accuracy drop that the plot marks as acceptable.
         """
         from fxnn.analysis.reports import plots
 
@@ -133,12 +143,14 @@ class Sweep:
     def save(self, folder: PathLike, max_loss: float = DEFAULT_MAX_LOSS, force: bool = False) -> None:
         """Writes sweep.csv, the plots sweep.png and hardware.png, and report.html.
 
-        The report details the narrowest network within `max_loss`.
-        Unless forced, it replaces only the files of an earlier sweep that nobody edited.
+        Args:
+            folder: Where the files go.
+            max_loss: The report details the narrowest network whose accuracy drop is within this.
+            force: Whether to replace any file. Otherwise it replaces only an earlier sweep's unedited files.
         """
         chosen = self.narrowest(max_loss)
         shown = chosen or self[-1]
-        which = f"the narrowest that loses at most {max_loss:g} points" if chosen else "the last point of the sweep"
+        which = f"the narrowest with a drop of at most {max_loss:g} points" if chosen else "the last point of the sweep"
         widths = wording.widths_text(shown.weight_bits, shown.levels, shown.activation_bits)
         summary = f"{widths} in {shown.layer}: {which}." if shown.layer else f"{widths}: {which}."
         subject = self._experiment_of(shown).subject(self._network(shown))
@@ -196,21 +208,50 @@ def sweep(
     checkpoint: PathLike | None = None,
     progress: Callable[[SweepPoint], None] | None = None,
 ) -> Sweep:
-    """Quantizes and evaluates a model at each width. Without `calibration` samples, some of `x` are set aside.
+    """Quantizes and evaluates a model at each bit width, and returns a `Sweep`.
 
-    Widths are numbers, or text such as "2..4,8". Weights of 1 bit are binary. Those of 2 bits give three points:
-    two's complement, ternary and odd2.
-    With a list as `seed`, each width is measured once for each seed, which picks the samples that calibrate.
-    `classes` and `metric` are as for `evaluate`, and `config`, `method`, `scaling`, `output` and `raw_input` are
-    as for `quantize`.
-    `weight_bits` or `activation_bits` make a grid, in which `bits` stands for the one not given. `per_layer`
-    narrows one layer at a time, with the others at 16 bits. `executor` is any `concurrent.futures` executor or
-    a Dask client. Finished points are kept in the file `checkpoint`, and passed to `progress`.
-    `arithmetic` is "fixed", "shift-add" (lv weights of each width) or "both".
-    With `weights_only`, the widths are those of the weights. They are fitted beside 16-bit activations, and measured
-    with activations in float.
-    `multipliers`, `rate`, `latency`, `part` and `clock_mhz` are as for `generate`, and shape each point's `hardware`
-    estimate, which is that of a dataflow design. A `part` alone implies "fit", so that each width shows its speed.
+    Weights of 1 bit are binary. Those of 2 bits give three points: two's complement, ternary and odd2.
+
+    Args:
+        model: A `Model`, a `Network`, or anything that `load_model` reads.
+        x: The samples: an array, a loader or a result of `load_data`.
+        y: Their labels, as for `evaluate`.
+        bits: The widths to try, as numbers or as text such as "2..4,8".
+        weight_bits: Widths of the weights. With this or the next, the sweep is a grid, and `bits` stands for the one
+            that is not given.
+        activation_bits: Widths of the activations.
+        weights_only: Whether only the weights are quantized. They are fitted beside 16-bit activations, and measured
+            with float ones.
+        per_layer: Whether one layer is narrowed at a time, with the others at 16 bits.
+        arithmetic: "fixed", "shift-add" for logarithmic weights of each width, or "both".
+        multipliers: As for `generate`. This and the next four shape each point's `hardware` estimate, which is that of
+            a dataflow design.
+        rate: As for `generate`.
+        latency: As for `generate`.
+        part: As for `generate`. On its own it implies "fit", so that each width shows its speed.
+        clock_mhz: As for `generate`.
+        calibration: Samples to calibrate on. By default, a part of `x` is set aside for that.
+        classes: The names of the classes, as for `evaluate`.
+        config: Settings, as for `quantize`. What they set for a type or a layer stays as it is.
+        method: As for `quantize`.
+        scaling: As for `quantize`.
+        output: As for `quantize`.
+        raw_input: As for `quantize`.
+        metric: As for `evaluate`.
+        threads: The threads of the emulator. By default it uses all cores.
+        executor: Any `concurrent.futures` executor, or a Dask client, on which the trials run.
+        seed: Picks the calibration samples. With a list, each width is measured once for each seed.
+        checkpoint: A file that keeps the finished points, so that an interrupted sweep resumes.
+        progress: A function that is called with each finished point.
+
+    Example:
+        >>> import fxnn
+        >>> from fxnn.demo import DATA, MODEL
+        >>> data = fxnn.load_data(DATA, MODEL, scale=1 / 16)
+        >>> result = fxnn.sweep(MODEL, data, bits="3..5")
+        >>> [point.bits for point in result]
+        [3, 4, 5]
+        >>> network = result.network(result.narrowest(max_loss=1))
     """
     base = with_arguments(config, raw_input=raw_input, method=method, scaling=scaling, output=output)
     seeds = seeds_of(seed)

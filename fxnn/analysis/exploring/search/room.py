@@ -1,10 +1,12 @@
 """The widths that a search starts from: 8 bits, and more only for the tensors that need them."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from fxnn._support.errors import CheckError
 from fxnn.analysis.exploring.search.searcher import Searcher, first_passing
-from fxnn.analysis.exploring.search.widths import Knob, noise_of, turned
+from fxnn.analysis.exploring.search.shares import shares_of
+from fxnn.analysis.exploring.search.widths import Knob, turned
 from fxnn.analysis.exploring.trials import Trial
 from fxnn.config.arguments import with_arguments
 from fxnn.config.scopes import Config
@@ -17,6 +19,7 @@ from fxnn.quantizer.quantize import output_kind, settings_of
 
 _WIDTHS_TO_TRY = (6, 8, 10, 12, 14, 16, 20, 24, 32)
 _SPARE_BITS = 2
+_NOISIEST_ALONE = 4
 
 
 class Room(NamedTuple):
@@ -40,7 +43,7 @@ def _enough_bits(searcher: Searcher) -> int:
         if searcher.measure([Trial(width, width).config(searcher.base)])[0].worst_loss <= searcher.max_loss:
             return width
     raise CheckError(
-        f"no width up to 32 bits loses at most {searcher.max_loss:g} points. "
+        f"no width up to 32 bits has a drop of at most {searcher.max_loss:g} points. "
         "Raise --max-loss, or run fxnn eval to see which setting is at fault."
     )
 
@@ -55,18 +58,30 @@ def _wide_tensors(searcher: Searcher, model: Model, widest: int) -> dict[Knob, i
     if searcher.loss(at_usual) <= allowed:
         return {}
 
-    def narrowest(knob: Knob) -> int:
-        choices = range(usual[knob], widest + 1)
+    def narrowest(group: list[Knob]) -> dict[Knob, int]:
+        choices = range(min(usual[knob] for knob in group), widest + 1)
+
+        def at(index: int) -> dict[Knob, int]:
+            return {knob: max(choices[index], usual[knob]) for knob in group}
 
         def passes(index: int) -> bool:
-            return searcher.loss(*searcher.measure([turned(base, widths | {knob: choices[index]})])) <= allowed
+            return searcher.loss(*searcher.measure([turned(base, widths | at(index))])) <= allowed
 
-        return choices[0 if passes(0) else first_passing(len(choices), passes)]
+        return at(0 if passes(0) else first_passing(len(choices), passes))
 
-    alone = dict(zip(widths, searcher.measure(turned(base, widths | {knob: usual[knob]}) for knob in widths)))
-    for knob in sorted(alone, key=lambda knob: noise_of(alone[knob])):
-        widths[knob] = narrowest(knob)
+    (shares,) = shares_of(searcher, [(base, [knob.layer for knob in widths])])
+    for group in _groups(sorted(widths, key=lambda knob: shares.noises[knob.layer])):
+        widths |= narrowest(group)
     return {knob: width for knob, width in widths.items() if width > usual[knob]}
+
+
+def _groups(quietest_first: list[Knob]) -> Iterator[list[Knob]]:
+    """The quieter half goes together, then half of the rest, and so on. So the trials grow only with the logarithm."""
+    left = quietest_first
+    while left:
+        count = 1 if len(left) <= _NOISIEST_ALONE else len(left) // 2
+        yield left[:count]
+        left = left[count:]
 
 
 def _usual_widths(model: Model, config: Config) -> dict[Knob, int]:
