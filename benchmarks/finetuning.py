@@ -24,8 +24,7 @@ from fxnn.vhdl_gen.tools.verification import verify
 SEEDS = (0, 1, 2)
 MODELS = "fashion_mlp", "fashion_cnn", "mlperf_resnet8"
 WIDTHS = ("odd2", 2), ("binary", 4)
-TAGGERS = "hls4ml_jet3", "hls4ml_jet3_bn"
-MINUTES, JET_MINUTES, RESNET_MINUTES = 10, 4.8, 55
+MINUTES, JET_MINUTES, RESNET_MINUTES = 10, 4.8, 11
 IMAGES = 500
 
 
@@ -52,11 +51,11 @@ def in_brevitas(name: str, weights: str, activations: int, seed: int) -> dict[st
     return {"tuned": 100 * np.mean(classes == y_test), "agreement": 100 * np.mean(classes == expected)}
 
 
-def jets(name: str, max_loss: float, seed: int) -> dict[str, float]:
+def jets(name: str, bits: int | None, max_loss: float, seed: int) -> dict[str, float]:
     """The even rows tune, without their labels, and the odd ones measure."""
     x = np.load(SHARED / "data" / "jets1000.npz")["x"]
     began = time.perf_counter()
-    start = fxnn.quantize(model_path(name), x[::2], 8, output="logits", seed=seed)
+    start = fxnn.quantize(model_path(name), x[::2], bits, output="logits", seed=seed)
     tuned = fxnn.finetune(
         start, x[::2], minutes=JET_MINUTES, objective="luts", max_loss=max_loss, x_test=x[1::2], seed=seed, threads=1
     )
@@ -70,12 +69,12 @@ def jets(name: str, max_loss: float, seed: int) -> dict[str, float]:
     return {"agreement": 100 * tuned.evaluation.agreement} | sizes | {"minutes": minutes}
 
 
-def resnet18(first_result: int, seed: int) -> dict[str, float]:
+def resnet18(seed: int) -> dict[str, float]:
     """The even images tune, without their labels, and the odd ones measure. There is one for each even class."""
     x = imagenet.images(IMAGES)
     tuning, testing = np.arange(IMAGES).reshape(-1, 2).T
     began = time.perf_counter()
-    start = imagenet.at_4_bits(x[tuning], seed, first_result)
+    start = imagenet.at_4_bits(x[tuning], seed)
     tuned = fxnn.finetune(
         start, x[tuning], minutes=RESNET_MINUTES, x_test=x[testing], y_test=2 * testing, seed=seed, threads=1
     )
@@ -88,9 +87,9 @@ def resnet18(first_result: int, seed: int) -> dict[str, float]:
 CASES = {
     **{f"{name}-{pair[0]}": partial(narrow, name, *pair) for name in MODELS for pair in WIDTHS},
     **{f"brevitas-{name}-{pair[0]}": partial(in_brevitas, name, *pair) for name in MODELS for pair in WIDTHS},
-    **{f"{name}-{max_loss}": partial(jets, name, max_loss) for name in TAGGERS for max_loss in (4.5, 7)},
-    "resnet18": partial(resnet18, 8),
-    "resnet18-as-qdrop": partial(resnet18, 4),
+    "hls4ml_jet3": partial(jets, "hls4ml_jet3", 8, 4.5),
+    "hls4ml_jet3_bn": partial(jets, "hls4ml_jet3_bn", None, 7),  # Its input needs more than 8 bits.
+    "resnet18": resnet18,
 }
 
 if __name__ == "__main__":

@@ -46,15 +46,15 @@ def network(name: str) -> fxnn.Network:
     return fxnn.load(path)
 
 
-def at_4_bits(x: np.ndarray, seed: int, first_result: int) -> fxnn.Network:
+def at_4_bits(x: np.ndarray, seed: int) -> fxnn.Network:
     """ResNet-18. Its first and its last layer have 8 bits, and so have their inputs.
 
-    As in the papers, the last layer's input is the last block's result. QDrop leaves the `first_result` at 4 bits.
+    As in the papers, the last layer's input is the last block's result. The first layer's result has 8 bits too.
     """
     model = fxnn.load_model(exported("resnet18"))
     first, *_, last = (layer for layer in model.layers if isinstance(layer.operation, Linear))
     pool = next(layer for layer in reversed(model.layers) if isinstance(layer.operation, Pool))
-    layers = {first.owner: {"weights": 8, "activations": first_result}, last.owner: {"weights": 8}}
+    layers = {first.owner: {"weights": 8, "activations": 8}, last.owner: {"weights": 8}}
     layers |= {each.owner: {"activations": 8} for each in (model.by_name[pool.inputs[0]], pool)}
     return fxnn.quantize(model, x, 4, scaling="multiplier", config={"layers": layers}, seed=seed)
 

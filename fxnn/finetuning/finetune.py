@@ -40,18 +40,39 @@ def finetune(
     threads: int | None = None,
     progress: Callable[[Evaluation], None] | None = None,
 ) -> FineTuned:
-    """Trains a quantized network toward its float model, and returns a new one. It needs PyTorch, and no labels.
+    """Trains a quantized network toward its float model, and returns a `FineTuned` network. It needs PyTorch.
 
-    It takes so many `minutes`, by default 5, or so many `steps`. The same steps, `seed` and `threads` give the same
-    network on one machine. Ctrl-C ends it early, with the best network so far.
+    This is quantization-aware training with distillation. Validation samples choose the best network that training
+    passes through, and the first one is among the candidates. Ctrl-C ends the training early, with the best so far.
 
-    Some samples are held out to choose the best network, by the `metric` if one is given, and the start is one of the
-    candidates. Others are held out to measure the result, unless `x_test` gives those. `progress` is called with the
-    result of each candidate.
+    Args:
+        network: A result of `quantize`, `finetune` or `load`.
+        x: The training samples: an array, a loader or a result of `load_data`.
+        y: Their labels, which are optional.
+        minutes: How long to train. The default is 5.
+        steps: Trains for so many steps instead. The same steps, seed and threads give the same network on one machine.
+        objective: "accuracy" keeps every width. With "luts", each weight and each channel learns its width, for the
+            smallest fully parallel design within `max_loss`.
+        max_loss: The greatest accuracy drop, in points. For "luts" the default is 0.5; otherwise it is as for
+            `quantize`.
+        x_test: Samples that measure the result. By default, a part of `x` is held out for that.
+        y_test: Their labels.
+        classes: The names of the classes, as for `evaluate`.
+        metric: The metric that judges the networks, as for `evaluate`.
+        part: For "luts", the FPGA, as for `generate`.
+        clock_mhz: For "luts", the design's clock.
+        seed: Picks the held-out samples and the order of the batches.
+        threads: The threads of PyTorch and the emulator.
+        progress: A function that is called with the `Evaluation` of each candidate.
 
-    The `objective` "accuracy" keeps every width, and `max_loss` is as for `quantize`. With "luts", each weight and each
-    channel learns its width, for the smallest fully parallel design that loses at most `max_loss` points, by default
-    0.5. `part` and `clock_mhz` are then as for `generate`.
+    Example:
+        >>> import fxnn
+        >>> from fxnn.demo import DATA, MODEL
+        >>> data = fxnn.load_data(DATA, MODEL, scale=1 / 16)
+        >>> rounded = fxnn.quantize(MODEL, data, weight_bits=3, activation_bits=8)
+        >>> tuned = fxnn.finetune(rounded, data, steps=50)
+        >>> tuned.evaluation.agreement > 0.95
+        True
     """
     budget = Budget(minutes, steps)
     check_choice("objective", objective, OBJECTIVES)

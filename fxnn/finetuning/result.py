@@ -12,12 +12,14 @@ from fxnn.network.quantized import QuantizedNetwork, as_quantized
 
 
 class FineTuned(Network):
-    """A `Network`, as `finetune` returns it.
+    """The `Network` that `finetune` returns, with its results. A .fxnn file keeps only the network.
 
-    `evaluation` is the emulator's result on samples that took no part, and `before` is that of the network that it
-    started from, on the same samples. After training for `luts`, both have the `hardware` that `generate` would write,
-    and `front` holds the networks that are more accurate than all smaller ones, from the smallest up. Each of those is
-    a `FineTuned` too. A .fxnn file keeps only the network.
+    Attributes:
+        evaluation: The emulator's result on samples that took no part in the training.
+        before: The result of the network that it started from, on the same samples. After training for LUTs, both have
+            the `hardware` that `generate` would write.
+        front: After training for LUTs, the Pareto front: every network that is more accurate than all smaller ones,
+            from the smallest up. Each is a `FineTuned` too.
     """
 
     def __init__(
@@ -34,7 +36,7 @@ class FineTuned(Network):
 
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:
-        """Those of the network, and then those of this run of fine-tuning."""
+        """Returns the warnings of the network, and then those of this run of fine-tuning."""
         return super().diagnostics + self._remarks
 
     def _with_model(self, model: Model) -> "FineTuned":
@@ -56,7 +58,7 @@ class FineTuned(Network):
         return dataframe_of([{"stage": stage.lower()} | row_of(result) for stage, result in stages])
 
     def plot(self, axes: Any = None) -> Any:
-        """Draws the `front` of accuracy against LUTs, on matplotlib's `axes` or on new ones. Returns them."""
+        """Draws the `front` of accuracy against LUTs, on Matplotlib `axes` or on new ones, and returns the axes."""
         from fxnn.analysis.reports import plots
 
         if not self.front:

@@ -8,7 +8,7 @@ import numpy as np
 from fxnn._support.errors import FxnnError
 from fxnn.analysis.measuring.evaluation import Evaluator
 from fxnn.data.dataset import Dataset, fingerprints
-from fxnn.finetuning.variants import can_vary, variants
+from fxnn.finetuning.variants import can_vary, close_variants, variants
 from fxnn.network.quantized import QuantizedNetwork
 
 LEAST_SAMPLES = 20
@@ -63,6 +63,7 @@ def judges(network: QuantizedNetwork, validation: Evaluator, random: np.random.G
     is_seen = np.isin(validation.fingerprints, network.fingerprints).mean() > 0.5
     if not (is_seen or len(data) < _LEAST_TO_CHOOSE) or not can_vary(model) or data.states:
         return data, validation
-    inputs = variants(model, data, np.arange(max(len(data), 2 * _LEAST_TO_CHOOSE)) % len(data), random)
+    vary = variants if is_seen else close_variants  # A network knows a shifted sample nearly as well as the sample.
+    inputs = vary(model, data, np.arange(max(len(data), 2 * _LEAST_TO_CHOOSE)) % len(data), random)
     varied = Dataset(tuple(inputs), data.shapes, source=data.source)
     return varied, validation.on(varied) if is_seen and not validation.metric else validation

@@ -8,6 +8,7 @@ from fxnn.model.operations import Linear
 from fxnn.quantizer.calibrating.tokens import embeddings_of
 
 _MOST_BLEND = 0.5
+_COLOURS = 3
 _MOST_SHIFT = 1 / 8  # Of an image's side, or of a signal's length.
 
 
@@ -30,8 +31,29 @@ def variants(model: Model, data: Dataset, places: np.ndarray, random: np.random.
     for own, other in zip(samples_at(data, places), others):
         share = shares.reshape(-1, *[1] * (own.ndim - 1))
         blends.append((1 - share) * own.astype(np.float32) + share * other.astype(np.float32))
-    convolves = any(isinstance(layer.operation, Linear) and layer.operation.window for layer in model.layers)
-    return [shifted(blends[0], random)] if convolves and len(blends) == 1 else blends
+    if (axis := _channel_axis(model)) is None:
+        return blends
+    return [np.moveaxis(shifted(np.moveaxis(blends[0], axis, -1), random), -1, axis)]
+
+
+def close_variants(model: Model, data: Dataset, places: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
+    """A blend has less contrast than a sample. So these are only shifted if they can be, and colour images mirrored."""
+    if (axis := _channel_axis(model)) is None:
+        return variants(model, data, places, random)
+    x = shifted(np.moveaxis(samples_at(data, places)[0], axis, -1), random)
+    if x.ndim == 4 and x.shape[-1] == _COLOURS:
+        is_mirrored = random.random(len(x)) < 0.5
+        x[is_mirrored] = x[is_mirrored, :, ::-1]
+    return [np.moveaxis(x, -1, axis)]
+
+
+def _channel_axis(model: Model) -> int | None:
+    """Of a batch, if the model has one input and a convolution. PyTorch's samples have their channels first."""
+    convolutions = (layer for layer in model.layers if isinstance(layer.operation, Linear) and layer.operation.window)
+    if len(model.inputs) + len(model.states) > 1 or not (first := next(convolutions, None)):
+        return None
+    given, read = model.inputs[0].shape, model.by_name[first.inputs[0]].shape
+    return 1 if given != read and given == (read[-1], *read[:-1]) else -1
 
 
 def shifted(x: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -12,6 +12,12 @@ from random_networks import random_network
 from support import as_list, demo, quantize, shared, shared_path
 
 import fxnn
+from fxnn._support.geometry import Window
+from fxnn.data.dataset import Dataset
+from fxnn.finetuning.variants import close_variants, variants
+from fxnn.model.activations import Rectifier
+from fxnn.model.building.builder import Builder
+from fxnn.model.operations import Linear
 from fxnn.network.network import unwrapped
 
 torch = pytest.importorskip("torch")
@@ -232,3 +238,55 @@ for call in (lambda net: net.to_torch(), lambda net: fxnn.finetune(net, None)):
 """
     printed = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert printed.stdout.count("pip install '.[torch]'") == 2
+
+
+def convolutions(shape, channels, channels_first=False):
+    """Two blocks of two layers each, and a dense layer on their mean."""
+    builder, random = Builder(), np.random.default_rng(0)
+    builder.origin = ("x", "InputLayer")
+    x = builder.input((shape[-1], *shape[:-1])).moved(0, 2) if channels_first else builder.input(shape)
+    for number, count in enumerate(channels):
+        builder.origin = (f"conv{number}", "Conv2D")
+        kernel = np.float32(random.normal(0, 0.5 / x.shape[-1] ** 0.5, (3, 3, x.shape[-1], count)))
+        window = Window.with_mode("same", x.shape[:-1], (3, 3), (1 + number // 2,) * 2, (1, 1))
+        x = builder.activation(builder.linear(x, Linear(kernel, np.zeros(count, "f"), count, window)), Rectifier())
+    builder.origin = ("mean", "GlobalAveragePooling2D")
+    x = builder.global_pool(x, maximum=False, keep_axes=False)
+    builder.origin = ("last", "Dense")
+    return builder.model("m", [builder.linear(x, Linear(np.float32(random.normal(size=(count, 5))), None, 5))], ())
+
+
+@pytest.mark.parametrize("channels_first", [False, True])
+@pytest.mark.parametrize("colours", [1, 3])
+def test_variants_of_an_image_keep_its_colours_and_may_be_mirrored(colours, channels_first):
+    model = convolutions((16, 16, colours), [2], channels_first)
+    ramp = np.broadcast_to(np.arange(16)[:, None] + np.float32([0, 100, 200][:colours]), (40, 16, 16, colours))
+    x = np.moveaxis(ramp, -1, 1) if channels_first else ramp
+    for vary in (variants, close_variants):
+        (found,) = vary(model, Dataset.of(x, [x.shape[1:]]), np.arange(40), np.random.default_rng(0))
+        found = np.moveaxis(found, 1, -1) if channels_first else found
+        assert np.allclose(np.diff(found, axis=-1), 100, atol=0.01)
+        rises = found[:, 0, 8, 0] > found[:, 0, 7, 0]
+        assert rises.all() != (vary is close_variants and colours == 3)
+        assert len(np.unique(found[rises, 0, 8, 0].round())) > 1
+
+
+def test_with_very_few_samples_early_blocks_are_trained_and_late_ones_refitted(monkeypatch):
+    from fxnn.finetuning.training import blocks, keeper
+
+    monkeypatch.setattr(blocks, "_VERY_MANY_WEIGHTS_A_SAMPLE", 100)
+    monkeypatch.setattr(blocks, "_USUAL_SAMPLES", 128)
+    monkeypatch.setattr(blocks, "_VALUES_A_WEIGHT", 16)
+    trained, offered, train_block = [], [], blocks._train_block
+    monkeypatch.setattr(blocks, "_train_block", lambda *each: trained.extend(each[2].ends) or train_block(*each))
+    monkeypatch.setattr(keeper.Keeper, "offer", lambda _, network: offered.append(fxnn.Network(network)))
+    model = convolutions((12, 12, 3), [8, 8, 32, 32])
+    x = np.float32(np.random.default_rng(1).normal(size=(260, 12, 12, 3)))
+    start = quantize(model, x[:60], 3, scaling="multiplier")
+    fxnn.finetune(start, x[:60], steps=60, threads=1)
+    assert trained == ["conv1"]
+    before, after = (unwrapped(each).plan.layers for each in (start, offered[0]))
+    for name in ("conv0", "conv3"):
+        assert not np.array_equal(before[name].products.weights.codes, after[name].products.weights.codes)
+    assert before["conv3"].products.weights.frac_bits == after["conv3"].products.weights.frac_bits
+    assert fxnn.evaluate(offered[0], x[60:]).snr_db > fxnn.evaluate(start, x[60:]).snr_db - 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import DEMO, cli, cli_json, demo, need, quantize, shared_data, shared_path
+from support import DEMO, cli, cli_json, demo, need, quantize, shared, shared_data, shared_path
 
 import fxnn
 from fxnn.formats.integers import signed_digits
@@ -99,3 +99,12 @@ def test_the_command(tmp_path):
     assert result["check"]["hardware"]["lut"] < result["before"]["hardware"]["lut"] / 2
     assert "not an empty folder" in cli(*arguments, "--front", front, code=2).output
     assert cli_json("generate", out, "-o", tmp_path / "rtl")["lut"] == result["check"]["hardware"]["lut"]
+
+
+@pytest.mark.long
+def test_rounding_for_cost_keeps_the_widths_that_the_first_network_needed():
+    x = np.load(shared("data", "jets1000.npz"))["x"][:500]
+    start = quantize(shared_path("hls4ml_jet3_bn"), x, output="logits")
+    tuned = fxnn.finetune(start, x, steps=1, objective="luts", max_loss=8)
+    assert tuned.input_formats[0].width == start.input_formats[0].width > 8
+    assert tuned.evaluation.hardware.lut < tuned.before.hardware.lut / 2

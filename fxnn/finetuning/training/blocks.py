@@ -7,30 +7,40 @@ import copy
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
+from fxnn._support.geometry import Window
 from fxnn._support.progress import tracked
 from fxnn.data.dataset import Dataset
 from fxnn.finetuning.training.course import Course
 from fxnn.finetuning.training.descent import Descent
 from fxnn.finetuning.training.keeper import Keeper
 from fxnn.finetuning.training.student import Student, batch_size
-from fxnn.finetuning.variants import can_vary, samples_at, variants
+from fxnn.finetuning.variants import can_vary, close_variants, samples_at
 from fxnn.model import operations as ops
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model
+from fxnn.network.origin import Tuning
+from fxnn.network.quantized import QuantizedNetwork
+from fxnn.quantizer.calibrating.free_widths import averaged_layers
+from fxnn.quantizer.calibrating.refitting import with_later_layers_refitted
+from fxnn.quantizer.calibrating.statistics.samples import calibrate, most_samples
+from fxnn.to_torch import windows
 from fxnn.to_torch.module import Results, real_values
 from fxnn.to_torch.steps import like
 
 _WEIGHTS_A_SAMPLE, _MANY_WEIGHTS = 100, 1 << 22  # Beyond either, blocks are used.
-# Shares of the budget. With very many weights for each sample, training end to end soon fits the samples alone.
-_SHARE, _SHARE_WITH_FEW_SAMPLES, _VERY_MANY_WEIGHTS_A_SAMPLE = 0.4, 0.95, 10_000
+# Shares of the budget. Training end to end has the rest.
+_SHARE, _SHARE_WITH_FEW_SAMPLES, _VERY_MANY_WEIGHTS_A_SAMPLE = 0.4, 0.9, 10_000
 _LEAST_WEIGHTED = 2  # Layers in a block, so that one can make up for another's rounding.
-_MOST_SAMPLES, _MOST_VALIDATION_SAMPLES = 2048, 64
+_USUAL_SAMPLES, _MOST_VALIDATION_SAMPLES = 2048, 64
 _MOST_HELD_VALUES = 1 << 27  # Of one tensor, for all samples.
+_VALUES_A_WEIGHT = 32  # A block with fewer values to aim at learns the samples' rounding noise by heart.
+_PATCH_SIDE, _PATCH_WEIGHT = 4, 4  # Before a global average, errors that neighbouring pixels share count more.
 
 
 class Block(NamedTuple):
@@ -50,7 +60,11 @@ def blocks_of(model: Model) -> list[Block]:
         live -= {name for name in layer.inputs if model.consumers[name][-1] is layer and name not in model.outputs}
         weighted = sum(map(_has_weights, model.layers[first:index]))
         can_end = live == {layer.name} and not (layer.name in model.loops or layer.name in model.outputs)
-        goes_on = not any(map(_has_weights, model.consumers[layer.name])) and following.name not in model.loops
+        # A mean over a whole image would leave the block very few values to aim at.
+        is_averaged = isinstance(following.operation, ops.Pool) and following.shape[-1] == math.prod(following.shape)
+        goes_on = not (
+            any(map(_has_weights, model.consumers[layer.name])) or following.name in model.loops or is_averaged
+        )
         if can_end and weighted >= _LEAST_WEIGHTED and not goes_on and any(map(_has_weights, model.layers[index:])):
             blocks.append(Block(model.layers[first:index], (layer.name,)))
             first = index
@@ -61,12 +75,19 @@ def _has_weights(layer: Layer) -> bool:
     return isinstance(layer.operation, ops.Linear | ops.Embed)
 
 
+def _patch_means(x: torch.Tensor) -> torch.Tensor:
+    size = tuple(min(_PATCH_SIDE, length) for length in x.shape[1:-1])
+    if not size:
+        return x
+    return windows.total(x, replace(Window.whole(size), strides=size)) / math.prod(size)
+
+
 class Features:
     """What some samples have become where the next block starts, in the network and in the float model."""
 
     def __init__(self, student: Student, inputs: Sequence[np.ndarray]) -> None:
         self._student, self._size, model = student, batch_size(student.model), student.model
-        self.count = len(inputs[0])
+        self.count, self._averaged = len(inputs[0]), averaged_layers(model)
         self._ours = student.module.encoded(inputs, torch.device("cpu"))
         encodings = student.module.plan.encodings
         names = [*(layer.name for layer in model.inputs), *model.states]
@@ -97,7 +118,10 @@ class Features:
             ours = real_values(layer.result, results[name])
             if layer.plan.equalization is not None:
                 ours = ours / like(ours, layer.plan.equalization)
-            errors.append(torch.nn.functional.mse_loss(ours, torch.from_numpy(self._floats[name][rows]).to(ours)))
+            difference = ours - torch.from_numpy(self._floats[name][rows]).to(ours)
+            errors.append(difference.square().mean())
+            if layer.layer in self._averaged:
+                errors.append(_PATCH_WEIGHT * _patch_means(difference).square().mean())
         return torch.stack(errors).sum()
 
     @torch.no_grad()
@@ -118,14 +142,19 @@ class Features:
 
 def train_blocks(course: Course, keeper: Keeper) -> None:
     student = Student(keeper.best, course.device)
-    model, blocks = student.model, blocks_of(student.model)
-    sizes = [math.prod(model.by_name[name].shape) for block in blocks for name in block.ends]
-    largest = max(*sizes, sum(map(math.prod, model.input_shapes)))
-    count = min(max(_MOST_HELD_VALUES // largest, 1), _MOST_SAMPLES)
-    training = Features(student, _inputs(model, course.samples.training, count, course.random))
+    model, blocks, samples = student.model, blocks_of(student.model), course.samples.training
+    whole_share, early = _SHARE, []
+    # With very few samples, gradient descent would teach the late blocks, or the whole network, only those samples.
+    if model.weight_count > _VERY_MANY_WEIGHTS_A_SAMPLE * len(samples):
+        whole_share = _SHARE_WITH_FEW_SAMPLES
+        early = list(takewhile(lambda block: _has_enough_values(model, block, len(samples)), blocks[:-1]))
+        blocks = early or blocks
+    largest = max(*(_values_of(model, block) for block in blocks), sum(map(math.prod, model.input_shapes)))
+    count = min(max(_MOST_HELD_VALUES // largest, 1), _USUAL_SAMPLES)
+    training = Features(student, _inputs(model, samples, count, course.random))
     validating = np.arange(min(len(keeper.samples), count, _MOST_VALIDATION_SAMPLES))
     validation = Features(student, samples_at(keeper.samples, validating))
-    parts = _parts_of_budget(model, blocks, len(course.samples.training))
+    part = whole_share / len(blocks)
     for number, block in enumerate(tracked(blocks, "block")):
         if course.budget.spent >= 1:
             break
@@ -133,16 +162,28 @@ def train_blocks(course: Course, keeper: Keeper) -> None:
             if number:
                 features.move_on()
             features.aim_at(block)
-        _train_block(course, student, block, training, validation, parts[number] / (1 - parts[:number].sum()))
-    keeper.offer(student.network())
+        _train_block(course, student, block, training, validation, part / (1 - number * part))
+    network = student.network()
+    keeper.offer(_with_rest_refitted(course, network, early) if early else network)
 
 
-def _parts_of_budget(model: Model, blocks: list[Block], samples: int) -> np.ndarray:
-    """Training end to end has what they leave. From very few samples, only blocks with large results learn much."""
-    if model.weight_count <= _VERY_MANY_WEIGHTS_A_SAMPLE * samples:
-        return np.full(len(blocks), _SHARE / len(blocks))
-    roots = np.sqrt([sum(math.prod(model.by_name[name].shape) for name in block.ends) for block in blocks])
-    return np.asarray(roots / roots.sum() * _SHARE_WITH_FEW_SAMPLES)
+def _values_of(model: Model, block: Block) -> int:
+    return sum(math.prod(model.by_name[name].shape) for name in block.ends)
+
+
+def _has_enough_values(model: Model, block: Block, samples: int) -> bool:
+    weights = sum(layer.operation.matrix.size for layer in block.layers if isinstance(layer.operation, ops.Linear))
+    return samples * _values_of(model, block) >= _VALUES_A_WEIGHT * weights
+
+
+def _with_rest_refitted(course: Course, network: QuantizedNetwork, trained: list[Block]) -> QuantizedNetwork:
+    """The later layers were fitted to errors that are gone. Regression fits them again, and has a ridge to guard it."""
+    samples = course.samples.training
+    some = samples.take(np.sort(course.random.permutation(len(samples))[: most_samples(network.model)]))
+    seed, ranges = int(course.random.integers(1 << 31)), (None,) * len(network.model.inputs)
+    calibration = calibrate(network.model, network.output, some, seed, ranges)
+    kept = {layer.name for block in trained for layer in block.layers}
+    return network.tuned(with_later_layers_refitted(network.plan, kept, calibration), Tuning())
 
 
 def _inputs(model: Model, data: Dataset, count: int, random: np.random.Generator) -> list[np.ndarray]:
@@ -150,7 +191,7 @@ def _inputs(model: Model, data: Dataset, count: int, random: np.random.Generator
     real = samples_at(data, random.permutation(len(data))[:count])
     if len(data) >= count or not can_vary(model):
         return real
-    more = variants(model, data, np.arange(count - len(data)) % len(data), random)
+    more = close_variants(model, data, np.arange(count - len(data)) % len(data), random)
     return [np.concatenate(pair, dtype=np.float32) for pair in zip(real, more)]
 
 

@@ -71,7 +71,7 @@ class Run:
         remarks = [*self._remarks, *self._remarks_on(network)]
         if result.worst_loss > self._before.worst_loss:
             cause = (
-                f"on the {result.samples:,} test samples it loses more than before, unlike on the validation samples."
+                f"on the {result.samples:,} test samples it does worse than before, unlike on the validation samples."
             )
             remarks.append(note("worse-on-test", cause, "More samples would tell the two networks apart."))
         return FineTuned(network, result, self._before, remarks=tuple(remarks))
@@ -143,7 +143,7 @@ class Run:
 
 def _doubts_on_logic(result: Evaluation, limit: float) -> Iterator[Diagnostic]:
     if result.worst_loss > limit:
-        cause = f"on the test samples the network loses {result.worst_loss:.2f} points, over the budget of {limit:g}."
+        cause = f"on the test samples the drop is {result.worst_loss:.2f} points, over the budget of {limit:g}."
         yield doubt("over-budget", cause, "Give more samples, or take a larger network if the front has one.")
     if result.hardware and not result.hardware.fits:
         cause = f"with {result.hardware.lut:,} LUTs, its fully parallel design does not fit the {result.hardware.part}."
