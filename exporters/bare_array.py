@@ -37,11 +37,20 @@ def export_array(
     force: bool = False,
     **options: Any,
 ) -> None:
-    """Encodes real numbers and writes them, row after row, in the format that the path's suffix names.
+    """Quantizes one array, and writes it row after row as a memory file or a package.
 
-    With `encoded`, the array holds codes already. In a package, `taps.vhd` declares `TAPS_DATA` in `taps_pkg`.
-    A `.coe` file is for a block memory, unless the `file_format` is "fir", for the coefficients of the FIR Compiler.
-    The `options` are pack, pad_depth, radix, sfixed, values and flat, as for `fxnn.export`.
+    Args:
+        array: Real numbers, or codes if they are `encoded`.
+        path: The file, whose suffix names its format. In a package, `taps.vhd` declares `TAPS_DATA` in `taps_pkg`.
+        number_format: A format such as "s16/15", or a `Fixed`.
+        file_format: Overrules the suffix. With "fir", a `.coe` file is for the FIR Compiler and not for a block memory.
+        encoded: Whether the array holds codes already.
+        force: Whether to replace a file that fxnn did not write.
+        **options: `pack`, `pad_depth`, `radix`, `sfixed`, `values` and `flat`, as for `fxnn.export`.
+
+    Example:
+        >>> from fxnn.exporters import export_array
+        >>> _ = export_array([0.25, 0.5, 0.25], "taps.mem", "s8/7")
     """
     path, chosen = Path(path), Options.of(options)
     if misplaced := set(options) & set(_NETWORK_OPTIONS):

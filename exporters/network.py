@@ -40,14 +40,30 @@ def export(
     force: bool = False,
     **options: Any,
 ) -> list[Path]:
-    """Writes everything that a network's result depends on, and returns the paths.
+    """Writes a network's weights, biases, scales and tables as memory files and packages, and returns their paths.
 
-    `vectors` adds each layer's codes for so many samples: the first of `x`, or random ones. The `options`
-    are those of `fxnn export`: order, pack, banks, bias_as_weight, pad_depth, single_image, radix, sfixed,
-    values and flat.
+    Args:
+        network: A result of `quantize`, `finetune` or `load`.
+        folder: Where the files and their manifest go.
+        formats: Any of "vhdl", "mem", "coe", "mif", "hex", "lattice", "sv", "c", "c-model", "json", "npz", "onnx" and
+            "qonnx".
+        vectors: Adds test vectors, which are every layer's codes for so many samples.
+        x: The samples for those. By default they are random.
+        name: Takes the place of the model's name in the files' names, and goes before each layer's. Two exports can
+            then share a project.
+        stream: Whether the C model keeps its past from call to call, as a stream's design does.
+        force: Whether to replace files that an earlier export did not write.
+        **options: The memory layout, as in `fxnn export --help`: `order`, `pack`, `banks`, `bias_as_weight`,
+            `pad_depth`, `single_image`, `radix`, `sfixed`, `values` and `flat`.
 
-    `name` stands for the model's in the files' names, and goes before each layer's, so that two exports can share a
-    project. With `stream`, the C model keeps its past from call to call, as a stream's design does.
+    Example:
+        >>> import fxnn
+        >>> from fxnn.demo import DATA, MODEL
+        >>> data = fxnn.load_data(DATA, MODEL, scale=1 / 16)
+        >>> network = fxnn.quantize(MODEL, data, bits=6)
+        >>> paths = fxnn.export(network, "memories", formats=["coe"], pack=4)
+        >>> "hidden_weights.coe" in [path.name for path in paths]
+        True
     """
     integer = as_quantized(unwrapped(network, "export"))
     chosen = Options.of(options)

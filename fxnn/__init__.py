@@ -1,4 +1,4 @@
-"""From a trained Keras network to an FPGA. The names in `__all__` are the public interface."""
+"""fxnn quantizes trained neural networks and takes them to FPGAs. The names in `__all__` are the public interface."""
 
 import lazy_loader
 

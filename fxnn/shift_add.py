@@ -39,35 +39,35 @@ def _apply(name: str, frac_bits: int, *operands: ArrayLike) -> np.ndarray:
 
 
 def exp(x: ArrayLike, frac_bits: int = 15) -> np.ndarray:
-    """2^i * (1 + f), for the integer and fractional parts of x: near 2^x."""
+    """Approximates 2^x by 2^i * (1 + f), where i and f are the integer and the fractional part of `x`."""
     return _apply("exp", frac_bits, x)
 
 
 def log(x: ArrayLike, frac_bits: int = 15) -> np.ndarray:
-    """The inverse of `exp`, and 0 below 1."""
+    """Returns the inverse of `exp`, and 0 where `x` is below 1."""
     return _apply("log", frac_bits, x)
 
 
 def product(x: ArrayLike, y: ArrayLike, frac_bits: int = 15) -> np.ndarray:
-    """Of two numbers in (-1, 1), by adding their logarithms: never too large, and at most a ninth too small."""
+    """Multiplies `x` and `y` in (-1, 1) by adding their logarithms. The result is at most a ninth too small."""
     return _apply("product", frac_bits, x, y)
 
 
 def square(x: ArrayLike, frac_bits: int = 15) -> np.ndarray:
-    """The `product` of x with itself."""
+    """Returns the `product` of `x` with itself."""
     return _apply("square", frac_bits, x)
 
 
 def sqrt(x: ArrayLike, frac_bits: int = 15) -> np.ndarray:
-    """Of a number in [0, 1), by halving its logarithm."""
+    """Approximates the square root of `x` in [0, 1) by halving its logarithm."""
     return _apply("sqrt", frac_bits, x)
 
 
 def g(x: ArrayLike, frac_bits: int = 15) -> np.ndarray:
-    """2^-i * (1 - f/2), for the parts of abs(x): near 2^-abs(x)."""
+    """Approximates 2^-abs(x) by 2^-i * (1 - f/2), where i and f are the parts of abs(`x`)."""
     return _apply("g", frac_bits, x)
 
 
 def s(x: ArrayLike, frac_bits: int = 15) -> np.ndarray:
-    """sign(x) * (1 - g(x)), within (-1, 1): near tanh(x/2)."""
+    """Approximates tanh(x/2) by sign(`x`) * (1 - g(`x`))."""
     return _apply("s", frac_bits, x)

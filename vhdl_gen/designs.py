@@ -32,12 +32,26 @@ def verify(
     gates: bool = False,
     whole_frame: bool = False,
 ) -> verification.Verification:
-    """Simulates a generated design under stalls, and compares it with the emulator. The result is true if they agree.
+    """Simulates a generated design under random stalls, and returns a `Verification`, which is true if it is bit-exact.
 
-    It runs the design's stored samples, or the model's inputs `x`, or so many `samples` of either. The `simulator` is
-    "ghdl", "icarus" or "verilator". With `reload`, the design first loads that network.
-    With `gates`, it simulates the cells that synthesis makes, and the result's `gates` says whose models ran.
-    A design for large frames runs the same entities on a small one, or with `whole_frame` on its own, in Verilator.
+    Args:
+        folder: The design, as `generate` wrote it.
+        x: Inputs of the model to run. By default it runs the samples that the design stores.
+        samples: How many of them to run.
+        simulator: "ghdl", "icarus" or "verilator".
+        reload: A network that the design loads first.
+        seed: Picks the stalls.
+        gates: Whether to simulate the cells that synthesis makes.
+        whole_frame: Whether a design for large frames runs at its own size, in Verilator, and not on a small frame.
+
+    Example:
+        >>> import fxnn
+        >>> from fxnn.demo import DATA, MODEL
+        >>> data = fxnn.load_data(DATA, MODEL, scale=1 / 16)
+        >>> network = fxnn.quantize(MODEL, data, bits=6)
+        >>> estimate = fxnn.generate(network, "rtl", multipliers=2, force=True)
+        >>> fxnn.verify("rtl", samples=2).mismatches
+        0
     """
     if samples is not None:
         check_count("samples", samples, 1, 10**6)
@@ -53,9 +67,22 @@ def verify(
 
 @reporting("Synthesizing")
 def synthesize(folder: PathLike, *, family: str | None = None, route: bool = False, seed: int = 1) -> Synthesis:
-    """Counts a generated design's cells with GHDL and Yosys, for its own part or for another `family`.
+    """Synthesizes a generated design with GHDL and Yosys, and returns its cells as a `Synthesis`.
 
-    With `route`, nextpnr also places and routes it, on an ECP5 or an iCE40, which gives its clock rate.
+    Args:
+        folder: The design, as `generate` wrote it.
+        family: The FPGA family whose cells are counted. By default it is that of the design's part.
+        route: Whether nextpnr also places and routes it, on an ECP5 or an iCE40, which gives its clock rate.
+        seed: The seed of the placement.
+
+    Example:
+        >>> import fxnn
+        >>> from fxnn.demo import DATA, MODEL
+        >>> data = fxnn.load_data(DATA, MODEL, scale=1 / 16)
+        >>> network = fxnn.quantize(MODEL, data, bits=6)
+        >>> estimate = fxnn.generate(network, "rtl", multipliers=2, force=True)
+        >>> fxnn.synthesize("rtl").latches
+        0
     """
     check_count("the seed", seed, 1, 2**31 - 1)
     return synthesis.synthesize(Path(folder), family, route, [seed])

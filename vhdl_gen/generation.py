@@ -74,36 +74,49 @@ def generate(
     force: bool = False,
     progress: Callable[[str, float], None] | None = None,
 ) -> Estimate | None:
-    """Writes VHDL that gives the network's integers, and returns its cycles and resources.
+    """Writes a VHDL or Verilog design that gives the network's integers, and returns its `Estimate`.
 
-    `architecture` names the back end: "dataflow" gives each layer blocks of its own, and "npu" has one core that runs
-    a program from memory. By default it is the first if that fits the part, and else the second.
-    `multipliers` is a budget for the whole design, "full", a dict with either for some layers, or "fit" for the
-    fastest design that the `part` holds. In its place, a `rate` in samples a second, a `latency` such as "2ms", or
-    both, give the smallest design of either architecture that meets them. If none does, a CheckError says how near
-    the part can come.
+    A design that does not fit its part, or that cannot meet the rate or the latency, raises an `FxnnError` that says
+    how near the part can come.
 
-    `clock_mhz` sets the depth of the pipeline. Weights come from the `memory` "package" or from "mem" files, and if
-    `reloadable` can be rewritten over AXI4-Lite. VHDL has such files only for Vivado. The testbench gets random
-    samples, and some of `x`. While adders are shared in a fully parallel layer, `progress` is called with its name and
-    the share of it that is done.
+    Args:
+        network: A result of `quantize`, `finetune` or `load`.
+        folder: Where the design, its testbench and its README go.
+        name: Starts the name of every entity, package and file, so that two designs can share a library.
+        architecture: The back end. "dataflow" gives each layer hardware of its own, and "npu" has one core that runs a
+            program from memory. The default is the first if that fits the part.
+        multipliers: The products a cycle for the whole design, "full" to wire in every weight, or "fit" for the fastest
+            design that the part holds. A dict gives a number or "full" to single layers.
+        rate: In place of that, asks for the smallest design that takes so many samples a second.
+        latency: Asks for the smallest design that answers within a time such as "2ms".
+        memory: "package" keeps the weights in a VHDL package, and "mem" in files, which in VHDL only Vivado reads.
+        reloadable: Whether a host can rewrite the weights over AXI4-Lite.
+        part: The FPGA, as `fxnn parts` lists them.
+        clock_mhz: The clock, which sets the depth of the pipelines.
+        board: A board's name or file. It implies the part, a clock and "fit", and adds the serial link and the pins.
+        stream_width: Gives every port so many bits, as AXI DMA needs.
+        stream: Whether a causal network takes an endless signal. Only a reset then clears its past.
+        hop: Runs a network for clips on a sliding window, every so many steps or after a time such as "250ms".
+        source: "i2s" takes the signal from a microphone on the board, and implies the smallest design that keeps up.
+        video: Whether images come and go as AXI4-Stream video.
+        pixels_per_cycle: Wires in every weight for so many pixels at once, or steps of a stream.
+        bus_clock: Whether the ports have a clock of their own.
+        language: "vhdl", or "verilog", which needs GHDL.
+        package: Any of "ip-xact", "fusesoc" and "litex", for which it also describes the design.
+        blocks: A library of your own entities. Their cycles are unknown, so the result is then None.
+        markers: The code for markers of your own in that library's top level.
+        x: Samples for the testbench, which also gets random ones.
+        force: Whether to write a design that does not fit, and to replace another model's design.
+        progress: A function that is called with a layer's name and the share that is done, while its adders are shared.
 
-    `board` is a board's name or file. It implies the part, a clock and "fit", and adds all that the board needs.
-    `stream_width` gives every port so many bits, as AXI DMA wants. The `language` "verilog" needs GHDL.
-    With `stream`, a causal network takes an endless signal, and only a reset clears what it remembers.
-    With a `hop`, in steps or as a time such as "250ms", a network for clips runs on a sliding window of one.
-    The `source` "i2s" is a microphone on the board's pins, and implies the smallest design that keeps up with it.
-    With `video`, images come and go as AXI4-Stream video. `pixels_per_cycle` wires every weight in, for so many pixels
-    at once, or steps of a stream.
-
-    A `name` starts the names of all entities, packages and files, so that two designs can share a library.
-    With `bus_clock`, the ports have a clock of their own. `package` is any of "ip-xact", "fusesoc" and "litex".
-
-    `blocks` is a library of your own entities, and `markers` fills markers of your own in its top level. Their
-    cycles are unknown, so the result is then None.
-
-    A design that does not fit the `part` or the `board` raises a CheckError, and a folder with another model's design
-    is refused. With `force`, it is written all the same.
+    Example:
+        >>> import fxnn
+        >>> from fxnn.demo import DATA, MODEL
+        >>> data = fxnn.load_data(DATA, MODEL, scale=1 / 16)
+        >>> network = fxnn.quantize(MODEL, data, bits=6)
+        >>> estimate = fxnn.generate(network, "rtl", part="lfe5u-25f", multipliers=8)
+        >>> estimate.fits and estimate.multipliers <= 8
+        True
     """
     integer = unwrapped(network, "generate")
     architecture, language = architecture and str(architecture).lower(), str(language).lower()

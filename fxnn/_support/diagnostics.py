@@ -38,11 +38,16 @@ def as_argument(option: Option) -> str:
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """One thing that fxnn has to say. Programs go by its `code` and its `severity`, and `str` gives its words.
+    """A warning as data. Programs go by its `code` and its `severity`, and `str` gives its words.
 
-    The severity "note" is for a result that is right and may surprise, "doubt" for one that may be unfit for use, and
-    "ruin" for one that the commands do not write. Each `{}` in the `remedy` stands for one of the `options`.
-    `layer` is the layer that it is about, and `file` the user's file, which a saved network does not keep.
+    Attributes:
+        code: A short name, such as "outliers".
+        severity: "note" for a right result that may surprise, "doubt" for one that may be unfit for use, and "ruin" for
+            one that the commands refuse to write.
+        cause: What is the matter.
+        remedy: What to do about it. Each `{}` stands for one of the `options`.
+        layer: The layer that it concerns.
+        file: The user's file that it concerns. A saved network does not keep this.
     """
 
     code: str
@@ -57,7 +62,7 @@ class Diagnostic:
         return self.text(as_argument)
 
     def text(self, spelt: Callable[[Option], str]) -> str:
-        """Its sentences, with each option as `spelt` writes it."""
+        """Returns its sentences, with each option written by the function `spelt`."""
         place = f"{self.file}: " if self.file else ""
         return f"{place}{self.cause} {self._remedy(spelt)}".rstrip()
 
@@ -65,7 +70,7 @@ class Diagnostic:
         return self.remedy.format(*(spelt(Option(*each)) for each in self.options)) if self.options else self.remedy
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values, as `--json` prints them."""
+        """Returns plain values, as `--json` prints them."""
         return vars(self) | {"remedy": self._remedy(as_flag), "options": dict(self.options)}
 
 

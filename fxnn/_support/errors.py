@@ -14,7 +14,7 @@ _WRONG_FORM = (AssertionError, AttributeError, IndexError, TypeError)
 
 
 class FxnnError(Exception):
-    """Something a user can cause and mend. The message names the place, the cause and the remedy."""
+    """An error that a user can cause and correct. Its message names the place, the cause and the remedy."""
 
 
 class CheckError(FxnnError):
@@ -30,7 +30,7 @@ class FxnnWarning(UserWarning):
 
     @property
     def diagnostic(self) -> Diagnostic:
-        """The same as data."""
+        """Returns the warning as a `Diagnostic`."""
         diagnostic: Diagnostic = self.args[0]
         return diagnostic
 

@@ -9,8 +9,8 @@ from fxnn._support.tables import Table, shown
 from fxnn.network.layer_formats import FORMAT_COLUMNS, LayerFormats
 
 COLUMN_KEY = (
-    "Clipped values were too large for their format, and zeroed ones too small. SNR is the ratio of signal to\n"
-    "rounding noise: each 6 dB is worth one bit."
+    "Clipped values were too large for their format, and zeroed ones too small. SNR is the ratio of\n"
+    "signal to rounding noise: each 6 dB is worth one bit."
 )
 
 

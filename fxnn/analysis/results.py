@@ -54,21 +54,32 @@ class WeakClass:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Evaluation:
-    """Figures for a network's first output; those that do not apply are None.
+    """The accuracy of a network's first output. Figures that do not apply are None, and shares are fractions.
 
-    `loss` is in percentage points: of accuracy, or without labels of agreement with the float model's class.
-    For regression it is the rise in RMSE, in percent. `loss_interval` is its 95% confidence interval.
-    With a `metric`, whose own confidence interval is `metric_interval`, the `loss` is its drop from `float_metric`, in
-    the `loss_unit`. `seed` and `calibration_indices` are those of the network.
-    `snr_db` sets the outputs against the float model's, and
-    `rmse` against the targets. `calibration_samples` counts the samples that were also used to calibrate.
-    `evaluate` adds a report on each of the `layers` and, if accuracy dropped, `findings` on the cause.
-    `weak_classes` are those that lose much more than the rest. `notes` are the `diagnostics` in words, and `doubts`
-    those that put the result's use in question. `is_reliable` is false if the figures can support no choice of
-    width, as when the float model itself is near chance.
-    If outliers spoil the figures, `without_outliers` has those of the others.
-    A sweep adds an estimate of the `hardware` that `generate` would write.
-    The tries of a search have the `expected_loss_interval` by which it steers, if there are class labels.
+    Attributes:
+        samples: The number of samples that were measured.
+        calibration_samples: How many of them also calibrated the network.
+        accuracy: The share of right answers, beside the `float_accuracy` of the float model.
+        agreement: The share of samples for which the network picks the float model's class.
+        loss: The accuracy drop in percentage points or, without labels, the disagreement. For a regression it is the
+            rise in RMSE, in percent. With a metric, it is that metric's drop, in the `loss_unit`.
+        loss_interval: The 95% confidence interval of the drop.
+        rmse: The error against the regression targets, beside the `float_rmse`.
+        snr_db: The signal-to-noise ratio of the outputs, against the float model's.
+        metric: The value of the metric `metric_name`, beside the `float_metric`. Its 95% confidence interval is
+            `metric_interval`.
+        seed: The seed that picked the calibration samples, whose rows are the `calibration_indices`.
+        parameter_bits: The bits of the weights, biases and scales.
+        bit_operations: For every product in one sample, the width of one factor times that of the other.
+        weak_classes: The classes whose accuracy drops much more than that of the rest.
+        diagnostics: The warnings, as data.
+        is_reliable: False if the figures cannot support a choice of width, as when the float model scores near chance.
+        other_outputs: An `Evaluation` for each further output.
+        layers: From `evaluate`, each layer's formats, range, clipping and signal-to-noise ratio.
+        findings: From `evaluate`, the causes of a drop, and the settings that would remove them.
+        without_outliers: The figures of the other samples, if outliers spoil these.
+        hardware: From a sweep, the `Estimate` of what `generate` would write.
+        expected_loss_interval: In a search's trials with class labels, the expected drop by which it steers.
     """
 
     samples: int
@@ -121,15 +132,17 @@ class Evaluation:
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """Returns the `diagnostics` in words."""
         return tuple(map(str, self.diagnostics))
 
     @property
     def doubts(self) -> tuple[str, ...]:
+        """Returns those `notes` that put the result in doubt."""
         return tuple(map(str, doubts_of(self)))
 
     @property
     def worst_loss(self) -> float:
-        """The greatest `loss` of any output, or of a class that is lost while the whole hardly shows it."""
+        """Returns the greatest drop of any output, or that of a class which the network fails on."""
         losses = [output.loss or 0.0 for output in (self, *self.other_outputs)]
         if max(losses) <= RUINOUS_LOSS:
             classes = (each for output in (self, *self.other_outputs) for each in output.weak_classes)
@@ -141,7 +154,7 @@ class Evaluation:
         return dataframe_of([row_of(each) | {"seed": self.seed} for each in (self, *self.other_outputs)])
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values, as `--json` prints them."""
+        """Returns plain values, as `--json` prints them."""
         return asdict(self) | {
             "notes": [each.text(as_flag) for each in self.diagnostics],
             "doubts": [each.text(as_flag) for each in doubts_of(self)],
@@ -153,9 +166,13 @@ class Evaluation:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class SweepPoint(Evaluation):
-    """An evaluation at one width. In a grid `bits` is that of the weights; `layer` is set if only it was narrowed.
+    """An `Evaluation` at one width of a sweep.
 
-    Weights of 1 or 2 bits have the `levels` binary, ternary or odd2.
+    Attributes:
+        bits: The width. In a grid it is the `weight_bits`, beside the `activation_bits`.
+        layer: In a per-layer sweep, the layer that was narrowed.
+        arithmetic: "fixed" or "shift-add".
+        levels: "binary", "ternary" or "odd2", if the weights take those values.
     """
 
     bits: int
@@ -170,7 +187,7 @@ class SweepPoint(Evaluation):
         return [*widths, *([f"layer {self.layer!r}"] if self.layer else []), *super()._headlines()]
 
     def to_dict(self) -> dict[str, Any]:
-        """Without the `calibration_indices`, which are the same at every width."""
+        """Returns plain values, without the `calibration_indices`, which are the same at every width."""
         return {key: value for key, value in super().to_dict().items() if key != "calibration_indices"}
 
 
@@ -235,7 +252,7 @@ def loss_range(result: Evaluation) -> str:
 
 def _metric_line(result: Evaluation) -> str:
     line = f"{result.metric_name} {result.metric:.4g}, float {result.float_metric:.4g}: "
-    line += f"{result.loss:z.2f} {result.loss_unit} lost"
+    line += f"a drop of {result.loss:z.2f} {result.loss_unit}"
     return f"{line} (95% confidence interval {loss_range(result)})." if result.loss_interval else f"{line}."
 
 
@@ -252,14 +269,14 @@ def figure_lines(result: Evaluation) -> list[str]:
         elif output.accuracy is not None:
             parts.append(
                 f"Accuracy {output.accuracy:.2%}, float {output.float_accuracy:.2%}: "
-                f"{output.loss:z.2f} points lost (95% confidence interval {loss_range(output)})."
+                f"a drop of {output.loss:z.2f} points (95% confidence interval {loss_range(output)})."
             )
         if output.rmse is not None:
             parts.append(f"RMSE {output.rmse:.4g}, float {output.float_rmse:.4g}.")
         if output.agreement is not None:
             parts.append(f"Agreement with float {output.agreement:.2%}.")
         if output.snr_db is not None:
-            parts.append(f"Signal to noise {output.snr_db:.1f} dB.")
+            parts.append(f"Signal-to-noise ratio {output.snr_db:.1f} dB.")
         lines += [(f"Output {number}: " if result.other_outputs else "") + part for part in parts]
     shared = f", of which {result.calibration_samples:,} also calibrated" if result.calibration_samples else ""
     lines.append(f"Measured on {result.samples:,} sample{'s' * (result.samples != 1)}{shared}.")

@@ -63,7 +63,7 @@ def _show_version(ctx: click.Context, _: click.Parameter, is_given: bool) -> Non
     ctx.exit()
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.option(
     "--version",
     is_flag=True,
@@ -73,7 +73,7 @@ def _show_version(ctx: click.Context, _: click.Parameter, is_given: bool) -> Non
     help="Show the version and the engine's path, and exit.",
 )
 def commands() -> None:
-    """Take a trained Keras network to an FPGA, exact to the bit.
+    """Quantize a trained neural network, and take it to an FPGA, exact to the bit.
 
     \b
     Start with:

@@ -8,6 +8,7 @@ import click
 from fxnn._support.errors import FxnnError, warn
 from fxnn.cli import options
 from fxnn.cli.display import print_json, print_table, progress, say
+from fxnn.cli.help import Command
 
 _CHECKPOINT = ".sweep-checkpoint.json"
 _FOUND_BY = "Found by fxnn search"
@@ -17,17 +18,17 @@ _max_loss = click.option(
     default=0.5,
     show_default=True,
     metavar="POINTS",
-    help="The accuracy drop that is acceptable.",
+    help="The greatest accuracy drop to accept.",
 )
 _weights_only = click.option("--weights-only", is_flag=True, help="Measure with the activations left in float.")
 _scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler.")
 
 
-@click.command("eval")
+@click.command("eval", cls=Command)
 @options.network
 @options.together(_weights_only, options.stream, options.strict, options.as_json)
 def evaluate(weights_only: bool, as_json: bool, **shared: Any) -> None:
-    """Measure the accuracy lost, and show where it is lost.
+    """Measure the accuracy drop, and find the layers that cause it.
 
     \b
     Examples:
@@ -72,13 +73,17 @@ def evaluate(weights_only: bool, as_json: bool, **shared: Any) -> None:
         say(f"  {finding}")
 
 
-@click.command()
+@click.command(cls=Command)
 @options.together(options.model, options.data, options.settings)
 @click.option("--bits", "widths", type=options.Widths(), default="2..16", show_default=True, help="The widths to try.")
 @click.option("--weight-bits", "weight_widths", type=options.Widths(), help="Sweep a grid with these weight widths.")
-@click.option("--activation-bits", "activation_widths", type=options.Widths(), help="And these activation widths.")
+@click.option(
+    "--activation-bits", "activation_widths", type=options.Widths(), help="Sweep a grid with these activation widths."
+)
 @click.option("--per-layer", is_flag=True, help="Narrow one layer at a time, with the others at 16 bits.")
-@click.option("--arithmetic", default="fixed", metavar="fixed|shift-add|both", help="shift-add has lv weights.")
+@click.option(
+    "--arithmetic", default="fixed", metavar="fixed|shift-add|both", help="shift-add has logarithmic weights."
+)
 @options.together(_weights_only, options.hardware, _max_loss, _scheduler)
 @options.destination("DIR", "Write a CSV file, two plots and a report here; an interrupted sweep resumes.")
 @options.together(options.force, options.strict, options.as_json)
@@ -95,8 +100,8 @@ def sweep(
     force: bool,
     as_json: bool,
     **shared: Any,
-) -> None:
-    """Measure accuracy at each bit width, and name the narrowest that will do.
+) -> str | None:
+    """Measure accuracy at each bit width, and name the narrowest.
 
     \b
     Examples:
@@ -143,14 +148,19 @@ def sweep(
         narrowest = result.narrowest(max_loss)
         points = {"points": [point.to_dict() for point in result], "narrowest": narrowest and narrowest.to_dict()}
         print_json(points | {"calibration_indices": result[0].calibration_indices})
-        return
-    print_table(*wording.sweep_table(result.points))
-    say(f"\n{wording.float_line(result[0])}\n{wording.WIDTH_RULES}\n{sweeping.hardware_line(result)}\n")
+        return None
+    tables, keys = wording.sweep_tables(result.points)
+    for table in tables:
+        print_table(*table, keys)
+        say()
+    say(f"{wording.float_line(result[0])}\n{wording.WIDTH_RULES}\n{sweeping.hardware_line(result)}\n")
     say("\n".join(sweeping.verdicts(result, max_loss)))
     say(f"Wrote {', '.join(SWEEP_FILES)} to {out}." if out else "Add -o DIR for a CSV file, plots and a report.")
+    narrowest = result.narrowest(max_loss)
+    return wording.options_for(narrowest) if narrowest else None  # The demo exports with these.
 
 
-@click.command()
+@click.command(cls=Command)
 @options.together(options.model, options.data, options.settings, _max_loss)
 @click.option(
     "--objective",
@@ -175,7 +185,7 @@ def search(
     as_json: bool,
     **shared: Any,
 ) -> None:
-    """Find each layer's narrowest widths, or the least logic, within an accuracy budget.
+    """Find mixed-precision widths within an accuracy budget.
 
     \b
     Examples:

@@ -16,6 +16,7 @@ import click
 from fxnn._support.errors import CheckError, FxnnError, warn
 from fxnn.cli import options
 from fxnn.cli.display import counting, print_json, print_table, say
+from fxnn.cli.help import Command
 from fxnn.cli.models import check_entry, say_check
 
 if TYPE_CHECKING:
@@ -23,10 +24,10 @@ if TYPE_CHECKING:
     from fxnn.vhdl_gen.boards.trial import Heard
 
 
-@click.command()
+@click.command(cls=Command)
 @options.as_json
 def parts(as_json: bool) -> None:
-    """List the FPGAs that --part knows, with their resources, and the boards for --board."""
+    """List the FPGAs for --part, and the boards for --board."""
     from fxnn.hardware.targets.parts import RESOURCES, known_parts
     from fxnn.vhdl_gen.boards.board import known_boards
 
@@ -59,7 +60,7 @@ def parts(as_json: bool) -> None:
     say("\n--board takes one of these names, or the file of a board of your own.")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("folder", metavar="DIR")
 @click.option("--program", is_flag=True, help="Then load it into the board, with openFPGALoader.")
 @options.together(options.placement_seed, options.as_json)
@@ -86,11 +87,16 @@ def build(folder: str, program: bool, seed: int, as_json: bool) -> None:
         say(f"The board is programmed. Try it with: fxnn run {folder} --data FILE --port DEVICE")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("folder", metavar="DIR")
 @click.option("--port", metavar="DEVICE", help="The board's serial port, such as /dev/ttyUSB1 or COM4.")
 @click.option("--simulate", is_flag=True, help="Simulate the board in Verilator, bit by bit on its serial pins.")
-@click.option("--samples", type=click.IntRange(1, 10**7), metavar="N", help="The first N.  [default: all, on a board]")
+@click.option(
+    "--samples",
+    type=click.IntRange(1, 10**7),
+    metavar="N",
+    help="Send only the first N samples.  [default: all, on a board]",
+)
 @click.option("--network", metavar="OTHER.fxnn", help="Load this network into an NPU, with no new bitstream.")
 @options.together(options.data_file, options.classes, options.strict, options.as_json)
 def run(
@@ -102,7 +108,7 @@ def run(
     as_json: bool,
     **shared: Any,
 ) -> None:
-    """Send samples to a board, and compare every answer with the emulator.
+    """Send samples to a board, and check its answers.
 
     A stream takes the samples as one recording. A design with a microphone shows its results as they come or, in a
     simulation, hears the samples on its pins.
@@ -175,13 +181,13 @@ def _show_results(results: Iterable[Heard], network: IntegerNetwork, as_json: bo
             say(line + "  [overrun: sound was lost]" * is_after_overrun)
 
 
-@click.command(name="compile")
+@click.command(name="compile", cls=Command)
 @click.argument("network", metavar="NET.fxnn")
 @click.option("--design", required=True, metavar="DIR", help="The folder of the NPU that is to run it.")
 @options.destination("FILE.bin", "The image to write.", required=True)
 @options.together(options.force, options.as_json)
 def compile_image(network: str, design: str, out: str, force: bool, as_json: bool) -> None:
-    """Write a network's program and weights for an NPU that is already built.
+    """Compile a network for an NPU that is already built.
 
     \b
     Example:

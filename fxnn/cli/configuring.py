@@ -12,6 +12,7 @@ import click
 from fxnn._support.errors import FxnnError, reading
 from fxnn.cli import options
 from fxnn.cli.display import printable, say
+from fxnn.cli.help import Command
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from fxnn.network.quantized import QuantizedNetwork
 
 
-@click.command()
+@click.command(cls=Command)
 @options.network
 @click.option(
     "--granularity", default="name", show_default=True, metavar="model|type|name", help="Which entries to list."

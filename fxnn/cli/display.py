@@ -11,6 +11,8 @@ import click
 
 from fxnn._support.progress import QUICK_SECONDS, note_step, reporting
 
+_TABLE_WIDTH = 100
+
 
 def printable(text: str) -> str:
     """Names come from files, and must not send control codes to the terminal."""
@@ -25,19 +27,52 @@ def print_json(document: dict[str, Any]) -> None:
     click.echo(json.dumps(document, indent=2))
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 0) -> None:
-    """The first columns hold text, and the rest numbers. Nothing is ever cut to fit the terminal."""
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 0, keys: int = 1) -> None:
+    """The first columns hold text, and the rest numbers. Nothing is cut to fit 100 columns.
+
+    A wider table first gets its titles on two lines. Then it is printed in parts, each of which repeats the `keys`.
+    """
     from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for index, title in enumerate(header):
-        table.add_column(title, justify="left" if index < text_columns else "right")
-    for row in rows:
-        table.add_row(*(Text(printable(str(cell)).replace("\n", " ")) for cell in row))
-    Console(width=1000).print(table)
+    cells = [[printable(str(cell)).replace("\n", " ") for cell in row] for row in rows]
+    columns = list(zip(header, *cells))
+    if _width(columns) > _TABLE_WIDTH:
+        columns = [(_on_two_lines(title), *column) for title, *column in columns]
+    for number, part in enumerate(_parts(columns, keys)):
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+        for index in part:
+            is_text = index < text_columns
+            table.add_column(
+                columns[index][0], justify="left" if is_text else "right", no_wrap=not is_text, overflow="fold"
+            )
+        for row in cells:
+            table.add_row(*(Text(row[index]) for index in part))
+        if number:
+            say()
+        Console(width=_TABLE_WIDTH).print(table)
+
+
+def _width(columns: Sequence[Sequence[str]]) -> int:
+    widths = [max(map(len, "\n".join(column).split("\n"))) for column in columns]
+    return sum(widths) + 2 * (len(widths) - 1)
+
+
+def _on_two_lines(title: str) -> str:
+    breaks = [f"{title[:index]}\n{title[index + 1 :]}" for index, letter in enumerate(title) if letter == " "]
+    return min(breaks, key=lambda lines: _width([[lines]]), default=title)
+
+
+def _parts(columns: Sequence[Sequence[str]], keys: int) -> list[list[int]]:
+    """The indices of each part's columns."""
+    parts = [list(range(min(keys + 1, len(columns))))]
+    for index in range(keys + 1, len(columns)):
+        if _width([columns[each] for each in (*parts[-1], index)]) > _TABLE_WIDTH:
+            parts.append(list(range(keys)))
+        parts[-1].append(index)
+    return parts
 
 
 @contextmanager

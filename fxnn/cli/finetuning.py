@@ -12,6 +12,7 @@ from fxnn._support.diagnostics import RUIN
 from fxnn._support.errors import CheckError, FxnnError
 from fxnn.cli import options
 from fxnn.cli.display import print_json, print_table, say, steps_on_stderr
+from fxnn.cli.help import Command
 
 if TYPE_CHECKING:
     from fxnn.analysis.results import Evaluation
@@ -20,10 +21,10 @@ if TYPE_CHECKING:
 _PLOT = "front.png"
 
 
-@click.command()
+@click.command(cls=Command)
 @options.together(options.model, options.data, options.widths, options.settings, options.stream)
 @click.option("--test-data", metavar="FILE", help="Samples to measure the result on.  [default: part of the data]")
-@click.option("--test-labels", metavar="FILE", help="Their labels, if they are not in that file.")
+@click.option("--test-labels", metavar="FILE", help="The labels of --test-data, if they are not in that file.")
 @click.option("--minutes", type=options.Number(example="5 or 0.5"), help="How long to train.  [default: 5]")
 @click.option("--steps", type=int, metavar="N", help="Train for so many steps instead, which can be repeated exactly.")
 @click.option(
@@ -40,10 +41,12 @@ _PLOT = "front.png"
 )
 @options.target
 @options.destination("FILE", "The .fxnn file to write.", required=True)
-@click.option("--front", metavar="DIR", help="For luts: write each network of the front here, and its plot.")
+@click.option("--front", metavar="DIR", help="For luts: write each network of the Pareto front here, and its plot.")
 @options.together(options.force, options.strict, options.as_json)
 def finetune(out: str, front: str | None, force: bool, as_json: bool, **shared: Any) -> None:
-    """Train a quantized network, to win back accuracy or to save logic. It needs PyTorch, and no labels.
+    """Train a quantized network, to win back accuracy or save logic.
+
+    This is quantization-aware training, distilled from the float model. It needs PyTorch, and no labels.
 
     \b
     Examples:

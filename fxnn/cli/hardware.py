@@ -12,6 +12,7 @@ import click
 from fxnn._support.errors import CheckError
 from fxnn.cli import options
 from fxnn.cli.display import print_json, print_table, say, shares
+from fxnn.cli.help import Command
 from fxnn.cli.models import check_entry, say_check
 
 if TYPE_CHECKING:
@@ -24,16 +25,20 @@ _DESIGN_OPTIONS = (
 )  # fmt: skip
 
 
-@click.command()
+@click.command(cls=Command)
 @options.network
 @options.destination("DIR", "The folder to write.", required=True)
-@click.option("--architecture", metavar="dataflow|npu", help="[default: dataflow if that fits the part, and else npu]")
+@click.option(
+    "--architecture",
+    metavar="dataflow|npu",
+    help="Hardware for each layer, or one core for all.  [default: dataflow if it fits]",
+)
 @options.hardware
 @click.option(
     "--memory", default="package", metavar="package|mem", help="Keep weights in the package, or in .mem files."
 )
 @click.option("--reloadable", is_flag=True, help="Let a host rewrite the weights over AXI4-Lite.")
-@click.option("--board", metavar="NAME|FILE", help="Add what a board needs. It implies a part, a clock and `fit`.")
+@click.option("--board", metavar="NAME|FILE", help="Add a board's pins and serial link, and fill its part.")
 @click.option("--stream-width", type=int, metavar="BITS", help="Give each port 8, 16, ... or 1024 bits, for AXI DMA.")
 @options.stream
 @click.option("--hop", metavar="STEPS|TIME", help="Run a model for clips on a sliding window, such as every 250ms.")
@@ -41,16 +46,20 @@ _DESIGN_OPTIONS = (
 @click.option("--video", is_flag=True, help="Take and give images as AXI4-Stream video.")
 @click.option("--pixels-per-cycle", type=int, metavar="N", help="Work on N pixels at once, or N steps of a stream.")
 @click.option("--bus-clock", is_flag=True, help="Put the ports on a clock of their own.")
-@click.option("--package", metavar="ip-xact|fusesoc|litex", help="Describe the design for those tools.")
+@click.option(
+    "--package", metavar="ip-xact|fusesoc|litex", help="Also describe the design for Vivado, FuseSoC or LiteX."
+)
 @options.name
-@click.option("--language", default="vhdl", metavar="vhdl|verilog", help="verilog needs GHDL.  [default: vhdl]")
+@click.option(
+    "--language", default="vhdl", metavar="vhdl|verilog", help="The language; Verilog needs GHDL.  [default: vhdl]"
+)
 @click.option("--blocks", metavar="DIR", help="A library of your own entities; see fxnn blocks init.")
 @click.option(
     "--force", is_flag=True, help="Replace other files or designs, and write one that is too large or too slow."
 )
 @options.together(options.accepted_loss, options.strict, options.as_json)
 def generate(out: str, as_json: bool, **shared: Any) -> None:
-    """Write a complete accelerator in VHDL or Verilog, with its testbench.
+    """Write an accelerator in VHDL or Verilog, with its testbench.
 
     \b
     Examples:
@@ -126,9 +135,11 @@ def generate(out: str, as_json: bool, **shared: Any) -> None:
             say(f"Until then, {Path(out, 'build')} holds that of the last build.")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("folder", metavar="DIR")
-@click.option("--samples", type=click.IntRange(1, 10**6), metavar="N", help="How many.  [default: all there are]")
+@click.option(
+    "--samples", type=click.IntRange(1, 10**6), metavar="N", help="The number of samples to run.  [default: all]"
+)
 @click.option(
     "--simulator",
     metavar="ghdl|icarus|verilator",
@@ -149,7 +160,7 @@ def verify(
     as_json: bool,
     **shared: Any,
 ) -> None:
-    """Simulate a generated design under stalls, and compare it with the emulator.
+    """Simulate a design, and compare every bit with the emulator.
 
     \b
     Examples:
@@ -199,13 +210,13 @@ def _say_coverage(gates: Gates) -> None:
     say(f"Not simulated: {'; '.join((*gates.not_simulated, 'placement, routing and delays'))}.")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("folder", metavar="DIR")
 @click.option("--family", metavar="xc7|xcup|ecp5|ice40|ice40up", help="The cells to map to.  [default: the design's]")
 @click.option("--route", is_flag=True, help="Place and route too, on an ECP5 or iCE40, and give the clock rate.")
 @options.together(options.placement_seed, options.strict, options.as_json)
 def synth(folder: str, family: str | None, route: bool, seed: int, as_json: bool) -> None:
-    """Synthesize a generated design with GHDL and Yosys, for its own part.
+    """Synthesize a design with GHDL and Yosys, and count its cells.
 
     \b
     Example:

@@ -9,6 +9,7 @@ import click
 from fxnn._support.errors import FxnnError, check_count
 from fxnn.cli import options
 from fxnn.cli.display import counting, print_json, print_table, progress, say
+from fxnn.cli.help import Command
 
 if TYPE_CHECKING:
     from fxnn.hardware.figures import Estimate
@@ -49,18 +50,28 @@ def learn() -> None:
     """Train as an FPGA would, exact to the bit."""
 
 
-@learn.command()
+@learn.command(cls=Command)
 @options.data_file
 @click.option("--test", metavar="FILE", help="Labelled samples to measure on.  [default: a quarter of the data]")
 @click.option("--hidden", type=int, default=34, show_default=True, metavar="N", help="Hidden neurons.")
 @click.option("--epochs", type=int, default=30, show_default=True, metavar="N", help="The most passes over the data.")
 @click.option(
-    "--precision", default="e7m16", show_default=True, metavar="LIST", help="Like e7m16,s16/11,s12/8:stochastic."
+    "--precision",
+    default="e7m16",
+    show_default=True,
+    metavar="LIST",
+    help="The formats to train in, such as e7m16,s16/11,s12/8:stochastic.",
 )
 @click.option("--rate", type=options.Number(), default=0.1, show_default=True, help="The learning rate.")
-@click.option("--momentum", type=options.Number(), default=0.5, show_default=True, help="Of each weight's last change.")
-@click.option("--terms", type=int, default=8, show_default=True, metavar="N", help="Of the sigmoid's Taylor series.")
-@click.option("--tolerance", type=options.Number(0), default=1e-5, show_default=True, help="Stop at a smaller change.")
+@click.option(
+    "--momentum", type=options.Number(), default=0.5, show_default=True, help="The momentum of the weights' changes."
+)
+@click.option(
+    "--terms", type=int, default=8, show_default=True, metavar="N", help="The terms of the sigmoid's Taylor series."
+)
+@click.option(
+    "--tolerance", type=options.Number(0), default=1e-5, show_default=True, help="Stop once the error changes by less."
+)
 @click.option("--units", type=int, metavar="N", help="Processing units in the VHDL.  [default: up to 9 that fit]")
 @options.destination("DIR", "Write model.h5, learning.csv and learning.png here.")
 @options.together(_emit, options.seed, options.force, options.strict, options.as_json)
@@ -138,7 +149,7 @@ def backprop(
         _say_emitted(emit, figures)
 
 
-@learn.command()
+@learn.command(cls=Command)
 @click.argument("data")
 @click.option("--labels", metavar="FILE", help="Labels, if they are not in the data file.")
 @click.option("--label-column", metavar="NAME|N", help="The column that holds the classes.  [default: the last]")
@@ -146,7 +157,12 @@ def backprop(
     "--bags", type=int, default=40, show_default=True, metavar="N", help="Bootstrap samples to grow rules on."
 )
 @click.option(
-    "--show", type=click.IntRange(min=0), default=5, show_default=True, metavar="N", help="Rules for each class."
+    "--show",
+    type=click.IntRange(min=0),
+    default=5,
+    show_default=True,
+    metavar="N",
+    help="The number of rules to show for each class.",
 )
 @click.option("--apply", metavar="FILE", help="Print each row's class by saved rules, and learn none.")
 @click.option("--lanes", type=int, default=4, show_default=True, metavar="N", help="Elements a cycle in the VHDL.")

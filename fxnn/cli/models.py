@@ -9,17 +9,18 @@ import click
 
 from fxnn.cli import options
 from fxnn.cli.display import print_json, print_table, say
+from fxnn.cli.help import Command
 
 if TYPE_CHECKING:
     from fxnn.analysis.results import Evaluation
     from fxnn.network.integer import IntegerNetwork
 
 
-@click.command()
+@click.command(cls=Command)
 @options.model
 @options.as_json
 def inspect(as_json: bool, **shared: Any) -> None:
-    """List a model's layers, shapes and weight ranges, and what is unsupported.
+    """List a model's layers, and any that fxnn cannot run.
 
     \b
     Example:
@@ -74,7 +75,7 @@ def check_entry(check: Evaluation | None) -> dict[str, Any]:
     return {"check": check.to_dict()} if check else {}
 
 
-@click.command()
+@click.command(cls=Command)
 @options.network
 @options.destination("FILE", "The .fxnn file to write.", required=True)
 @options.together(options.stream, options.accepted_loss, options.force, options.strict, options.as_json)

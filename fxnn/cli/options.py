@@ -73,9 +73,11 @@ data_file = together(
     click.option("--labels", metavar="FILE", help="Labels, if they are not in the data file."),
     click.option("--label-column", metavar="NAME|N", help="The column of a table that holds the labels."),
     click.option("--scale", type=Number(), help="Multiply the samples by this, as in 1/255. A .fxnn file keeps it."),
-    click.option("--offset", type=Number(), help="Then add this."),
+    click.option("--offset", type=Number(), help="Add this to the samples, after --scale."),
 )
-seed = click.option("--seed", type=click.IntRange(min=0), default=0, help="Picks the random samples.  [default: 0]")
+seed = click.option(
+    "--seed", type=click.IntRange(min=0), default=0, help="The seed of every random choice.  [default: 0]"
+)
 classes = click.option("--classes", metavar="A,B,C|FILE", help="The names of the classes, in the model's order.")
 data = together(
     data_file,
@@ -91,11 +93,23 @@ data = together(
 )
 settings = together(
     click.option("--config", metavar="FILE", help="Settings for the model, for types of layer and for layers."),
-    click.option("--method", metavar="compensated|nearest", help="How parameters are rounded, given data."),
     click.option(
-        "--scaling", metavar="channel|tensor|multiplier", help="A shift for each channel or layer, or a multiplier too."
+        "--method",
+        metavar="compensated|nearest",
+        help="compensated is GPTQ rounding with cross-layer equalization and bias correction; nearest only rounds.  "
+        "[default: compensated]",
     ),
-    click.option("--output", metavar="scores|logits|class", help="logits drops the softmax; class gives the winner."),
+    click.option(
+        "--scaling",
+        metavar="channel|tensor|multiplier",
+        help="A power-of-two scale for each channel or each layer, or a small multiplier for each channel too.  "
+        "[default: channel]",
+    ),
+    click.option(
+        "--output",
+        metavar="scores|logits|class",
+        help="End before the softmax with logits, or with the winning class.  [default: scores]",
+    ),
     click.option("--raw-input", is_flag=True, default=None, help="Take the data file's own integers as input codes."),
     click.option("--pixel-bits", type=int, metavar="N", help="Take and give images as plain pixels of so many bits."),
 )
@@ -108,13 +122,17 @@ widths = together(
         help="The width of weights and hidden activations.  [default: 8, and more where needed]",
     ),
     click.option(
-        "--weight-bits", type=WeightWidth(), metavar="N", help="Of weights alone; or binary, ternary or odd2."
+        "--weight-bits", type=WeightWidth(), metavar="N", help="The width of weights alone, or binary, ternary or odd2."
     ),
     click.option("--activation-bits", type=_WIDTH, metavar="N", help="The width of hidden activations alone."),
     click.option("--precision", metavar="FORMAT", help="One format everywhere, such as s16/10. Needs no data."),
     click.option("--input-range", metavar="LOW..HIGH", help="The range of the inputs, if known."),
 )
-like = click.option("--like", metavar="OLD.fxnn", help="Keep that network's formats and shifts, for reloading.")
+like = click.option(
+    "--like",
+    metavar="OLD.fxnn",
+    help="Keep that network's formats and scales, so that its design can reload the weights.",
+)
 name = click.option("--name", metavar="NAME", help="Start every name with this, so that two can share a project.")
 stream = click.option("--stream", is_flag=True, help="Run a causal model on an endless signal, step by step.")
 network = together(model, data, widths, settings, like)
@@ -122,31 +140,36 @@ accepted_loss = click.option(
     "--max-loss",
     type=Number(least=0),
     metavar="POINTS",
-    help="Write nothing if the network loses more.  [default: 10, and no whole class]",
+    help="Write nothing if accuracy drops by more, or if a class is lost.  [default: 10]",
 )
 target = together(
     click.option("--part", help="The FPGA; see fxnn parts.  [default: xc7a100tcsg324-1]"),
     click.option(
-        "--clock-mhz", type=Number(), help="It sets the pipeline's depth.  [default: 100; less on slow parts]"
+        "--clock-mhz",
+        type=Number(),
+        help="The clock, which sets the depth of the pipelines.  [default: 100; less on slow parts]",
     ),
 )
 hardware = together(
     click.option(
         "--multipliers",
         metavar="N|full|fit",
-        help="The products a cycle, for all layers.  [default: modest, at most 16]",
+        help="The products a cycle for all layers; full wires in every weight, and fit fills the part.  "
+        "[default: at most 16]",
     ),
     click.option(
         "--rate",
         type=Number(example="5000 or 5e3"),
         metavar="PER_SECOND",
-        help="The smallest design that gives so many samples.",
+        help="Make the smallest design that takes so many samples a second.",
     ),
-    click.option("--latency", metavar="TIME", help="The smallest design that answers within 2ms, 50us or 300ns, say."),
+    click.option(
+        "--latency", metavar="TIME", help="Make the smallest design that answers within a time such as 2ms or 50us."
+    ),
     target,
 )
 placement_seed = click.option(
-    "--seed", type=click.IntRange(1, 2**31 - 1), default=1, show_default=True, help="Of the placement."
+    "--seed", type=click.IntRange(1, 2**31 - 1), default=1, show_default=True, help="The seed of the placement."
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 strict = click.option(

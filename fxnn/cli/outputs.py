@@ -8,10 +8,11 @@ import click
 
 from fxnn.cli import accuracy, options
 from fxnn.cli.display import print_json, print_table, say
+from fxnn.cli.help import Command
 from fxnn.cli.models import check_entry, say_check
 
 
-@click.command()
+@click.command(cls=Command)
 @options.network
 @options.destination("DIR", "The folder to write.", required=True)
 @click.option(
@@ -33,7 +34,7 @@ from fxnn.cli.models import check_entry, say_check
     "--banks",
     default="1",
     metavar="N|neuron",
-    help="Deal each layer's neurons out to N memories, or to one each.",
+    help="Spread each layer's neurons over N memories, or give each its own.",
 )
 @click.option("--bias-as-weight", is_flag=True, help="Put each bias after its neuron's weights.")
 @click.option("--pad-depth", is_flag=True, help="Fill each memory with zeros up to a power of two.")
@@ -115,26 +116,26 @@ def _usage(folder: Path, formats: dict[str, Any]) -> list[tuple[str, str]]:
     return [*rows, (MANIFEST, "each file's format, shape and order, and the arithmetic of each layer")]
 
 
-@click.command()
+@click.command(cls=Command)
 @options.destination("DIR", "The folder to write.", default="fxnn-demo", show_default=True)
 @click.pass_context
 def demo(context: click.Context, out: str) -> None:
-    """Run the main job on a bundled model of handwritten digits."""
+    """Sweep a bundled model of digits, and export its narrowest width."""
     import shlex
 
     from fxnn._support.files import staged_file
     from fxnn.demo import DATA, MODEL
 
-    for command, arguments in (
-        (accuracy.sweep, ["--bits", "2..10", "-o", out]),
-        (export, ["--bits", "6", "-o", os.path.join(out, "parameters")]),
-    ):
+    def shown(command: click.Command, *arguments: str) -> Any:
         say(f"$ fxnn {command.name} {MODEL.name} --data {DATA.name} --scale 1/16 {shlex.join(arguments)}\n")
-        with command.make_context(
-            command.name, [str(MODEL), "--data", str(DATA), "--scale", "1/16", *arguments], context
-        ) as inner:
-            command.invoke(inner)
+        words = [str(MODEL), "--data", str(DATA), "--scale", "1/16", *arguments]
+        with command.make_context(command.name, words, context) as inner:
+            result = command.invoke(inner)
         say()
+        return result
+
+    narrowest = shown(accuracy.sweep, "--bits", "2..8", "-o", out)
+    shown(export, *narrowest.split(), "-o", os.path.join(out, "parameters"))
     for path in (MODEL, DATA):
         if not Path(out, path.name).exists():
             with staged_file(Path(out, path.name)) as temporary:

@@ -17,15 +17,21 @@ _SECTIONS = ("model", "types", "layers", "front_end")
 
 
 class Config:
-    """Settings for the whole `model`, for `types` of layer and for `layers` by name; the most specific wins.
+    """Quantization settings in three scopes, of which the most specific wins.
 
-    `front_end` says how a model's features are made from sound. All four are dicts that can be edited in place.
-    They are checked when used.
+    All four attributes are dicts that can be edited in place. They are checked when they are used.
 
-    >>> config = Config(model={"weights": 6})
-    >>> config.layers["fc1"]["weights"] = "s4/3"
-    >>> config.to_dict()
-    {'version': 1, 'model': {'weights': 6}, 'layers': {'fc1': {'weights': 's4/3'}}}
+    Args:
+        model: The settings of the whole model.
+        types: The settings for each type of layer, such as "Dense".
+        layers: The settings for each layer, by its name.
+        front_end: How the model's features are made from sound.
+
+    Example:
+        >>> config = Config(model={"weights": 6})
+        >>> config.layers["fc1"]["weights"] = "s4/3"
+        >>> config.to_dict()
+        {'version': 1, 'model': {'weights': 6}, 'layers': {'fc1': {'weights': 's4/3'}}}
     """
 
     def __init__(
@@ -49,28 +55,28 @@ class Config:
         return isinstance(other, Config) and self.to_dict() == other.to_dict()
 
     def gives_width(self) -> bool:
-        """Whether the model scope has `weights` or `activations`, other than `auto`."""
+        """Tells whether the model scope sets `weights` or `activations` to anything but `auto`."""
         model = lower_keys(self.model, "model")
         return not (is_auto(model.get("weights")) and is_auto(model.get("activations")))
 
     def gives(self, key: str) -> bool:
-        """Whether any scope has this setting, other than `auto`."""
+        """Tells whether any scope sets this `key` to anything but `auto`."""
         scopes = (self.model, *self.types.values(), *self.layers.values())
         return not all(is_auto(lower_keys(scope, "a scope").get(key)) for scope in scopes)
 
     @staticmethod
     def load(path: PathLike) -> "Config":
-        """Reads a YAML or JSON file: ours, or one for hls4ml."""
+        """Reads the YAML or JSON file at `path`, which may be fxnn's or hls4ml's."""
         with reading(path, "a configuration", "Write one with fxnn config."):
             text = yaml_files.read_text(Path(path))
         return from_text(text, str(path))
 
     def save(self, path: PathLike) -> None:
-        """Writes a YAML file."""
+        """Writes a YAML file to `path`."""
         yaml_files.write_text(Path(path), yaml_files.yaml_text(self.to_dict()))
 
     def to_dict(self) -> dict[str, Any]:
-        """A copy in the form of the YAML file."""
+        """Returns a copy in the form of the YAML file."""
         named = [{name: dict(entry) for name, entry in part.items() if entry} for part in (self.types, self.layers)]
         front_end = {key: "none" if value is None else value for key, value in self.front_end.items()}
         sections = zip(_SECTIONS, [dict(self.model), *named, front_end])

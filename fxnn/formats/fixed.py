@@ -35,13 +35,21 @@ MAX_FRAC_BITS = 512  # Every value of such a format is a normal float64.
 
 @dataclass(frozen=True)
 class Fixed:
-    """A format whose integer code c, of `width` bits in all, stands for c / 2**frac_bits.
+    """A fixed-point format, in which the integer code c stands for c / 2**frac_bits.
 
-    >>> fmt = Fixed(8, 4)
-    >>> fmt.encode([0.5, -1.25, 100.0])
-    array([  8, -20, 127], dtype=int8)
-    >>> fmt.decode([8, -20]).tolist()
-    [0.5, -1.25]
+    Args:
+        width: The number of bits, the sign included, from 1 to 64.
+        frac_bits: How many of them lie after the binary point. It may be negative, or exceed the width.
+        signed: Whether the codes are two's complement.
+        rounding: "half_even", "half_up", "half_down", "half_away", "half_to_zero", "floor", "ceil" or "to_zero".
+        overflow: "saturate", "symmetric", "wrap" or "zero".
+
+    Example:
+        >>> fmt = Fixed(8, 4)
+        >>> fmt.encode([0.5, -1.25, 100.0])
+        array([  8, -20, 127], dtype=int8)
+        >>> fmt.decode([8, -20]).tolist()
+        [0.5, -1.25]
     """
 
     width: int
@@ -70,21 +78,21 @@ class Fixed:
 
     @property
     def min_code(self) -> int:
-        """The least code that `encode` gives."""
+        """Returns the least code that `encode` gives."""
         return code_range(self.width, self.signed)[0] + (self.signed and self.overflow == "symmetric")
 
     @property
     def max_code(self) -> int:
-        """The greatest code."""
+        """Returns the greatest code."""
         return code_range(self.width, self.signed)[1]
 
     @property
     def dtype(self) -> np.dtype:
-        """The narrowest numpy type that holds the codes."""
+        """Returns the narrowest numpy type that holds the codes."""
         return narrowest_dtype(self.width, self.signed)
 
     def encode(self, values: ArrayLike) -> np.ndarray:
-        """Rounds real numbers to codes, then applies the overflow rule."""
+        """Rounds real `values` to codes, and then applies the overflow rule."""
         array = exact_array(values)
         try:
             if array.dtype == object or array.itemsize > 8:
@@ -96,11 +104,11 @@ class Fixed:
         return codes
 
     def decode(self, codes: ArrayLike) -> np.ndarray:
-        """The values of codes as float64: exact up to 53 bits, and the nearest beyond."""
+        """Returns the values of `codes` as float64, which is exact up to 53 bits."""
         return decode(checked_codes(codes, self), self.frac_bits)
 
     def requantize(self, codes: ArrayLike, source: Fixed) -> np.ndarray:
-        """Converts codes of the format `source` to this one, without passing through a float.
+        """Converts `codes` of the format `source` to this one, without passing through a float.
 
         >>> Fixed(8, 4).requantize([3], Fixed(8, 2)).tolist()
         [12]
@@ -111,12 +119,12 @@ class Fixed:
         return results
 
     def to_fxp(self, codes: ArrayLike) -> Any:
-        """The codes as an `fxpmath.Fxp` of this format."""
+        """Returns the `codes` as an `fxpmath.Fxp` of this format."""
         return fxp.to_fxp(checked_codes(codes, self), self)
 
     @staticmethod
     def from_fxp(value: Any) -> tuple[Fixed, np.ndarray]:
-        """The format and the codes of an `fxpmath.Fxp`."""
+        """Returns the format and the codes of a `value` of the type `fxpmath.Fxp`."""
         format = Fixed(*fxp.format_of(value))
         return format, np.asarray(value.val).astype(format.dtype)
 
@@ -167,7 +175,8 @@ def checked_codes(codes: ArrayLike, format: Fixed) -> np.ndarray:
     if array.size and array.dtype.kind not in "iub" and not whole:
         raise FxnnError(f"codes are integers, not {array.dtype}. Use encode to turn real numbers into codes.")
     low, high = code_range(format.width, format.signed)
-    for code in extremes(array):
+    holds_only_codes = array.dtype == format.dtype and 8 * array.itemsize == format.width
+    for code in () if holds_only_codes else extremes(array):
         if not low <= code <= high:
             raise FxnnError(f"{code} is no code of {format}, whose codes run from {low} to {high}.")
     return plain_array(array.astype(format.dtype, copy=False))

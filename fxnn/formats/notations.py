@@ -56,12 +56,14 @@ class FormatRequest:
 
 
 def parse_format(text: object) -> Any:
-    """Reads a format such as `s16/10`, `u8/8:floor:wrap`, `ap_fixed<8,4>` or `Q4.4`, as a `Fixed`.
+    """Reads a number format from its name, and returns a `Fixed`, a `SignMagnitude` or a `SmallFloat`.
 
-    The likes of `lv20` and `sv24/14` give a `SignMagnitude`, and `e7m16` a `SmallFloat`.
+    Args:
+        text: A name such as `s16/10`, `u8/8:floor:wrap`, `ap_fixed<8,4>`, `Q4.4`, `lv20`, `sv24/14` or `e7m16`.
 
-    >>> str(parse_format("ap_fixed<8,3,AP_RND,AP_SAT>"))
-    's8/5:half_up'
+    Example:
+        >>> str(parse_format("ap_fixed<8,3,AP_RND,AP_SAT>"))
+        's8/5:half_up'
     """
     if small := small_float(text):
         return small

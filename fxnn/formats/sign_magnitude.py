@@ -35,7 +35,7 @@ class SignMagnitude:
 
     @classmethod
     def of(cls, kind: str, width: int, frac_bits: int | None = None) -> "SignMagnitude":
-        """The default binary points give the paper's fv16, lv20 and sv19, and sv24 with 15 fraction bits."""
+        """Returns the format of this `kind` and `width`. The default `frac_bits` give fv16, lv20, sv19 and sv24."""
         log_int_bits = 5 if width >= 20 else 4 if width >= 10 else 3 if width >= 6 else min(2, width - 1)
         defaults = {
             "fv": width - 1,
@@ -49,16 +49,16 @@ class SignMagnitude:
 
     @property
     def grid(self) -> int:
-        """An lv format resolves magnitudes down to 2^-grid."""
+        """Returns g, where an lv format resolves magnitudes down to 2^-g."""
         return min(1 << (self.width - 1 - self.frac_bits), max(16, self.frac_bits + 2))
 
     @property
     def dtype(self) -> np.dtype:
-        """The narrowest numpy type that holds the codes."""
+        """Returns the narrowest numpy type that holds the codes."""
         return narrowest_dtype(self.width, signed=False)
 
     def encode(self, values: ArrayLike) -> np.ndarray:
-        """Rounds to the nearest code, and saturates."""
+        """Rounds real `values` to the nearest codes, and saturates."""
         if self.kind != "lv":
             return self._patterns(Fixed(self.width, self.frac_bits, overflow="symmetric").encode(values))
         reals = exact_array(values).astype(np.float64)
@@ -72,7 +72,7 @@ class SignMagnitude:
         return self._patterns(np.where(reals < 0, -1, 1) * logarithms.reshape(reals.shape))
 
     def decode(self, codes: ArrayLike) -> np.ndarray:
-        """The values as float64."""
+        """Returns the values of `codes` as float64."""
         integers = self._integers(checked_codes(codes, Fixed(self.width, 0, signed=False)))
         if self.kind != "lv":
             return np.ldexp(integers.astype(np.float64), -self.frac_bits)

@@ -36,7 +36,7 @@ class SmallFloat:
 
     @property
     def width(self) -> int:
-        """With the sign."""
+        """Returns the number of bits, the sign included."""
         return 1 + self.exponent_bits + self.frac_bits
 
     @property
@@ -49,24 +49,24 @@ class SmallFloat:
         return 2 - (1 << self.exponent_bits - 1)
 
     def round(self, values: ArrayLike) -> np.ndarray:
-        """The nearest values of this format."""
+        """Returns the nearest of this format to the `values`."""
         array = exact_array(values).astype(np.float64)
         return self._compute("round", array, array)
 
     def add(self, a: ArrayLike, b: ArrayLike) -> np.ndarray:
-        """The correctly rounded sum of the rounded operands."""
+        """Rounds `a` and `b`, and returns their correctly rounded sum."""
         return self._compute("add", self.round(a), self.round(b))
 
     def multiply(self, a: ArrayLike, b: ArrayLike) -> np.ndarray:
-        """The correctly rounded product of the rounded operands."""
+        """Rounds `a` and `b`, and returns their correctly rounded product."""
         return self._compute("multiply", self.round(a), self.round(b))
 
     def divide(self, a: ArrayLike, b: ArrayLike) -> np.ndarray:
-        """The correctly rounded quotient of the rounded operands."""
+        """Rounds `a` and `b`, and returns their correctly rounded quotient."""
         return self._compute("divide", self.round(a), self.round(b))
 
     def encode(self, values: ArrayLike) -> np.ndarray:
-        """Rounds to bit patterns. Every NaN gets the same one."""
+        """Rounds `values` to bit patterns. Every NaN gets the same one."""
         x = self.round(values)
         size = np.where(np.isfinite(x), np.abs(x), 0)
         exponents = np.where(size, np.frexp(size)[1] - 1, self._least_exponent)
@@ -81,7 +81,7 @@ class SmallFloat:
         return np.asarray(codes | signs, narrowest_dtype(self.width, signed=False))
 
     def decode(self, codes: ArrayLike) -> np.ndarray:
-        """The values of bit patterns."""
+        """Returns the values of the bit patterns `codes`."""
         patterns = checked_codes(codes, Fixed(self.width, 0, False)).astype(np.uint64)
         top = self._top_field
         fields, fractions = (part.astype(np.int64) for part in np.divmod(patterns, np.uint64(1 << self.frac_bits)))

@@ -10,19 +10,22 @@ from fxnn.hardware.targets.parts import RESOURCES
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Estimate:
-    """Of a whole design, or one of its `layers`, in the cells of its `part`.
+    """The cycles and the resources of a design, or of one of its `layers`, in the cells of its `part`.
 
-    Latency runs from offering a sample's first value to the idle design, to the last result of the design or the
-    layer. The initiation interval is the cycles from one sample to the next. `bram` counts the blocks that the part's
-    data sheet does: for Xilinx those of 36 Kbit, in halves. `adders` are those of two operands in the sums of
-    products, the biases' among them. `use` is the share of the part's `lut`, `ff`, `dsp` and
-    `bram` that the design takes. It and `fits` are None for a layer, and for an unknown part.
+    On an NPU the layers share all cells, so they have none of their own.
 
-    `samples_per_second` is that of the whole design, in which a stream's sample is one step. On a board it counts the
-    link to the host, and `limited_by` says which is the slower, the "link" or the "core".
-
-    On an NPU, the layers share all cells, and so have none of their own. `waiting` is the share of the cycles in which
-    its engine waits for memory.
+    Attributes:
+        latency_cycles: The cycles from a sample's first value, offered to the idle design, to its last result.
+        interval_cycles: The initiation interval, which is the cycles from one sample to the next.
+        lut: The LUTs, beside the flip-flops `ff` and the `dsp` blocks.
+        bram: The block RAMs, as the part's data sheet counts them. For Xilinx those have 36 Kbit, and come in halves.
+        multipliers: The products that it can make in a cycle.
+        adders: The two-operand adders in its sums of products, those of the biases included.
+        use: The share of the part's "lut", "ff", "dsp" and "bram" that it takes. This and `fits` are None for a layer
+            and for an unknown part.
+        samples_per_second: The throughput, in which a stream's sample is one step. On a board it counts the link to the
+            host, and `limited_by` names the slower of the "link" and the "core".
+        waiting: The share of the cycles in which an NPU waits for memory.
     """
 
     layer: str | None = None

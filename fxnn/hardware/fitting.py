@@ -68,7 +68,7 @@ def remedy_for_misfit(smallest: Estimate) -> str:
             f"interval of {smallest.interval_cycles:,} cycles."
         )
     cure = "a model with fewer layers" if overuse(smallest)["dsp"] > 1 else "fewer --bits"
-    return f"Fewer multipliers cannot mend that. Use {cure}, or a larger part."
+    return f"Fewer multipliers cannot help with that. Use {cure}, or a larger part."
 
 
 def stop_at_misfit(figures: Estimate, part: Part, remedy: str, force: bool) -> None:

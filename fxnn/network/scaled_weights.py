@@ -27,7 +27,7 @@ class ScaledWeights:
 
     @property
     def values(self) -> np.ndarray:
-        """`codes * scales`."""
+        """Returns `codes * scales`."""
         return np.asarray(self.codes * self.scales)
 
 

@@ -19,7 +19,7 @@ class Verdict:
         doubts = tuple(replace(finding, severity=DOUBT) for finding in self.findings)
         if self.loss <= self.max_loss:
             return doubts
-        cause = f"the quantized network loses {self.loss:.2f} points, over the limit of {self.max_loss:g}."
+        cause = f"the quantized network has a drop of {self.loss:.2f} points, over the limit of {self.max_loss:g}."
         return (*doubts, ruin("over-max-loss", cause, "Use more bits."))
 
     def given(self, max_loss: float | None, earlier: float | None) -> "Verdict":

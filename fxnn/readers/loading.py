@@ -38,15 +38,23 @@ def load_model(
     input_shape: str | Sequence[int] | None = None,
     front_end: Mapping[str, Any] | None = None,
 ) -> Model:
-    """Reads a trained model: a Keras file of any version, a SavedModel, an ONNX or TFLite file, or a live model.
+    """Reads a trained model, and returns it as a `Model`.
 
-    A live model is Keras's, a `torch.nn.Module` or an `onnx.ModelProto`. A module is left as it was, and needs an
-    `example`: a batch of inputs, or a loader. A `.json` architecture takes its HDF5 file as `weights`: by
-    default, the one beside it that fits. `outputs` names the layers to end at, instead of the model's own outputs.
+    Args:
+        source: A Keras file of any version, a SavedModel, an ONNX or a TFLite file. It may also be a Keras model, an
+            `onnx.ModelProto` or a `torch.nn.Module`, which is left unchanged.
+        weights: The HDF5 weights of a `.json` architecture. By default it takes the file beside it that fits.
+        outputs: The names of the layers to end at, in place of the model's own outputs.
+        example: A batch of inputs, or a loader, which a PyTorch module needs.
+        input_shape: The shape of one sample, such as (1080, 1920, 1). It sets the axes that the model leaves open, or
+            gives a fully convolutional model another size. Patches can then calibrate and test it.
+        front_end: That section of a configuration. A model that takes features then takes sound.
 
-    `input_shape` is that of one sample, such as (1080, 1920, 1). It sets the axes that the model leaves open, or gives
-    a fully convolutional model another size. The samples that calibrate and test it may then be patches.
-    With a `front_end`, which is that section of a configuration, a model that takes features takes sound instead.
+    Example:
+        >>> import fxnn
+        >>> from fxnn.demo import MODEL
+        >>> fxnn.load_model(MODEL).input_shapes
+        [(64,)]
     """
     if isinstance(source, Model) and outputs:
         raise FxnnError("`outputs` cuts a model while it is read. Give its file, or the live model.")

@@ -36,11 +36,26 @@ def load_data(
     offset: float | None = None,
     classes: Sequence[str] | str | None = None,
 ) -> Dataset:
-    """Reads any file that `--data` takes, and fits it to a model's inputs. The other arguments are those options too.
+    """Reads a file of samples, and fits them to a model's inputs.
 
-    Give the result as `x` to `quantize`, `evaluate`, `sweep`, `search`, `export`, `generate` or `verify`.
-    It carries its labels, so those need no `y`. With a network as the `model`, the file is read as that network's
-    own data was: with its scale and offset, its columns, its classes and its sampling rate.
+    Give the result as `x` to any other function. It carries its labels, so those need no `y`.
+
+    Args:
+        path: Any file or folder that `--data` takes.
+        model: The model whose inputs they are. With a `Network`, the file is read as that network's own data was: with
+            its scale, offset, columns, classes and sampling rate.
+        labels: A file of labels, if they are not in the data file.
+        label_column: The name or the number of the column of a table that holds the labels.
+        scale: A factor for the samples, such as 1 / 255.
+        offset: A number that is added after the scale.
+        classes: The names of the classes, in the model's order.
+
+    Example:
+        >>> import fxnn
+        >>> from fxnn.demo import DATA, MODEL
+        >>> data = fxnn.load_data(DATA, MODEL, scale=1 / 16)
+        >>> len(data)
+        800
     """
     if isinstance(model, str | os.PathLike) and Path(model).is_file() and is_network_file(Path(model)):
         model = Network(load(model))

@@ -168,3 +168,16 @@ def test_a_regression_is_not_said_to_lose_accuracy(tmp_path):
     result = fxnn.evaluate(network, x)
     assert f"error {result.loss:.2f}%" in repr(result)
     assert network.diagnostics[-1].code == "over-max-loss" and "accuracy" not in network.notes[-1]
+
+
+@pytest.mark.parametrize("output", ["scores", "logits"])
+def test_quantizing_runs_the_float_model_once_and_checks_as_evaluate_does(output, monkeypatch):
+    model, walked, walk = demo()[0], [], fxnn.Model.walk
+    x = np.random.default_rng(0).random((300, 64))
+    monkeypatch.setattr(
+        fxnn.Model, "walk", lambda self, inputs, *more: walked.append(len(inputs[0])) or walk(self, inputs, *more)
+    )
+    network = fxnn.quantize(model, x, 8, output=output)
+    assert walked.count(300) == 1
+    narrow = quantize(model, x, 3, output=output)
+    assert unwrapped(narrow).verdict.loss == round(fxnn.evaluate(narrow, x).loss, 3) > unwrapped(network).verdict.loss

@@ -70,7 +70,7 @@ def test_a_layer_that_each_call_restarts_gets_no_past(other, tmp_path):
         layers = L.GRU(3, stateful=True, return_sequences=True), other()
         return converted(keras.Sequential([keras.Input((steps, 3), batch_size=1), *layers]), kind="float32")
 
-    with pytest.raises(fxnn.FxnnError, match="starts anew in each call"):
+    with pytest.raises(fxnn.FxnnError, match="restarts in each call"):
         fxnn.load_model(saved(tmp_path, content_for(3)))
     content, x = content_for(1), signal(200, 1, 3)
     ours = quantize(saved(tmp_path, content), x, 12).stream().predict(x[:, 0])

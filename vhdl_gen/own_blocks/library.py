@@ -158,7 +158,13 @@ def activation_of(layer: Layer) -> str:
 
 
 def block_config(blocks: PathLike, model: Any, config: Any = None) -> Config:
-    """`config`, with the formats that a library's blocks expect added for the layers that they serve."""
+    """Returns a configuration that gives each layer the number formats which your own block for it expects.
+
+    Args:
+        blocks: The block library, as for `generate`.
+        model: A float model, or its file.
+        config: Settings to start from. Those for single layers win over the blocks' formats.
+    """
     model = float_model_of(model)
     chosen = as_config(config)
     for cover in Library(blocks).covers(model, output_kind(model, chosen)):

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from fxnn._support.progress import note_step
-from fxnn.engine.program import usable_cores
+from fxnn.formats.cpu import usable_cores
 from fxnn.vhdl_gen.emit.pins import template_values
 from fxnn.vhdl_gen.emit.rendering import render
 from fxnn.vhdl_gen.manifest.schema import Hardware

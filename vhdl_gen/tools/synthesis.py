@@ -65,7 +65,14 @@ FLOWS = {
 
 @dataclass(frozen=True)
 class Synthesis:
-    """`bram` counts the family's blocks, as estimates do. The last five figures come from routing."""
+    """The cells that Yosys made of a design, as `synthesize` returns them.
+
+    Attributes:
+        lut: The LUTs, beside the flip-flops `ff`, the `dsp` blocks and any `latches`.
+        bram: The block RAMs, counted as in an `Estimate`.
+        clock_mhz: The routed clock rate. This, `meets_clock`, `critical_path`, `part` and `clocks_mhz` come from
+            routing.
+    """
 
     family: str
     lut: int

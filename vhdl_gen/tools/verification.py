@@ -37,7 +37,15 @@ _SAMPLES_TO_FILL, _GATE_CYCLES = 64, 500_000
 
 @dataclass(frozen=True)
 class Verification:
-    """`mismatches` counts the samples that came out wrong or not at all. Cycles are measured without stalls."""
+    """The result of `verify`. It is true if the design gave the emulator's codes for every sample.
+
+    Attributes:
+        samples: The number of samples that were simulated.
+        mismatches: How many came out wrong, or not at all. The `first_difference` describes the first.
+        latency_cycles: The measured latency, without stalls.
+        interval_cycles: The measured initiation interval, without stalls.
+        gates: After a simulation of gates, whose models of the cells ran.
+    """
 
     samples: int
     mismatches: int

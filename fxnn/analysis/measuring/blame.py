@@ -18,6 +18,7 @@ from fxnn.model.model import Model
 from fxnn.model.operations import Linear, Softmax
 from fxnn.network.quantized import QuantizedNetwork
 from fxnn.quantizer.calibrating.ranges import holding_format
+from fxnn.quantizer.calibrating.rounding.nearest import out_of_range
 
 _HARMLESS_NOISE = 10 ** (-30 / 10)  # As a share of the output's energy.
 _LEAST_SHARE = 0.15
@@ -126,10 +127,14 @@ def _parameter_finding(
             )
     if len(set(weights.frac_bits)) == 1 and not network.plan.is_equalized:
         format = Fixed(weights.width, weights.frac_bits[0], weights.signed)
-        largest = float(np.abs(linear.kernel).max())
-        if largest > 2 * (format.max_code + 1) * 2.0**-format.frac_bits:
-            return Finding(
-                name, "weights", share, f"{format} clips weights as large as {largest:.3g}", max(format.width, 8)
-            )
+        low, high = float(linear.matrix.min()), float(linear.matrix.max())
+        errors = np.ldexp(dot.matrix.astype(np.float64), -format.frac_bits) - linear.matrix
+        is_outside = out_of_range(linear.matrix, format)
+        # A format that the user spelt out is at fault for any overflow. One that fxnn chose may clip on purpose.
+        is_given = any((each.code, each.layer) == ("weights-clipped", name) for each in network.diagnostics)
+        is_far_out = max(-low, high) > 2 * (format.max_code + 1) * 2.0**-format.frac_bits
+        if is_far_out or (is_given and energy(errors[is_outside]) > energy(errors[~is_outside])):
+            cause = f"{format} cannot hold weights that run from {low:.3g} to {high:.3g}"
+            return Finding(name, "weights", share, cause, max(format.width, 8))
     cause = f"{report.weights} is too coarse, and rounds {report.weights_zeroed:.0%} of them to zero"
     return Finding(name, "weights", share, cause, _wider(weights.width, more_bits))

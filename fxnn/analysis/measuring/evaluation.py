@@ -41,6 +41,8 @@ _Z_95 = 1.96
 _NO_ERROR = 1e-10  # As a share of the outputs' power. It is about float32's own.
 _LOSS_WORTH_EXPLAINING = 0.5
 
+Floats = list[np.ndarray] | None  # The float model's outputs for all samples, if they are known already.
+
 
 @reporting("Evaluating")
 def evaluate(
@@ -53,14 +55,29 @@ def evaluate(
     classes: Sequence[str] | None = None,
     threads: int | None = None,
 ) -> Evaluation:
-    """Measures a network on all of `x`. Labels `y` are class numbers, one-hot rows or regression targets.
+    """Measures a network against its float model on all of `x`, and returns an `Evaluation`.
 
-    Labels may be names too; `classes` then lists those in the model's order.
     A recording is measured as a stream, unless the model takes windows of one fixed length.
 
-    `metric` is a function `f(y_true, y_pred)` of the labels and the first output, for which higher is better. It may
-    also be a name: "top5", "auc", "f1", "mae", "psnr" or "anomaly-auc". The `loss` is then the drop in that metric.
-    With `weights_only`, the activations stay in float, as in papers on weight-only quantization.
+    Args:
+        network: A result of `quantize`, `finetune` or `load`.
+        x: The samples: an array, a loader or a result of `load_data`.
+        y: The labels: class numbers or names, one-hot rows, or regression targets. Without any, the result is the
+            agreement with the float model.
+        metric: "top5", "auc", "f1", "mae", "psnr" or "anomaly-auc", or a function `f(y_true, y_pred)` of the labels and
+            the first output, for which higher is better. The result's `loss` is then its drop.
+        weights_only: Whether the activations stay in float, as in papers on weight-only quantization.
+        classes: The names of the classes in the model's order, if the labels are names.
+        threads: The threads of the emulator. By default it uses all cores.
+
+    Example:
+        >>> import fxnn
+        >>> from fxnn.demo import DATA, MODEL
+        >>> data = fxnn.load_data(DATA, MODEL, scale=1 / 16)
+        >>> network = fxnn.quantize(MODEL, data, bits=6)
+        >>> result = fxnn.evaluate(network, data)
+        >>> result.accuracy > 0.95 and result.loss < 1
+        True
     """
     chosen = metric_of(metric)
     integer = as_quantized(unwrapped(network, "evaluate"))
@@ -84,6 +101,7 @@ class Evaluator:
         expects: bool = False,
         metric: Metric | None = None,
         black_and_white: tuple[float, float] | None = None,
+        floats: Floats = None,
     ) -> None:
         """If it `expects`, results on class labels have an expected accuracy drop too."""
         if not len(data):
@@ -94,7 +112,9 @@ class Evaluator:
         self.float_model = for_output(model, output)
         has_head = any(head_of(model, name) for name in model.outputs)
         self._lacks_scores = output == "class" or (output == "logits" and has_head)
-        self.tasks = [task_of(model, data, index, output) for index in range(len(model.outputs))]
+        self._floats = floats
+        scores = floats if floats and output == "scores" else [None] * len(model.outputs)
+        self.tasks = [task_of(model, data, index, output, known) for index, known in enumerate(scores)]
         output_values = sum(map(math.prod, model.output_shapes))
         self._batch_size = max(1, _BATCH_VALUES // (output_values + sum(map(math.prod, model.input_shapes))))
         self.fingerprints = np.concatenate([fingerprints(x) for x in data.batches(self._batch_size, finite=True)])
@@ -113,8 +133,10 @@ class Evaluator:
         self.scorer = Scorer(metric, model, data, self.tasks[0], output, first_outputs) if metric else None
 
     @classmethod
-    def of(cls, network: QuantizedNetwork, data: Dataset, metric: Metric | None = None) -> "Evaluator":
-        return cls(network.model, data, network.output, metric=metric, black_and_white=network.black_and_white)
+    def of(
+        cls, network: QuantizedNetwork, data: Dataset, metric: Metric | None = None, floats: Floats = None
+    ) -> "Evaluator":
+        return cls(network.model, data, network.output, False, metric, network.black_and_white, floats)
 
     def _fitted_chances(self, index: int) -> Chances:
         targets = self.tasks[index].targets
@@ -143,8 +165,11 @@ class Evaluator:
 
     def _float_outputs(self) -> Iterator[list[np.ndarray]]:
         count = math.ceil(len(self.data) / self._batch_size)
-        for batch in tracked(self.data.batches(self._batch_size), "float batch", count):
-            outputs = self.float_model.run_many(batch)
+        for index, rows in enumerate(tracked(self.data.spans(self._batch_size), "float batch", count)):
+            if self._floats:
+                outputs = [each[index * self._batch_size :][: self._batch_size] for each in self._floats]
+            else:
+                outputs = self.float_model.run_many(self.data.batch(rows))
             if not all(np.isfinite(output).all() for output in outputs):
                 raise FxnnError(f"the float model overflows on {self.data.source}. Check the data's scale.")
             yield list(map(self._displayed, self.model.outputs, outputs))

@@ -67,8 +67,9 @@ def channel_ends(data: Dataset, index: int) -> list[np.ndarray]:
     """Each sample's least and greatest value in each channel of an input, before any scale."""
     channels = data.shapes[index][-1]
     batches = (data.inputs[index][span] for span in data.spans(_COMPARED_SAMPLES))
-    # With the positions last, numpy's inner loop is long.
-    parts = (np.ascontiguousarray(x.reshape(len(x), -1, channels).swapaxes(1, 2)) for x in batches)
+    parts = (x.reshape(len(x), -1, channels).swapaxes(1, 2) for x in batches)
+    if channels <= _MOST_COLUMNS:  # numpy's inner loop is then long only with the positions last in memory.
+        parts = (np.ascontiguousarray(x) for x in parts)
     with np.errstate(over="ignore"):
         ends = joined(([x.min(axis=2).astype(np.float32), x.max(axis=2).astype(np.float32)] for x in parts), len(data))
     if not (np.isfinite(ends[0]).all() and np.isfinite(ends[1]).all()):

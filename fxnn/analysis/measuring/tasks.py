@@ -1,7 +1,10 @@
 """Works out what one output of a model is for, from its shape and its labels."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,8 +34,14 @@ class Task:
         return 0.5 if output == "scores" and not self.gives_logit else 0.0
 
 
-def task_of(model: Model, data: Dataset, index: int, output: str) -> Task:
-    task = _task_of(model, data, index, output)
+class _Glimpse(NamedTuple):
+    samples: Dataset
+    outputs: np.ndarray  # The float model's.
+
+
+def task_of(model: Model, data: Dataset, index: int, output: str, known: np.ndarray | None = None) -> Task:
+    """The float model's output for all of the data may be `known` already."""
+    task = _task_of(model, data, index, output, cache(partial(_glimpse, model, data, index, known)))
     if not data.contract.classes or index:
         return task
     if len(data.contract.classes) != task.classes:
@@ -40,7 +49,7 @@ def task_of(model: Model, data: Dataset, index: int, output: str) -> Task:
     return replace(task, names=label_names(data.labels[0] if data.labels else None, data.contract.classes))
 
 
-def _task_of(model: Model, data: Dataset, index: int, output: str) -> Task:
+def _task_of(model: Model, data: Dataset, index: int, output: str, glimpse: Callable[[], _Glimpse]) -> Task:
     shape = model.output_shapes[index]
     head = head_of(model, model.outputs[index])
     labels = None if data.labels is None else data.labels[index]
@@ -50,14 +59,14 @@ def _task_of(model: Model, data: Dataset, index: int, output: str) -> Task:
     like_input = head not in SOFTMAXES and shape == model.input_shapes[0] and shape != (1,) and not is_filter
     if labels is None:
         is_evident = math.prod(shape) > _FEW_OUTPUTS and len(shape) != 2
-        if like_input and (is_evident or _reconstructs(model, data, index)):
+        if like_input and (is_evident or _reconstructs(glimpse())):
             return Task(reconstructs=True)
         if classes < 2 or not (head in SOFTMAXES or len(shape) == 1 or output == "class"):
             return Task()
-        if head == "sigmoid" and shape[-1] > 1 and output != "class" and _gives_several_labels(model, data, index):
+        if head == "sigmoid" and shape[-1] > 1 and output != "class" and _gives_several_labels(glimpse().outputs):
             return Task()
         is_declared = head or output != "scores" or len(data.contract.classes) == classes
-        return Task(classes if is_declared or _look_like_scores(_some_outputs(model, data, index)[1]) else 0)
+        return Task(classes if is_declared or _look_like_scores(glimpse().outputs) else 0)
 
     size = math.prod(labels.shape[1:])
     if data.contract.classes and index == 0 and size == math.prod(shape[:-1]):
@@ -71,7 +80,7 @@ def _task_of(model: Model, data: Dataset, index: int, output: str) -> Task:
                 f"{data.source}: the labels run from {labels.min():g} to {labels.max():g}, but the model ends in a "
                 "sigmoid. Give labels from 0 to 1."
             )
-        if head is None and np.array_equal(np.unique(labels), (0, 1)) and _strays_below_zero(model, data, index):
+        if head is None and np.array_equal(np.unique(labels), (0, 1)) and _strays_below_zero(glimpse().outputs):
             return Task(2, labels.reshape(-1).astype(np.int32), gives_logit=True)
     if size == math.prod(shape) and not is_text:
         targets = labels.reshape(-1, *shape)
@@ -104,26 +113,30 @@ def _on_the_scale_of_the_outputs(images: np.ndarray, model: Model, data: Dataset
     return images * scale + offset if is_scaled else images
 
 
-def _some_outputs(model: Model, data: Dataset, index: int) -> list[np.ndarray]:
-    """Some samples of the first input, and the float model's output for them."""
-    some = data.split(min(_SAMPLES, max(_VALUES // math.prod(model.output_shapes[index]), 1)), seed=0)[0]
+def _glimpse(model: Model, data: Dataset, index: int, known: np.ndarray | None) -> _Glimpse:
+    count = min(_SAMPLES, max(_VALUES // math.prod(model.output_shapes[index]), 1))
+    places = np.sort(data.random_order(seed=0)[:count])
+    some = data.take(places)
+    if known is not None:
+        return _Glimpse(some, known[places])
     batches = some.batches(model.batch_size, finite=True)
-    return joined(([batch[0], model.run(batch)[index]] for batch in batches), len(some))
+    return _Glimpse(some, joined(([model.run(batch)[index]] for batch in batches), len(some))[0])
 
 
-def _strays_below_zero(model: Model, data: Dataset, index: int) -> bool:
+def _strays_below_zero(outputs: np.ndarray) -> bool:
     """Tells a logit from an output that was regressed on 0 and 1."""
-    return bool((_some_outputs(model, data, index)[1] < -1).any())
+    return bool((outputs < -1).any())
 
 
-def _gives_several_labels(model: Model, data: Dataset, index: int) -> bool:
+def _gives_several_labels(outputs: np.ndarray) -> bool:
     """Then each sigmoid answers a question of its own, and which of them is the greatest means nothing."""
-    return bool(np.mean(np.sum(_some_outputs(model, data, index)[1] > 0.5, axis=-1) != 1) > _MOST_UNDECIDED)
+    return bool(np.mean(np.sum(outputs > 0.5, axis=-1) != 1) > _MOST_UNDECIDED)
 
 
-def _reconstructs(model: Model, data: Dataset, index: int) -> bool:
+def _reconstructs(glimpse: _Glimpse) -> bool:
     """Tells an autoencoder from a model that only has as many outputs as inputs."""
-    x, y = (values.astype(np.float64) for values in _some_outputs(model, data, index))
+    x = next(glimpse.samples.batches(max(len(glimpse.samples), 1)))[0].astype(np.float64)
+    y = glimpse.outputs.astype(np.float64)
     return bool(np.mean((y - x) ** 2) < x.var())
 
 

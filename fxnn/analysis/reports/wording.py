@@ -8,12 +8,12 @@ from fxnn.analysis.results import Evaluation, SweepPoint, loss_range
 from fxnn.hardware.demands import Demand
 from fxnn.hardware.figures import Estimate, rounded
 
+_Columns = dict[str, Callable[[SweepPoint], Any]]
 COSTS = {"parameter_bits": "parameter bits", "bit_operations": "bit operations", "luts": "LUTs"}
 WIDTH_RULES = (
-    "Unless set otherwise, the input has at least 8 bits, the last layer's outputs at least 16, and biases sit\n"
-    "at the accumulator's binary point. Results that are only added, and global averages, keep 8 bits, and the\n"
-    "inner parts of recurrent, attention and normalization layers get more bits where they need them.\n"
-    "Parameter bits count weights, biases, shifts and any multipliers of channels."
+    "The widths are those of the weights and the hidden activations. Unless set otherwise, the input has\n"
+    "at least 8 bits and the last layer's outputs at least 16. Results that are only added, and global\n"
+    "averages, keep 8 bits. Parameter bits count the weights, the biases and the scales."
 )
 
 
@@ -22,34 +22,57 @@ def widths_text(weight_bits: int, levels: str | None, activation_bits: int) -> s
 
 
 def sweep_table(points: Sequence[SweepPoint]) -> Table:
+    return Table.of(points, _key_columns(points) | _accuracy_columns(points) | _HARDWARE_COLUMNS, 2)
+
+
+def sweep_tables(points: Sequence[SweepPoint]) -> tuple[list[Table], int]:
+    """The same for a terminal, with the hardware apart, and the number of columns that name the points."""
+    keys = _key_columns(points)
+    figures = (
+        [_accuracy_columns(points), _HARDWARE_COLUMNS]
+        if any(point.hardware for point in points)
+        else [_accuracy_columns(points)]
+    )
+    return [Table.of(points, keys | each, 2) for each in figures], len(Table.of(points, keys, 2).header)
+
+
+def _key_columns(points: Sequence[SweepPoint]) -> _Columns:
     is_grid = any(point.weight_bits != point.activation_bits for point in points)
     has_shift_add = any(point.arithmetic != "fixed" for point in points)
     has_seeds = any(point.seed != points[0].seed for point in points)
-    columns: dict[str, Callable[[SweepPoint], Any]] = {
+    return {
         "layer": lambda point: point.layer,
         "arithmetic": lambda point: has_shift_add and point.arithmetic,
         "weight bits" if is_grid else "bits": lambda point: str(point.bits),
         "levels": lambda point: point.levels,
         "activation bits": lambda point: is_grid and str(point.activation_bits),
         "seed": lambda point: has_seeds and str(point.seed),
+    }
+
+
+def _accuracy_columns(points: Sequence[SweepPoint]) -> _Columns:
+    return {
         "accuracy": lambda point: shown(point.accuracy, ".2%"),
         "RMSE": lambda point: shown(point.rmse, ".4g"),
         points[0].metric_name or "metric": lambda point: shown(point.metric, ".4g"),
         _drop_title(points[0]): lambda point: shown(point.loss, "z.2f"),
-        "95% interval": loss_range,
+        "95% confidence": loss_range,
         "worst output": lambda point: point.other_outputs and f"{point.worst_loss:z.2f}",
         "agreement": lambda point: shown(point.agreement, ".2%"),
         "SNR, dB": lambda point: point.accuracy is None and shown(point.snr_db, ".1f"),
         "parameter bits": lambda point: f"{point.parameter_bits:,}",
-        "LUTs": lambda point: point.hardware and f"{point.hardware.lut:,}",
-        "flip-flops": lambda point: point.hardware and f"{point.hardware.ff:,}",
-        "DSP": lambda point: point.hardware and f"{point.hardware.dsp:,}",
-        "block RAM": lambda point: point.hardware and f"{point.hardware.bram:g}",
-        "part filled": lambda point: point.hardware and _greatest_use(point.hardware),
-        "latency, cycles": lambda point: point.hardware and f"{point.hardware.latency_cycles:,}",
-        "samples a second": lambda point: point.hardware and rounded(point.hardware.samples_per_second or 0),
     }
-    return Table.of(points, columns, 2)
+
+
+_HARDWARE_COLUMNS: _Columns = {
+    "LUTs": lambda point: point.hardware and f"{point.hardware.lut:,}",
+    "flip-flops": lambda point: point.hardware and f"{point.hardware.ff:,}",
+    "DSP": lambda point: point.hardware and f"{point.hardware.dsp:,}",
+    "block RAM": lambda point: point.hardware and f"{point.hardware.bram:g}",
+    "part filled": lambda point: point.hardware and _greatest_use(point.hardware),
+    "latency, cycles": lambda point: point.hardware and f"{point.hardware.latency_cycles:,}",
+    "samples a second": lambda point: point.hardware and rounded(point.hardware.samples_per_second or 0),
+}
 
 
 def _drop_title(result: Evaluation) -> str:
@@ -79,9 +102,8 @@ def hardware_line(points: Sequence[SweepPoint], fills_part: bool = False, demand
     if demand:
         which = f"the smallest dataflow design with {demand.text()}"
     text = (
-        f"Hardware figures are estimates for {which},\non the {figures.part} at {figures.clock_mhz:g} MHz. "
-        "The part's fullest resource says how far it is filled.\n"
-        "Latency runs from a sample's first value to its answer."
+        f"The hardware figures are estimates for {which},\non the {figures.part} at {figures.clock_mhz:g} MHz. "
+        "The fullest resource says how far the part is filled."
     )
     if slow := [point for point in points if demand and point.hardware and not demand.is_met_by(point.hardware)]:
         text += f"\nThese rows are too slow, and show the nearest design: {'; '.join(map(point_name, slow))}."
@@ -127,21 +149,21 @@ def verdict(point: SweepPoint | None, layer: str | None, max_loss: float, unit: 
     """What to do about a sweep's narrowest point, for the whole model or for one layer."""
     if point is None:
         return (
-            f"Every width{f' of {layer}' if layer else ''} loses more than {max_loss:g}{unit}. Sweep more bits, "
+            f"Every width{f' of {layer}' if layer else ''} has a drop of over {max_loss:g}{unit}. Sweep more bits, "
             "allow more with --max-loss, or run fxnn eval at the widest to see which layer is at fault."
         )
-    text = f"Use {point_name(point)}: of those tried, it is the narrowest that loses at most {max_loss:g}{unit}."
+    text = f"Use {point_name(point)}: it is the narrowest tried whose drop is at most {max_loss:g}{unit}."
     if layer:
         return text
     if point.loss_interval and point.loss_interval[1] > max_loss:
         text += (
-            f"\nIt lost {point.loss:z.2f} here, but on other samples that may be up to {point.loss_interval[1]:.2f}. "
-            "For more margin, take one bit more, or sweep with more data."
+            f"\nIts drop is {point.loss:z.2f} here, but on other samples it may be up to {point.loss_interval[1]:.2f}."
+            "\nFor more margin, take one bit more, or sweep with more data."
         )
-    return f"{text}\nGive fxnn export or fxnn generate the same data and settings, with {_options_for(point)}."
+    return f"{text}\nGive fxnn export or fxnn generate the same data and settings, with {options_for(point)}."
 
 
-def _options_for(point: SweepPoint) -> str:
+def options_for(point: SweepPoint) -> str:
     if point.arithmetic != "fixed":
         return f"--bits {point.activation_bits}, and `weights: lv{point.weight_bits}` in a --config file"
     if point.bits == point.activation_bits and point.levels in (None, "binary"):

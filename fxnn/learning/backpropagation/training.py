@@ -25,7 +25,7 @@ MAX_CONNECTIONS = 1 << 26
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """For each epoch, the mean over its samples of the squared `errors`, and the `accuracies` on held-out samples."""
+    """The result of `backprop`. For each epoch it has the mean squared `errors` and the held-out `accuracies`."""
 
     precision: str
     classes: list[Any]
@@ -37,16 +37,16 @@ class Training:
 
     @property
     def accuracy(self) -> float:
-        """After the last epoch."""
+        """Returns the accuracy after the last epoch."""
         return self.accuracies[-1]
 
     @property
     def weights(self) -> list[np.ndarray]:
-        """Of both layers, in Keras's shapes."""
+        """Returns the weights of both layers, in Keras's shapes."""
         return [array.copy() for array in self._machine.state[::2]]
 
     def save(self, path: PathLike) -> None:
-        """Writes a Keras .h5 file. Its sigmoids are exact, where the machine has a Taylor series."""
+        """Writes a Keras .h5 file to `path`. Its sigmoids are exact, where the machine has a Taylor series."""
         check_suffix(path, "a Keras model in HDF5", ".h5", ".hdf5")
         content = self._keras_file()
         with staged_file(path) as temporary:
@@ -61,9 +61,16 @@ class Training:
         part: str | None = None,
         clock_mhz: float | None = None,
     ) -> Estimate:
-        """Writes the machine in VHDL, with a testbench that replays the first 20 steps of this training.
+        """Writes the machine in VHDL, with a testbench that replays the first 20 steps, and returns its `Estimate`.
 
-        In the result, the latency is the cycles to recognize a sample, and the interval is those to learn one.
+        Its latency is the cycles to recognize a sample, and its initiation interval is the cycles to learn one.
+
+        Args:
+            folder: Where the design goes.
+            units: The number of processing units. By default it has up to nine, as many as fit.
+            force: Whether to replace another design.
+            part: The FPGA, as for `fxnn.generate`.
+            clock_mhz: The clock that its scripts ask for.
         """
         return emit_machine(*self._first, Path(folder), units, force, machine_target(part, clock_mhz))
 
@@ -111,11 +118,27 @@ def backprop(
     seed: int = 0,
     progress: Callable[[int, float, float], None] | None = None,
 ) -> Training:
-    """Trains three layers of sigmoids, with no biases, exactly as the machine would.
+    """Trains three layers of sigmoids exactly as the backpropagation machine would, and returns a `Training`.
 
-    Without `test` samples and labels, a seeded quarter of `x` is held out. `terms` is the length of the sigmoid's
-    series. Training stops early once an epoch changes the error by less than `tolerance`. `progress` gets each
-    epoch's number, error and accuracy.
+    Args:
+        x: The samples, one in each row.
+        y: Their classes.
+        test: Samples and labels to measure on. By default, a quarter of `x` is held out.
+        hidden: The number of hidden neurons. No neuron has a bias.
+        epochs: The most passes over the samples.
+        precision: The number format, such as "e7m16" or "s16/11:stochastic".
+        rate: The learning rate.
+        momentum: The share of each weight's last change that is added to its next.
+        terms: The length of the sigmoid's Taylor series.
+        tolerance: Training stops once an epoch changes the error by less than this.
+        seed: Picks the first weights and the held-out samples.
+        progress: A function that is called with each epoch's number, error and accuracy.
+
+    Example:
+        >>> from fxnn.demo import DATA
+        >>> samples = np.load(DATA)
+        >>> backprop(samples["x"] / 16, samples["y"], epochs=10).accuracy > 0.8
+        True
     """
     check_count("hidden", hidden, 1, 1 << 16)
     check_count("epochs", epochs, 1, 10**6)

@@ -47,19 +47,54 @@ def _start(start: Sequence[int]) -> list[int]:
 def count_conditional(
     use: str, columns: Sequence[Any], comparison: str = "==", scalar: float = 0, start: Sequence[int] = (0, 0, 0, 0)
 ) -> list[int]:
-    """Four 64-bit counters, from four columns. Only count_coverage compares by anything but `==`."""
+    """Counts the examples that meet some conditions, and returns four 64-bit counters.
+
+    Args:
+        use: What to count: "eliminate_covered", "count_coverage", "total_coverage" or "out_of_bag_matrix".
+        columns: Four columns of one length. Their meaning depends on the use, and one that it ignores may be None.
+        comparison: ">", "not >", "==" or "!=". Only "count_coverage" has a choice; the others test for equality.
+        scalar: The threshold or the label that the last column is compared with.
+        start: The counters to go on from.
+
+    Example:
+        >>> covered, labels = [1, 1, 1, 0], [7, 7, 2, 7]
+        >>> count_conditional("total_coverage", [covered, None, None, labels], scalar=7)
+        [1, 2, 0, 0]
+    """
     setting = _setting(CountUse, use, comparison, scalar)
     return _core.count_conditional(current_path(), setting, _columns(columns, 4, {3: ">" in comparison}), _start(start))
 
 
 def logic(use: str, columns: Sequence[Any], comparison: str, scalar: float) -> np.ndarray:
-    """The new covered, positive and negative flags, from those three, unknown and value."""
+    """Applies one test of a rule to the examples, and returns their new covered, positive and negative flags.
+
+    Args:
+        use: "training" keeps all three flags, and "test" only the covered one.
+        columns: The flags covered, positive, negative and unknown, and the attribute's values.
+        comparison: ">", "not >", "==" or "!=".
+        scalar: What the values are compared with.
+
+    Example:
+        >>> logic("test", [[1, 1, 0], None, None, None, [0.5, 2.5, 2.5]], ">", 1.0)[0].tolist()
+        [0, 1, 0]
+    """
     setting = _setting(LogicUse, use, comparison, scalar)
     return _core.rule_logic(current_path(), setting, _columns(columns, 5, {4: ">" in comparison})).reshape(3, -1)
 
 
 def increment_conditional(use: str, columns: Sequence[Any], label: int = 0) -> np.ndarray:
-    """The last of three columns, plus one where the use says."""
+    """Adds one to the totals of the examples that meet a condition, and returns the new totals.
+
+    Args:
+        use: Which covered examples count: those with the label ("total_coverage"), those that are out of the bag
+            ("out_of_bag_a"), or all ("out_of_bag_b").
+        columns: The covered flags, the labels or the in-bag flags, and the totals.
+        label: The label for "total_coverage".
+
+    Example:
+        >>> increment_conditional("total_coverage", [[1, 1, 0], [7, 2, 7], [10, 10, 10]], label=7).tolist()
+        [11, 10, 10]
+    """
     return _core.increment_conditional(
         current_path(), _setting(IncrementUse, use, "==", label), _columns(columns, 3, {})
     )
@@ -71,9 +106,18 @@ def logic_then_count(
     columns: Sequence[Any],
     start: Sequence[int] = (0, 0, 0, 0),
 ) -> list[int]:
-    """Both kernels in one pass, each with its (use, comparison, scalar).
+    """Runs `logic` and then `count_conditional` on its flags, in one pass, and returns the four counters.
 
-    After the logic's five columns come the count's unknown or in_bag, and its value or label.
+    Args:
+        logic: The use, the comparison and the scalar of `logic`.
+        count: The same for `count_conditional`.
+        columns: The five of `logic`, then the count's unknown or in-bag flags, and then its values or labels.
+        start: The counters to go on from.
+
+    Example:
+        >>> columns = [[1, 1, 1], None, None, None, [0.5, 2.5, 2.5], None, [7, 7, 2]]
+        >>> logic_then_count(("test", ">", 1.0), ("total_coverage", "==", 7), columns)
+        [1, 1, 0, 0]
     """
     settings = _setting(LogicUse, *logic), _setting(CountUse, *count)
     arrays = _columns(columns, 7, {4: ">" in logic[1], 6: ">" in count[1]})

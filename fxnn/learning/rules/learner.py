@@ -31,9 +31,19 @@ _MOST_CONDITIONS, _MOST_RULES = 10, 40  # In a rule, and for one class in one ba
 def learn_rules(
     x: Any, y: Any = None, *, bags: int = 40, seed: int = 0, progress: Callable[[int], None] | None = None
 ) -> RuleSet:
-    """For each bootstrap sample and class, adds rules until they cover its examples.
+    """Learns a bagged set of classification rules from a table, and returns a `RuleSet`.
 
-    `x` is an array or a data frame, in which text is a category, and None, NaN or `?` is missing.
+    Args:
+        x: An array or a data frame. Text is a category, and None, NaN and `?` are missing values.
+        y: The class of each row.
+        bags: The number of bootstrap samples. For each, and each class, rules are added until they cover its examples.
+        seed: Picks the bootstrap samples.
+        progress: A function that is called with the number of finished bags.
+
+    Example:
+        >>> rules = learn_rules([[size] for size in range(40)], ["small"] * 20 + ["large"] * 20, bags=5)
+        >>> rules.predict([[3], [35]]).tolist()
+        ['small', 'large']
     """
     check_count("bags", bags, 1, 10_000)
     check_count("seed", seed, 0, 2**63)

@@ -50,11 +50,14 @@ class RuleSet:
 
     @property
     def accuracy(self) -> float:
-        """With each example judged only by rules that were grown without it. One in every bag is not counted."""
+        """Returns the out-of-bag accuracy, in which only rules that were grown without an example judge it."""
         return float(np.trace(self.confusion) / max(np.sum(self.confusion), 1))
 
     def predict(self, x: Any) -> np.ndarray:
-        """The class with the most rules that hold. A missing value or an unseen category passes no `=` test."""
+        """Returns the class with the most rules that hold for each row of `x`.
+
+        A missing value or an unseen category passes no `=` test.
+        """
         passes = Passes(self._columns.numbered(Examples.of(x)), set(self._categories))
         votes = [passes.zeros] * len(self.classes)
         for rule in self._rules:
@@ -63,7 +66,7 @@ class RuleSet:
         return np.array(self.classes)[winners(votes, self._commonest)]
 
     def describe(self, per_class: int = 5) -> list[str]:
-        """Each class's best rules, by their out-of-bag record."""
+        """Returns the `per_class` best rules of each class, by their out-of-bag record."""
         best: dict[int, dict[str, Rule]] = defaultdict(dict)
         for rule in sorted(self._rules, key=lambda rule: (rule.label, 3 * (rule.covered - rule.right) - rule.right)):
             best[rule.label].setdefault(" and ".join(map(self._worded, sorted(rule.conditions))), rule)
@@ -74,7 +77,7 @@ class RuleSet:
         ]
 
     def network(self, name: str = "rules") -> Network:
-        """For `fxnn.generate`, which makes a classifier of it. Its result is a class's place in `classes`."""
+        """Returns a network of this `name` for `fxnn.generate`. Its result is a class's index in `classes`."""
         rules = ((rule.label, rule.conditions) for rule in self._rules)
         return Network(rules_network(name, self._columns, self.classes, rules, self._commonest))
 
@@ -87,13 +90,21 @@ class RuleSet:
         part: str | None = None,
         clock_mhz: float | None = None,
     ) -> Estimate:
-        """Writes the kernels in VHDL, with a testbench that replays calls from this training."""
+        """Writes the kernels in VHDL, with a testbench that replays calls from this training.
+
+        Args:
+            folder: Where the design goes.
+            lanes: The rows that each kernel takes in a cycle.
+            force: Whether to replace another design.
+            part: The FPGA, as for `fxnn.generate`.
+            clock_mhz: The clock that its scripts ask for.
+        """
         if not self._calls:
             raise FxnnError("only rules just learnt have kernel calls to replay. Learn them again.")
         return emit_kernels(self._calls, Path(folder), lanes, force, Target.of(part, clock_mhz))
 
     def save(self, path: PathLike) -> None:
-        """Writes a JSON file."""
+        """Writes a JSON file to `path`."""
         document = {SIGNATURE: FORMAT_VERSION, "classes": self.classes, "attributes": self.attributes}
         document |= {"confusion": self.confusion, "categories": self._categories, "commonest": self._commonest}
         with staged_file(path) as temporary:
@@ -101,7 +112,7 @@ class RuleSet:
 
     @staticmethod
     def load(path: PathLike) -> "RuleSet":
-        """Opens a file that this or an earlier release saved."""
+        """Opens the file at `path`, which this or an earlier release saved."""
         with reading(path, "a set of rules", "Give a file that fxnn learn rules wrote."):
             first_bytes(Path(path), GIB // 4)
             saved = json.loads(Path(path).read_bytes())

@@ -20,9 +20,18 @@ _CURVE_POINTS = (1 << 14) + 1
 
 
 def register_layer(name: str) -> Callable[[_Function], _Function]:
-    """Decorates `lowering(layer, *inputs)`, which describes the Keras class, or the one layer, of this name.
+    """Returns a decorator for a function that describes a custom Keras layer in terms of built-in ones.
 
-    It gets a `CustomLayer` and the input tensors, which have a `shape`, and returns the output tensor.
+    The function gets a `CustomLayer` and the input tensors, which have a `shape`. It returns the output tensor.
+
+    Args:
+        name: The name of the Keras class, or of one layer.
+
+    Example:
+        >>> import fxnn
+        >>> @fxnn.register_layer("Halve")
+        ... def halve(layer, x):
+        ...     return layer.apply("Rescaling", x, scale=0.5)
     """
 
     def register(lowering: _Function) -> _Function:
@@ -46,13 +55,13 @@ class CustomLayer:
         self._call, self._apply = call, apply
 
     def apply(self, kind: str, *inputs: Any, weights: Sequence[Any] = (), **options: Any) -> Any:
-        """Applies a built-in Keras layer, given by its class name, weights and options as in Keras 3."""
+        """Applies the built-in Keras layer `kind` to the `inputs`, with its `weights` and Keras 3's `options`."""
         layer = KerasLayer("", kind, options, weights=[np.asarray(array) for array in weights])
         keras = replace(self._call.keras, major_version=3, backend=None)
         return self._apply(Call(self._call.builder, keras, layer), list(inputs))
 
     def table(self, x: Any, function: Callable[[np.ndarray], Any], low: float, high: float) -> Any:
-        """Applies a numpy function to each element. Inputs beyond low and high count as those limits."""
+        """Applies a numpy `function` to each element of `x`. Inputs beyond `low` and `high` count as those limits."""
         points = np.linspace(low, high, _CURVE_POINTS)
         values = np.asarray(function(points), np.float64)
         if not low < high or values.shape != points.shape or not np.isfinite(values).all():

@@ -24,7 +24,7 @@ from fxnn.readers.tflite.variables import Variables, in_groups, is_a_cell, writt
 from fxnn.readers.tflite.walking import UNKNOWN, Walker, Work
 
 _RESTARTED = (
-    "it starts anew in each call of several steps, while other layers carry their states on, and a stream cannot do "
+    "it restarts in each call of several steps, while other layers carry their states on, and a stream cannot do "
     "both. Convert the model for one step in a call, or give the Keras model."
 )
 

@@ -19,7 +19,21 @@ MAX_FILES = 2000
 
 
 class VhdlFile:
-    """A file's `libraries`, `uses`, `entities`, `architectures` and `packages`. Edits keep the rest of `text`."""
+    """A parsed VHDL file, with its `libraries`, `uses`, `entities`, `architectures` and `packages`.
+
+    An edit changes only the words that it must, so the rest of its `text` keeps its layout and comments.
+
+    Args:
+        path: The file.
+        text: Its source, if it is not to be read from the file.
+
+    Example:
+        >>> source = VhdlFile("a.vhd", "entity a is generic (N : natural := 1); end entity;")
+        >>> source.set_default("a", "N", 8)
+        >>> source.rename_entity("a", "layer")
+        >>> source.text
+        'entity layer is generic (N : natural := 8); end entity;'
+    """
 
     def __init__(self, path: PathLike, text: str | None = None) -> None:
         self.path = Path(path)
@@ -36,7 +50,7 @@ class VhdlFile:
         self.packages = list(map(parsing.package_of, find(root, "package_declaration")))
 
     def entity(self, name: str) -> Entity:
-        """The entity of that name, in any letter case."""
+        """Returns the entity of that `name`, in any letter case."""
         for entity in self.entities:
             if entity.name.lower() == name.lower():
                 return entity
@@ -44,7 +58,7 @@ class VhdlFile:
         raise FxnnError(f"{self.path}: it has no entity {name!r}. {hint}")
 
     def rename_entity(self, name: str, new_name: str) -> None:
-        """Renames it wherever this file declares, implements or instantiates it."""
+        """Gives the entity `name` a `new_name`, wherever this file declares, implements or instantiates it."""
         self.entity(name)
         if not re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9])*", new_name):
             raise FxnnError(f"{new_name!r} is not a VHDL name. Use letters, digits and single underscores.")
@@ -57,7 +71,7 @@ class VhdlFile:
         self._splice({node: new_name for node in places if text_of(node).lower() == name.lower()})
 
     def set_default(self, entity: str, generic: str, value: Any) -> None:
-        """Gives a generic another default. One that shares a declaration with others gets its own."""
+        """Makes `value` the default of an entity's generic. One that shares a declaration gets its own."""
         with located(self.path):
             found = self.entity(entity)
             (name,) = found._matched("generic", found.generics, {generic: value})
@@ -77,6 +91,7 @@ class VhdlFile:
         """Writes this file and all that it needs to a folder, and returns them in the order of analysis.
 
         Packages and sub-designs are looked for in the `search` folders: by default, this file's own.
+        `force` overwrites files that fxnn did not write.
         """
         paths = [path for place in search or [self.path.parent] for path in vhdl_paths(Path(place))]
         others = [VhdlFile(path) for path in paths if path.resolve() != self.path.resolve()]

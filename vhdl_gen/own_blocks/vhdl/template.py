@@ -13,7 +13,18 @@ _MARKER = re.compile(r"^([ \t]*)--[ \t]*<[ \t]*([A-Za-z]\w*)[ \t]*>[ \t]*(?=\r?$
 
 
 class Template:
-    """A file in which lines such as `-- <LAYER_SIGNALS_DECLARATION>` stand for code. `markers` lists them."""
+    """A VHDL file in which comment lines such as `-- <SIGNALS>` mark where code goes. `markers` lists their names.
+
+    Args:
+        path: The file.
+
+    Example:
+        >>> _ = Path("top.vhd").write_text("entity top is\\n  -- <PORTS>\\nend entity;")
+        >>> print(Template("top.vhd").fill({"PORTS": "port (clk : in bit);"}).text)
+        entity top is
+          port (clk : in bit);
+        end entity;
+    """
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
@@ -21,7 +32,7 @@ class Template:
         self.markers = list(dict.fromkeys(marker[2].upper() for marker in _MARKER.finditer(self._text)))
 
     def fill(self, code: Mapping[str, str]) -> VhdlFile:
-        """Replaces every marker by its code, at the marker's indentation. All else stays byte for byte."""
+        """Returns the file with each marker replaced by its `code`, at the marker's indentation. The rest is kept."""
         given = {name.strip("<>").upper(): text for name, text in code.items()}
         for name in given.keys() - set(self.markers):
             hint = suggestion(name, self.markers) if self.markers else f"Add a line `-- <{name}>`."

@@ -55,14 +55,14 @@ class Architecture:
 
 @dataclass(frozen=True)
 class Entity:
-    """An entity's `generics` and `ports`, each with a `name`, `type`, `mode` and `default`."""
+    """A parsed entity. Each of its `generics` and `ports` has a `name`, `type`, `mode` and `default`."""
 
     name: str
     generics: tuple[Declaration, ...]
     ports: tuple[Declaration, ...]
 
     def component(self) -> str:
-        """Its component declaration."""
+        """Returns its component declaration."""
         lines = [f"component {self.name} is"]
         for keyword, items in (("generic", self.generics), ("port", self.ports)):
             rows = {
@@ -74,7 +74,7 @@ class Entity:
         return "\n".join([*lines, f"end component {self.name};"])
 
     def signals(self, prefix: str = "", generics: Mapping[str, Any] | None = None) -> str:
-        """A signal for each port, with the generics' values put into the types."""
+        """Returns a signal declaration for each port, named with the `prefix`, and sized by the `generics`' values."""
         given = self._matched("generic", self.generics, generics)
         values: dict[str, str] = {}
         for generic in self.generics:
@@ -89,7 +89,14 @@ class Entity:
         ports: Mapping[str, Any] | None = None,
         component: bool = False,
     ) -> str:
-        """An instantiation, of the entity itself or of its `component`. Outputs left out are open."""
+        """Returns an instantiation of it.
+
+        Args:
+            label: The instance's name.
+            generics: Values by the generics' names.
+            ports: Signals by the ports' names. Outputs that are left out stay open.
+            component: Whether to instantiate its component, and not the entity itself.
+        """
         generic_map, port_map = self.maps(generics, ports)
         lines = [f"{label} : {self.name if component else 'entity work.' + self.name}"]
         lines += _listed("generic map", generic_map, "=>", ",") + _listed("port map", port_map, "=>", ",")

@@ -26,7 +26,7 @@ def _blocks(node: p.Threshold, folding: Folding, target: Target, source: Stream)
         adders=count * width, gates=width + count * result.width / 4, flops=source.width + count + result.width
     )
     logic = source.lanes * lane + thresholds.logic + flipped.logic
-    about, memories = f"one of {count + 1} levels, by thresholds", [thresholds.memory, flipped.memory]
+    about, memories = f"one of {count + 1} values, by thresholds", [thresholds.memory, flipped.memory]
     return [lanewise("threshold", node.layer, about, generics, source, result, 3, logic, memories)]
 
 
