@@ -1,7 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
+# Two workers fill two cores, and threads of their own would only wait for each other.
+PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard cpp/*.cpp cpp/*/*)
 
 .PHONY: demo test test-long lint docs check-builds check-wheel check-sanitizers check-arm check-emulated check-windows test-tools clean

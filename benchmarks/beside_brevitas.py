@@ -25,7 +25,9 @@ def agreements(name: str, weights: int | str, activations: int, seed: int) -> di
         model, calibrating, config={"model": {"weights": weights, "activations": activations, "scaling": "multiplier"}}
     )
     assert np.mean(Twin(unwrapped(network), None).classes(testing) == expected) > 0.999
-    found = {"fxnn": np.mean(network.predict(testing).argmax(axis=1) == expected)}
+    by_default = fxnn.quantize(model, calibrating, weight_bits=weights, activation_bits=activations)
+    ours = {"default": by_default, "multiplier": network}
+    found = {key: np.mean(each.predict(testing).argmax(axis=1) == expected) for key, each in ours.items()}
     for method in METHODS:
         twins = (fitted(unwrapped(network), calibrating, method, scales) for scales in ACTIVATIONS)
         found[method] = max(np.mean(twin.classes(testing) == expected) for twin in twins)
@@ -34,7 +36,7 @@ def agreements(name: str, weights: int | str, activations: int, seed: int) -> di
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    print(f"| Model | Widths | fxnn | {' | '.join(METHODS)} |")
+    print(f"| Model | Widths | fxnn | With multipliers | {' | '.join(METHODS)} |")
     for model_name in chosen(MODELS):
         for pair in WIDTHS:
             runs = [agreements(model_name, *pair, seed) for seed in SEEDS]

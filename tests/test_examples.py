@@ -23,10 +23,22 @@ from fxnn.cli import commands
 PAGES = {str(path.relative_to(ROOT)): path for path in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md"))}
 PAGES_WITHOUT_EXAMPLES = {
     f"docs/{name}.md"
-    for name in ("architecture", "engine", "glossary", "index", "limits", "npu-instructions", "performance", "video")
+    for name in (
+        "architecture",
+        "engine",
+        "glossary",
+        "index",
+        "limits",
+        "methods",
+        "npu-instructions",
+        "performance",
+        "video",
+    )
 }
 # These build the same bitstream, so they share a folder, and only the first has to wait for it.
 FOR_ONE_BOARD = ["README.md", "docs/boards.md", "fxnn build", "fxnn run"]
+# Their designs nearly fill the chip and take minutes to route, which benchmarks/npu.py and sound.py do.
+LONG_ROUTES = ["docs/guides/icebreaker.md", "docs/guides/sound.md"]
 TOOLS = {"verify": ["ghdl"], "run": ["verilator"], "synth": ["yosys"], "build": ["yosys", "nextpnr-ice40", "icepack"]}
 GENERATE = "fxnn generate model.keras --data test.npz --scale 1/255 -o rtl"
 # What the examples of a command take for granted.
@@ -154,7 +166,7 @@ def run_examples(name):
             run_python(code, names)
             count += 1
         elif language in ("sh", "console"):
-            count += run_commands(code)
+            count += run_commands(re.sub(r"\$ fxnn build .*\n", "", code) if name in LONG_ROUTES else code)
         elif file := re.match(r"# (\S+\.ya?ml)\n", code):
             Path(file[1]).write_text(code)
     return count

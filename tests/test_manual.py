@@ -2,16 +2,19 @@
 
 import doctest
 import importlib
+import inspect
 import pkgutil
 import re
 import subprocess
 import sys
 
-from support import ROOT
+import pytest
+from support import ROOT, need
 
 import fxnn
 
 NEED_PYTORCH = "fxnn.to_torch.", "fxnn.finetuning.training."
+NEED_TOOLS = "fxnn.finetuning.finetune", "fxnn.vhdl_gen.designs"
 MODULES = [
     module.name
     for module in pkgutil.walk_packages(fxnn.__path__, "fxnn.")
@@ -28,9 +31,34 @@ def test_every_link_leads_somewhere():
             assert not heading or heading in [re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in titles]
 
 
-def test_the_examples_in_docstrings():
-    results = [doctest.testmod(importlib.import_module(name)) for name in MODULES]
-    assert sum(result.attempted for result in results) > 8 and not any(result.failed for result in results)
+def run_examples(modules):
+    results = [doctest.testmod(importlib.import_module(name)) for name in modules]
+    assert not any(result.failed for result in results)
+    return sum(result.attempted for result in results)
+
+
+def test_the_examples_in_docstrings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("fxnn.readers.keras.custom._REGISTERED", {})
+    assert run_examples(name for name in MODULES if name not in NEED_TOOLS) > 50
+
+
+@pytest.mark.long
+def test_the_examples_in_docstrings_that_need_tools(tmp_path, monkeypatch):
+    pytest.importorskip("torch")
+    need("ghdl", "yosys")
+    monkeypatch.chdir(tmp_path)
+    assert run_examples(NEED_TOOLS) > 10
+
+
+def test_the_reference_describes_every_function_with_its_arguments_and_an_example():
+    reference = (ROOT / "docs" / "api.rst").read_text()
+    for name in set(fxnn.__all__) - {"__version__"}:
+        assert re.search(rf"^\.\. auto\w+:: (fxnn\.)?{name}\b", reference, re.MULTILINE), name
+        if inspect.isfunction(function := getattr(fxnn, name)):
+            text = inspect.getdoc(function)
+            described = re.findall(r"^    \**(\w+): ", text, re.MULTILINE)
+            assert sorted(described) == sorted(inspect.signature(function).parameters) and ">>>" in text, name
 
 
 def test_every_public_name_resolves():
