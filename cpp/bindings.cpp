@@ -183,6 +183,15 @@ void bind_calibration(py::module_& module) {
     convolve(path, threads, {weights, {origins.data(), rows}, {taps.data(), tap_count}, channels}, padded.data(),
              results);
   });
+  module.def("convolve_by_winograd",
+             [](Path path, size_t threads, const FloatWeights& weights, Array<float> padded, py::array_t<float> sums) {
+               const auto size = [&](int axis) { return static_cast<size_t>(padded.shape(axis)); };
+               const FloatImages images{padded.data(), size(0), size(1), size(2), size(3)};
+               const size_t channels = sums.shape(3);
+               float* results = sums.mutable_data();
+               py::gil_scoped_release release;
+               convolve_by_winograd(path, threads, weights, images, channels, results);
+             });
 }
 
 void bind_shift_add(py::module_& module) {

@@ -94,6 +94,9 @@ def centred_gram(path: Path, threads: int, codes: np.ndarray, scale: float, /) -
 class FloatWeights:
     def __init__(self, packed: np.ndarray, bias: np.ndarray, /) -> None: ...
 
+def convolve_by_winograd(
+    path: Path, threads: int, weights: FloatWeights, padded: np.ndarray, sums: np.ndarray
+) -> None: ...
 def convolve(
     path: Path,
     threads: int,

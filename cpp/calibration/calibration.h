@@ -34,4 +34,14 @@ struct FloatConvolution {
 
 void convolve(Path path, size_t threads, const FloatConvolution& convolution, const float* padded, float* sums);
 
+// A padded batch of images, in which a 3 x 3 window has an even number of positions along both axes.
+struct FloatImages {
+  const float* first;
+  size_t count, height, width, channels;
+};
+
+// The same by Winograd's method, with weights as in WinogradPlan.
+void convolve_by_winograd(Path path, size_t threads, const FloatWeights& weights, FloatImages images, size_t channels,
+                          float* sums);
+
 }  // namespace fxnn

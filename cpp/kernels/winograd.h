@@ -1,5 +1,5 @@
 // A 3 x 3 convolution by Winograd's F(2 x 2, 3 x 3): 16 products for four results, where a plain dot makes 36.
-// fxnn/engine/winograd.py derives every field, and says why it is exact.
+// fxnn/engine/winograd.py derives every field, and fxnn/_support/winograd.py says why it is exact.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,6 @@
 
 namespace fxnn {
 
-// A patch is 4 x 4 pixels of input, which give 2 x 2 of the result.
 struct WinogradPlan {
   DotInput input;
   Aligned<int32_t> origins;  // Each patch's place in the padded sample, in words.

@@ -189,6 +189,7 @@ void multiply_as(const Panel& panel) {
 template <class V>
 void multiply_panel(const Panel& panel) {
   if (panel.products == Products::floats) {
+    if (panel.upcoming) return multiply_rows<V, Products::floats, Lanes::channels, V::kMostVectors, true>(panel);
     return multiply_rows<V, Products::floats, Lanes::channels, V::kMostVectors>(panel);
   }
   if constexpr (V::kBytes == Bytes::unsigned_pairs) {

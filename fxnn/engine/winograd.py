@@ -1,39 +1,23 @@
-"""Plans a 3 × 3 convolution as Winograd's F(2 × 2, 3 × 3), for cpp/kernels/winograd.h (Lavin and Gray, 2016).
-
-The transforms of the inputs and of the products only add and subtract. That of the weights has halves, so it is
-doubled along both axes, and every result comes out exactly four times too large.
-"""
+"""Plans a 3 × 3 convolution by Winograd's method, for cpp/kernels/winograd.h."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from fxnn import _core
-from fxnn._support.geometry import Window
+from fxnn._support import winograd
 from fxnn.engine.dot_input import Windows
 from fxnn.engine.scalings import Scaling
 from fxnn.formats.integers import least_width
 from fxnn.graph.primitives import Dot
 
-_DOUBLED_G = np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]], np.float32)
-_IN_EVERY_RESULT = 5  # The place whose product each of a patch's four results adds once.
-_FEWEST_CHANNELS, _FEWEST_PIXELS = 32, 4  # With fewer, the transforms take as long as the products that they save.
 _MOST_BITS_IN_BURSTS = 13  # Of an input and a weight together. AVX2 makes such products twice as fast.
-_MOST_WEIGHTS = 1 << 24  # Transformed, they take 3.6 bytes each.
 
 
 def suits_winograd(dot: Dot, path: _core.Path) -> bool:
     """Its transformed inputs and weights are words, so it gains nothing where bytes are much faster."""
     source, window = dot.sources[0], dot.window
-    if not window or (window.size, window.strides, window.dilation, dot.groups) != ((3, 3), (1, 1), (1, 1), 1):
-        return False
-    *size, channels = dot.result.shape
-    if (
-        min(source.shape[-1], channels) < _FEWEST_CHANNELS
-        or min(size) < _FEWEST_PIXELS
-        or dot.matrix.size > _MOST_WEIGHTS
-    ):
+    if not (window and dot.groups == 1 and winograd.saves_time(window, source.shape, dot.matrix)):
         return False
     weight_bits = dot.weights.signed_width + int(dot.sum_shifts.max())
     input_bits = least_width(0, source.high - source.low, signed=False)
@@ -64,36 +48,30 @@ class WinogradPlan:
     def step(self, source: _core.Buffer, result: _core.Buffer, tile_samples: int) -> _core.Step:
         dot, scaling = self._dot, self._scaling
         height, width, channels = dot.result.shape
-        shape, window = dot.sources[0].shape, self._patch_window()
+        assert dot.window
+        shape = dot.sources[0].shape
+        window = winograd.patch_window(dot.window, shape)
         patches = Windows(shape, window)
         digits = _core.DotInput(patches.placement, patches.run, patches.padded_size, 2, 1, self._offset, -self._offset)
         line = window.padded(shape[:-1])[-1] * shape[-1]
-        starts = np.zeros((16, channels), np.int32)
-        starts[_IN_EVERY_RESULT] = 4 * dot.aligned_bias
+        bias = np.zeros(channels, np.int64) + dot.aligned_bias
         if scaling and scaling.only_shifts and scaling.addends.max() < 1 << 28:
-            starts[_IN_EVERY_RESULT] += 4 * scaling.addends
-            scaling = scaling.without_addends()
+            bias, scaling = bias + scaling.addends, scaling.without_addends()
+        starts = winograd.transformed_bias(bias).astype(np.int32)
         return _core.winograd(
             source, result, digits, patches.origins, line, shape[-1], channels, height, width,
             self._packed().reshape(-1).view(np.int32), self._in_whole_panels(starts).reshape(-1),
             scaling.converter(channels) if scaling else None,
         )  # fmt: skip
 
-    def _patch_window(self) -> Window:
-        """An odd number of results takes one more pixel of padding."""
-        assert self._dot.window
-        sizes = zip(self._dot.window.padding, self._dot.result.shape)
-        padding = tuple((before, after + size % 2) for (before, after), size in sizes)
-        return replace(self._dot.window, size=(4, 4), strides=(2, 2), padding=padding)
-
     def _packed(self) -> np.ndarray:
         """[place][panel][tap][column][input]. Float32 holds these integers exactly."""
         dot = self._dot
         inputs, channels = len(dot.matrix) // 9, dot.matrix.shape[1]
-        kernel = np.ldexp(dot.matrix, dot.sum_shifts.astype(np.int32), dtype=np.float32).reshape(9, -1)
-        weights = np.zeros((16, inputs + inputs % 2, channels), np.int16)
-        weights[:, :inputs] = (np.kron(_DOUBLED_G, _DOUBLED_G) @ kernel).reshape(16, inputs, channels)
-        panels = self._in_whole_panels(weights).reshape(16, math.ceil(inputs / 2), 2, -1, self._columns)
+        kernel = np.ldexp(dot.matrix, dot.sum_shifts.astype(np.int32), dtype=np.float32)
+        weights = np.zeros((winograd.PLACES, inputs + inputs % 2, channels), np.int16)
+        weights[:, :inputs] = winograd.transformed_weights(kernel)
+        panels = self._in_whole_panels(weights).reshape(winograd.PLACES, math.ceil(inputs / 2), 2, -1, self._columns)
         return np.ascontiguousarray(panels.transpose(0, 3, 1, 4, 2))
 
     def _in_whole_panels(self, array: np.ndarray) -> np.ndarray:

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from fxnn import _core
+from fxnn._support import winograd
 from fxnn._support.geometry import Shape, Window
 from fxnn.formats.cpu import current_path, usable_cores
 
@@ -26,24 +28,45 @@ class Convolution:
     """Of one group, with its weights packed for the processor's path as it is chosen now."""
 
     def __init__(self, matrix: np.ndarray, bias: np.ndarray | None, window: Window) -> None:
-        self._path, self._window = current_path(), window
-        self._inputs, self._channels = matrix.shape
-        kernels = _core.Kernels(self._path)
-        columns = kernels.lanes * kernels.most_vectors
-        spare = -self._channels % columns
-        panels = np.pad(matrix, [(0, 0), (0, spare)]).reshape(self._inputs, -1, columns).swapaxes(0, 1)
-        biases = np.pad(np.zeros(self._channels) if bias is None else bias, (0, spare))
-        self._weights = _core.FloatWeights(panels.reshape(-1).view(np.int32), biases.astype(np.float32).view(np.int32))
+        self._path, self._matrix, self._window = current_path(), matrix, window
+        self._bias = np.zeros(matrix.shape[1], np.float32) if bias is None else bias.astype(np.float32)
         self._places: dict[Shape, tuple[np.ndarray, np.ndarray]] = {}
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
+        positions = self._window.positions(x.shape[1:-1])
+        products = len(x) * math.prod(positions) * self._matrix.size
+        threads = max(min(products // _PRODUCTS_A_THREAD, usable_cores()), 1)
+        if winograd.saves_time(self._window, x.shape[1:], self._matrix):
+            return self._by_winograd(x, positions, threads)
         padded = np.ascontiguousarray(self._window.with_padding(x))
         origins, taps = self._places.get(padded.shape) or self._origins_and_taps(padded)
         self._places = {padded.shape: (origins, taps)}  # The next batch is most likely of this shape too.
-        sums = np.empty((*origins.shape, self._channels), np.float32)
-        threads = int(np.clip(sums.size * self._inputs // _PRODUCTS_A_THREAD, 1, usable_cores()))
-        _core.convolve(self._path, threads, self._weights, origins, taps, padded, sums)
+        sums = np.empty((*origins.shape, len(self._bias)), np.float32)
+        _core.convolve(self._path, threads, self._plain_weights, origins, taps, padded, sums)
         return sums
+
+    def _by_winograd(self, x: np.ndarray, positions: Shape, threads: int) -> np.ndarray:
+        height, width = positions
+        padded = winograd.patch_window(self._window, x.shape[1:]).with_padding(x)
+        sums = np.empty((len(x), height + height % 2, width + width % 2, len(self._bias)), np.float32)
+        _core.convolve_by_winograd(self._path, threads, self._transformed_weights, padded, sums)
+        return np.ascontiguousarray(sums[:, :height, :width])
+
+    @cached_property
+    def _plain_weights(self) -> _core.FloatWeights:
+        return self._packed(self._matrix[None], self._bias[None])
+
+    @cached_property
+    def _transformed_weights(self) -> _core.FloatWeights:
+        return self._packed(winograd.transformed_weights(self._matrix), winograd.transformed_bias(self._bias))
+
+    def _packed(self, matrices: np.ndarray, biases: np.ndarray) -> _core.FloatWeights:
+        kernels = _core.Kernels(self._path)
+        columns = kernels.lanes * kernels.most_vectors
+        if spare := -len(self._bias) % columns:
+            matrices, biases = np.pad(matrices, [(0, 0), (0, 0), (0, spare)]), np.pad(biases, [(0, 0), (0, spare)])
+        panels = matrices.reshape(*matrices.shape[:2], -1, columns).swapaxes(1, 2)
+        return _core.FloatWeights(panels.reshape(-1).view(np.int32), biases.reshape(-1).view(np.int32))
 
     def _origins_and_taps(self, padded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """In bytes: where each window starts, and how far from there each of its inputs lies."""

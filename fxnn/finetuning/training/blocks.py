@@ -164,7 +164,9 @@ def train_blocks(course: Course, keeper: Keeper) -> None:
             features.aim_at(block)
         _train_block(course, student, block, training, validation, part / (1 - number * part))
     network = student.network()
-    keeper.offer(_with_rest_refitted(course, network, early) if early else network)
+    if early and not course.budget.is_interrupted:
+        network = _with_rest_refitted(course, network, early)
+    keeper.offer(network)
 
 
 def _values_of(model: Model, block: Block) -> int:

@@ -16,7 +16,7 @@ from fxnn.graph.tensor import Parameter
 from fxnn.model import operations as ops
 from fxnn.model.comparing import check_same_architecture
 from fxnn.model.decoding import decoding
-from fxnn.model.heads import for_output
+from fxnn.model.heads import for_output, output_layers
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model
 from fxnn.network.quantized import QuantizedNetwork
@@ -78,7 +78,7 @@ class _Refitting:
     def __init__(self, model: Model, calibration: Calibration | None) -> None:
         self.done: dict[str, Chosen] = {}
         self.diagnostics: list[Diagnostic] = []
-        self._model, self._calibration = model, calibration
+        self._model, self._calibration, self._last = model, calibration, output_layers(model)
 
     def add(self, layer: Layer, plan: LayerPlan, is_trained: bool) -> None:
         model, calibration = self._model, self._calibration
@@ -140,7 +140,7 @@ class _Refitting:
             Settings(),
             self._calibration.layers[layer.name],
             [source.result],
-            is_last=False,
+            is_last=layer.name in self._last,
             source_codes=[source.codes],
             source_equalization=[source.plan.equalization],
             equalization=earlier.equalization,

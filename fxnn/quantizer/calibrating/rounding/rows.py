@@ -29,7 +29,7 @@ class InputRows:
 
     def __init__(self, codes: np.ndarray, step: float, samples: int, taps: int, is_centred: bool) -> None:
         self._codes, self._step, self._is_centred = codes, step, is_centred
-        self._taps = taps
+        self._taps = taps if taps <= BLOCK_INPUTS else 1  # A longer window is divided as a dense layer is.
         self.groups, self.count, self.inputs = codes.shape
         self._independent_rows = min(self.count, _ROWS_A_SAMPLE * samples)
 

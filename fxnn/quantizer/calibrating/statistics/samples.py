@@ -76,7 +76,7 @@ class _Gathering:
         spread, flat = self.spread, values.reshape(-1, values.shape[-1])
         assert spread.sample is not None
         first, last = np.searchsorted(self._rows, [spread.count, spread.count + len(flat)])
-        spread.sample[first:last] = flat[self._rows[first:last] - spread.count]
+        flat.take(self._rows[first:last] - spread.count, axis=0, out=spread.sample[first:last], mode="clip")
         self.spread = replace(spread.reaching(extremes_of(values, self._layer)), count=spread.count + len(flat))
 
 
