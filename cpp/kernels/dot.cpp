@@ -15,6 +15,18 @@ constexpr size_t kSlidingRows = 8;        // Each block interleaves two lines mo
 // What the tile's scratch memories hold. The first has the input's digits.
 enum Scratch { kKernelSums = 1, kPlaceSums, kLimbSums };
 
+// The same words in half the memory, or nothing if one of them needs more than a byte.
+Aligned<int32_t> as_bytes(const Aligned<int32_t>& words) {
+  Aligned<int32_t> packed((words.size() + 1) / 2);
+  auto* bytes = reinterpret_cast<int8_t*>(packed.data());
+  for (size_t i = 0; i < 2 * words.size(); ++i) {
+    const auto weight = read<int16_t>(reinterpret_cast<const char*>(words.data()) + 2 * i);
+    if (!std::in_range<int8_t>(weight)) return {};
+    bytes[i] = static_cast<int8_t>(weight);
+  }
+  return packed;
+}
+
 class Dot {
  public:
   Dot(Buffer from, Buffer to, DotPlan plan, size_t tile_samples)
@@ -34,6 +46,8 @@ class Dot {
       rectifier_ = plan_.converter->as_rectifier();
     }
     limb_size_ = w.packed.size() / (plan_.parts ? plan_.parts->limbs : 1);
+    const bool is_dense = plan_.origins.size() == 1 && w.groups == 1 && w.lanes == Lanes::channels;
+    if (is_dense && w.products == Products::words && !plan_.parts && !w.carry_shift) byte_weights_ = as_bytes(w.packed);
   }
 
   void run(Tile& tile) const {
@@ -123,6 +137,9 @@ class Dot {
                 .upcoming = rows.upcoming,
                 .codes = nullptr,
                 .rectifier = rectifier_.value_or(Rectifier{})};
+    if (rows.count == 1 && !byte_weights_.empty() && kernels.widen_weights && w.vectors == kernels.most_vectors) {
+      panel.products = Products::widened, panel.weights = byte_weights_.data();
+    }
     for (size_t channel = 0; channel < channels_; channel += group_channels) {
       if (rectifier_) {
         panel.codes = results.as<uint8_t>() + channel;
@@ -205,6 +222,7 @@ class Dot {
   Buffer from_, to_;
   DotPlan plan_;
   size_t channels_, limb_size_;
+  Aligned<int32_t> byte_weights_;       // For a lone row, which waits for the cache and not for the multipliers.
   std::optional<Rectifier> rectifier_;  // If the kernel applies it.
   std::vector<int32_t> rows_;           // [place][sample][window]: each row's offset in the digits.
 };

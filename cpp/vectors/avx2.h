@@ -64,6 +64,7 @@ struct Avx2 {
     return _mm256_blend_epi32(_mm256_srli_epi64(even, 32), odd, 0xAA);
   }
 
+  static Vector load_as_words(const void* bytes) { return _mm256_cvtepi8_epi16(load_half(bytes)); }
   static Vector as_words(Vector pairs) { return pairs; }
   // Its one overflow, 2 * (-32768)^2, is still right modulo 2^32.
   static Vector add_words(Vector sums, Vector x, Vector w) {

@@ -29,8 +29,9 @@ namespace fxnn {
 enum class Products {
   words,
   bytes,
-  bursts,  // Of bytes, whose sums stay in 16 bits for several taps.
-  floats,  // A tap is one float32. Only calibration needs these.
+  bursts,   // Of bytes, whose sums stay in 16 bits for several taps.
+  widened,  // Words, whose weights are stored as bytes. Only for the widest panels, and paths that `widen_weights`.
+  floats,   // A tap is one float32. Only calibration needs these.
 };
 
 enum class Lanes {
@@ -121,11 +122,15 @@ enum class Bytes {
 struct Kernels {
   size_t lanes, most_vectors;
   Bytes bytes;
+  bool widen_weights;
   void (*multiply)(const Panel&);
   void (*convert)(const Conversion&);
 };
 
-#define FXNN_KERNELS_OVER(V) {V::kLanes, V::kMostVectors, V::kBytes, multiply_panel<V>, convert<V>}
+template <class V>
+concept WidensWeights = requires(const void* weights) { V::load_as_words(weights); };
+
+#define FXNN_KERNELS_OVER(V) {V::kLanes, V::kMostVectors, V::kBytes, WidensWeights<V>, multiply_panel<V>, convert<V>}
 
 extern const Kernels kPortable, kAvx2, kAvx512Bw, kAvxVnni, kAvx512, kNeon, kNeonDot;
 

@@ -7,6 +7,10 @@
 namespace fxnn {
 namespace {
 
+// What one vector of weights takes of the packed array.
+template <class V, Products kProducts>
+constexpr size_t kPacked = kProducts == Products::widened ? V::kLanes / 2 : V::kLanes;
+
 // A few rows by a few vectors of sums, which fill the registers.
 template <class V, Products kProducts, Lanes kLanes, int kRows, int kVectors, bool kPrefetches = false>
 class Block {
@@ -52,12 +56,21 @@ class Block {
 
   static Vector operand(Vector values) { return kProducts == Products::words ? V::as_words(values) : values; }
 
+  static Vector column(const int32_t* weights, int index) {
+    if constexpr (kProducts == Products::widened) {
+      return V::load_as_words(weights + index * kPacked<V, kProducts>);
+    } else {
+      return operand(V::load(weights + index * V::kLanes));
+    }
+  }
+
   static Vector repeated(const char* tap) {
     return operand(kLanes == Lanes::halves ? V::repeat_eight(tap) : V::repeat_four(tap));
   }
 
   static Vector add_products(Vector sum, Vector inputs, Vector weights) {
-    if constexpr (kProducts == Products::words) return V::add_words(sum, inputs, weights);
+    if constexpr (kProducts == Products::words || kProducts == Products::widened)
+      return V::add_words(sum, inputs, weights);
     if constexpr (kProducts == Products::bytes) return V::add_bytes(sum, inputs, weights);
     if constexpr (kProducts == Products::bursts) return V::add_bytes_as_shorts(sum, inputs, weights);
     if constexpr (kProducts == Products::floats) return V::add_floats(sum, inputs, weights);
@@ -68,7 +81,7 @@ class Block {
     do {
       if constexpr (kPrefetches) prefetch(upcoming.address += upcoming.step);
       Vector columns[kVectors];
-      FXNN_UNROLLED for (int v = 0; v < kVectors; ++v) columns[v] = operand(V::load(weights + v * V::kLanes));
+      FXNN_UNROLLED for (int v = 0; v < kVectors; ++v) columns[v] = column(weights, v);
       const ptrdiff_t offset = *tap;
       FXNN_UNROLLED for (int r = 0; r < kRows; ++r) {
         const Vector inputs = repeated(origins[r] + offset);
@@ -76,7 +89,7 @@ class Block {
           sums[r * kVectors + v] = add_products(sums[r * kVectors + v], inputs, columns[v]);
         }
       }
-      weights += kVectors * V::kLanes;
+      weights += kVectors * kPacked<V, kProducts>;
     } while (++tap != end);
     FXNN_UNROLLED for (int i = 0; i < kSums; ++i) sums[i] = V::pinned(sums[i]);
   }
@@ -87,10 +100,9 @@ class Block {
     constexpr int kTurns = 8 / kVectors;
     Vector copies[kTurns * kVectors];
     FXNN_UNROLLED for (int i = 0; i < kTurns * kVectors; ++i) copies[i] = V::fill(0);
-    for (; end - tap >= kTurns; tap += kTurns, weights += kTurns * kVectors * V::kLanes) {
+    for (; end - tap >= kTurns; tap += kTurns, weights += kTurns * kVectors * kPacked<V, kProducts>) {
       FXNN_UNROLLED for (int i = 0; i < kTurns * kVectors; ++i) {
-        const Vector columns = operand(V::load(weights + i * V::kLanes));
-        copies[i] = add_products(copies[i], repeated(origin + tap[i / kVectors]), columns);
+        copies[i] = add_products(copies[i], repeated(origin + tap[i / kVectors]), column(weights, i));
       }
     }
     FXNN_UNROLLED for (int i = 0; i < kTurns * kVectors; ++i) sums[i % kVectors] =
@@ -154,7 +166,7 @@ FXNN_INLINE_CALLEES void multiply_rows(const Panel& first) {
     if (panel.channels <= kColumns) break;
 
     const size_t passes = panel.carry_shift ? 2 : 1;
-    panel.weights += passes * (panel.tap_count + panel.skipped_taps) * kWeights;
+    panel.weights += passes * (panel.tap_count + panel.skipped_taps) * kVectors * kPacked<V, kProducts>;
     panel.starts += passes * kWeights;
     panel.channels -= kColumns;
     if (panel.codes) {
@@ -191,6 +203,11 @@ void multiply_panel(const Panel& panel) {
   if (panel.products == Products::floats) {
     if (panel.upcoming) return multiply_rows<V, Products::floats, Lanes::channels, V::kMostVectors, true>(panel);
     return multiply_rows<V, Products::floats, Lanes::channels, V::kMostVectors>(panel);
+  }
+  if constexpr (WidensWeights<V>) {
+    if (panel.products == Products::widened) {
+      return multiply_rows<V, Products::widened, Lanes::channels, V::kMostVectors>(panel);
+    }
   }
   if constexpr (V::kBytes == Bytes::unsigned_pairs) {
     if (panel.products == Products::bursts) return multiply_as<V, Products::bursts>(panel);

@@ -214,3 +214,14 @@ def test_channels_that_never_change_are_left_out(modes):
     wanted = (nodes[-1].result,)
     left = without_dead_channels(Graph(nodes, wanted), wanted).nodes[1].result.shape[-1]
     assert left == 32 if modes == ("valid", "valid") else 32 < left < 160
+
+
+@pytest.mark.parametrize("greatest", [127, 128])
+@pytest.mark.parametrize(("inputs", "channels"), [(3, 16), (70, 32), (129, 75)])
+def test_a_lone_row_reads_its_weights_as_bytes_if_they_fit(inputs, channels, greatest):
+    random, x = np.random.default_rng(inputs), p.Input("", (), (inputs,), Fixed(9, 0, True))
+    codes = random.integers(-128, 128, (inputs, channels))
+    codes[0], codes[-1, -1] = -128, greatest
+    dot = p.Dot("", (x.result,), Parameter(codes, 9, True, (0,) * channels), None, None, 1)
+    for row in codes_for(x, random, 4):
+        check([x, dot], row[None])

@@ -36,6 +36,12 @@ def test_a_block_has_all_taps_of_its_channels(dtype):
         np.testing.assert_allclose(block.gram[0], part.T @ part, atol=1e-5 * block.gram.max())
 
 
+def test_a_window_of_more_taps_than_a_block_holds_is_divided_too():
+    taps = BLOCK_INPUTS + 2
+    x = InputRows(np.random.default_rng(0).integers(9, size=(1, 5, taps), dtype=np.int16), 1, 5, taps, True)
+    assert [len(block.inputs) for block in x.blocks] == [taps // 2] * 2
+
+
 def test_errors_cancel_across_the_taps_of_a_channel_that_the_samples_never_show():
     """Nearest rounding would leave the sum of nine errors with a deviation of 0.87."""
     random = np.random.default_rng(0)
