@@ -57,7 +57,7 @@ def judges(network: QuantizedNetwork, validation: Evaluator, random: np.random.G
     """Returns the samples that rank the networks, and the measure by which none may be worse than this one.
 
     Very few samples would rank by luck, and those that the network was fitted to would favour it in both.
-    Variants of them then take their place.
+    Variants of them then take their place. Variants have no labels, so new samples that have some still measure.
     """
     model, data = network.model, validation.data
     is_seen = np.isin(validation.fingerprints, network.fingerprints).mean() > 0.5
@@ -66,4 +66,5 @@ def judges(network: QuantizedNetwork, validation: Evaluator, random: np.random.G
     vary = variants if is_seen else close_variants  # A network knows a shifted sample nearly as well as the sample.
     inputs = vary(model, data, np.arange(max(len(data), 2 * _LEAST_TO_CHOOSE)) % len(data), random)
     varied = Dataset(tuple(inputs), data.shapes, source=data.source)
-    return varied, validation.on(varied) if is_seen and not validation.metric else validation
+    has_own_measure = validation.metric or (data.labels is not None and not is_seen)
+    return varied, validation if has_own_measure else validation.on(varied)

@@ -271,12 +271,34 @@ def test_variants_of_an_image_keep_its_colours_and_may_be_mirrored(colours, chan
         assert len(np.unique(found[rises, 0, 8, 0].round())) > 1
 
 
-def test_with_very_few_samples_early_blocks_are_trained_and_late_ones_refitted(monkeypatch):
-    from fxnn.finetuning.training import blocks, keeper
+@pytest.fixture
+def blocks(monkeypatch):
+    """With limits by which 60 samples are very few for a small model."""
+    from fxnn.finetuning.training import blocks
 
     monkeypatch.setattr(blocks, "_VERY_MANY_WEIGHTS_A_SAMPLE", 100)
     monkeypatch.setattr(blocks, "_USUAL_SAMPLES", 128)
     monkeypatch.setattr(blocks, "_VALUES_A_WEIGHT", 16)
+    return blocks
+
+
+def test_an_interruption_does_not_wait_for_the_late_blocks(blocks, monkeypatch):
+    monkeypatch.setattr(blocks, "_train_block", lambda course, *_: setattr(course.budget, "is_interrupted", True))
+    monkeypatch.setattr(blocks, "_with_rest_refitted", lambda *_: pytest.fail("it went on"))
+    x = np.float32(np.random.default_rng(1).normal(size=(60, 12, 12, 3)))
+    assert "interrupted" in said(fxnn.finetune(quantize(convolutions((12, 12, 3), [8, 8, 32, 32]), x, 3), x, steps=9))
+
+
+@pytest.mark.parametrize(("has_labels", "samples"), [(False, 200), (True, 30)])
+def test_few_validation_samples_measure_only_if_they_have_labels(has_labels, samples):
+    (_, x, y), seen = demo(), []
+    fxnn.finetune(narrow(), x[200:400], y[200:400] if has_labels else None, steps=1, progress=seen.append)
+    assert {result.samples for result in seen} == {samples}
+
+
+def test_with_very_few_samples_early_blocks_are_trained_and_late_ones_refitted(blocks, monkeypatch):
+    from fxnn.finetuning.training import keeper
+
     trained, offered, train_block = [], [], blocks._train_block
     monkeypatch.setattr(blocks, "_train_block", lambda *each: trained.extend(each[2].ends) or train_block(*each))
     monkeypatch.setattr(keeper.Keeper, "offer", lambda _, network: offered.append(fxnn.Network(network)))

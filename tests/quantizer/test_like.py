@@ -60,6 +60,15 @@ def test_it_stays_accurate(bits, has_data):
     assert result.agreement > 0.98 and result.snr_db > 22
 
 
+def test_a_last_layer_with_an_activation_is_fitted_as_it_first_was(tmp_path):
+    random = np.random.default_rng(0)
+    model = model_of(tmp_path, [16], dense(random.normal(size=(16, 4)), np.zeros(4), activation="relu"))
+    x = random.normal(size=(500, 16))
+    old = quantize(model, x, 8, config={"model": {"input": 2}})
+    (ours,), (theirs,) = (each.parameters().values() for each in (quantize(model, x, like=old), old))
+    assert np.array_equal(ours["weights"], theirs["weights"])
+
+
 @pytest.fixture
 def retrained_demo(tmp_path):
     """Under other names, as Keras gives them to a model that is built a second time."""

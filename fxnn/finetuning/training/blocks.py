@@ -22,11 +22,11 @@ from fxnn.finetuning.training.keeper import Keeper
 from fxnn.finetuning.training.student import Student, batch_size
 from fxnn.finetuning.variants import can_vary, close_variants, samples_at
 from fxnn.model import operations as ops
+from fxnn.model.averaging import averaged_layers, is_global_average
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model
 from fxnn.network.origin import Tuning
 from fxnn.network.quantized import QuantizedNetwork
-from fxnn.quantizer.calibrating.free_widths import averaged_layers
 from fxnn.quantizer.calibrating.refitting import with_later_layers_refitted
 from fxnn.quantizer.calibrating.statistics.samples import calibrate, most_samples
 from fxnn.to_torch import windows
@@ -61,7 +61,7 @@ def blocks_of(model: Model) -> list[Block]:
         weighted = sum(map(_has_weights, model.layers[first:index]))
         can_end = live == {layer.name} and not (layer.name in model.loops or layer.name in model.outputs)
         # A mean over a whole image would leave the block very few values to aim at.
-        is_averaged = isinstance(following.operation, ops.Pool) and following.shape[-1] == math.prod(following.shape)
+        is_averaged = is_global_average(following)
         goes_on = not (
             any(map(_has_weights, model.consumers[layer.name])) or following.name in model.loops or is_averaged
         )
@@ -180,9 +180,8 @@ def _has_enough_values(model: Model, block: Block, samples: int) -> bool:
 
 def _with_rest_refitted(course: Course, network: QuantizedNetwork, trained: list[Block]) -> QuantizedNetwork:
     """The later layers were fitted to errors that are gone. Regression fits them again, and has a ridge to guard it."""
-    samples = course.samples.training
-    some = samples.take(np.sort(course.random.permutation(len(samples))[: most_samples(network.model)]))
     seed, ranges = int(course.random.integers(1 << 31)), (None,) * len(network.model.inputs)
+    some, _ = course.samples.training.split(most_samples(network.model), seed)
     calibration = calibrate(network.model, network.output, some, seed, ranges)
     kept = {layer.name for block in trained for layer in block.layers}
     return network.tuned(with_later_layers_refitted(network.plan, kept, calibration), Tuning())

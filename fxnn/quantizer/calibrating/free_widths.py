@@ -1,10 +1,10 @@
 """Tensors that no multiplier reads many times, and so keep 8 bits in a narrow network at almost no cost."""
 
-import math
 from dataclasses import replace
 
 from fxnn.config.settings import Settings
 from fxnn.model import operations as ops
+from fxnn.model.averaging import is_global_average
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model
 
@@ -15,7 +15,7 @@ def free_layers(model: Model) -> list[str]:
     """Those whose results are only added, and global averages."""
     computing = [layer for layer in model.layers if layer.inputs and not ops.only_moves_values(layer.operation)]
     computing = [layer for layer in computing if not layer.is_inner]
-    return [layer.name for layer in computing if _is_only_added(model, layer) or _is_global_average(layer)]
+    return [layer.name for layer in computing if _is_only_added(model, layer) or is_global_average(layer)]
 
 
 def with_free_widths(model: Model, settings: dict[str, Settings]) -> dict[str, Settings]:
@@ -29,19 +29,6 @@ def with_free_widths(model: Model, settings: dict[str, Settings]) -> dict[str, S
     return settings
 
 
-def averaged_layers(model: Model) -> set[Layer]:
-    """Those whose results lead to a global average."""
-    averaged: set[Layer] = set()
-    for layer in reversed(model.layers):
-        if any(reader in averaged or _is_global_average(reader) for reader in model.consumers[layer.name]):
-            averaged.add(layer)
-    return averaged
-
-
 def _is_only_added(model: Model, layer: Layer) -> bool:
     readers = model.consumers[layer.name]
     return bool(readers) and all(isinstance(reader.operation, ops.Sum) for reader in readers)
-
-
-def _is_global_average(layer: Layer) -> bool:
-    return isinstance(layer.operation, ops.Pool) and math.prod(layer.shape[:-1]) == 1

@@ -103,8 +103,7 @@ def _refitted(stage: Stage, linear: Linear, products_of: Callable[[np.ndarray], 
     if len(matrix) > BLOCK_INPUTS:
         return best
     has_bias = linear.bias is not None
-    x = InputRows.of(stage, linear).values
-    x -= x.mean(axis=1, keepdims=True) * has_bias
+    x = InputRows.of(stage, linear, is_centred=has_bias).values
     gram = (x.mT @ x).astype(np.float64)
     power = np.maximum(np.trace(gram, axis1=1, axis2=2) / len(matrix), 1e-30)[:, None, None]
     inverse = np.linalg.inv(gram + power * np.eye(len(matrix)) * (_RIDGE + len(matrix) / x.shape[1]))

@@ -9,12 +9,12 @@ import numpy as np
 
 from fxnn._support.progress import tracked
 from fxnn.data.dataset import CALIBRATION_SAMPLES, Dataset, fingerprints
+from fxnn.model.averaging import averaged_layers
 from fxnn.model.carrying import with_states
 from fxnn.model.heads import for_output
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model
 from fxnn.model.operations import Linear
-from fxnn.quantizer.calibrating.free_widths import averaged_layers
 from fxnn.quantizer.calibrating.statistics.intervals import reach_of
 from fxnn.quantizer.calibrating.statistics.probes import InputRanges, probes, with_worst_corners
 from fxnn.quantizer.calibrating.statistics.spread import Observed, Spread, extremes_of
