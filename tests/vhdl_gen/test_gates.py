@@ -13,7 +13,7 @@ from fxnn.vhdl_gen.tools import ecp5_registers
 from fxnn.vhdl_gen.tools.gates import simulation
 from fxnn.vhdl_gen.tools.gates.netlist import GATES, write_gates
 from fxnn.vhdl_gen.tools.running import run
-from fxnn.vhdl_gen.tools.synthesis import FLOWS
+from fxnn.vhdl_gen.tools.synthesis import FLOWS, run_yosys
 
 IN_ICARUS = "--gates", "--simulator", "icarus", "--samples", 6
 RANDOM = np.random.default_rng(0)
@@ -216,3 +216,13 @@ def test_what_has_no_gates_is_refused(tmp_path):
     del manifest["hardware"]["ports"]
     (rtl / "manifest.json").write_text(json.dumps(manifest))
     assert "in VHDL alone" in cli("verify", rtl, "--gates", code=2).stderr
+
+
+def test_a_netlist_that_lost_a_driver_is_refused(tmp_path):
+    """Only a fault in Yosys leads to this warning, so a script stands in for it."""
+    warning = r"Warning: Driver-driver conflict for \tree.sum [15] between cell $mul.O and constant 1'x in top"
+    (tmp_path / "said.txt").write_text(warning)
+    (tmp_path / "yosys").write_text("#!/bin/sh\ncp said.txt yosys.log\n")
+    (tmp_path / "yosys").chmod(0o755)
+    with pytest.raises(fxnn.FxnnError, match=r"the signal tree\.sum two drivers"):
+        run_yosys(tmp_path, str(tmp_path / "yosys"), "")

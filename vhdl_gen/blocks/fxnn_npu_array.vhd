@@ -50,6 +50,7 @@ architecture rtl of fxnn_npu_array is
   signal firsts              : input_array(0 to CORE.lanes - 1) := (others => (others => '0'));
   signal shared_terms        : input_array(0 to CORE.terms - 1) := (others => (others => '0'));
   signal shared_products     : product_array;
+  signal tree_advances       : std_logic_vector(1 to tree_latency(CORE));
 begin
   feed : process (clk)
   begin
@@ -78,6 +79,9 @@ begin
   reading_at <= to_integer(word_at);
   writing    <= to_integer(load_at);
   rows       <= held when HOLDS_WEIGHTS else fetched;
+
+  -- Yosys 0.23 loses an iCE40's multiplier if two plain registers follow it, so a lone term's second has an enable.
+  tree_advances <= (others => steps(ADDING - 1).valid or to_logic(CORE.terms > 1));
 
   each_term : for term in 0 to CORE.terms - 1 generate
     signal is_loaded : boolean;
@@ -219,7 +223,7 @@ begin
       )
       port map (
         clk     => clk,
-        advance => ALWAYS(1 to tree_latency(CORE)),
+        advance => tree_advances,
         addends => lane_products,
         sum     => step_sum
       );

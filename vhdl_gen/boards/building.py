@@ -22,7 +22,7 @@ from fxnn.vhdl_gen.tools.ecp5_registers import pack_registers_in_file
 from fxnn.vhdl_gen.tools.ecp5_settings import check_multipliers
 from fxnn.vhdl_gen.tools.netlist import NETLIST, write_styled_netlist
 from fxnn.vhdl_gen.tools.running import keep_results, last_lines, need, run, working_copy
-from fxnn.vhdl_gen.tools.synthesis import FLOWS
+from fxnn.vhdl_gen.tools.synthesis import FLOWS, run_yosys
 
 RESULTS = "build"  # The folder, within the design's, for the bitstream and the logs.
 _LOGS = ("*.log", "*.rpt", "timing.json")
@@ -145,7 +145,7 @@ def map_board(scratch: Path, hardware: Hardware, board: str, inner: str | None =
     write_styled_netlist(scratch, hardware.wrapped)
     flow = _gowin_flow(hardware.target.part) if family == "gowin" else FLOWS[family].script
     script = f"read_verilog {NETLIST} {board}.v; hierarchy -top {top}; {flow}; write_json {routing.CELLS}"
-    run(scratch, yosys_for(family), "-q", "-l", "yosys.log", "-p", script)
+    run_yosys(scratch, yosys_for(family), script)
     if family == "ecp5":
         pack_registers_in_file(scratch / routing.CELLS, top, has_fast_pins=bool(hardware.npu and not inner))
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fxnn._support.diagnostics import Option, doubt, note
-from fxnn._support.errors import FxnnError, check_choice, located, warn
+from fxnn._support.errors import CheckError, FxnnError, check_choice, located, warn
 from fxnn.hardware.targets.target import Target
 from fxnn.vhdl_gen.manifest.schema import Hardware
 from fxnn.vhdl_gen.tools import routing
@@ -128,6 +128,17 @@ def _target_for(own: Target, family: str | None, route: bool) -> Target:
     return own if is_own else Target.of(FLOWS[name].spare_part, own.clock_mhz)
 
 
+def run_yosys(scratch: Path, program: str, script: str) -> None:
+    """Yosys only warns when a fault in one of its passes has cut a cell off, and then leaves that cell out."""
+    run(scratch, program, "-q", "-l", "yosys.log", "-p", script)
+    log = (scratch / "yosys.log").read_text(encoding="utf-8", errors="replace")
+    if found := re.search(r"Driver-driver conflict for \\?(\S+)", log):
+        raise CheckError(
+            f"Yosys gave the signal {found[1]} two drivers and dropped one, so its netlist would compute wrongly. "
+            "Check any blocks of your own, or use a newer Yosys or another number of multipliers."
+        )
+
+
 def mapped(scratch: Path, hardware: Hardware, target: Target, in_harness: bool) -> Synthesis:
     """Maps the netlist in this folder to the family's cells."""
     verilog = (scratch / NETLIST).read_text(encoding="utf-8")
@@ -144,7 +155,7 @@ def mapped(scratch: Path, hardware: Hardware, target: Target, in_harness: bool) 
         (scratch / "harness.v").write_bytes(routing.harness(verilog, top, hardware.clock))
         steps += ["read_verilog harness.v", "hierarchy -top fxnn_harness"]
     steps += [FLOWS[target.family.name].script, f"write_json {routing.CELLS}"]
-    run(scratch, "yosys", "-q", "-l", "yosys.log", "-p", "; ".join(steps))
+    run_yosys(scratch, "yosys", "; ".join(steps))
     if target.family.name == "ecp5":
         pack_registers_in_file(scratch / routing.CELLS, top)
     cells = json.loads((scratch / routing.CELLS).read_bytes())["modules"][top]["cells"]
