@@ -1,4 +1,5 @@
 import os
+import shutil
 from collections import Counter
 
 import pytest
@@ -11,6 +12,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+if shutil.which("ccache"):  # Verilator would compile its own library again for every design.
+    os.environ.setdefault("OBJCACHE", "ccache")
 
 
 @pytest.fixture(params=available_paths())

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the programs that some tests run, where that needs no password. Without them, those tests skip.
-packages="ghdl ghdl-mcode ghdl-llvm iverilog verilator yosys nextpnr-ice40 fpga-icestorm openfpgaloader tcl"
+packages="ghdl ghdl-mcode ghdl-llvm iverilog verilator ccache yosys nextpnr-ice40 fpga-icestorm openfpgaloader tcl"
 packages="$packages srecord python3-tk xvfb xauth g++-aarch64-linux-gnu qemu-user libsimde-dev gcc-riscv64-unknown-elf"
 command -v dpkg-query >/dev/null || exit 0
 missing=""

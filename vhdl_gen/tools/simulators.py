@@ -36,13 +36,14 @@ def run_icarus(folder: Path, hardware: Hardware, generics: dict[str, int], more:
     return run(folder, "vvp", "-n", "bench.vvp", may_fail=True)
 
 
-def run_verilator(folder: Path, hardware: Hardware, generics: dict[str, int]) -> str:
+def run_verilator(folder: Path, hardware: Hardware, generics: dict[str, int], is_long: bool) -> str:
     need("verilator")
     note_step("compiling")
     write_netlist(folder, hardware)
     bench = hardware.bench if hardware.language == "verilog" and hardware.bench else verilog_bench(folder, hardware)
     settings = ["-DFXNN_OUTSIDE_CLOCK", *(f"-G{name}={value}" for name, value in generics.items())]
-    program = build_with_verilator(folder, str(hardware.testbench), render("main.cpp"), *bench, *settings)
+    top = str(hardware.testbench)
+    program = build_with_verilator(folder, top, render("main.cpp"), *bench, *settings, is_long=is_long)
     return run(folder, program, may_fail=True, follow=partial(_note_progress, hardware, generics["SAMPLES"]))
 
 
@@ -59,11 +60,12 @@ def verilog_bench(folder: Path, hardware: Hardware) -> tuple[str, ...]:
     return ("bench.v",)
 
 
-def build_with_verilator(folder: Path, top: str, main: bytes, *more: str) -> str:
+def build_with_verilator(folder: Path, top: str, main: bytes, *more: str, is_long: bool = True) -> str:
     """Compiles the netlist, as the class Vtop, with a `main` in C++. Returns the program's path within the folder."""
     (folder / "main.cpp").write_bytes(main)
     quiet = ["-Wno-fatal", "-Wno-lint", "-Wno-style", "-Wno-UNOPTFLAT"]
-    fast = ["-O3", "--x-assign", "fast", "-MAKEFLAGS", "OPT_FAST=-O1", "-j", str(usable_cores())]
+    level = "-O1" if is_long else "-Og"  # The second compiles in half the time.
+    fast = ["-O3", "--x-assign", "fast", "-MAKEFLAGS", f"OPT_FAST={level}", "-j", str(usable_cores())]
     build = ["+1364-2005ext+v", "--cc", "--exe", "--build", "--top-module", top, "--prefix", "Vtop"]
     run(folder, "verilator", *quiet, *fast, *build, *more, NETLIST, "main.cpp")
     return "./obj_dir/Vtop"

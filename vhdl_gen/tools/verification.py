@@ -30,7 +30,7 @@ from fxnn.vhdl_gen.tools.reloading import load_other_network, prepare_reload
 from fxnn.vhdl_gen.tools.running import last_lines, working_copy
 from fxnn.vhdl_gen.tools.simulators import run_ghdl, run_icarus, run_verilator
 
-_LONG_RUN_PRODUCTS = 400_000
+_LONG_IN_GHDL, _LONG_IN_VERILATOR = 400_000, 50_000_000  # With more work, optimizing the simulation pays.
 _FRAMES_TO_TIME, _MOST_FRAMES = 3, 16
 _SAMPLES_TO_FILL, _GATE_CYCLES = 64, 500_000
 
@@ -119,12 +119,13 @@ def verify(
             generics["TIMED"] = 0
         with located(folder):
             simulated, covered = synthesized(scratch, hardware) if gates else (hardware, None)
+        work = _work_of(hardware, len(chosen))
         if simulator == "verilator":
-            printed = run_verilator(scratch, simulated, generics)
+            printed = run_verilator(scratch, simulated, generics, work > _LONG_IN_VERILATOR)
         elif simulator == "icarus":
             printed = run_icarus(scratch, simulated, generics)
         else:
-            printed = run_ghdl(scratch, hardware, generics, _is_long(hardware, len(chosen)))
+            printed = run_ghdl(scratch, hardware, generics, work > _LONG_IN_GHDL)
         result, wrong = _result(printed, len(chosen))
         if hardware.has_bus_clock:  # Its cycles would be those of the testbench's two clocks.
             result = replace(result, latency_cycles=None, interval_cycles=None)
@@ -184,13 +185,14 @@ def _edited_parameters(scratch: Path, hardware: Hardware) -> str | None:
     return None
 
 
-def _is_long(hardware: Hardware, samples: int) -> bool:
+def _work_of(hardware: Hardware, samples: int) -> int:
+    """The cycles of a simulation, times a measure of the design's size."""
     figures = hardware.estimate
     assert figures
     interval = (
         hardware.bench_cycles.stall // 2 if hardware.is_small and hardware.bench_cycles else figures.interval_cycles
     )
-    return samples * interval * (figures.multipliers + 8) > _LONG_RUN_PRODUCTS
+    return samples * interval * (figures.multipliers + 8)
 
 
 def chosen_samples(
@@ -252,7 +254,7 @@ def _probed_run(scratch: Path, hardware: Hardware, samples: int) -> str:
     if not ending:
         return ""
     top.write_bytes(before + render("probes.vhd", probes=probes) + ending + after)
-    return run_ghdl(scratch, hardware, {"SAMPLES": samples}, _is_long(hardware, samples))
+    return run_ghdl(scratch, hardware, {"SAMPLES": samples}, _work_of(hardware, samples) > _LONG_IN_GHDL)
 
 
 def _first_difference(
