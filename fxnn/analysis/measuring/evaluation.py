@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import scipy  # It loads each of its slow submodules only when that is first used.
 
 from fxnn._support.diagnostics import NOTE, RUIN, Diagnostic, doubt, note
 from fxnn._support.errors import FxnnError
@@ -359,5 +358,7 @@ def _paired_interval(lost: int, changed: int, count: int) -> tuple[float, float]
 
 
 def _wilson_interval(hits: int, count: int) -> tuple[float, float]:
-    low, high = scipy.stats.binomtest(hits, count).proportion_ci(method="wilson")
-    return 100 * float(low), 100 * float(high)
+    """In percent. Importing scipy.stats for it would take longer than measuring most networks."""
+    centre = (hits + _Z_95**2 / 2) / (count + _Z_95**2)
+    radius = _Z_95 * math.sqrt(hits * (count - hits) / count + _Z_95**2 / 4) / (count + _Z_95**2)
+    return 100 * (centre - radius) if hits else 0.0, 100 * (centre + radius) if hits < count else 100.0
