@@ -48,3 +48,8 @@ def test_help_lists_every_option_once_and_the_common_ones_first():
 def test_the_demo_exports_the_width_that_its_sweep_names(tmp_path):
     printed = cli("demo", "-o", tmp_path / "demo").stdout
     assert re.search(r"Use (\d+) bits", printed)[1] == re.search(r"\$ fxnn export .* --bits (\d+)", printed)[1]
+
+
+def test_a_wide_table_has_no_part_that_is_empty(capsys):
+    print_table(["layer", "format", "table"], [["a" * 48, "b" * 48, ""]])
+    assert capsys.readouterr().out.count("a" * 48) == 1

@@ -66,13 +66,13 @@ def _on_two_lines(title: str) -> str:
 
 
 def _parts(columns: Sequence[Sequence[str]], keys: int) -> list[list[int]]:
-    """The indices of each part's columns."""
+    """The indices of each part's columns. A later part with only empty cells is left out."""
     parts = [list(range(min(keys + 1, len(columns))))]
     for index in range(keys + 1, len(columns)):
         if _width([columns[each] for each in (*parts[-1], index)]) > _TABLE_WIDTH:
             parts.append(list(range(keys)))
         parts[-1].append(index)
-    return parts
+    return parts[:1] + [part for part in parts[1:] if any(any(columns[index][1:]) for index in part[keys:])]
 
 
 @contextmanager

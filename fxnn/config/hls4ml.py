@@ -51,7 +51,14 @@ def is_hls4ml(document: Mapping[str, Any]) -> bool:
 
 
 def translated(document: Mapping[str, Any]) -> dict[str, Any]:
-    document = _section(document, "HLSConfig") or document
+    inner = _section(document, "HLSConfig") or document
+    for key in map(str, {**document, **inner}):
+        if key == "model" or key.lower() in ("types", "layers", "front_end"):
+            raise FxnnError(
+                f"it is an hls4ml configuration, but has fxnn's section `{key}`. Remove that, translate the rest "
+                "with `fxnn config MODEL --config FILE -o fxnn.yaml`, and add it there."
+            )
+    document = inner
     with located("Model"):
         model = _model_settings(_section(document, "Model"))
     default = _precisions(_section(document, "Model")).get("default")

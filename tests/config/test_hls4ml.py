@@ -119,3 +119,9 @@ def test_a_recurrent_layers_weight_is_that_of_its_input(path):
 def test_what_changes_hls4mls_numbers_and_cannot_change_ours_is_refused(path, config, cause):
     with pytest.raises(fxnn.FxnnError, match=cause):
         formats(path, config)
+
+
+@pytest.mark.parametrize("section", ["layers", "Types", "model"])
+def test_a_section_of_ours_among_hls4mls_is_refused(path, section):
+    with pytest.raises(fxnn.FxnnError, match=f"has fxnn's section `{section}`"):
+        quantize(path, config={"Model": {"Precision": "ap_fixed<16,6>"}, section: {}})

@@ -98,6 +98,17 @@ def test_clipped_weights_are_reported(tmp_path):
     assert quantize(path, np.eye(2)).predict([[1, 0]])[0, 0] == pytest.approx(20, abs=0.3)
 
 
+def test_truncated_weights_are_told_to_round(tmp_path):
+    random = np.random.default_rng(0)
+    model, x = model_of(tmp_path, [200], dense(random.normal(0, 0.2, (200, 3)), name="fc")), random.random((300, 200))
+    truncated, rounded = (
+        fxnn.evaluate(quantize(model, x, config={"layers": {"fc": {"weights": format}}}), x)
+        for format in ("ap_fixed<6,2>", "s6/4:half_even")
+    )
+    assert "s6/4 truncates them" in str(truncated.findings[0]) and "s6/4:half_even" in str(truncated.findings[0])
+    assert rounded.snr_db > truncated.snr_db + 10
+
+
 def test_weights_that_only_just_wrap_around_are_not_called_coarse(tmp_path):
     model, x = model_of(tmp_path, [2], dense([[3], [1]], name="fc")), np.random.default_rng(0).normal(size=(300, 2))
     network = quantize(model, x, config={"layers": {"fc": {"weights": "ap_fixed<12,2>"}}})

@@ -136,5 +136,9 @@ def _parameter_finding(
         if is_far_out or (is_given and energy(errors[is_outside]) > energy(errors[~is_outside])):
             cause = f"{format} cannot hold weights that run from {low:.3g} to {high:.3g}"
             return Finding(name, "weights", share, cause, max(format.width, 8))
+        # Truncating puts three quarters of the squared error into the mean, which adds up over a neuron's inputs.
+        if errors.mean() < 0 and errors.mean() ** 2 > np.mean(errors**2) / 2:
+            cause = f"{format} truncates them, so their errors all have one sign and add up"
+            return Finding(name, "weights", share, cause, f"{format}:half_even")
     cause = f"{report.weights} is too coarse, and rounds {report.weights_zeroed:.0%} of them to zero"
     return Finding(name, "weights", share, cause, _wider(weights.width, more_bits))
