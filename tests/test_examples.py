@@ -37,8 +37,6 @@ PAGES_WITHOUT_EXAMPLES = {
 }
 # These build the same bitstream, so they share a folder, and only the first has to wait for it.
 FOR_ONE_BOARD = ["README.md", "docs/boards.md", "fxnn build", "fxnn run"]
-# Their designs nearly fill the chip and take minutes to route, which benchmarks/npu.py and sound.py do.
-LONG_ROUTES = ["docs/guides/icebreaker.md", "docs/guides/sound.md"]
 TOOLS = {"verify": ["ghdl"], "run": ["verilator"], "synth": ["yosys"], "build": ["yosys", "nextpnr-ice40", "icepack"]}
 GENERATE = "fxnn generate model.keras --data test.npz --scale 1/255 -o rtl"
 # What the examples of a command take for granted.
@@ -166,7 +164,7 @@ def run_examples(name):
             run_python(code, names)
             count += 1
         elif language in ("sh", "console"):
-            count += run_commands(re.sub(r"\$ fxnn build .*\n", "", code) if name in LONG_ROUTES else code)
+            count += run_commands(code)
         elif file := re.match(r"# (\S+\.ya?ml)\n", code):
             Path(file[1]).write_text(code)
     return count
