@@ -66,7 +66,7 @@ def test_yosys_keeps_the_multipliers_of_lanes_with_one_term(tmp_path):
 @pytest.mark.long
 def test_the_ultraplus_cells_with_yosyss_models(tmp_path):
     need("ghdl", "yosys", "verilator")
-    fxnn.generate(quantize(SAMPLES / "int8.tflite"), tmp_path, architecture="npu", board="icebreaker", multipliers=4)
+    fxnn.generate(quantize(SAMPLES / "int8.tflite"), tmp_path, architecture="npu", board="icebreaker")
     result = fxnn.verify(tmp_path, samples=2, gates=True)
     assert result and {"SB_MAC16", "SB_SPRAM256KA"} <= set(result.gates.yosys_models) and not result.gates.own_models
 

@@ -78,7 +78,7 @@ def test_verify_and_synth_take_the_folder_and_the_template_compiles(tmp_path):
     "options",
     [
         "",
-        "--multipliers full --bits 4",
+        "--multipliers full",
         "--reloadable --stream-width 32 --bus-clock",
         "--architecture npu --multipliers 16",
         "--architecture npu --multipliers 1 --bus-clock",
