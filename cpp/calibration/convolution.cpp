@@ -44,7 +44,7 @@ void convolve_by_winograd(Path path, size_t threads, const FloatWeights& weights
   const size_t patches = images.count * down * across;
   threads = std::min(threads, patches);
   on_threads(threads, [&](size_t thread) {
-    thread_local Aligned<float> scratch;  // Clearing it for each call would take a tenth of the time.
+    thread_local Aligned<float> scratch;  // Kept, so that no call has to clear a new one.
     scratch.resize(std::max(scratch.size(), kPlaces * (in_plane + out_plane)));
     float *transformed = scratch.data(), *products = transformed + kPlaces * in_plane;
     const size_t begin = patches * thread / threads, own = patches * (thread + 1) / threads - begin;

@@ -32,14 +32,14 @@ _GROUPS = {
 
 class Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if self.name not in _COMMON:
+            super().format_options(ctx, formatter)
+            return
         rows = {
             option.opts[-1].removeprefix("--"): row
             for option in self.get_params(ctx)
             if isinstance(option, click.Option) and (row := option.get_help_record(ctx))
         }
-        if self.name not in _COMMON:
-            super().format_options(ctx, formatter)
-            return
         groups = {"Common options": _COMMON[self.name]} | _GROUPS | {"Other options": " ".join(rows)}
         if self.name == "backprop":  # Its --rate is a learning rate.
             groups["Training"] += " rate"

@@ -138,7 +138,7 @@ class Network:
             integer = as_quantized(self._integer).sized_for(x)
             data = integer.samples(x)
             return for_user(joined(integer.results_in_float(data, integer.model.batch_size), len(data)))
-        if engine == "native" and threads in (None, 1) and (found := self._integer.in_short_call(x, False)) is not None:
+        if (found := self._in_short_call(x, False, engine, threads)) is not None:
             return found
         if has_other_length(self._integer, x):
             return whole_signals(self._integer, x, engine, are_codes=False)
@@ -153,15 +153,14 @@ class Network:
 
         `engine` and `threads` are as for `predict`.
         """
-        if (
-            engine == "native"
-            and threads in (None, 1)
-            and (found := self._integer.in_short_call(codes, True)) is not None
-        ):
+        if (found := self._in_short_call(codes, True, engine, threads)) is not None:
             return found
         if has_other_length(self._integer, codes):
             return whole_signals(self._integer, codes, engine, are_codes=True)
         return self._integer.sized_for(codes).run(codes, engine, threads)
+
+    def _in_short_call(self, x: Any, are_codes: bool, engine: str, threads: int | None) -> np.ndarray | None:
+        return self._integer.in_short_call(x, are_codes) if engine == "native" and threads in (None, 1) else None
 
     def stream(self, engine: str = "native", *, hop: int | str | None = None) -> Stream:
         """Returns a `Stream`, which runs a causal network on an endless signal. A layer that looks ahead is refused.

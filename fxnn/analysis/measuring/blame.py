@@ -112,12 +112,13 @@ def _parameter_finding(
         wider = _wider(weights.stored_width, more_bits)
         return Finding(name, "weights", share, f"{report.weights} is too coarse", "odd2" if wider == 2 else wider)
     frac_bits = np.array(weights.frac_bits)
+    errors = np.ldexp(dot.matrix.astype(np.float64), -frac_bits) - linear.matrix
     source = dot.sources[0]
     if dot.bias and linear.bias is not None and dot.bias.floats is None and network.equalization_of(name) is None:
         bias_errors = dot.bias.values - linear.bias
         weight_noise = len(dot.matrix) * energy(np.ldexp(1.0, -frac_bits)) / 12
         if not network.plan.is_equalized:
-            weight_noise = energy(np.ldexp(dot.matrix.astype(np.float64), -frac_bits) - linear.matrix)
+            weight_noise = energy(errors)
         typical_input = 2.0 ** (source.width - source.point) / 16
         # At the products' binary point, and not clipped, it differs from the float one only by its correction.
         is_clipped = any((each.code, each.layer) == ("bias-clipped", name) for each in network.diagnostics)
@@ -128,7 +129,6 @@ def _parameter_finding(
     if len(set(weights.frac_bits)) == 1 and not network.plan.is_equalized:
         format = Fixed(weights.width, weights.frac_bits[0], weights.signed)
         low, high = float(linear.matrix.min()), float(linear.matrix.max())
-        errors = np.ldexp(dot.matrix.astype(np.float64), -format.frac_bits) - linear.matrix
         is_outside = out_of_range(linear.matrix, format)
         # A format that the user spelt out is at fault for any overflow. One that fxnn chose may clip on purpose.
         is_given = any((each.code, each.layer) == ("weights-clipped", name) for each in network.diagnostics)

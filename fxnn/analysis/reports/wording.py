@@ -28,11 +28,9 @@ def sweep_table(points: Sequence[SweepPoint]) -> Table:
 def sweep_tables(points: Sequence[SweepPoint]) -> tuple[list[Table], int]:
     """The same for a terminal, with the hardware apart, and the number of columns that name the points."""
     keys = _key_columns(points)
-    figures = (
-        [_accuracy_columns(points), _HARDWARE_COLUMNS]
-        if any(point.hardware for point in points)
-        else [_accuracy_columns(points)]
-    )
+    figures = [_accuracy_columns(points)]
+    if any(point.hardware for point in points):
+        figures.append(_HARDWARE_COLUMNS)
     return [Table.of(points, keys | each, 2) for each in figures], len(Table.of(points, keys, 2).header)
 
 

@@ -20,10 +20,12 @@ def refitted(x: InputRows, targets: np.ndarray, weights: np.ndarray, is_fine: bo
     Regression on noisy inputs shrinks its results (regression dilution), and each layer would shrink them further.
     If it `keeps_slope`, each channel is then stretched so that its results rise one for one with its targets.
     """
-    rows = slice(None, None, x.count // _ROWS_TO_JUDGE + 1)
-    residual = targets[:, rows] - x.taken(rows) @ weights
-    is_near = np.sum(np.square(residual)) < _SMALL_ERROR * np.sum(np.square(targets[:, rows]))
-    if x.count * weights.size < _MANY_PRODUCTS or not is_near:
+    is_near = False
+    if x.count * weights.size >= _MANY_PRODUCTS:
+        rows = slice(None, None, x.count // _ROWS_TO_JUDGE + 1)
+        residual = targets[:, rows] - x.taken(rows) @ weights
+        is_near = np.sum(np.square(residual)) < _SMALL_ERROR * np.sum(np.square(targets[:, rows]))
+    if not is_near:
         rows = slice(None)
         weights, residual = _regressed(x, targets, weights, is_fine)
     if not keeps_slope:
