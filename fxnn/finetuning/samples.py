@@ -53,18 +53,25 @@ def _fingerprints(data: Dataset, batch_size: int) -> np.ndarray:
     return np.concatenate([np.zeros(0, np.uint64), *map(fingerprints, batches)])
 
 
-def judges(network: QuantizedNetwork, validation: Evaluator, random: np.random.Generator) -> tuple[Dataset, Evaluator]:
-    """Returns the samples that rank the networks, and the measure by which none may be worse than this one.
+class Judges(NamedTuple):
+    ranking: Dataset  # The training loss on these ranks the networks.
+    validation: Evaluator
+    has_veto: bool  # Whether a network that validation finds worse than the start is refused, whatever its rank.
 
-    Very few samples would rank by luck, and those that the network was fitted to would favour it in both.
+
+def judges(network: QuantizedNetwork, validation: Evaluator, random: np.random.Generator) -> Judges:
+    """Very few samples would rank by luck, and those that the network was fitted to would favour it.
+
     Variants of them then take their place. Variants have no labels, so new samples that have some still measure.
+    On the variants of very few samples, agreement is too much a matter of luck to refuse a network.
     """
     model, data = network.model, validation.data
     is_seen = np.isin(validation.fingerprints, network.fingerprints).mean() > 0.5
     if not (is_seen or len(data) < _LEAST_TO_CHOOSE) or not can_vary(model) or data.states:
-        return data, validation
+        return Judges(data, validation, has_veto=True)
     vary = variants if is_seen else close_variants  # A network knows a shifted sample nearly as well as the sample.
     inputs = vary(model, data, np.arange(max(len(data), 2 * _LEAST_TO_CHOOSE)) % len(data), random)
     varied = Dataset(tuple(inputs), data.shapes, source=data.source)
-    has_own_measure = validation.metric or (data.labels is not None and not is_seen)
-    return varied, validation if has_own_measure else validation.on(varied)
+    if validation.metric or (data.labels is not None and not is_seen):
+        return Judges(varied, validation, has_veto=True)
+    return Judges(varied, validation.on(varied), has_veto=len(data) >= _LEAST_TO_CHOOSE)

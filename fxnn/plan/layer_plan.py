@@ -7,7 +7,7 @@ import numpy as np
 
 from fxnn.data.encoding import Encoding
 from fxnn.formats.fixed import Fixed
-from fxnn.graph.primitives import Primitive, Rectify
+from fxnn.graph.primitives import ChannelMultiply, Primitive, Rectify, Requantize
 from fxnn.graph.tensor import Meaning, Parameter, Tensor
 
 
@@ -70,6 +70,19 @@ class LayerPlan:
     after: Conversions = ()  # They include the activation.
     equalization: np.ndarray | None = None  # Each channel of the result is the float model's times this.
     lut_price: float = 0.0  # At which its weights and its dropped bits were chosen.
+
+    @property
+    def scaling(self) -> str:
+        """The setting that its weights' scales would need."""
+        if self.field_of(ChannelMultiply, "multipliers"):
+            return "multiplier"
+        return "channel" if self.products and len(set(self.products.weights.frac_bits)) > 1 else "tensor"
+
+    @property
+    def rounds_its_sums(self) -> bool:
+        """If so, no later conversion depends on the weights' scales."""
+        after_multipliers = self.after[self.scaling == "multiplier" :]
+        return bool(after_multipliers) and after_multipliers[0].primitive is Requantize
 
     def then(self, *conversions: Conversion) -> "LayerPlan":
         return replace(self, after=(*self.after, *conversions))

@@ -53,9 +53,7 @@ class Weights(nn.Module):
         self.multipliers: Parameter | None = plan.field_of(p.ChannelMultiply, "multipliers")
         steps = np.ldexp(self.multipliers.values if self.multipliers else 1.0, -np.array(weights.frac_bits))
         self.steps = nn.Buffer(torch.tensor(steps, dtype=dtype))
-        only_rounds = [each.primitive for each in plan.after[bool(self.multipliers) :][:1]] == [p.Requantize]
-        has_own_scales = bool(self.multipliers) or len(set(weights.frac_bits)) > 1
-        is_free = has_own_scales and only_rounds and not keeps_formats
+        is_free = plan.scaling != "tensor" and plan.rounds_its_sums and not keeps_formats
         self.scale = nn.Parameter(torch.zeros(len(steps), dtype=dtype)) if is_free else None
         self.snapping = 1.0  # Below 1, scales lie between those that the hardware has.
 

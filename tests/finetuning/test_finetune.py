@@ -1,10 +1,10 @@
 """Fine-tuning wins back accuracy, never loses any, and gives an ordinary network."""
 
+import itertools
 import signal
 import subprocess
 import sys
 import time
-from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -170,7 +170,7 @@ def test_blocks_keep_a_branch_with_its_shortcut():
     model = fxnn.load_model(shared_path("mlperf_resnet8"))
     blocks = blocks_of(model)
     assert [layer for block in blocks for layer in block.layers] == list(model.layers) and len(blocks) >= 3
-    for earlier, block in pairwise(blocks):
+    for earlier, block in itertools.pairwise(blocks):
         own = {layer.name for layer in block.layers}
         assert {name for layer in block.layers for name in layer.inputs} - own == set(earlier.ends)
 
@@ -296,6 +296,19 @@ def test_few_validation_samples_measure_only_if_they_have_labels(has_labels, sam
     assert {result.samples for result in seen} == {samples}
 
 
+@pytest.mark.parametrize(
+    ("samples", "has_labels", "is_kept"), [(200, False, True), (200, True, False), (800, False, False)]
+)
+def test_a_count_on_the_variants_of_few_samples_refuses_no_network(samples, has_labels, is_kept, monkeypatch):
+    from fxnn.analysis.results import Evaluation
+
+    _, x, y = demo()
+    start, drops = narrow(), itertools.count()
+    monkeypatch.setattr(Evaluation, "worst_loss", property(lambda _: next(drops)))  # Each is worse than the last.
+    tuned = fxnn.finetune(start, x[-samples:], y[-samples:] if has_labels else None, steps=100)
+    assert (codes(tuned) != codes(start)) == is_kept
+
+
 def test_with_very_few_samples_early_blocks_are_trained_and_late_ones_refitted(blocks, monkeypatch):
     from fxnn.finetuning.training import keeper
 
@@ -310,5 +323,4 @@ def test_with_very_few_samples_early_blocks_are_trained_and_late_ones_refitted(b
     before, after = (unwrapped(each).plan.layers for each in (start, offered[0]))
     for name in ("conv0", "conv3"):
         assert not np.array_equal(before[name].products.weights.codes, after[name].products.weights.codes)
-    assert before["conv3"].products.weights.frac_bits == after["conv3"].products.weights.frac_bits
     assert fxnn.evaluate(offered[0], x[60:]).snr_db > fxnn.evaluate(start, x[60:]).snr_db - 1

@@ -7,8 +7,9 @@ from fxnn.formats.fixed import Fixed
 from fxnn.formats.symmetric import Codebook
 from fxnn.quantizer.calibrating.rounding.compensation import round_compensating
 from fxnn.quantizer.calibrating.rounding.regression import refitted
-from fxnn.quantizer.calibrating.rounding.rows import BLOCK_INPUTS, InputRows
+from fxnn.quantizer.calibrating.rounding.rows import InputRows
 from fxnn.quantizer.calibrating.rounding.scales import plain_errors
+from fxnn.quantizer.calibrating.stage import Fitting
 from fxnn.quantizer.calibrating.statistics.spread import Spread
 
 
@@ -16,7 +17,7 @@ from fxnn.quantizer.calibrating.statistics.spread import Spread
 def test_noisy_inputs_shrink_the_results_unless_the_slope_is_kept(keeps_slope):
     random = np.random.default_rng(0)
     clean, weights = random.normal(0, 20, (1, 4000, 16)), random.normal(size=(1, 16, 3))
-    x = InputRows(np.int16(np.rint(clean + random.normal(0, 10, clean.shape))), 1, 4000, 1, True)
+    x = InputRows(np.int16(np.rint(clean + random.normal(0, 10, clean.shape))), 1, 4000, 1, True, Fitting())
     targets = (clean - clean.mean(axis=1)) @ weights
     results = x.values @ refitted(x, targets, weights, False, keeps_slope)
     slopes = np.sum(results * targets, axis=1) / np.sum(targets**2, axis=1)
@@ -25,9 +26,9 @@ def test_noisy_inputs_shrink_the_results_unless_the_slope_is_kept(keeps_slope):
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16])
 def test_a_block_has_all_taps_of_its_channels(dtype):
-    channels, limits = BLOCK_INPUTS // 3 + 1, np.iinfo(dtype)
+    channels, limits = Fitting.block_inputs // 3 + 1, np.iinfo(dtype)
     codes = np.random.default_rng(0).integers(limits.min, limits.max, (1, 50, 3 * channels), dtype, endpoint=True)
-    x = InputRows(codes, 0.5, 50, 3, True)
+    x = InputRows(codes, 0.5, 50, 3, True, Fitting())
     assert sorted(np.concatenate([block.inputs for block in x.blocks])) == list(range(3 * channels))
     assert len(x.blocks) == 2
     for block in x.blocks:
@@ -37,8 +38,8 @@ def test_a_block_has_all_taps_of_its_channels(dtype):
 
 
 def test_a_window_of_more_taps_than_a_block_holds_is_divided_too():
-    taps = BLOCK_INPUTS + 2
-    x = InputRows(np.random.default_rng(0).integers(9, size=(1, 5, taps), dtype=np.int16), 1, 5, taps, True)
+    taps = Fitting.block_inputs + 2
+    x = InputRows(np.random.default_rng(0).integers(9, size=(1, 5, taps), dtype=np.int16), 1, 5, taps, True, Fitting())
     assert [len(block.inputs) for block in x.blocks] == [taps // 2] * 2
 
 
@@ -47,7 +48,7 @@ def test_errors_cancel_across_the_taps_of_a_channel_that_the_samples_never_show(
     random = np.random.default_rng(0)
     codes = np.uint8(random.integers(200, size=(500, 1, 8)) + random.integers(30, size=(500, 9, 8)))
     codes[..., 0] = 0
-    x = InputRows(codes.reshape(1, 500, 72), 1, 5, 9, True)
+    x = InputRows(codes.reshape(1, 500, 72), 1, 5, 9, True, Fitting())
     weights = np.float32(random.uniform(-5, 5, (1, 72, 200)))
     found = round_compensating(x, x.values @ weights, weights, np.ones((1, 200)), Codebook(-8, 7), np.dtype(np.int8))
     assert (found.codes - weights)[0, ::8].sum(axis=0).std() < 0.45

@@ -16,6 +16,7 @@ import torch
 from fxnn._support.geometry import Window
 from fxnn._support.progress import tracked
 from fxnn.data.dataset import Dataset
+from fxnn.finetuning.refitting import calibration_of, refitted
 from fxnn.finetuning.training.course import Course
 from fxnn.finetuning.training.descent import Descent
 from fxnn.finetuning.training.keeper import Keeper
@@ -25,10 +26,7 @@ from fxnn.model import operations as ops
 from fxnn.model.averaging import averaged_layers, is_global_average
 from fxnn.model.layer import Layer
 from fxnn.model.model import Model
-from fxnn.network.origin import Tuning
 from fxnn.network.quantized import QuantizedNetwork
-from fxnn.quantizer.calibrating.refitting import with_later_layers_refitted
-from fxnn.quantizer.calibrating.statistics.samples import calibrate, most_samples
 from fxnn.to_torch import windows
 from fxnn.to_torch.module import Results, real_values
 from fxnn.to_torch.steps import like
@@ -140,8 +138,8 @@ class Features:
         return np.array_split(np.arange(self.count), math.ceil(self.count / self._size))
 
 
-def train_blocks(course: Course, keeper: Keeper) -> None:
-    student = Student(keeper.best, course.device)
+def train_blocks(course: Course, keeper: Keeper, start: QuantizedNetwork) -> None:
+    student = Student(start, course.device)
     model, blocks, samples = student.model, blocks_of(student.model), course.samples.training
     whole_share, early = _SHARE, []
     # With very few samples, gradient descent would teach the late blocks, or the whole network, only those samples.
@@ -180,11 +178,8 @@ def _has_enough_values(model: Model, block: Block, samples: int) -> bool:
 
 def _with_rest_refitted(course: Course, network: QuantizedNetwork, trained: list[Block]) -> QuantizedNetwork:
     """The later layers were fitted to errors that are gone. Regression fits them again, and has a ridge to guard it."""
-    seed, ranges = int(course.random.integers(1 << 31)), (None,) * len(network.model.inputs)
-    some, _ = course.samples.training.split(most_samples(network.model), seed)
-    calibration = calibrate(network.model, network.output, some, seed, ranges)
     kept = {layer.name for block in trained for layer in block.layers}
-    return network.tuned(with_later_layers_refitted(network.plan, kept, calibration), Tuning())
+    return refitted(network, calibration_of(network.plan, course.samples.training, course.seed()), kept)
 
 
 def _inputs(model: Model, data: Dataset, count: int, random: np.random.Generator) -> list[np.ndarray]:

@@ -31,8 +31,11 @@ class Course:
         device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         return cls(samples, teacher, budget, np.random.default_rng(seed), device)
 
+    def seed(self) -> int:
+        return int(self.random.integers(1 << 62))
+
     def generator(self) -> torch.Generator:
-        return torch.Generator(self.device).manual_seed(int(self.random.integers(1 << 62)))
+        return torch.Generator(self.device).manual_seed(self.seed())
 
 
 @contextmanager

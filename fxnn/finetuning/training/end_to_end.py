@@ -6,6 +6,7 @@ from fxnn.finetuning.training.blocks import needs_blocks, train_blocks
 from fxnn.finetuning.training.course import Course
 from fxnn.finetuning.training.descent import Descent
 from fxnn.finetuning.training.keeper import Keeper
+from fxnn.finetuning.training.rebalancing import can_rebalance, rebalanced
 from fxnn.finetuning.training.student import Student, batch_size
 
 _CHECKS = 16
@@ -14,7 +15,13 @@ _PACE_AFTER_BLOCKS = 0.6  # The outputs of few samples cannot steer many weights
 
 def train_for_accuracy(course: Course, keeper: Keeper) -> None:
     if has_blocks := needs_blocks(keeper.best.plan.computed, len(course.samples.training)):
-        train_blocks(course, keeper)
+        start = keeper.best
+        if course.budget.spent < 1 and can_rebalance(start):
+            # Few validation samples may refuse it by luck. Training goes on from it, and is judged again.
+            start = rebalanced(course, start)
+            keeper.offer(start)
+        if course.budget.spent < 1:
+            train_blocks(course, keeper, start)
     if course.budget.spent < 1:
         train_end_to_end(course, keeper, _PACE_AFTER_BLOCKS if has_blocks else 1)
 

@@ -1,12 +1,12 @@
 """Keeps the best network so far, as the emulator shows it on the validation samples."""
 
+import math
 from collections.abc import Callable
 
 import torch
 
-from fxnn.analysis.measuring.evaluation import Evaluator
 from fxnn.analysis.results import Evaluation
-from fxnn.data.dataset import Dataset
+from fxnn.finetuning.samples import Judges
 from fxnn.finetuning.training.student import with_logits
 from fxnn.finetuning.training.teacher import Teacher
 from fxnn.network.quantized import QuantizedNetwork
@@ -21,22 +21,21 @@ class Keeper:
         self,
         start: QuantizedNetwork,
         teacher: Teacher,
-        samples: Dataset,
-        validation: Evaluator,
+        judges: Judges,
         tell: Callable[[Evaluation], None],
         threads: int | None,
     ) -> None:
-        self._teacher, self._validation, self._tell, self._threads = teacher, validation, tell, threads
-        self.samples = samples  # Those of the training loss.
+        self._teacher, self._validation, self._tell, self._threads = teacher, judges.validation, tell, threads
+        self.samples = samples = judges.ranking  # Those of the training loss.
         spans = samples.spans(_BATCH_SAMPLES)
         self._targets = [teacher.targets(samples.batch(rows), rows if samples.labels else None) for rows in spans]
-        self._start_loss = validation.measure(start, threads).worst_loss
+        self._most_drop = judges.validation.measure(start, threads).worst_loss if judges.has_veto else math.inf
         self.best, self._least = start, self._training_loss(start)
 
     def offer(self, network: QuantizedNetwork) -> None:
         loss = self._training_loss(network)
         result = self._validation.measure(network, self._threads)
-        if loss < self._least and result.worst_loss <= self._start_loss:
+        if loss < self._least and result.worst_loss <= self._most_drop:
             self.best, self._least = network, loss
         self._tell(result)
 

@@ -63,8 +63,8 @@ class Run:
         self._course = Course.of(start, samples, self._validation.tasks, budget, seed)
 
     def for_accuracy(self, max_loss: float | None) -> FineTuned:
-        ranking, validation = judges(self._start, self._validation, self._course.random)
-        keeper = Keeper(self._start, self._course.teacher, ranking, validation, self._tell, self._threads)
+        judging = judges(self._start, self._validation, self._course.random)
+        keeper = Keeper(self._start, self._course.teacher, judging, self._tell, self._threads)
         with self._training(measured_afterwards=1):
             train_for_accuracy(self._course, keeper)
             network, result = self._finished(keeper.best, "accuracy", max_loss)

@@ -34,7 +34,7 @@ def choose_linear(stage: Stage, linear: Linear) -> LayerPlan:
     elif format := request.sign_magnitude:
         plan = LayerPlan(products=shift_add_products(stage, linear, format))
     else:
-        plan = _with_exact_products(stage, linear, request)
+        plan = with_exact_products(stage, linear, request)
     accumulator = stage.settings.accumulator
     if not accumulator or accumulator.system:
         return plan
@@ -66,7 +66,7 @@ def _with_kept_weights(stage: Stage, linear: Linear, steps: np.ndarray) -> Layer
     return plan if (fractions == 0.5).all() else plan.then(Conversion(p.ChannelMultiply, multipliers=multipliers))
 
 
-def _with_exact_products(stage: Stage, linear: Linear, weights_request: FormatRequest) -> LayerPlan:
+def with_exact_products(stage: Stage, linear: Linear, weights_request: FormatRequest) -> LayerPlan:
     settings, (x,) = stage.settings, stage.sources
     bias_request = settings.bias and _for_parameters(stage, settings.bias)
     values, multipliers = linear.bias, None

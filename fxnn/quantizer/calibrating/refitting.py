@@ -1,6 +1,5 @@
 """Quantizes a retrained model like an earlier network: only weights and biases change, so they can be reloaded."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -44,7 +43,7 @@ def refit(model: Model, old: QuantizedNetwork, calibration: Calibration | None) 
     head = for_output(model, old.output)
     computed, old_computed = decoding(head, encodings), old.plan.computed
     check_same_architecture(computed, old_computed)
-    work = _Refitting(computed, calibration and encoded_calibration(head, encodings, calibration))
+    work = Refitting(computed, calibration and encoded_calibration(head, encodings, calibration))
     for ours, theirs in zip(computed.layers, old_computed.layers):
         names[theirs.name] = ours.name
         with located(f"layer {ours.name!r}"):
@@ -60,21 +59,9 @@ def refit(model: Model, old: QuantizedNetwork, calibration: Calibration | None) 
     )
 
 
-def with_later_layers_refitted(plan: Plan, kept: Collection[str], calibration: Calibration) -> Plan:
-    """Fits the float weights of all but the `kept` layers to what those now give. Every format stays."""
-    head = for_output(plan.model, plan.output)
-    work = _Refitting(plan.computed, encoded_calibration(head, plan.encodings, calibration))
-    trained = {layer.name for layer in plan.model.layers if isinstance(layer.operation, ops.Linear)}
-    for layer in plan.computed.layers:
-        own = plan.layers[layer.name]
-        parameters = filter(None, (own.products.weights, own.products.bias) if own.products else ())
-        has_codes = all(each.floats is None for each in parameters)
-        with located(f"layer {layer.name!r}"):
-            work.add(layer, own, layer.name in trained and layer.name not in kept and has_codes)
-    return replace(plan, layers={name: done.plan for name, done in work.done.items()})
+class Refitting:
+    """Takes the layers of a plan in order, and runs the samples through each."""
 
-
-class _Refitting:
     def __init__(self, model: Model, calibration: Calibration | None) -> None:
         self.done: dict[str, Chosen] = {}
         self.diagnostics: list[Diagnostic] = []
@@ -96,6 +83,23 @@ class _Refitting:
         if calibration and (loop := model.loops.get(layer.name)) and layer is loop.layers[-1]:
             self.done |= after_running(model, calibration, loop, self.done)
 
+    def stage(self, layer: Layer, plan: LayerPlan) -> Stage:
+        """For fitting a layer with weights to the samples. Its result keeps the format that it has in the `plan`."""
+        source = self.done[layer.inputs[0]]
+        assert self._calibration and source.codes is not None
+        return Stage(
+            layer,
+            Settings(),
+            self._calibration.layers[layer.name],
+            [source.result],
+            is_last=layer.name in self._last,
+            source_codes=[source.codes],
+            source_equalization=[source.plan.equalization],
+            equalization=plan.equalization,
+            may_equalize=is_only_writer(self._model, layer),
+            format=LoweredLayer(layer, plan, [source.result]).result.format,
+        )
+
     def _refitted(self, layer: Layer, plan: LayerPlan, source: Chosen) -> LayerPlan:
         earlier, linear = LoweredLayer(layer, plan, [source.result]), layer.operation
         old = next(node for node in earlier.nodes if isinstance(node, p.WeightedSum))
@@ -104,7 +108,9 @@ class _Refitting:
             raise FxnnError("float weights and biases cannot be reloaded. Leave out --like.")
         multipliers = plan.field_of(p.ChannelMultiply, "multipliers")
         scales = Scales(np.array(old.weights.frac_bits), multipliers and multipliers.values, plan.equalization)
-        stage = self._stage(layer, source, earlier.result.format, scales)
+        stage = self.stage(layer, plan) if self._calibration and source.codes is not None else None
+        if stage:
+            stage.weights_frac_bits, stage.multipliers = scales.frac_bits, scales.multipliers
         if isinstance(old, p.ShiftAddDot):
             self._note_clipping(old, np.abs(np.ldexp(linear.matrix, np.array(old.weights.frac_bits))) > 2)
             weights, bias, equalization = *shift_add_like(old, linear, stage), None
@@ -130,25 +136,6 @@ class _Refitting:
         low, high = code_range(old.weights.width, old.weights.signed)
         self._note_clipping(old, (ideal > 2 * high + 1) | (ideal < 2 * low - 1))
         return replace(old.weights, codes=linear.as_kernel(codes)), bias, scales.equalization
-
-    def _stage(self, layer: Layer, source: Chosen, result: Fixed, earlier: Scales) -> Stage | None:
-        """For fitting to the samples, if there are any."""
-        if not self._calibration or source.codes is None:
-            return None
-        return Stage(
-            layer,
-            Settings(),
-            self._calibration.layers[layer.name],
-            [source.result],
-            is_last=layer.name in self._last,
-            source_codes=[source.codes],
-            source_equalization=[source.plan.equalization],
-            equalization=earlier.equalization,
-            may_equalize=is_only_writer(self._model, layer),
-            format=result,
-            weights_frac_bits=earlier.frac_bits,
-            multipliers=earlier.multipliers,
-        )
 
     def _note_clipping(self, old: p.WeightedSum, is_far_out: np.ndarray) -> None:
         """Fitting clips a few weights on purpose, so only those far out count."""

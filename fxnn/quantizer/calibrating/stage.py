@@ -17,6 +17,14 @@ from fxnn.quantizer.calibrating.statistics.intervals import activation_bounds
 from fxnn.quantizer.calibrating.statistics.spread import Observed
 
 
+@dataclass(frozen=True)
+class Fitting:
+    """How weights are fitted to the samples."""
+
+    block_inputs: int = 2048  # Correlations are kept within such blocks, which bounds the time on very wide layers.
+    rows_a_sample: float = 10  # The positions of one image are so alike that they tell no more than so many samples.
+
+
 @dataclass(eq=False)
 class Stage:
     layer: Layer
@@ -34,6 +42,7 @@ class Stage:
     weights_frac_bits: np.ndarray | None = None  # Of each channel, if an earlier network settles them.
     multipliers: np.ndarray | None = None  # Likewise, as real values.
     market: Market | None = None  # If its logic has a price.
+    fitting: Fitting = field(default_factory=Fitting)
     diagnostics: list[Diagnostic] = field(default_factory=list)
 
     def with_rules(self, request: FormatRequest) -> FormatRequest:

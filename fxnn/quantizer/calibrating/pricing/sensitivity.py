@@ -10,6 +10,7 @@ from fxnn.model.layer import Layer
 from fxnn.model.model import Model
 from fxnn.model.operations import Linear
 from fxnn.quantizer.calibrating.statistics.samples import Calibration
+from fxnn.quantizer.calibrating.statistics.spread import Observed
 
 _PROBE = 1 / 64  # As a share of a channel's span.
 _WORK = 1 << 34  # Products, over all probes.
@@ -45,6 +46,11 @@ def _measured(model: Model, calibration: Calibration, name: str) -> Sensitivity:
         noise[..., channel] = size * signs
         for output, values, variance in zip(model.outputs, model.run(batch, known, {name: noise}), variances):
             after[channel] += np.mean(np.square(values - clean[output], dtype=np.float64)) / variance / size**2
+    return through_activation(layer, seen, after)
+
+
+def through_activation(layer: Layer, seen: Observed, after: np.ndarray) -> Sensitivity:
+    """Noise before the activation passes by its slope."""
     if not layer.activation or seen.before.sample is None:
         return Sensitivity(after, after)
     sums = seen.before.sample

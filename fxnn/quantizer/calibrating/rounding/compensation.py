@@ -59,6 +59,15 @@ def round_compensating(
     return Rounded(codes, errors)
 
 
+def unshared_variances(x: InputRows) -> np.ndarray:
+    """What the other inputs do not tell of each, as (groups, inputs). That much of a weight's error stays."""
+    variances = np.empty((x.groups, x.inputs))
+    for block in x.blocks:
+        inverse = np.linalg.inv(x.with_ridge(block, _RIDGE, is_fine=False))
+        variances[:, block.inputs] = 1 / (x.count * np.diagonal(inverse, axis1=1, axis2=2))
+    return variances
+
+
 def _nearest_plane(gram: np.ndarray, ideal: np.ndarray, codebook: Codebook, charges: np.ndarray | None) -> np.ndarray:
     """Integer columns q with a small (q - ideal)' gram (q - ideal). The strongest inputs are rounded first."""
     order = np.argsort(np.diagonal(gram, axis1=1, axis2=2), axis=1, kind="stable")

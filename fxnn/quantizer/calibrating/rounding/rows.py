@@ -10,11 +10,8 @@ from fxnn import _core
 from fxnn._support import geometry
 from fxnn.formats.cpu import current_path, usable_cores
 from fxnn.model.operations import Linear
-from fxnn.quantizer.calibrating.stage import Stage
+from fxnn.quantizer.calibrating.stage import Fitting, Stage
 
-# Correlations are kept within blocks of this many inputs, which bounds memory on very wide layers.
-BLOCK_INPUTS = 2048
-_ROWS_A_SAMPLE = 10  # The positions of one image are so alike that they tell no more than this many samples would.
 _LEAST_RIDGE, _PLAIN_SHARE = 0.005, 0.1
 _MANY_INPUTS = 512
 
@@ -27,11 +24,14 @@ class Block(NamedTuple):
 class InputRows:
     """The inputs behind each observed row of results, as (groups, rows, inputs)."""
 
-    def __init__(self, codes: np.ndarray, step: float, samples: int, taps: int, is_centred: bool) -> None:
+    def __init__(
+        self, codes: np.ndarray, step: float, samples: int, taps: int, is_centred: bool, fitting: Fitting
+    ) -> None:
         self._codes, self._step, self._is_centred = codes, step, is_centred
-        self._taps = taps if taps <= BLOCK_INPUTS else 1  # A longer window is divided as a dense layer is.
+        self._block_inputs = fitting.block_inputs
+        self._taps = taps if taps <= self._block_inputs else 1  # A longer window is divided as a dense layer is.
         self.groups, self.count, self.inputs = codes.shape
-        self._independent_rows = min(self.count, _ROWS_A_SAMPLE * samples)
+        self._independent_rows = min(self.count, fitting.rows_a_sample * samples)
 
     @classmethod
     def of(cls, stage: Stage, linear: Linear, is_centred: bool = False) -> "InputRows":
@@ -47,7 +47,7 @@ class InputRows:
         chosen = patches[np.unravel_index(rows, patches.shape[:leading])]
         taps = math.prod(patches.shape[leading:-1])
         grouped = geometry.grouped_rows(chosen, taps, linear.groups)
-        return cls(grouped, 2.0 ** -stage.sources[0].point, len(codes), taps, is_centred)
+        return cls(grouped, 2.0 ** -stage.sources[0].point, len(codes), taps, is_centred, stage.fitting)
 
     @cached_property
     def mean(self) -> np.ndarray:
@@ -71,7 +71,7 @@ class InputRows:
     def blocks(self) -> list[Block]:
         """Each has all taps of some channels, since a channel's neighbouring pixels are the most alike."""
         by_channel = np.arange(self.inputs).reshape(self._taps, -1)
-        count = min(math.ceil(self.inputs / BLOCK_INPUTS), by_channel.shape[1])
+        count = min(math.ceil(self.inputs / self._block_inputs), by_channel.shape[1])
         parts = np.array_split(by_channel, count, axis=1)
         return [Block(part.reshape(-1), self._gram(slice(part[0, 0], part[0, -1] + 1))) for part in parts]
 

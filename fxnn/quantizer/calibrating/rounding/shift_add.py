@@ -15,7 +15,7 @@ from fxnn.plan.layer_plan import LayerPlan, Products
 from fxnn.plan.lowering import LoweredLayer
 from fxnn.quantizer.calibrating.rounding.fitting import by_group
 from fxnn.quantizer.calibrating.rounding.nearest import MAX_SCALE_SPREAD, round_bias
-from fxnn.quantizer.calibrating.rounding.rows import BLOCK_INPUTS, InputRows
+from fxnn.quantizer.calibrating.rounding.rows import InputRows
 from fxnn.quantizer.calibrating.stage import Stage
 
 _LEAST_PRODUCT_BITS, _MOST_PRODUCT_BITS = 15, 30
@@ -100,7 +100,7 @@ def _made_up_for(matrix: np.ndarray, inputs: np.ndarray) -> np.ndarray:
 def _refitted(stage: Stage, linear: Linear, products_of: Callable[[np.ndarray], Products]) -> np.ndarray:
     """Over a narrow range of inputs, most of a product's error is linear in them, and weights can make up for it."""
     best = matrix = _made_up_for(linear.matrix, stage.source_codes[0])
-    if len(matrix) > BLOCK_INPUTS:
+    if len(matrix) > stage.fitting.block_inputs:
         return best
     has_bias = linear.bias is not None
     x = InputRows.of(stage, linear, is_centred=has_bias).values

@@ -80,9 +80,12 @@ class _Gathering:
         self.spread = replace(spread.reaching(extremes_of(values, self._layer)), count=spread.count + len(flat))
 
 
-def observe(model: Model, data: Dataset, seed: int, probes: Dataset | None) -> Calibration:
+def observe(
+    model: Model, data: Dataset, seed: int, probes: Dataset | None, range_values: int = _RANGE_VALUES
+) -> Calibration:
+    """Of each layer's results, about `range_values` are kept to choose its range by."""
     random = np.random.default_rng(seed)
-    rows = {layer.name: _choose_rows(layer, len(data), random) for layer in model.layers}
+    rows = {layer.name: _choose_rows(layer, len(data), range_values, random) for layer in model.layers}
     befores = {layer: _Gathering(layer, rows[layer.name]) for layer in model.layers}
     curved = (layer for layer in model.layers if layer.quantizer or not layer.at_most_clips)
     afters = {layer: _Gathering(layer, rows[layer.name]) for layer in curved}
@@ -106,9 +109,9 @@ def observe(model: Model, data: Dataset, seed: int, probes: Dataset | None) -> C
     for layer in model.layers:
         whole = befores[layer].spread
         if layer in afters:
-            activated = _thinned(afters.pop(layer).spread, random)
+            activated = _thinned(afters.pop(layer).spread, range_values, random)
         else:
-            activated = _clipped(_thinned(whole, random), layer)
+            activated = _clipped(_thinned(whole, range_values, random), layer)
         activated = replace(activated, shortfall=shortfall, is_averaged=layer in averaged)
         if shortfall > 1 and layer.activation:
             activated = _with_rare_peaks(activated)
@@ -133,10 +136,10 @@ def holding(seen: Observed, reach: Observed) -> Observed:
     return Observed(before, after, seen.rows)
 
 
-def _choose_rows(layer: Layer, samples: int, random: np.random.Generator) -> np.ndarray:
+def _choose_rows(layer: Layer, samples: int, range_values: int, random: np.random.Generator) -> np.ndarray:
     total = samples * math.prod(layer.shape[:-1])
     channels = layer.shape[-1]
-    wanted = max(_RANGE_VALUES // channels, 64)
+    wanted = max(range_values // channels, 64)
     if isinstance(layer.operation, Linear):
         inputs = len(layer.operation.matrix) * layer.operation.groups
         wanted = min(_FITTING_ROWS, _FITTING_OUTPUTS // channels, _FITTING_INPUTS // inputs)
@@ -152,8 +155,8 @@ def _clipped(spread: Spread, layer: Layer) -> Spread:
     return Spread(low, high, layer.finished(spread.sample), spread.count)
 
 
-def _thinned(spread: Spread, random: np.random.Generator) -> Spread:
-    wanted = max(_RANGE_VALUES // len(spread.low), CALIBRATION_SAMPLES)
+def _thinned(spread: Spread, range_values: int, random: np.random.Generator) -> Spread:
+    wanted = max(range_values // len(spread.low), CALIBRATION_SAMPLES)
     if spread.sample is None or len(spread.sample) <= wanted:
         return spread
     return Spread(spread.low, spread.high, random.choice(spread.sample, wanted, replace=False), spread.count)

@@ -1,0 +1,111 @@
+"""Fits layers to the samples again, by regression and rounding. Every format of an input or an activation stays."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from fxnn._support.errors import located
+from fxnn.config.settings import Settings
+from fxnn.data.dataset import Dataset
+from fxnn.formats.notations import FormatRequest
+from fxnn.graph import primitives as p
+from fxnn.model.layer import Layer
+from fxnn.model.operations import Linear
+from fxnn.network.origin import Tuning
+from fxnn.network.quantized import QuantizedNetwork
+from fxnn.plan.layer_plan import LayerPlan
+from fxnn.plan.plan import Plan
+from fxnn.quantizer.calibrating.linear import with_exact_products
+from fxnn.quantizer.calibrating.refitting import Refitting
+from fxnn.quantizer.calibrating.stage import Fitting, Stage
+from fxnn.quantizer.calibrating.statistics.samples import Calibration, most_samples, observe
+
+# Wider results gain little from finer steps, and lose much where new samples then pass their range.
+MOST_BITS_TO_STRETCH = 4
+_RANGE_VALUES = 1 << 21  # Of each layer. It takes so many to know the tail of each channel.
+# There is time for wider blocks. And few samples lack most classes, so the fit is kept nearer to the float weights.
+_FITTING = Fitting(block_inputs=5120, rows_a_sample=2.5)
+
+
+def calibration_of(plan: Plan, samples: Dataset, seed: int) -> Calibration:
+    some, _ = samples.split(most_samples(plan.model), seed)
+    if plan.encodings:
+        some = some.encoded([plan.encodings.get(layer.name) for layer in plan.model.inputs])
+    return observe(plan.computed, some, seed, None, _RANGE_VALUES)
+
+
+def has_free_scales(network: QuantizedNetwork, layer: Layer) -> bool:
+    """Whether the scales of its weights may be chosen anew. One for all channels may be a format of the user's."""
+    if not _is_refittable(network, layer) or network.model.keeps_weights or network.has_given_biases:
+        return False
+    plan = network.plan.layers[layer.name]
+    is_equalized = any(network.equalization_of(name) is not None for name in (layer.name, *layer.inputs))
+    return plan.rounds_its_sums and (plan.scaling != "tensor" or is_equalized)
+
+
+def refitted(
+    network: QuantizedNetwork,
+    calibration: Calibration,
+    kept: Collection[str] = (),
+    equalization: dict[str, np.ndarray] | None = None,
+) -> QuantizedNetwork:
+    """Fits the float weights of all but the `kept` layers. Those that `equalization` names get a new one."""
+    changed = {name: replace(network.plan.layers[name], equalization=new) for name, new in (equalization or {}).items()}
+    layers = network.plan.layers | changed
+    work = Refitting(network.plan.computed, _aimed_below_ties(network, layers, calibration))
+    for layer in network.plan.computed.layers:
+        own, is_fitted = layers[layer.name], layer.name not in kept and _is_refittable(network, layer)
+        with located(f"layer {layer.name!r}"):
+            if is_fitted and has_free_scales(network, layer):
+                work.add(layer, _with_new_scales(work.stage(layer, own), own), is_trained=False)
+            else:
+                work.add(layer, own, is_trained=is_fitted)
+    plan = replace(network.plan, layers={name: done.plan for name, done in work.done.items()})
+    return network.tuned(plan, Tuning())
+
+
+def _is_refittable(network: QuantizedNetwork, layer: Layer) -> bool:
+    products = network.plan.layers[layer.name].products
+    if not products or layer.name not in network.weighted_layers:
+        return False
+    return all(each.floats is None and each.system is None for each in (products.weights, products.bias) if each)
+
+
+def _with_new_scales(stage: Stage, plan: LayerPlan) -> LayerPlan:
+    assert plan.products and isinstance(stage.layer.operation, Linear)
+    weights, has_multipliers = plan.products.weights, plan.scaling == "multiplier"
+    stage.fitting = _FITTING
+    stage.settings = Settings(scaling=plan.scaling)
+    # Only scales that are powers of two need the equalization nudged.
+    stage.may_equalize &= not has_multipliers and stage.result_format().width <= MOST_BITS_TO_STRETCH
+    request = FormatRequest(weights.stored_width, signed=weights.signed, levels=weights.levels)
+    new = with_exact_products(stage, stage.layer.operation, request)
+    after = *new.after, *plan.after[has_multipliers:]
+    return replace(plan, products=new.products, after=after, equalization=stage.equalization)
+
+
+def _aimed_below_ties(network: QuantizedNetwork, layers: dict[str, LayerPlan], calibration: Calibration) -> Calibration:
+    """A residual sum of rounded terms often lies halfway between two codes, and is then always rounded up.
+
+    On average that adds half of the terms' finest step, so one branch is fitted to results that are so much lower.
+    """
+    model, observed = network.plan.computed, dict(calibration.layers)
+    for layer in model.layers:
+        if not (add := _sum_with_ties(network.graph.layers.get(layer.name, []))):
+            continue
+        for name, sign in zip(layer.inputs, add.signs):
+            branch, sums, equalization = model.by_name[name], observed[name].before, layers[name].equalization
+            if isinstance(branch.operation, Linear) and not branch.activation and len(model.consumers[name]) == 1:
+                assert sums.sample is not None
+                excess = sign * 2.0**-add.result.point / 2 / (1 if equalization is None else equalization)
+                observed[name] = replace(observed[name], before=replace(sums, sample=sums.sample - np.float32(excess)))
+                break
+    return replace(calibration, layers=observed)
+
+
+def _sum_with_ties(nodes: list[p.Primitive]) -> p.Add | None:
+    match nodes:
+        case [p.Add(divisor_bits=0) as add, p.Requantize(format=format)]:
+            return add if format.rounding == "half_up" and format.frac_bits < add.result.point else None
+    return None
