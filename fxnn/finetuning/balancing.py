@@ -60,7 +60,9 @@ def balanced(
     for group in free_groups(network):
         rounded = (layer for layer in group.members if _rounds(network, layer))
         of_values = [_noise_of_values(network, layer, calibration, sensitivities[layer.name]) for layer in rounded]
-        factors = _best_factors(np.sum(of_values, axis=0), list(_readers(network, work, group, sensitivities)))
+        # After flattening, a row has each channel many times.
+        by_channel = np.hstack(of_values).reshape(len(_FACTORS), -1, group.members[0].shape[-1]).sum(axis=1)
+        factors = _best_factors(by_channel, list(_readers(network, work, group, sensitivities)))
         for layer in group.writers:
             earlier = network.equalization_of(layer.name)
             assert earlier is not None
@@ -141,6 +143,7 @@ class _Reader:
         of_columns = self._noise_of_columns * norms ** (2 / _NORM)
         of_variance = of_columns.sum(axis=1, keepdims=True) * self._variances
         variance = np.sum(self._variances * own**2, axis=1, keepdims=True)
+        # The steps depend on all channels, so each one's part in them is their slope against its share of the norm.
         of_size = variance * np.einsum("gic,gc->gi", self._shares, 2 / _NORM * of_columns / norms)
         rising, falling = (np.bincount(self._channels.ravel(), each.ravel()) for each in (of_variance, of_size))
         return np.asarray(rising * _FACTORS**2 + falling * _FACTORS**-_NORM)

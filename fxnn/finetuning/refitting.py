@@ -10,6 +10,7 @@ from fxnn.config.settings import Settings
 from fxnn.data.dataset import Dataset
 from fxnn.formats.notations import FormatRequest
 from fxnn.graph import primitives as p
+from fxnn.model.heads import gives_logits
 from fxnn.model.layer import Layer
 from fxnn.model.operations import Linear
 from fxnn.network.origin import Tuning
@@ -39,6 +40,9 @@ def has_free_scales(network: QuantizedNetwork, layer: Layer) -> bool:
     """Whether the scales of its weights may be chosen anew. One for all channels may be a format of the user's."""
     if not _is_refittable(network, layer) or network.model.keeps_weights or network.has_given_biases:
         return False
+    sums = next(node for node in network.graph.layers[layer.name] if isinstance(node, p.WeightedSum))
+    if sums.bias and (sums.sum_shifts.any() or sums.bias_shifts.any()):  # Its bias has a binary point of its own.
+        return False
     plan = network.plan.layers[layer.name]
     is_equalized = any(network.equalization_of(name) is not None for name in (layer.name, *layer.inputs))
     return plan.rounds_its_sums and (plan.scaling != "tensor" or is_equalized)
@@ -53,12 +57,17 @@ def refitted(
     """Fits the float weights of all but the `kept` layers. Those that `equalization` names get a new one."""
     changed = {name: replace(network.plan.layers[name], equalization=new) for name, new in (equalization or {}).items()}
     layers = network.plan.layers | changed
-    work = Refitting(network.plan.computed, _aimed_below_ties(network, layers, calibration))
-    for layer in network.plan.computed.layers:
+    model, whole = network.plan.computed, network.model
+    # A layer that cannot be refitted would not follow a nudge to the equalization before it.
+    all_follow = all(_is_refittable(network, layer) for layer in model.layers if layer.name in network.weighted_layers)
+    work = Refitting(model, _aimed_below_ties(network, layers, calibration), may_equalize=all_follow)
+    for layer in model.layers:
         own, is_fitted = layers[layer.name], layer.name not in kept and _is_refittable(network, layer)
         with located(f"layer {layer.name!r}"):
             if is_fitted and has_free_scales(network, layer):
-                work.add(layer, _with_new_scales(work.stage(layer, own), own), is_trained=False)
+                stage = work.stage(layer, own)
+                stage.gives_logits = gives_logits(whole, whole.by_name[layer.name])
+                work.add(layer, _with_new_scales(stage, own), is_trained=False)
             else:
                 work.add(layer, own, is_trained=is_fitted)
     plan = replace(network.plan, layers={name: done.plan for name, done in work.done.items()})
@@ -74,14 +83,14 @@ def _is_refittable(network: QuantizedNetwork, layer: Layer) -> bool:
 
 def _with_new_scales(stage: Stage, plan: LayerPlan) -> LayerPlan:
     assert plan.products and isinstance(stage.layer.operation, Linear)
-    weights, has_multipliers = plan.products.weights, plan.scaling == "multiplier"
+    weights = plan.products.weights
     stage.fitting = _FITTING
     stage.settings = Settings(scaling=plan.scaling)
     # Only scales that are powers of two need the equalization nudged.
-    stage.may_equalize &= not has_multipliers and stage.result_format().width <= MOST_BITS_TO_STRETCH
+    stage.may_equalize &= plan.scaling != "multiplier" and stage.result_format().width <= MOST_BITS_TO_STRETCH
     request = FormatRequest(weights.stored_width, signed=weights.signed, levels=weights.levels)
     new = with_exact_products(stage, stage.layer.operation, request)
-    after = *new.after, *plan.after[has_multipliers:]
+    after = *new.after, *plan.after_scales
     return replace(plan, products=new.products, after=after, equalization=stage.equalization)
 
 

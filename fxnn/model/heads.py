@@ -80,3 +80,8 @@ def _without_heads(model: Model) -> Model:
 
 def winners(scores: np.ndarray, threshold: float) -> np.ndarray:
     return scores.argmax(axis=-1) if scores.shape[-1] > 1 else (scores[..., 0] > threshold).astype(int)
+
+
+def gives_logits(model: Model, layer: Layer) -> bool:
+    readers = model.consumers[layer.name]
+    return not layer.activation and len(readers) == 1 and isinstance(readers[0].operation, ops.Softmax)

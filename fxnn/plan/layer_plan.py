@@ -81,8 +81,12 @@ class LayerPlan:
     @property
     def rounds_its_sums(self) -> bool:
         """If so, no later conversion depends on the weights' scales."""
-        after_multipliers = self.after[self.scaling == "multiplier" :]
-        return bool(after_multipliers) and after_multipliers[0].primitive is Requantize
+        return bool(self.after_scales) and self.after_scales[0].primitive is Requantize
+
+    @property
+    def after_scales(self) -> Conversions:
+        """The conversions without the multipliers, which belong to the weights."""
+        return self.after[1:] if self.scaling == "multiplier" else self.after
 
     def then(self, *conversions: Conversion) -> "LayerPlan":
         return replace(self, after=(*self.after, *conversions))

@@ -35,7 +35,7 @@ class Plan:
     def is_equalized(self) -> bool:
         return any(layer.equalization is not None for layer in self.layers.values())
 
-    @property
+    @cached_property
     def computed(self) -> Model:
         """The float model that the integers follow: it takes the encoded inputs, and has only the heads asked for."""
         return decoding(for_output(self.model, self.output), self.encodings)

@@ -315,6 +315,7 @@ def test_with_very_few_samples_early_blocks_are_trained_and_late_ones_refitted(b
     trained, offered, train_block = [], [], blocks._train_block
     monkeypatch.setattr(blocks, "_train_block", lambda *each: trained.extend(each[2].ends) or train_block(*each))
     monkeypatch.setattr(keeper.Keeper, "offer", lambda _, network: offered.append(fxnn.Network(network)))
+    monkeypatch.setattr("fxnn.finetuning.training.end_to_end.can_rebalance", lambda _: False)
     model = convolutions((12, 12, 3), [8, 8, 32, 32])
     x = np.float32(np.random.default_rng(1).normal(size=(260, 12, 12, 3)))
     start = quantize(model, x[:60], 3, scaling="multiplier")

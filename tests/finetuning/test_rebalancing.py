@@ -12,7 +12,7 @@ import fxnn
 from fxnn._support.geometry import Window
 from fxnn.finetuning.balancing import balanced, free_groups
 from fxnn.finetuning.refitting import calibration_of, refitted
-from fxnn.model.activations import Rectifier
+from fxnn.model.activations import Curve, Rectifier
 from fxnn.model.building.builder import Builder
 from fxnn.model.operations import Linear, Sum
 from fxnn.network.network import unwrapped
@@ -136,7 +136,12 @@ def test_few_samples_are_rebalanced_once(monkeypatch, tmp_path):
 
     monkeypatch.setattr(blocks, "_WEIGHTS_A_SAMPLE", 10)
     monkeypatch.setattr(blocks, "_USUAL_SAMPLES", 64)
-    monkeypatch.setattr(keeper.Keeper, "offer", lambda self, network: setattr(self, "best", network))
+
+    def accept(self, network):
+        self.best = network
+        return SimpleNamespace(snr_db=np.inf)
+
+    monkeypatch.setattr(keeper.Keeper, "offer", accept)
     start = fxnn.Network(rounded())
     fxnn.finetune(start, X[:60], steps=6).save(tmp_path / "tuned.fxnn")
     tuned = fxnn.load(tmp_path / "tuned.fxnn")
@@ -145,6 +150,55 @@ def test_few_samples_are_rebalanced_once(monkeypatch, tmp_path):
     )
     assert not np.array_equal(first, second) and np.array_equal(second, third)
     assert np.array_equal(tuned.predict(X), tuned.predict(X, engine="numpy"))
+
+
+def dense_layers(head=None):
+    """Four dense layers. The first works on each pixel, and its ReLU comes after flattening."""
+    builder, random = Builder(), np.random.default_rng(0)
+    builder.origin = ("x", "InputLayer")
+    x = builder.input(X.shape[1:])
+    for name, channels in {"d0": 4, "d1": 16, "d2": 16, "d3": 3}.items():
+        builder.origin = (name, "Dense")
+        kernel = random.standard_t(3, (x.shape[-1], channels)) / x.shape[-1] ** 0.5
+        x = builder.linear(x, Linear(np.float32(kernel), np.full(channels, 0.3, "f"), channels))
+        if name == "d0":
+            builder.origin = ("flat", "Flatten")
+            x = builder.reshape(x, [144])
+        if function := head if name == "d3" else Rectifier():
+            x = builder.activation(x, function)
+    return builder.model("m", [x], ())
+
+
+@pytest.mark.parametrize("config", [{"model": {"encoding": "features"}}, {"layers": {"flat": {"activations": 4}}}])
+def test_an_encoded_input_and_a_rounded_flattening(config):
+    from fxnn.finetuning.training.rebalancing import rebalanced
+
+    start = rounded(dense_layers(), config=config)
+    assert len(free_groups(start)) == 3
+    assert snr(rebalanced(course_on(start, X[:60]), start)) > snr(start) - 1.5
+
+
+def test_a_final_sigmoid_changes_no_scale():
+    from fxnn.finetuning.training.rebalancing import rebalanced
+
+    starts = [rounded(dense_layers(Curve("sigmoid")), output=output) for output in ("scores", "logits")]
+    scores, logits = (rebalanced(course_on(each, X[:60]), each).equalization_of("d2") for each in starts)
+    assert np.allclose(scores, logits, rtol=0.15)
+
+
+def test_a_layer_that_cannot_be_refitted_keeps_its_inputs_as_they_were():
+    start = rounded(dense_layers(), scaling="channel", config={"layers": {"d3": {"bias": "sv24"}}})
+    tuned = refitted(start, calibration_of(start.plan, start.data(X[:60]), 0))
+    assert np.array_equal(tuned.equalization_of("d2"), start.equalization_of("d2"))
+
+
+def test_what_comes_from_an_earlier_network_stays():
+    from fxnn.finetuning.training.rebalancing import can_rebalance
+
+    old = fxnn.Network(rounded(dense_layers(), config={"layers": {"d2": {"bias": "s8/4"}}}))
+    start = unwrapped(quantize(dense_layers(), X[:60], like=old))
+    tuned = refitted(start, calibration_of(start.plan, start.data(X[:60]), 0))
+    assert not can_rebalance(start) and set(tuned.plan.layers["d2"].products.bias.frac_bits) == {4}
 
 
 @pytest.mark.parametrize("seed", range(24))

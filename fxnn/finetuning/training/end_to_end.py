@@ -17,9 +17,11 @@ def train_for_accuracy(course: Course, keeper: Keeper) -> None:
     if has_blocks := needs_blocks(keeper.best.plan.computed, len(course.samples.training)):
         start = keeper.best
         if course.budget.spent < 1 and can_rebalance(start):
-            # Few validation samples may refuse it by luck. Training goes on from it, and is judged again.
-            start = rebalanced(course, start)
-            keeper.offer(start)
+            candidate = rebalanced(course, start)
+            # On few samples the keeper may refuse it by luck. The noise of the outputs is steadier; classes have none.
+            is_quieter = (keeper.offer(candidate).snr_db or 0) > (keeper.at_start.snr_db or 0)
+            if is_quieter or keeper.best is candidate:
+                start = candidate
         if course.budget.spent < 1:
             train_blocks(course, keeper, start)
     if course.budget.spent < 1:

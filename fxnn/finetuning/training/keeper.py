@@ -29,15 +29,17 @@ class Keeper:
         self.samples = samples = judges.ranking  # Those of the training loss.
         spans = samples.spans(_BATCH_SAMPLES)
         self._targets = [teacher.targets(samples.batch(rows), rows if samples.labels else None) for rows in spans]
-        self._most_drop = judges.validation.measure(start, threads).worst_loss if judges.has_veto else math.inf
+        self.at_start = judges.validation.measure(start, threads)
+        self._most_drop = self.at_start.worst_loss if judges.has_veto else math.inf
         self.best, self._least = start, self._training_loss(start)
 
-    def offer(self, network: QuantizedNetwork) -> None:
+    def offer(self, network: QuantizedNetwork) -> Evaluation:
         loss = self._training_loss(network)
         result = self._validation.measure(network, self._threads)
         if loss < self._least and result.worst_loss <= self._most_drop:
             self.best, self._least = network, loss
         self._tell(result)
+        return result
 
     def _training_loss(self, network: QuantizedNetwork) -> float:
         network = with_logits(network)

@@ -8,7 +8,7 @@ import torch
 from fxnn.finetuning.balancing import Sensitivities, balanced, free_groups
 from fxnn.finetuning.refitting import calibration_of, refitted
 from fxnn.finetuning.training.course import Course
-from fxnn.finetuning.training.student import Student, batch_size
+from fxnn.finetuning.training.student import Student, batch_size, with_logits
 from fxnn.finetuning.variants import samples_at
 from fxnn.network.quantized import QuantizedNetwork
 from fxnn.to_torch.module import real_values
@@ -19,14 +19,18 @@ _PRIOR_VALUES = 5  # A channel that is seldom active counts as if it had been so
 
 def can_rebalance(network: QuantizedNetwork) -> bool:
     """It starts from the float weights, and goes by the samples. It would lose earlier training, or a stated range."""
-    may_have_range = not network.origin or network.origin.config.gives("input_range")
+    if network.tuning or not network.origin:
+        return False
+    config = network.origin.config
+    # One that has its widths from an earlier network may have a range from that too.
+    has_no_range = config.gives("activations") and not config.gives("input_range")
     has_channel_scales = any(plan.scaling != "tensor" for plan in network.plan.layers.values())
-    return not (network.tuning or may_have_range) and has_channel_scales and bool(free_groups(network))
+    return has_no_range and has_channel_scales and bool(free_groups(network))
 
 
 def rebalanced(course: Course, network: QuantizedNetwork) -> QuantizedNetwork:
     calibration = calibration_of(network.plan, course.samples.training, course.seed())
-    equalization = balanced(network, calibration, sensitivities_of(course, network))
+    equalization = balanced(with_logits(network), calibration, sensitivities_of(course, network))
     return refitted(network, calibration, equalization=equalization)
 
 

@@ -62,7 +62,8 @@ def refit(model: Model, old: QuantizedNetwork, calibration: Calibration | None) 
 class Refitting:
     """Takes the layers of a plan in order, and runs the samples through each."""
 
-    def __init__(self, model: Model, calibration: Calibration | None) -> None:
+    def __init__(self, model: Model, calibration: Calibration | None, may_equalize: bool = True) -> None:
+        self._may_equalize = may_equalize
         self.done: dict[str, Chosen] = {}
         self.diagnostics: list[Diagnostic] = []
         self._model, self._calibration, self._last = model, calibration, output_layers(model)
@@ -96,7 +97,7 @@ class Refitting:
             source_codes=[source.codes],
             source_equalization=[source.plan.equalization],
             equalization=plan.equalization,
-            may_equalize=is_only_writer(self._model, layer),
+            may_equalize=self._may_equalize and is_only_writer(self._model, layer),
             format=LoweredLayer(layer, plan, [source.result]).result.format,
         )
 

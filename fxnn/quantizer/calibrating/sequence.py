@@ -14,7 +14,7 @@ from fxnn.data.encoding import Encoding
 from fxnn.formats.fixed import Fixed
 from fxnn.model import operations as ops
 from fxnn.model.decoding import decoding
-from fxnn.model.heads import for_output, output_layers
+from fxnn.model.heads import for_output, gives_logits, output_layers
 from fxnn.model.layer import Layer
 from fxnn.model.loops import Loop
 from fxnn.model.model import Model
@@ -51,7 +51,7 @@ def calibrated_plan(
 ) -> tuple[Plan, tuple[Diagnostic, ...]]:
     """A calibration is of the model as `for_output` gives it. `widths` replace those that would be chosen."""
     whole, output = model, settings[model.outputs[0]].output
-    before_softmax = {layer.name for layer in model.layers if _gives_logits(model, layer)}
+    before_softmax = {layer.name for layer in model.layers if gives_logits(model, layer)}
     model = for_output(model, output)
     settings = with_token_inputs(model, settings)
     calibration = calibration or without_data(model, settings)
@@ -177,11 +177,6 @@ def _state_formats(
         stage = Stage(model.by_name[name], settings[name], calibration.layers[name], [], is_last=name in last)
         formats[state] = formats[name] = stage.result_format()
     return formats
-
-
-def _gives_logits(model: Model, layer: Layer) -> bool:
-    readers = model.consumers[layer.name]
-    return not layer.activation and len(readers) == 1 and isinstance(readers[0].operation, ops.Softmax)
 
 
 def _is_fitted(layer: Layer, settings: Settings) -> bool:
