@@ -37,6 +37,7 @@ def run_examples(modules):
     return sum(result.attempted for result in results)
 
 
+@pytest.mark.long
 def test_the_examples_in_docstrings(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("fxnn.readers.keras.custom._REGISTERED", {})

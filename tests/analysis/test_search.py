@@ -95,6 +95,7 @@ def deep_model(folder, layers, random):
     return model_of(folder, (8,), *(dense(kernel) for kernel in kernels))
 
 
+@pytest.mark.long
 def test_twice_the_layers_take_no_more_trials(tmp_path):
     random, counts = np.random.default_rng(0), []
     x = random.normal(size=(400, 8))

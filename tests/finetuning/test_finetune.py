@@ -299,6 +299,7 @@ def test_few_validation_samples_measure_only_if_they_have_labels(has_labels, sam
 @pytest.mark.parametrize(
     ("samples", "has_labels", "is_kept"), [(200, False, True), (200, True, False), (800, False, False)]
 )
+@pytest.mark.long
 def test_a_count_on_the_variants_of_few_samples_refuses_no_network(samples, has_labels, is_kept, monkeypatch):
     from fxnn.analysis.results import Evaluation
 

@@ -76,6 +76,7 @@ def test_too_much_says_how_near_the_part_comes(network, tmp_path):
 
 
 @pytest.mark.parametrize(("part", "bits"), [("lfe5u-12f", 6), ("xc7s6", 4)])
+@pytest.mark.long
 def test_nothing_nearer_than_the_nearest_is_found(tmp_path, part, bits):
     options = {"part": part, "architecture": "dataflow"}
     network = quantize(*demo()[:2], bits)
@@ -138,6 +139,7 @@ def test_a_sweep_at_one_rate_shows_the_size_of_each_width():
 
 
 @pytest.mark.parametrize(("options", "figure"), [({"part": "lfe5u-12f"}, "samples_per_second"), ({}, "lut")])
+@pytest.mark.long
 def test_the_plot_of_the_hardware_joins_the_points_that_nothing_beats(options, figure):
     result = fxnn.sweep(*demo(), bits=[2, 4, 8], **options)
     (front,) = (line for line in result.plot_hardware().lines if line.get_label().startswith("best"))

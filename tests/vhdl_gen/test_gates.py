@@ -79,6 +79,7 @@ def test_no_bit_of_an_ice40s_block_ram_is_left_undefined(tmp_path):
     assert set("".join(contents)) == {"0", "1"}
 
 
+@pytest.mark.long
 def test_a_broken_netlist_fails(tmp_path, edit_cells):
     command = "verify", generated(tmp_path, "dense", part="ice40up5k"), *IN_ICARUS
     edit_cells("SB_RAM40_4K", lambda cell: cell["parameters"].update(INIT_0="0" * 256))
