@@ -11,7 +11,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from fxnn.finetuning.refitting import MOST_BITS_TO_STRETCH, has_free_scales
-from fxnn.graph import primitives as p
 from fxnn.model.layer import Layer
 from fxnn.model.operations import Linear, only_moves_values
 from fxnn.network.quantized import QuantizedNetwork
@@ -113,9 +112,7 @@ def _rounding_variances(network: QuantizedNetwork, layer: Layer) -> np.ndarray:
     """Of the weights of each output channel."""
     plan = network.plan.layers[layer.name]
     assert plan.products
-    weights, multipliers = plan.products.weights, plan.field_of(p.ChannelMultiply, "multipliers")
-    steps = np.ldexp(multipliers.values if multipliers else 1.0, -np.array(weights.frac_bits))
-    return np.asarray(np.square((1 + weights.is_odd) * steps) / 12)
+    return np.asarray(np.square((1 + plan.products.weights.is_odd) * plan.weight_steps) / 12)
 
 
 class _Reader:

@@ -79,6 +79,14 @@ class LayerPlan:
         return "channel" if self.products and len(set(self.products.weights.frac_bits)) > 1 else "tensor"
 
     @property
+    def weight_steps(self) -> np.ndarray:
+        """For each output channel, what a weight's code of 1 stands for, with any multiplier."""
+        assert self.products
+        multipliers = self.field_of(ChannelMultiply, "multipliers")
+        factors = multipliers.values if multipliers else 1.0
+        return np.asarray(np.ldexp(factors, -np.array(self.products.weights.frac_bits)))
+
+    @property
     def rounds_its_sums(self) -> bool:
         """If so, no later conversion depends on the weights' scales."""
         return bool(self.after_scales) and self.after_scales[0].primitive is Requantize

@@ -51,7 +51,7 @@ class Weights(nn.Module):
         self.gap = 1 + codebook.is_odd  # Between two codes.
 
         self.multipliers: Parameter | None = plan.field_of(p.ChannelMultiply, "multipliers")
-        steps = np.ldexp(self.multipliers.values if self.multipliers else 1.0, -np.array(weights.frac_bits))
+        steps = plan.weight_steps
         self.steps = nn.Buffer(torch.tensor(steps, dtype=dtype))
         is_free = plan.scaling != "tensor" and plan.rounds_its_sums and not keeps_formats
         self.scale = nn.Parameter(torch.zeros(len(steps), dtype=dtype)) if is_free else None
