@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+import scipy
 
 from fxnn.formats.fixed import Fixed
 from fxnn.formats.symmetric import Codebook
+from fxnn.quantizer.calibrating.rounding.clipping import within_range
 from fxnn.quantizer.calibrating.rounding.compensation import round_compensating
 from fxnn.quantizer.calibrating.rounding.regression import refitted
 from fxnn.quantizer.calibrating.rounding.rows import InputRows
@@ -52,6 +54,37 @@ def test_errors_cancel_across_the_taps_of_a_channel_that_the_samples_never_show(
     weights = np.float32(random.uniform(-5, 5, (1, 72, 200)))
     found = round_compensating(x, x.values @ weights, weights, np.ones((1, 200)), Codebook(-8, 7), np.dtype(np.int8))
     assert (found.codes - weights)[0, ::8].sum(axis=0).std() < 0.45
+
+
+def rounding_errors(fitting, deviation, shared=100):
+    """Of the sums of a window of nine taps over similar pixels, with heavy-tailed weights. Also of its mean."""
+    random = np.random.default_rng(0)
+    pixels = random.integers(shared, size=(2000, 1, 8)) + random.integers(50, size=(2000, 9, 8))
+    x = InputRows(np.uint8(pixels.reshape(1, 2000, 72)), 1, 2000, 9, True, fitting)
+    weights = np.float32(deviation * random.standard_t(4, (1, 72, 200)))
+    found = round_compensating(x, x.values @ weights, weights, np.ones((1, 200)), Codebook(-8, 7), np.dtype(np.int8))
+    assert found.codes.min() >= -8 and found.codes.max() <= 7
+    errors = found.codes - weights
+    return np.mean(np.square(x.values @ errors)), np.mean(np.square(errors.reshape(9, 8, 200).sum(axis=0)))
+
+
+@pytest.mark.parametrize(("deviation", "share"), [(0.5, 0.99), (2, 0.95)])
+def test_thorough_rounding_errs_less_above_all_where_it_clips(deviation, share):
+    assert rounding_errors(Fitting(is_thorough=True), deviation)[0] < share * rounding_errors(Fitting(), deviation)[0]
+
+
+def test_before_an_average_the_errors_of_a_window_cancel_better():
+    assert rounding_errors(Fitting(is_averaged=True), 1, 10)[1] < 0.8 * rounding_errors(Fitting(), 1, 10)[1]
+
+
+def test_weights_within_range_are_those_of_bounded_least_squares():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(200, 1)) + random.normal(size=(200, 30))
+    ideal = 3 * random.standard_t(3, (30, 10))
+    (found,) = within_range((x.T @ x)[None], ideal[None], Codebook(-8, 7))
+    best = np.transpose([scipy.optimize.lsq_linear(x, x @ each, (-8, 7)).x for each in ideal.T])
+    ours, least, clipped = (np.sum(np.square(x @ (each - ideal))) for each in (found, best, np.clip(ideal, -8, 7)))
+    assert found.min() >= -8 and found.max() <= 7 and ours < 1.03 * least < 0.7 * clipped
 
 
 def test_no_large_weight_escapes_the_choice_of_scale():

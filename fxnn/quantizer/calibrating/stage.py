@@ -23,6 +23,8 @@ class Fitting:
 
     block_inputs: int = 2048  # Correlations are kept within such blocks, which bounds the time on very wide layers.
     rows_a_sample: float = 10  # The positions of one image are so alike that they tell no more than so many samples.
+    is_thorough: bool = False  # Narrow weights are rounded with a search that takes several times as long.
+    is_averaged: bool = False  # A mean over all positions follows, which cancels the errors that pixels do not share.
 
 
 @dataclass(eq=False)

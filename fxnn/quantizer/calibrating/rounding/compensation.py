@@ -12,6 +12,7 @@ import numpy as np
 from fxnn.formats.integers import signed_digits
 from fxnn.formats.symmetric import SYMMETRIC, Codebook
 from fxnn.quantizer.calibrating.rounding.beam import lost_on_best_path
+from fxnn.quantizer.calibrating.rounding.clipping import within_range
 from fxnn.quantizer.calibrating.rounding.digits import cheapest_codes
 from fxnn.quantizer.calibrating.rounding.regression import cholesky, refitted
 from fxnn.quantizer.calibrating.rounding.rows import InputRows
@@ -19,6 +20,8 @@ from fxnn.quantizer.calibrating.rounding.rows import InputRows
 _ROWS_ONE_BY_ONE = 24
 _LEAST_FINE_CODE = 1 << 12  # A float32 holds too little of such a code's fraction.
 _MOST_WEIGHTS_ON_PATHS = 1 << 20  # Over all tries. Larger layers have room to hand their errors on.
+_MOST_WEIGHTS_IF_THOROUGH = 1 << 23
+_MOST_THOROUGH_CODES = 1 << 6  # Wider weights lose too little to repay the time.
 _RIDGE = 0.1
 
 
@@ -46,12 +49,15 @@ def round_compensating(
     codes = np.empty((x.groups, x.inputs, steps.shape[1]), dtype)
     errors = np.zeros(steps.shape)
     is_fine = codebook.high >= _LEAST_FINE_CODE
+    is_thorough = x.fitting.is_thorough and codebook.high - codebook.low < _MOST_THOROUGH_CODES
     weights = refitted(x, targets, weights, is_fine, keeps_slope)
     for block in x.blocks:
         gram = x.with_ridge(block, _RIDGE, is_fine)
+        if x.fitting.is_averaged:
+            gram = x.stressing_means(gram)
         ideal = np.tile(weights[:, block.inputs], tries) / steps[:, None].astype(gram.dtype)
         in_codes = None if charges is None else charges[:, block.inputs] * x.count / steps[:, None] ** 2
-        codes[:, block.inputs] = chosen = _nearest_plane(gram, ideal, codebook, in_codes)
+        codes[:, block.inputs] = chosen = _nearest_plane(gram, ideal, codebook, in_codes, is_thorough)
         if tries > 1:
             errors += np.sum((chosen - ideal) * (gram @ (chosen - ideal)), axis=1) * steps**2 / x.count
     if charges is not None:
@@ -68,7 +74,9 @@ def unshared_variances(x: InputRows) -> np.ndarray:
     return variances
 
 
-def _nearest_plane(gram: np.ndarray, ideal: np.ndarray, codebook: Codebook, charges: np.ndarray | None) -> np.ndarray:
+def _nearest_plane(
+    gram: np.ndarray, ideal: np.ndarray, codebook: Codebook, charges: np.ndarray | None, is_thorough: bool = False
+) -> np.ndarray:
     """Integer columns q with a small (q - ideal)' gram (q - ideal). The strongest inputs are rounded first."""
     order = np.argsort(np.diagonal(gram, axis1=1, axis2=2), axis=1, kind="stable")
     group = np.arange(len(gram))[:, None]
@@ -77,11 +85,15 @@ def _nearest_plane(gram: np.ndarray, ideal: np.ndarray, codebook: Codebook, char
     charges = None if charges is None else charges[group, order]
     upper = cholesky(gram)
     pivots, powers = (np.diagonal(matrix, axis1=1, axis2=2)[:, :, None] for matrix in (upper, gram))
-    if codebook in SYMMETRIC.values() and charges is None and ideal.size <= _MOST_WEIGHTS_ON_PATHS:
-        lost = lost_on_best_path(upper, ideal, codebook).astype(ideal.dtype)
+    aim = within_range(gram, ideal, codebook) if is_thorough else ideal
+    most_on_paths = _MOST_WEIGHTS_IF_THOROUGH if is_thorough else _MOST_WEIGHTS_ON_PATHS
+    if (is_thorough or codebook in SYMMETRIC.values()) and charges is None and ideal.size <= most_on_paths:
+        lost = lost_on_best_path(upper, aim, codebook).astype(ideal.dtype)
     else:
         lost = np.zeros_like(ideal)
-        _Sweep(upper / pivots, ideal, lost, codebook, None if charges is None else charges / pivots**2, True).run()
+        _Sweep(upper / pivots, aim, lost, codebook, None if charges is None else charges / pivots**2, True).run()
+    if is_thorough:
+        lost += ideal - aim
     # With every other weight fixed, each takes its best code once more.
     _Sweep(gram / powers, ideal, lost, codebook, None if charges is None else charges / powers, False).run()
     return np.asarray(np.rint(ideal - lost)[group, np.argsort(order, axis=1)])

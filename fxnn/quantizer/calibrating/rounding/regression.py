@@ -40,17 +40,22 @@ def _regressed(x: InputRows, targets: np.ndarray, weights: np.ndarray, is_fine: 
     residual, weights = targets - x.values @ weights, weights.astype(np.float64 if is_fine else np.float32)
     for block in x.blocks:
         part = x.values.take(block.inputs, axis=2) if len(x.blocks) > 1 else x.values
-        change = _solved(x.with_ridge(block, _RIDGE, is_fine), part.mT @ residual)
+        change = _least_squares(x.with_ridge(block, _RIDGE, is_fine), part.mT @ residual)
         weights[:, block.inputs] += change
         residual -= part @ change.astype(np.float32)
     return weights, residual
 
 
-def _solved(gram: np.ndarray, products: np.ndarray) -> np.ndarray:
+def _least_squares(gram: np.ndarray, products: np.ndarray) -> np.ndarray:
     if gram.dtype == np.float64:
         return np.linalg.solve(gram, products)
-    pairs = zip(cholesky(gram), products)
-    return np.array([scipy.linalg.cho_solve((upper.T, True), each, check_finite=False) for upper, each in pairs])
+    return solved(cholesky(gram), products)
+
+
+def solved(upper: np.ndarray, products: np.ndarray) -> np.ndarray:
+    """The x of gram @ x = products, from the `cholesky` factor of that matrix."""
+    pairs = zip(upper, products)
+    return np.array([scipy.linalg.cho_solve((factor.T, True), each, check_finite=False) for factor, each in pairs])
 
 
 def cholesky(gram: np.ndarray) -> np.ndarray:

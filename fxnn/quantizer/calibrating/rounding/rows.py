@@ -28,8 +28,8 @@ class InputRows:
         self, codes: np.ndarray, step: float, samples: int, taps: int, is_centred: bool, fitting: Fitting
     ) -> None:
         self._codes, self._step, self._is_centred = codes, step, is_centred
-        self._block_inputs = fitting.block_inputs
-        self._taps = taps if taps <= self._block_inputs else 1  # A longer window is divided as a dense layer is.
+        self.fitting = fitting
+        self._taps = taps if taps <= fitting.block_inputs else 1  # A longer window is divided as a dense layer is.
         self.groups, self.count, self.inputs = codes.shape
         self._independent_rows = min(self.count, fitting.rows_a_sample * samples)
 
@@ -71,7 +71,7 @@ class InputRows:
     def blocks(self) -> list[Block]:
         """Each has all taps of some channels, since a channel's neighbouring pixels are the most alike."""
         by_channel = np.arange(self.inputs).reshape(self._taps, -1)
-        count = min(math.ceil(self.inputs / self._block_inputs), by_channel.shape[1])
+        count = min(math.ceil(self.inputs / self.fitting.block_inputs), by_channel.shape[1])
         parts = np.array_split(by_channel, count, axis=1)
         return [Block(part.reshape(-1), self._gram(slice(part[0, 0], part[0, -1] + 1))) for part in parts]
 
@@ -106,3 +106,9 @@ class InputRows:
         within_channels += (1 - _PLAIN_SHARE) * ridge * within_channels.mean(axis=-1, keepdims=True)
         diagonal += power * (_LEAST_RIDGE + _PLAIN_SHARE * ridge)
         return gram
+
+    def stressing_means(self, gram: np.ndarray) -> np.ndarray:
+        """Adds the Gram matrix of each window's mean. An error that neighbouring results share then counts more."""
+        channels = gram.shape[1] // self._taps
+        by_tap = gram.reshape(-1, self._taps, channels, self._taps, channels)
+        return np.asarray(by_tap + by_tap.mean(axis=(1, 3), keepdims=True)).reshape(gram.shape)
