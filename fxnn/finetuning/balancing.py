@@ -7,20 +7,23 @@ as much as the outputs feel it.
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from fxnn.finetuning.refitting import MOST_BITS_TO_STRETCH, has_free_scales
+from fxnn.finetuning.shortcuts import residuals_of
 from fxnn.model.layer import Layer
 from fxnn.model.operations import Linear, only_moves_values
 from fxnn.network.quantized import QuantizedNetwork
-from fxnn.quantizer.calibrating.equalization_groups import Group, group_of
+from fxnn.quantizer.calibrating.equalization_groups import Group, can_equalize, group_of
 from fxnn.quantizer.calibrating.pricing.sensitivity import through_activation
 from fxnn.quantizer.calibrating.refitting import Refitting
 from fxnn.quantizer.calibrating.rounding.compensation import unshared_variances
 from fxnn.quantizer.calibrating.rounding.rows import InputRows
 from fxnn.quantizer.calibrating.stage import Stage
 from fxnn.quantizer.calibrating.statistics.samples import Calibration
+from fxnn.quantizer.quantize import settings_of
 
 # By layer and by channel: the outputs' variance that noise of variance 1 in the layer's equalized results would add.
 Sensitivities = dict[str, np.ndarray]
@@ -28,21 +31,39 @@ Sensitivities = dict[str, np.ndarray]
 _FACTORS = 2.0 ** (np.arange(-12, 13) / 6)[:, None]  # On the equalization that there is.
 _ROUNDS = 12
 _NORM = 4  # A column's step follows this norm of its weights, since the few largest must not be clipped far.
+_FEW_POSITIONS = 100  # In a larger feature map, later layers make up for clipping before any average is taken.
 _LEFT_BY_GPTQ = 2.0  # A weight's error goes only to those that are still to be rounded, and not to all others.
 
 
 def free_groups(network: QuantizedNetwork) -> list[Group]:
-    """Those that are equalized and have narrow results, if all the weights around them can follow."""
+    """Those that have narrow results or are a shortcut to one, if all the weights around them can follow.
+
+    A group ends at a shortcut that may have multipliers.
+    """
     model, groups = network.plan.computed, {}
+    cuts = [{each.total, each.shortcut} for each in residuals_of(model, network.plan.layers)]
     for layer in model.layers:
-        if isinstance(layer.operation, Linear) and network.equalization_of(layer.name) is not None:
-            group = group_of(model, layer)
+        if isinstance(layer.operation, Linear):
+            group = group_of(model, layer, cuts)
             groups[frozenset(group.members)] = group
-    return [group for group in groups.values() if _is_free(network, group)]
+    return [group for group in groups.values() if _may_equalize(network, group) and _is_free(network, group, cuts)]
 
 
-def _is_free(network: QuantizedNetwork, group: Group) -> bool:
-    width = min(network.graph.layer_results[layer.name].width for layer in group.members)
+def _may_equalize(network: QuantizedNetwork, group: Group) -> bool:
+    """Quantizing may have left it alone only for the sake of layers beyond a shortcut."""
+    model, first = network.plan.computed, group.writers[0]
+    if network.equalization_of(first.name) is not None:
+        return True
+    if not network.origin or len(group_of(model, first).members) == len(group.members):
+        return False
+    settings = settings_of(network.origin.config, network.model)
+    is_known = all(layer.name in settings for layer in (*group.members, *(reader for reader, _ in group.readers)))
+    return is_known and can_equalize(model, settings, group)
+
+
+def _is_free(network: QuantizedNetwork, group: Group, cuts: list[set[str]]) -> bool:
+    names = {layer.name for layer in group.members}
+    width = min(network.graph.layer_results[name].width for name in names.union(*(cut for cut in cuts if cut & names)))
     weighted = [*group.writers, *(reader for reader, _ in group.readers)]
     can_follow = bool(group.readers) and not group.beyond and all(has_free_scales(network, each) for each in weighted)
     return width <= MOST_BITS_TO_STRETCH and can_follow
@@ -64,8 +85,7 @@ def balanced(
         factors = _best_factors(by_channel, list(_readers(network, work, group, sensitivities)))
         for layer in group.writers:
             earlier = network.equalization_of(layer.name)
-            assert earlier is not None
-            equalization[layer.name] = factors * earlier
+            equalization[layer.name] = factors if earlier is None else factors * earlier
     return equalization
 
 
@@ -93,6 +113,8 @@ def _noise_of_values(
     """From rounding and clipping the layer's results, as (factors, channels)."""
     format = network.graph.layer_results[layer.name].format
     spread = calibration.layers[layer.name].after.with_room(format.width).scaled(network.equalization_of(layer.name))
+    if math.prod(layer.shape[:-1]) > _FEW_POSITIONS:
+        spread = replace(spread, is_averaged=False)
     return sensitivity * np.array([spread.squared_errors(2.0**-format.frac_bits / each, format) for each in _FACTORS])
 
 
@@ -128,8 +150,9 @@ class _Reader:
         self._noise_of_columns = noise_of_columns.reshape(groups, -1)
         variances = unshared_variances(InputRows.of(stage, linear, is_centred=linear.bias is not None))
         self._variances = _LEFT_BY_GPTQ * variances.reshape(groups, -1, inputs).sum(axis=1)
-        assert stage.source_equalization[0] is not None
-        sizes = np.abs(linear.matrix / linear.spread_over_matrix(stage.source_equalization[0])) ** _NORM
+        (equalization,) = stage.source_equalization
+        matrix = linear.matrix if equalization is None else linear.matrix / linear.spread_over_matrix(equalization)
+        sizes = np.abs(matrix) ** _NORM
         sizes = sizes.reshape(-1, inputs, groups, linear.channels // groups).sum(axis=0).swapaxes(0, 1)
         self._shares = sizes / np.maximum(sizes.sum(axis=1, keepdims=True), math.ulp(0))  # (groups, inputs, columns)
 

@@ -8,11 +8,12 @@ import numpy as np
 from fxnn._support.errors import located
 from fxnn.config.settings import Settings
 from fxnn.data.dataset import Dataset
+from fxnn.finetuning.shortcuts import is_branch, with_equalization
 from fxnn.formats.notations import FormatRequest
 from fxnn.graph import primitives as p
 from fxnn.model.heads import gives_logits
 from fxnn.model.layer import Layer
-from fxnn.model.operations import Linear
+from fxnn.model.operations import Linear, Sum
 from fxnn.network.origin import Tuning
 from fxnn.network.quantized import QuantizedNetwork
 from fxnn.plan.layer_plan import LayerPlan
@@ -26,7 +27,7 @@ from fxnn.quantizer.calibrating.statistics.samples import Calibration, most_samp
 MOST_BITS_TO_STRETCH = 4
 _RANGE_VALUES = 1 << 21  # Of each layer. It takes so many to know the tail of each channel.
 # There is time for wider blocks. And few samples lack most classes, so the fit is kept nearer to the float weights.
-_FITTING = Fitting(block_inputs=5120, rows_a_sample=2.5)
+_FITTING = Fitting(block_inputs=5120, rows_a_sample=2.5, is_thorough=True)
 
 
 def calibration_of(plan: Plan, samples: Dataset, seed: int) -> Calibration:
@@ -55,9 +56,8 @@ def refitted(
     equalization: dict[str, np.ndarray] | None = None,
 ) -> QuantizedNetwork:
     """Fits the float weights of all but the `kept` layers. Those that `equalization` names get a new one."""
-    changed = {name: replace(network.plan.layers[name], equalization=new) for name, new in (equalization or {}).items()}
-    layers = network.plan.layers | changed
     model, whole = network.plan.computed, network.model
+    layers = with_equalization(model, network.plan.layers, equalization) if equalization else network.plan.layers
     # A layer that cannot be refitted would not follow a nudge to the equalization before it.
     all_follow = all(_is_refittable(network, layer) for layer in model.layers if layer.name in network.weighted_layers)
     work = Refitting(model, _aimed_below_ties(network, layers, calibration), may_equalize=all_follow)
@@ -84,7 +84,7 @@ def _is_refittable(network: QuantizedNetwork, layer: Layer) -> bool:
 def _with_new_scales(stage: Stage, plan: LayerPlan) -> LayerPlan:
     assert plan.products and isinstance(stage.layer.operation, Linear)
     weights = plan.products.weights
-    stage.fitting = _FITTING
+    stage.fitting = replace(_FITTING, is_averaged=stage.observed.after.is_averaged)
     stage.settings = Settings(scaling=plan.scaling)
     # Only scales that are powers of two need the equalization nudged.
     stage.may_equalize &= plan.scaling != "multiplier" and stage.result_format().width <= MOST_BITS_TO_STRETCH
@@ -101,20 +101,29 @@ def _aimed_below_ties(network: QuantizedNetwork, layers: dict[str, LayerPlan], c
     """
     model, observed = network.plan.computed, dict(calibration.layers)
     for layer in model.layers:
-        if not (add := _sum_with_ties(network.graph.layers.get(layer.name, []))):
+        if not isinstance(layer.operation, Sum):
             continue
-        for name, sign in zip(layer.inputs, add.signs):
+        lift = _lift_by_ties(network, layer, layers[layer.name], calibration)
+        for name, sign in zip(layer.inputs, layer.operation.signs):
             branch, sums, equalization = model.by_name[name], observed[name].before, layers[name].equalization
-            if isinstance(branch.operation, Linear) and not branch.activation and len(model.consumers[name]) == 1:
+            if is_branch(model, name) and not branch.activation:
                 assert sums.sample is not None
-                excess = sign * 2.0**-add.result.point / 2 / (1 if equalization is None else equalization)
+                excess = sign * lift / (1 if equalization is None else equalization)
                 observed[name] = replace(observed[name], before=replace(sums, sample=sums.sample - np.float32(excess)))
                 break
     return replace(calibration, layers=observed)
 
 
-def _sum_with_ties(nodes: list[p.Primitive]) -> p.Add | None:
-    match nodes:
-        case [p.Add(divisor_bits=0) as add, p.Requantize(format=format)]:
-            return add if format.rounding == "half_up" and format.frac_bits < add.result.point else None
-    return None
+def _lift_by_ties(network: QuantizedNetwork, total: Layer, plan: LayerPlan, calibration: Calibration) -> np.ndarray:
+    """A multiplied shortcut has very fine steps, so its sum has ties only where it is zero."""
+    points, share = [], np.ones(total.shape[-1])
+    for name, conversions in zip(total.inputs, plan.before or [()] * len(total.inputs)):
+        if conversions:
+            share = np.mean(calibration.layers[name].after.sample == 0, axis=0)
+        else:
+            points.append(network.graph.layer_results[name].point)
+    match network.graph.layers.get(total.name):
+        case [*_, p.Add(divisor_bits=0), p.Requantize(format=format)]:
+            if points and format.rounding == "half_up" and format.frac_bits < max(points):
+                return np.asarray(share * 2.0 ** -max(points) / 2)
+    return np.zeros(share.shape)

@@ -54,7 +54,7 @@ def formats_of(name: str, nodes: list[p.Primitive]) -> LayerFormats:
         elif isinstance(node, p.Embed):
             weights = node.weights.format_text
         elif isinstance(node, p.ChannelMultiply):
-            weights += f" x {node.multipliers.format_text}"
+            weights = f"{weights} x {node.multipliers.format_text}".lstrip()
         elif isinstance(node, p.Requantize) and node.role == "accumulator":
             accumulator = str(node.format)
         elif isinstance(node, p.Lookup | p.Softmax):

@@ -310,6 +310,17 @@ def test_a_count_on_the_variants_of_few_samples_refuses_no_network(samples, has_
     assert (codes(tuned) != codes(start)) == is_kept
 
 
+def test_a_wide_first_layer_is_left_out_of_training():
+    from fxnn.finetuning.training import blocks, student
+
+    model = convolutions((12, 12, 3), [8, 8, 32, 32])
+    x = np.float32(np.random.default_rng(1).normal(size=(30, 12, 12, 3)))
+    for bits, ends in [(8, ["conv0", "conv1"]), (4, ["conv1"])]:
+        start = unwrapped(quantize(model, x, 3, config={"layers": {"conv0": {"weights": bits, "activations": 8}}}))
+        parts = blocks._stem_and_rest(student.Student(start, torch.device("cpu")), blocks.blocks_of(model)[0])
+        assert [name for part in parts for name in part.ends] == ends
+
+
 def test_with_very_few_samples_early_blocks_are_trained_and_late_ones_refitted(blocks, monkeypatch):
     from fxnn.finetuning.training import keeper
 

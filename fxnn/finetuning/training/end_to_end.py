@@ -1,13 +1,15 @@
 """Trains all layers at once, toward the float model's outputs."""
 
+import time
+
 import torch
 
-from fxnn.finetuning.training.blocks import needs_blocks, train_blocks
+from fxnn.finetuning.training.blocks import early_layers, needs_blocks, train_blocks, train_early_layers
 from fxnn.finetuning.training.course import Course
 from fxnn.finetuning.training.descent import Descent
 from fxnn.finetuning.training.keeper import Keeper
 from fxnn.finetuning.training.rebalancing import can_rebalance, rebalanced
-from fxnn.finetuning.training.student import Student, batch_size
+from fxnn.finetuning.training.student import Student, batch_size, with_logits
 
 _CHECKS = 16
 _PACE_AFTER_BLOCKS = 0.6  # The outputs of few samples cannot steer many weights far.
@@ -16,13 +18,19 @@ _PACE_AFTER_BLOCKS = 0.6  # The outputs of few samples cannot steer many weights
 def train_for_accuracy(course: Course, keeper: Keeper) -> None:
     if has_blocks := needs_blocks(keeper.best.plan.computed, len(course.samples.training)):
         start = keeper.best
+        early = early_layers(with_logits(start).plan.computed, len(course.samples.training))
         if course.budget.spent < 1 and can_rebalance(start):
+            began = time.monotonic()
             candidate = rebalanced(course, start)
+            if early:  # Refitting the late layers will take nearly as long.
+                course.budget.set_aside(time.monotonic() - began)
             # On few samples the keeper may refuse it by luck. The noise of the outputs is steadier; classes have none.
             is_quieter = (keeper.offer(candidate).snr_db or 0) > (keeper.at_start.snr_db or 0)
             if is_quieter or keeper.best is candidate:
                 start = candidate
-        if course.budget.spent < 1:
+        if course.budget.spent < 1 and early:
+            train_early_layers(course, keeper, start, early)
+        elif course.budget.spent < 1:
             train_blocks(course, keeper, start)
     if course.budget.spent < 1:
         train_end_to_end(course, keeper, _PACE_AFTER_BLOCKS if has_blocks else 1)

@@ -4,7 +4,7 @@ A channel may be stored times any positive number, if the layers that read it di
 a ReLU, pooling, flattening, residual sums and concatenations.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -40,7 +40,8 @@ class Group:
         return [layer for layer, _ in self.reached if not isinstance(layer.operation, ops.Linear)]
 
 
-def group_of(model: Model, start: Layer) -> Group:
+def group_of(model: Model, start: Layer, cuts: Collection[set[str]] = ()) -> Group:
+    """Each of the `cuts` names a layer and a source of it that need not have the same equalization."""
     group = Group([start])
     for member in group.members:
         linked = [] if isinstance(member.operation, ops.Linear) else [model.by_name[name] for name in member.inputs]
@@ -50,6 +51,7 @@ def group_of(model: Model, start: Layer) -> Group:
                 group.reached += reach(model, consumer, member.name, channels)
             else:
                 linked.append(consumer)
+        linked = [layer for layer in linked if {layer.name, member.name} not in cuts]
         group.members += [layer for layer in dict.fromkeys(linked) if layer not in group.members]
     return group
 

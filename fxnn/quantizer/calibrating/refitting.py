@@ -76,6 +76,8 @@ class Refitting:
         elif sources and not isinstance(layer.operation, ops.Linear):
             equalization = [source.plan.equalization for source in sources]
             channels = [source.result.shape[-1] for source in sources]
+            if isinstance(layer.operation, ops.Sum) and plan.before and plan.before[0]:
+                equalization.reverse()  # The first source is a shortcut, which is multiplied to match the other.
             plan = replace(plan, equalization=passed_on(layer, equalization, channels))
         lowered = LoweredLayer(layer, plan, [source.result for source in sources])
         given = {source.result: source.codes for source in sources if source.codes is not None}

@@ -17,7 +17,7 @@ def _blocks(node: p.ChannelMultiply, folding: Folding, target: Target, source: S
     logic = Logic(gates=bits * source.bits, flops=(1 + bits) * source.bits) + factors.logic
     logic += source.lanes * adder_tree(bits, source.width, result.width, target.radix)
     generics |= target.generics
-    about, memories, adders = "each sum times its multiplier", [factors.memory], source.lanes * (bits - 1)
+    about, memories, adders = "each value times its channel's multiplier", [factors.memory], source.lanes * (bits - 1)
     return [
         lanewise(
             "channel_multiply", node.layer, about, generics, source, result, stages, logic, memories, adders=adders
