@@ -24,7 +24,7 @@ from fxnn.vhdl_gen.tools.verification import verify
 SEEDS = (0, 1, 2)
 MODELS = "fashion_mlp", "fashion_cnn", "mlperf_resnet8"
 WIDTHS = ("odd2", 2), ("binary", 4)
-MINUTES, JET_MINUTES, RESNET_MINUTES = 10, 4.8, 20
+MINUTES, JET_MINUTES, RESNET_MINUTES = 10, 4.8, 40
 IMAGES = 500
 
 

@@ -43,7 +43,7 @@ def is_shown(network: IntegerNetwork, name: str, nodes: list[p.Primitive]) -> bo
 
 
 def formats_of(name: str, nodes: list[p.Primitive]) -> LayerFormats:
-    weights = bias = accumulator = table = ""
+    weights = multipliers = bias = accumulator = table = ""
     for node in nodes:
         if isinstance(node, p.WeightedSum):
             weights = node.weights.format_text
@@ -54,7 +54,7 @@ def formats_of(name: str, nodes: list[p.Primitive]) -> LayerFormats:
         elif isinstance(node, p.Embed):
             weights = node.weights.format_text
         elif isinstance(node, p.ChannelMultiply):
-            weights = f"{weights} x {node.multipliers.format_text}".lstrip()
+            multipliers = f" x {node.multipliers.format_text}"
         elif isinstance(node, p.Requantize) and node.role == "accumulator":
             accumulator = str(node.format)
         elif isinstance(node, p.Lookup | p.Softmax):
@@ -66,7 +66,7 @@ def formats_of(name: str, nodes: list[p.Primitive]) -> LayerFormats:
         output += f" ({_kept_text(last)})"
     elif isinstance(last, p.Narrow):
         output += f" ({np.mean(np.bitwise_count(last.highs - last.lows)):.1f} bits an element)"
-    return LayerFormats(name, weights, bias, accumulator, output, table)
+    return LayerFormats(name, (weights + multipliers).lstrip(), bias, accumulator, output, table)
 
 
 def _kept_text(node: p.Truncate) -> str:

@@ -23,7 +23,7 @@ X = np.float32(np.random.default_rng(1).normal(size=(260, 5, 5, 4)))
 GROWING = np.arange(4) < 2
 
 
-def stage(shortcut_first=False, ends_in_sum=False):
+def stage(shortcut_first=False, ends_in_sum=False, has_stem=True, blocks=2, gain=0.5):
     """Two residual blocks. The second makes half of the channels much larger."""
     builder, random = Builder(), np.random.default_rng(0)
 
@@ -34,8 +34,10 @@ def stage(shortcut_first=False, ends_in_sum=False):
         return builder.linear(x, Linear(np.float32(kernel), np.full(4, 0.3, "f"), 4, window))
 
     builder.origin = ("x", "InputLayer")
-    x = builder.activation(convolution("stem", builder.input(X.shape[1:])), Rectifier())
-    for number, gains in enumerate([0.5, np.where(GROWING, 4, 0.3)]):
+    x = builder.input(X.shape[1:])
+    if has_stem:
+        x = builder.activation(convolution("stem", x), Rectifier())
+    for number, gains in enumerate([gain, np.where(GROWING, 4, 0.3)][:blocks]):
         hidden = builder.activation(convolution(f"hidden{number}", x), Rectifier())
         branch = convolution(f"branch{number}", hidden, gains)
         builder.origin = (f"sum{number}", "Add")
@@ -80,6 +82,12 @@ def test_a_sum_takes_another_scale_than_its_shortcut(shortcut_first):
     assert np.array_equal(tuned.equalization_of("sum1"), start.equalization_of("sum1"))
     again = unwrapped(quantize(stage(shortcut_first), X[:60], like=fxnn.Network(tuned)))
     assert snr(again) > snr(tuned) - 2
+
+
+def test_a_retrained_branch_keeps_the_scale_of_a_shortcut_from_the_input():
+    tuned = rebalanced(rounded(stage(has_stem=False, blocks=1), bits=None, weight_bits=8, activation_bits=4))
+    again = unwrapped(quantize(stage(has_stem=False, blocks=1, gain=3), X[:60], like=fxnn.Network(tuned)))
+    assert multiplied_sums(tuned) and np.array_equal(again.equalization_of("branch0"), tuned.equalization_of("branch0"))
 
 
 def test_a_channel_that_grows_later_keeps_its_fine_steps_until_then():

@@ -75,8 +75,9 @@ def joins_channels(layer: Layer) -> bool:
 
 
 def is_only_writer(model: Model, layer: Layer) -> bool:
-    """Whether its equalization can change without another layer's."""
-    return len(group_of(model, layer).writers) == 1
+    """Whether its equalization can change without another layer's. An input's cannot change at all."""
+    group = group_of(model, layer)
+    return len(group.writers) == 1 and all(member.inputs for member in group.members)
 
 
 def passed_on(layer: Layer, equalization: Sequence[np.ndarray | None], channels: Sequence[int]) -> np.ndarray | None:
