@@ -1,4 +1,4 @@
-// The only file that knows Python. Callers in fxnn pass aligned, C-contiguous arrays in native byte order.
+// Binds the core to Python. Only this file and the headers in python/ know of it.
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
@@ -12,6 +12,8 @@
 #include "kernels/steps.h"
 #include "kernels/winograd.h"
 #include "learning/learning.h"
+#include "python/arrays.h"
+#include "python/short_call.h"
 
 namespace py = pybind11;
 using namespace fxnn;
@@ -47,31 +49,6 @@ struct type_caster<std::vector<int32_t, Allocator>> {
 }  // namespace pybind11::detail
 
 namespace {
-
-void require(bool holds, const char* what) {
-  if (!holds) throw py::type_error(what);
-}
-
-const void* data_of(const py::array& array, size_t size) {
-  require(array.flags() & py::array::c_style, "the array is not contiguous");
-  require(static_cast<size_t>(array.size()) == size, "the array has the wrong size");
-  return array.data();
-}
-
-// numpy has no 128-bit integer; such codes travel as 16-byte records.
-Codes codes_of(const py::array& array, size_t size) {
-  const char kind = array.dtype().kind();
-  require(kind == 'i' || kind == 'u' || (kind == 'V' && array.itemsize() == 16), "codes are integers");
-  return {const_cast<void*>(data_of(array, size)), type_of(array.itemsize(), kind == 'u')};
-}
-
-InputData input_of(const py::array& array, size_t size) {
-  // By size and not by name, since on Windows a long double is a double.
-  const auto float_bytes = array.dtype().kind() == 'f' ? array.itemsize() : 0;
-  if (float_bytes == 4) return static_cast<const float*>(data_of(array, size));
-  if (float_bytes == 8) return static_cast<const double*>(data_of(array, size));
-  return codes_of(array, size);
-}
 
 void encode_array(Path path, const py::array& values, const Format& format, const py::array& codes) {
   const size_t count = values.size();
@@ -305,58 +282,6 @@ void run_program(const Program& program, Path path, size_t threads, size_t sampl
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
   });
 }
-
-// A program with one input and one output, for calls of a few samples. Python's checks would take longer than they do.
-// It gives None for whatever is unusual, and leaves that to the general way and its messages.
-struct ShortCall {
-  const Program& program;
-  Path path;
-  std::vector<py::ssize_t> input_shape, output_shape;  // Of one sample.
-  py::type array_type;                                 // numpy.ndarray, since a subclass may hold a mask.
-  py::dtype code_type;
-  double zero_point, step;  // Of the output.
-
-  // Integers give codes, and floats give real values.
-  py::object operator()(py::handle given, bool are_codes, std::optional<py::array_t<int64_t>> kept) const {
-    if (!py::type::handle_of(given).is(array_type)) return py::none();
-    const auto x = py::reinterpret_borrow<py::array>(given);
-    if (!is_plain(x, are_codes)) return py::none();
-    const InputData data = input_of(x, x.size());
-    if (!holds_only_valid(path, data, x.size(), program.inputs()[0].format)) return py::none();
-
-    std::vector<py::ssize_t> shape{x.shape(0)};
-    shape.insert(shape.end(), output_shape.begin(), output_shape.end());
-    py::array results(are_codes ? code_type : py::dtype::of<double>(), std::move(shape));
-    const size_t samples = x.shape(0), count = results.size();
-    const Codes to = are_codes ? codes_of(results, count) : Codes{results.mutable_data(), {}};
-    int64_t* memory = kept ? kept->mutable_data() : nullptr;
-    {
-      py::gil_scoped_release release;
-      program.run_once(path, samples, data, memory, [&](Codes codes) {
-        visit_storage(codes.type, [&]<class T>(T) {
-          const T* found = codes.as<T>();
-          if (are_codes) return store(path, found, count, to);
-          if constexpr (sizeof(T) <= 8) {
-            for (size_t i = 0; i < count; ++i) to.as<double>()[i] = (static_cast<double>(found[i]) - zero_point) * step;
-          }
-        });
-      });
-    }
-    return results;
-  }
-
-  bool is_plain(const py::array& x, bool are_codes) const {
-    const py::dtype type = x.dtype();
-    const char kind = type.kind();
-    const bool has_type = are_codes ? kind == 'i' || kind == 'u' : type.char_() == 'f' || type.char_() == 'd';
-    const bool is_native = (type.byteorder() == '=' || type.byteorder() == '|') && (x.flags() & py::array::c_style);
-    if (!has_type || !is_native || reinterpret_cast<uintptr_t>(x.data()) % x.itemsize()) return false;
-    if (static_cast<size_t>(x.ndim()) != input_shape.size() + 1) return false;
-    const size_t samples = x.shape(0);
-    return 0 < samples && samples <= program.tile_samples() &&
-           std::ranges::equal(input_shape, std::span(x.shape() + 1, input_shape.size()));
-  }
-};
 
 }  // namespace
 
