@@ -19,7 +19,7 @@ compile_package() {
     rm -rf "$cache/lib" "$cache/objects"
     mkdir "$cache/lib" "$cache/objects"
     cp -r fxnn "$cache/lib" && cp -r exporters vhdl_gen "$cache/lib/fxnn" && rm -f "$cache"/lib/fxnn/*.so
-    flags="-std=c++20 -fno-trapping-math -ffp-contract=off -Wall -Wextra -Werror -Icpp"
+    flags="-std=c++20 -fvisibility=hidden -fno-trapping-math -ffp-contract=off -Wall -Wextra -Werror -Icpp"
     flags="$flags -isystem $("$python" -c 'import pybind11; print(pybind11.get_include())')"
     for source in cpp/*.cpp cpp/*/*.cpp; do
         case $source in cpp/vectors/*) level=-O3 ;; cpp/bindings.cpp) level=-O0 ;; *) level=${FXNN_OPTIMIZE:--O1} ;; esac
