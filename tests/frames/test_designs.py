@@ -42,7 +42,7 @@ def random_network(seed, rows, columns):
 
 
 @pytest.mark.parametrize("seed", range(12))
-@pytest.mark.long_after(2)
+@pytest.mark.long_after(1)
 def test_random_filters(seed, tmp_path):
     network, pixels = random_network(seed, 6, 16), (2, 4, 1, 8)[seed % 4]
     estimate = proven(network, tmp_path, video=seed % 3 > 0, pixels_per_cycle=pixels)

@@ -24,7 +24,7 @@ def proven(network, folder, simulator, **options):
 
 @pytest.mark.parametrize("place", PLACES, ids=str)
 @pytest.mark.parametrize("language", ["verilog", "vhdl"])
-@pytest.mark.long_after(2)
+@pytest.mark.long_after(1)
 def test_every_memory_in_both_languages(tmp_path, place, language):
     network = (
         quantize(SAMPLES / "int8.tflite")
