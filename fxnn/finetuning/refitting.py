@@ -27,7 +27,7 @@ from fxnn.quantizer.calibrating.statistics.samples import Calibration, most_samp
 MOST_BITS_TO_STRETCH = 4
 _RANGE_VALUES = 1 << 21  # Of each layer. It takes so many to know the tail of each channel.
 # There is time for wider blocks. And few samples lack most classes, so the fit is kept nearer to the float weights.
-_FITTING = Fitting(block_inputs=5120, rows_a_sample=2.5, is_thorough=True)
+_FITTING = Fitting(block_inputs=5120, rows_a_sample=2.5)
 
 
 def calibration_of(plan: Plan, samples: Dataset, seed: int) -> Calibration:
@@ -84,7 +84,9 @@ def _is_refittable(network: QuantizedNetwork, layer: Layer) -> bool:
 def _with_new_scales(stage: Stage, plan: LayerPlan) -> LayerPlan:
     assert plan.products and isinstance(stage.layer.operation, Linear)
     weights = plan.products.weights
-    stage.fitting = replace(_FITTING, is_averaged=stage.observed.after.is_averaged)
+    # Thorough rounding pays by allowing slightly finer steps, which powers of two cannot give.
+    is_thorough = plan.scaling == "multiplier"
+    stage.fitting = replace(_FITTING, is_thorough=is_thorough, is_averaged=stage.observed.after.is_averaged)
     stage.settings = Settings(scaling=plan.scaling)
     # Only scales that are powers of two need the equalization nudged.
     stage.may_equalize &= plan.scaling != "multiplier" and stage.result_format().width <= MOST_BITS_TO_STRETCH

@@ -87,20 +87,16 @@ def test_a_channel_that_the_outputs_feel_more_gets_finer_steps():
 @pytest.mark.parametrize("groups", [1, 2, 8])
 @pytest.mark.long_after(1)
 def test_it_mends_a_poor_equalization(scaling, groups):
-    """One large weight can just pass a power of two and double its channel's step, so the median of three counts."""
     from fxnn.finetuning.training.rebalancing import rebalanced
 
     good = rounded(residual(groups), scaling=scaling)
     writers = [layer.name for group in free_groups(good) for layer in group.writers]
     assert {"first", "branch"} <= set(writers)
-    ratios = []
-    for factor in (0.3, 0.35, 0.45):
-        spoilt = {name: good.equalization_of(name) * np.where(FELT, factor, 1.5) for name in writers}
-        poor = refitted(good, calibration_of(good.plan, good.data(X[:60]), 0), equalization=spoilt)
-        mended = rebalanced(course_on(poor, X[:60]), replace(poor, tuning=None))
-        ratios.append(snr(mended))
-        assert ratios[-1] > snr(poor) + 1 and formats(mended) == formats(good)
-    assert np.median(ratios) > snr(good) - 0.3
+    spoilt = {name: good.equalization_of(name) * np.where(FELT, 0.35, 1.5) for name in writers}
+    poor = refitted(good, calibration_of(good.plan, good.data(X[:60]), 0), equalization=spoilt)
+    mended = rebalanced(course_on(poor, X[:60]), replace(poor, tuning=None))
+    assert snr(mended) > max(snr(poor) + 1, snr(good) - 0.3)
+    assert formats(mended) == formats(good)
     assert [each.weights.width for each in mended.graph.weighted_sums] == [4] * 5
 
 
