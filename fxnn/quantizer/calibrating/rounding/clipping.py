@@ -14,7 +14,7 @@ _STIFFNESS = 0.5  # Of the tie between the free and the clipped weights, as a sh
 
 
 def within_range(gram: np.ndarray, ideal: np.ndarray, codebook: Codebook) -> np.ndarray:
-    """Real columns w in the range with a small (w - ideal)' gram (w - ideal), by ADMM (Boyd et al. 2011)."""
+    """Real columns w in the range with a small (w - ideal)' gram (w - ideal), by ADMM."""
     ties = _STIFFNESS * np.diagonal(gram, axis1=1, axis2=2)[:, :, None]
     upper = cholesky(gram + ties * np.eye(gram.shape[1], dtype=gram.dtype))
     clipped, excess = np.clip(ideal, codebook.low, codebook.high), np.zeros_like(ideal)

@@ -75,7 +75,7 @@ def unshared_variances(x: InputRows) -> np.ndarray:
 
 
 def _nearest_plane(
-    gram: np.ndarray, ideal: np.ndarray, codebook: Codebook, charges: np.ndarray | None, is_thorough: bool = False
+    gram: np.ndarray, ideal: np.ndarray, codebook: Codebook, charges: np.ndarray | None, is_thorough: bool
 ) -> np.ndarray:
     """Integer columns q with a small (q - ideal)' gram (q - ideal). The strongest inputs are rounded first."""
     order = np.argsort(np.diagonal(gram, axis1=1, axis2=2), axis=1, kind="stable")
